@@ -1,0 +1,22 @@
+"""Measure what a digital twin loses when generated meshes replace scanned objects."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from objecttwin.errors import InputError
+
+if TYPE_CHECKING:
+    from objecttwin.assets.files import load_mesh
+    from objecttwin.frozen.reading import open_frozen
+    from objecttwin.render import render_depth
+
+__all__ = ["InputError", "load_mesh", "open_frozen", "render_depth"]
+
+# Imported on first use: the Snakefile and most jobs need none of them.
+_HOMES = {"load_mesh": "assets.files", "open_frozen": "frozen.reading", "render_depth": "render"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'objecttwin' has no attribute {name!r}")
+    return getattr(import_module(f"objecttwin.{_HOMES[name]}"), name)

@@ -1,0 +1,80 @@
+"""What every reader gives: posed RGB-D frames and scanned instances, in metres and OpenCV axes."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from objecttwin.geometry.arrays import Floats, Floats32, Pixels
+from objecttwin.geometry.mesh import Mesh
+
+
+@dataclass(frozen=True)
+class Source:
+    """Bytes that a result depends on: a whole file, or `size` bytes of it from `offset`."""
+
+    path: Path
+    offset: int = 0
+    size: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class DepthImage:
+    """Camera z as it was recorded: (h, w) uint16 or float32, finite, and 0 where not measured."""
+
+    values: NDArray[Any]
+    units_per_m: float
+
+    def metres(self) -> Floats32:
+        return (self.values / np.float64(self.units_per_m)).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """One posed frame. Its images are decoded only when asked for."""
+
+    id: int
+    camera_from_world: Floats  # (4, 4), finite
+    intrinsics: Floats  # (3, 3), of the depth image
+    color_intrinsics: Floats | None  # None: the depth camera's, scaled to the colour image
+    sources: tuple[Source, ...]  # all that the two functions below read
+    read_depth: Callable[[], DepthImage]
+    read_color: Callable[[], Pixels]  # (h, w, 3) RGB, from the same pose
+
+
+@dataclass(frozen=True, eq=False)
+class Instance:
+    """A persistent id with a piece of scan geometry, in the world frame."""
+
+    id: str
+    label: str
+    mesh: Mesh
+    # For an object with poses of its own: by frame id, the camera relative to where `mesh` stands.
+    # These replace the frames' poses, and the object is absent from a frame that has none.
+    camera_from_world: Mapping[int, Floats] | None = None
+    # Why the reader would leave it out; an `instances` sheet can still keep it.
+    left_out: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    instances: list[Instance]
+    up: Floats  # (3,), unit
+    # The whole scene's surface, where the capture has one.
+    scene_mesh: Mesh | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Capture:
+    """One scene. Opening it reads poses and intrinsics, but no image and no mesh.
+
+    A frozen scene is cached under the content of `sources` and of its candidate frames' own, so
+    whatever else a reader reads would go stale unnoticed.
+    """
+
+    frames: list[Frame]  # those with a finite pose, by id
+    sources: tuple[Source, ...]  # all that gave the cameras, and all that `read_scan` reads
+    read_scan: Callable[[], Scan]

@@ -1,0 +1,62 @@
+"""4x4 transforms, named `a_from_b`.
+
+Products go through `einsum`, whose order of summation is fixed; `@` would leave it to BLAS.
+"""
+
+from functools import reduce
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from objecttwin.geometry.arrays import Floats
+
+
+def affine(linear: ArrayLike | None = None, translation: ArrayLike = (0, 0, 0)) -> Floats:
+    """The (4, 4) transform that applies a (3, 3) map, then a translation."""
+    matrix = np.eye(4)
+    if linear is not None:
+        matrix[:3, :3] = linear
+    matrix[:3, 3] = translation
+    return matrix
+
+
+def compose(*matrices: Floats) -> Floats:
+    """The matrix product, left to right: `compose(a_from_b, b_from_c)` is `a_from_c`."""
+    return reduce(lambda left, right: np.einsum("ij,jk->ik", left, right), matrices)
+
+
+def invert(a_from_b: Floats) -> Floats:
+    """The inverse of an affine (4, 4), by cofactors: stored rotations are rarely orthonormal."""
+    x, y, z = a_from_b[:3, :3].T
+    rows = np.array([np.cross(y, z), np.cross(z, x), np.cross(x, y)])
+    linear = rows / (rows[0] * x).sum()
+    return affine(linear, -(linear * a_from_b[:3, 3]).sum(axis=1))
+
+
+def transform_points(a_from_b: Floats, points_b: Floats) -> Floats:
+    """(n, 3) points, carried from frame b to frame a."""
+    x, y, z = points_b.T
+    return np.stack([row[0] * x + row[1] * y + row[2] * z + row[3] for row in a_from_b[:3]], axis=1)
+
+
+def yaw(angle_rad: float) -> Floats:
+    """The (4, 4) counter-clockwise turn about +z."""
+    cos, sin = np.cos(angle_rad), np.sin(angle_rad)
+    return affine([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
+
+
+def unit(vector: ArrayLike) -> Floats:
+    """The vector, or each row, at length 1."""
+    array = np.asarray(vector, dtype=np.float64)
+    return array / np.sqrt((array * array).sum(axis=-1, keepdims=True))
+
+
+def upright_from(up: ArrayLike) -> Floats:
+    """The (4, 4) rotation that turns `up` to +z and the frame's front to -y.
+
+    The front is +z, as in glTF, or -y for a frame whose up is nearest the z axis.
+    """
+    z = unit(up)
+    front = np.array([0.0, -1.0, 0.0] if np.abs(z).argmax() == 2 else [0.0, 0.0, 1.0])
+    y = -unit(front - (front * z).sum() * z)
+    return affine([np.cross(y, z), y, z])

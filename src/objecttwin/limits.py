@@ -1,0 +1,10 @@
+"""Sizes past which an input is refused, each above anything real."""
+
+MAX_TRIANGLES = 50_000_000
+MAX_VERTICES = 50_000_000
+MAX_PIXELS = 64_000_000
+MAX_FRAMES = 1_000_000
+# What one compressed file, or one compressed part of a file, may inflate to.
+MAX_DECOMPRESSED_BYTES = 1_000_000_000
+# A study file, a sheet, a trajectory or a data set's JSON.
+MAX_TEXT_BYTES = 256_000_000

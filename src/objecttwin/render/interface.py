@@ -1,0 +1,59 @@
+"""What every rendering back end offers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from objecttwin.geometry.arrays import Floats, Floats32, Integers, Mask
+from objecttwin.geometry.camera import Camera
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """What a render is compared with in one view."""
+
+    camera: Camera
+    depth_m: Floats32  # (h, w), recorded; 0 where not measured
+    support: Mask  # (h, w), within the measured pixels
+
+
+class Counts(NamedTuple):
+    """Each is (poses, targets)."""
+
+    render_px: Integers
+    overlap_px: Integers
+    depth_error_sum_m: Floats
+
+
+class Window(NamedTuple):
+    """The part of an image that a mesh can touch; it is empty everywhere else."""
+
+    rows: slice
+    columns: slice
+    depth_m: Floats32  # inf where empty
+
+
+class Renderer(Protocol):
+    """One mesh, ready to render any number of times.
+
+    A render is the camera z of the nearest surface at each pixel centre: two-sided,
+    perspective-correct, clipped at the near plane, with no cracks between adjacent triangles.
+    """
+
+    def depth(self, cameras: Sequence[Camera]) -> Floats32:
+        """(n, h, w), inf where empty, for cameras of one image size; the mesh is their world."""
+
+    def count(
+        self,
+        targets: Sequence[Target],
+        world_from_mesh: Floats,
+        tolerance_m: float,
+        support_tolerance_m: float,
+    ) -> Counts:
+        """Pixel counts for each of (poses, 4, 4) affine placements in each target.
+
+        With Z the render and D the recorded depth, a pixel is rendered where Z hits, D > 0 and
+        Z - D, taken in float64, is at most `support_tolerance_m` inside the support or
+        `tolerance_m` outside it. The overlap is the rendered part of the support, and the depth
+        error is the sum of |Z - D| over it.
+        """

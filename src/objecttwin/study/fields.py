@@ -1,0 +1,66 @@
+"""The kinds of value that a study file holds."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+)
+
+Vector = tuple[float, float, float]
+_AXES = {
+    f"{sign}{name}": tuple(length * float(name == other) + 0.0 for other in "xyz")
+    for sign, length in (("", 1), ("+", 1), ("-", -1))
+    for name in "xyz"
+}
+
+
+class Section(BaseModel):
+    """Part of a study. A field's docstring is its entry in the reference."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+
+def parse_axis(value: Any) -> Vector:
+    """A unit vector from `z`, `-Y`, `0 0 1` or `[0, 0, 1]`."""
+    parts = value
+    if isinstance(value, str):
+        text = value.strip().lower()
+        parts = _AXES.get(text) or text.strip("[]()").replace(",", " ").split()
+    try:
+        x, y, z = map(float, parts)
+    except (TypeError, ValueError):
+        x = y = z = 0.0
+    length = math.hypot(x, y, z)
+    if not 0 < length < math.inf:
+        raise ValueError(f"{value!r} is no axis; use x, y, z, -x, -y, -z or three numbers")
+    if abs(length - 1) < 1e-12:  # so that parsing a parsed axis changes no bit
+        return x, y, z
+    return x / length, y / length, z / length
+
+
+def lower_case(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _from_study_folder(path: Path, info: ValidationInfo) -> Path:
+    # A plan's paths are absolute already, and come with no context.
+    folder = (info.context or {}).get("folder")
+    return folder / Path(str(path).replace("\\", "/")).expanduser() if folder else path
+
+
+Axis = Annotated[
+    Vector, BeforeValidator(parse_axis, json_schema_input_type=str | tuple[float, float, float])
+]
+StudyPath = Annotated[Path, AfterValidator(_from_study_folder)]
+AnyCase = BeforeValidator(lower_case)
+Share = Annotated[float, Field(ge=0, le=1)]
+Positive = Annotated[float, Field(gt=0)]
