@@ -1,0 +1,1 @@
+"""The meshes that stand in for scanned objects: files and baselines."""
