@@ -1,0 +1,1 @@
+"""The result tables: their names, schemas and files."""

@@ -1,0 +1,204 @@
+"""Each table's key and columns. docs/tables.md repeats the descriptions, and a test compares."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+FORMAT_VERSION = 1
+FORMAT_VERSION_KEY = b"objecttwin.format_version"
+
+_TEXT, _INT, _REAL, _FLAG = pa.string(), pa.int64(), pa.float64(), pa.bool_()
+# Not a fixed-size list, whose nulls older Parquet readers refuse.
+_MATRIX = pa.list_(pa.field("element", _REAL))
+
+
+@dataclass(frozen=True)
+class TableSpec:
+    description: str
+    key: tuple[str, ...]
+    schema: pa.Schema
+
+
+def _column(name: str, kind: pa.DataType, description: str) -> pa.Field:
+    return pa.field(name, kind, nullable=False, metadata={"description": description})
+
+
+def _nullable(name: str, kind: pa.DataType, description: str) -> pa.Field:
+    return _column(name, kind, description).with_nullable(True)
+
+
+def _table(description: str, key: list[pa.Field], *columns: pa.Field) -> TableSpec:
+    schema = pa.schema([*key, *columns], metadata={FORMAT_VERSION_KEY: str(FORMAT_VERSION)})
+    return TableSpec(description, tuple(field.name for field in key), schema)
+
+
+_DOMAIN = _column("domain", _TEXT, "The domain's name in the study file.")
+_INSTANCE = [
+    _DOMAIN,
+    _column("scene", _TEXT, "The scene's id."),
+    _column("instance", _TEXT, "The instance's id within its scene."),
+]
+_GENERATOR = _column("generator", _TEXT, "The generator's name in the study file.")
+_ENDPOINT = _column("endpoint", _TEXT, "How the asset was placed; `anchor` is the primary.")
+_MEASURE = _column("measure", _TEXT, "`mask_iou`, `coverage` or `depth_l1_m`.")
+_CELL_MEASURE = [_DOMAIN, _GENERATOR, _ENDPOINT, _MEASURE]
+_GAP_KEY = [
+    *_CELL_MEASURE,
+    _column("population", _TEXT, "`conditional` (visible at `anchor`) or `complete`."),
+]
+_FRAME = _column("frame", _INT, "The frame's id.")
+_LABEL = _nullable("label", _TEXT, "The instance's class.")
+_SUPPORT = _column("support_px", _INT, "Pixels where the scan agrees with the recorded depth.")
+_N_INSTANCES = _column("n_instances", _INT, "Instances behind the estimate.")
+_COUNTS = [_N_INSTANCES, _column("n_scenes", _INT, "Scene groups with such an instance.")]
+_NOTE = _nullable("note", _TEXT, "Why a value is null, or what limits it.")
+_INTERVALS = [
+    _nullable("ci_low", _REAL, "Lower end of the hierarchical bootstrap interval."),
+    _nullable("ci_high", _REAL, "Upper end of the hierarchical bootstrap interval."),
+    _nullable("t_low", _REAL, "Lower end of the jackknife t interval."),
+    _nullable("t_high", _REAL, "Upper end of the jackknife t interval."),
+    _NOTE,
+]
+_GAP = _nullable("gap", _REAL, "Mean loss against the scan; positive is worse for every measure.")
+
+
+def _role_measures(role: str, views: str) -> list[pa.Field]:
+    return [
+        _nullable(f"{role}_{measure}", _REAL, f"`{measure}` on {views}.")
+        for measure in ("mask_iou", "coverage", "depth_l1_m")
+    ]
+
+
+TABLES = {
+    "inventory": _table(
+        "Every instance that the capture has, kept or not.",
+        _INSTANCE,
+        _LABEL,
+        _column("included", _FLAG, "Whether the instance is scored."),
+        _nullable("reason", _TEXT, "Why it was left out."),
+    ),
+    "frozen_views": _table(
+        "The views chosen for each instance, before any asset was read.",
+        [*_INSTANCE, _FRAME],
+        _column("role", _TEXT, "`source`, `novel` or `evidence`."),
+        _SUPPORT,
+    ),
+    "views": _table(
+        "Pixel counts in each scoring view. A missing or invalid asset renders nothing.",
+        [*_INSTANCE, _GENERATOR, _ENDPOINT, _FRAME],
+        _column("role", _TEXT, "`source` or `novel`."),
+        _SUPPORT,
+        _column("render_px", _INT, "Pixels of the render that the recorded depth does not hide."),
+        _column("overlap_px", _INT, "Pixels in both the support and that render."),
+        _column("depth_error_sum_m", _REAL, "Absolute depth error, summed over the overlap."),
+        _column("mask_iou", _REAL, "The overlap as a share of the union."),
+    ),
+    "instances": _table(
+        "Each instance's scores. The scan's own rows have generator and endpoint `scan`.",
+        [*_INSTANCE, _GENERATOR, _ENDPOINT],
+        _column("scene_group", _TEXT, "The place scanned; rescans of one room share it."),
+        _LABEL,
+        _column("status", _TEXT, "`visible`, `out_of_view`, `missing`, `invalid` or `failed`."),
+        _column("n_views", _INT, "The number of scoring views."),
+        _column("mask_iou", _REAL, "Mean IoU over the scoring views."),
+        _column("coverage", _REAL, "Pooled overlap as a share of pooled support."),
+        _nullable("depth_l1_m", _REAL, "Mean absolute depth error; null without overlap."),
+        *_role_measures("source", "the source view alone"),
+        *_role_measures("novel", "the novel views alone; null with none"),
+        _nullable(
+            "world_from_asset",
+            _MATRIX,
+            "16 numbers, row-major, for the asset file's coordinates after its node transforms.",
+        ),
+        _nullable("yaw_ambiguous", _FLAG, "Whether PCA left the anchor's yaw open, or yaws tied."),
+        _nullable("asset_sha256", _TEXT, "Digest of the asset."),
+        _nullable("input_sha256", _TEXT, "Digest of the generator's input image, where known."),
+        _column("protocol", _TEXT, "Digest of the domain's measurement settings."),
+        _nullable("debris", _TEXT, "Floaters or slabs found in the asset."),
+        _nullable("note", _TEXT, "Why the asset is missing or invalid, or the control failed."),
+    ),
+    "gaps": _table(
+        "The correspondence gap. Depth L1 has no `complete` row.",
+        _GAP_KEY,
+        *_COUNTS,
+        _GAP,
+        *_INTERVALS,
+    ),
+    "scenes": _table(
+        "The gap within each scene group that has an instance in the population.",
+        [*_GAP_KEY, _column("scene_group", _TEXT, "The scene group.")],
+        _N_INSTANCES,
+        _GAP,
+    ),
+    "loso": _table(
+        "The gap with each scene group left out in turn.",
+        [*_GAP_KEY, _column("scene_group", _TEXT, "The scene group left out.")],
+        _N_INSTANCES,
+        _GAP,
+        _NOTE,
+    ),
+    "availability": _table(
+        "How many instances each generator delivered.",
+        [_DOMAIN, _GENERATOR, _ENDPOINT],
+        _column("n_instances", _INT, "Instances in the inventory: the sum of the next five."),
+        _column("n_visible", _INT, "Seen in at least one scoring view."),
+        _column("n_out_of_view", _INT, "Placed, but seen in none."),
+        _column("n_missing", _INT, "With no asset."),
+        _column("n_invalid", _INT, "With an asset that cannot be used."),
+        _column("n_failed", _INT, "For which a control gave no pose."),
+        _nullable("n_yaw_ambiguous", _INT, "Flagged `yaw_ambiguous`; null if no row says."),
+    ),
+    "view_roles": _table(
+        "The gap on source against novel views, on conditional instances that have both.",
+        _CELL_MEASURE,
+        *_COUNTS,
+        _nullable("source_gap", _REAL, "The gap on the source view."),
+        _nullable("novel_gap", _REAL, "The gap on the novel views."),
+        _nullable("difference", _REAL, "`novel_gap` minus `source_gap`."),
+        *_INTERVALS,
+    ),
+    "scores": _table(
+        "Absolute scores, beside the scan's on the same instances.",
+        [
+            *_CELL_MEASURE,
+            _column(
+                "population",
+                _TEXT,
+                "`conditional`, `common` (visible for all the domain's generators) or `complete`.",
+            ),
+        ],
+        *_COUNTS,
+        _nullable("score", _REAL, "The endpoint's mean."),
+        _nullable("scan_score", _REAL, "The scan's mean."),
+        _NOTE,
+    ),
+    "paired": _table(
+        "Each two generators of a domain, on the instances visible at `anchor` for both.",
+        [
+            _DOMAIN,
+            _column("generator_a", _TEXT, "The generator whose name sorts first."),
+            _column("generator_b", _TEXT, "The other generator."),
+            _ENDPOINT,
+            _MEASURE,
+        ],
+        *_COUNTS,
+        _column("wins", _INT, "Instances where A is better: higher IoU or coverage, lower depth."),
+        _column("losses", _INT, "Instances where B is better."),
+        _column("ties", _INT, "Instances where they are within `statistics.tie`."),
+        _column("same_input", _TEXT, "`yes` if all pairs' input digests match, else `unknown`."),
+        _column("n_input_mismatch", _INT, "Instances left out because their inputs differ."),
+        _nullable("difference", _REAL, "Mean of A minus B. For depth L1, positive favours B."),
+        *_INTERVALS,
+    ),
+    "controls": _table(
+        "Each other endpoint's change from `anchor`, on the conditional population.",
+        [*_CELL_MEASURE, _column("views", _TEXT, "`all` scoring views, or `novel` ones alone.")],
+        _column("present", _FLAG, "False where only other cells have this endpoint."),
+        *_COUNTS,
+        _column("n_failed", _INT, "Instances among those for which the control gave no pose."),
+        _nullable(
+            "change", _REAL, "Mean of endpoint minus `anchor`. For depth L1, less is better."
+        ),
+        *_INTERVALS,
+    ),
+}
