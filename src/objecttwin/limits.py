@@ -10,3 +10,5 @@ MAX_FRAMES = 1_000_000
 MAX_DECOMPRESSED_BYTES = 1_000_000_000
 # A study file, a sheet, a trajectory or a data set's JSON.
 MAX_TEXT_BYTES = 256_000_000
+# Rows of one Parquet table.
+MAX_TABLE_ROWS = 50_000_000
