@@ -78,3 +78,5 @@ class Capture:
     frames: list[Frame]  # those with a finite pose, by id
     sources: tuple[Source, ...]  # all that gave the cameras, and all that `read_scan` reads
     read_scan: Callable[[], Scan]
+    # What the reader passed over, such as frames with no pose, for the user to be told.
+    notes: tuple[str, ...] = ()

@@ -2,9 +2,11 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from objecttwin.study.fields import AnyCase, Axis, Positive, Section, StudyPath
+
+Matrix = Annotated[tuple[float, ...], Field(min_length=16, max_length=16)]
 
 
 class BaseDomain(Section):
@@ -24,6 +26,12 @@ class BaseDomain(Section):
     """How far a surface may lie from the recorded depth and still agree with it."""
     instances: StudyPath | None = None
     """A sheet that names the instances to keep."""
+    skip_unpaired: bool = False
+    """Pass over a depth image that has no pose or no colour image, rather than stop at it."""
+    mesh_units_per_m: Positive = 1
+    """What the scan's coordinates are divided by to give metres: 1000 for millimetres."""
+    world_from_mesh: dict[str, Matrix] = Field(default_factory=dict)
+    """Scene to 16 numbers, row-major, that carry its scan (in metres) into the cameras' world."""
 
 
 class FramesDomain(BaseDomain):
@@ -38,20 +46,26 @@ class FramesDomain(BaseDomain):
     """Glob of the depth images. The last integer in a file's name is its frame id."""
     depth_units_per_m: Positive
     """What a stored depth value is divided by to give metres: 1000 for millimetres."""
-    intrinsics: str
-    """The depth camera's 3x3 or 4x4 matrix: one file, or a glob of one file a frame."""
-    color_intrinsics: str | None = None
+    intrinsics: str | tuple[Positive, Positive, float, float]
+    """The depth camera: a 3x3 or 4x4 file, a glob of one file a frame, or `[fx, fy, cx, cy]`."""
+    intrinsics_size: tuple[PositiveInt, PositiveInt] | None = None
+    """The `[width, height]` that `intrinsics` is for, if that is not the depth image's."""
+    color_intrinsics: str | tuple[Positive, Positive, float, float] | None = None
     """The colour camera's matrix. By default the depth camera's, scaled to the colour image."""
     poses: str
-    """A glob of one 4x4 file a frame, or one trajectory file."""
+    """A glob of one 4x4 or 3x4 file a frame, or one trajectory file."""
     pose_direction: Annotated[Literal["world_from_camera", "camera_from_world"], AnyCase] = (
         "world_from_camera"
     )
     """What a pose is. `world_from_camera` is also called camera-to-world."""
     camera_axes: Annotated[Literal["opencv", "opengl"], AnyCase] = "opencv"
     """`opencv` is x right, y down, z forward; `opengl` is x right, y up, z backward."""
-    pair_by: Annotated[Literal["id", "order"], AnyCase] = "id"
-    """Join colour, depth and poses by the integer in their names, or by their sorted order."""
+    pair_by: Annotated[Literal["id", "order", "time"], AnyCase] = "id"
+    """Join colour, depth and poses by the number in their names, in sorted order, or by time."""
+    max_time_gap_s: Positive = 0.02
+    """With `pair_by: time`, how far in time a depth image may be from its colour and its pose."""
+    pose_offset: int | None = None
+    """Frame n takes pose n plus this. A trajectory's first pose is pose 0."""
     objects: str
     """Glob of the scans, one mesh an instance, in the world frame. A file's stem is its id."""
 
@@ -68,6 +82,8 @@ class BopDomain(BaseDomain):
     """The folder under `root` that holds the scenes."""
     models: str = "models"
     """The folder under `root` that holds the scans."""
+    mesh_units_per_m: Positive = 1000
+    """What the scan's coordinates are divided by to give metres."""
 
 
 Domain = Annotated[FramesDomain | BopDomain, Field(discriminator="format")]

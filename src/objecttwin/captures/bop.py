@@ -1,0 +1,206 @@
+"""`bop`: posed models in front of calibrated images, in millimetres."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from objecttwin.captures.bop_tracks import Sightings, Track, cameras_from_objects, track_objects
+from objecttwin.captures.cameras import (
+    checked_intrinsics,
+    finite_rigid,
+    invert_poses,
+    pose_matrices,
+)
+from objecttwin.captures.capture import Frame, Instance, Scan
+from objecttwin.captures.folders import by_number, find, find_one, matches, subfolders
+from objecttwin.captures.number_files import json_fields
+from objecttwin.captures.pairing import complete_frames, file_frame, tracked_cameras
+from objecttwin.captures.reader import Deferred, Reader, Stream, whole_files
+from objecttwin.captures.scan_files import load_scan
+from objecttwin.captures.support_plane import fit_up
+from objecttwin.errors import InputError
+from objecttwin.geometry.arrays import Floats
+from objecttwin.geometry.mesh import Mesh
+from objecttwin.geometry.transforms import affine, compose, invert, unit, upright_from
+from objecttwin.study.domains import BopDomain
+
+_MM_PER_M = 1000
+_PLANE_FRAMES = 5
+# Linemod-Occluded's annotated rotations are less orthonormal than any camera pose.
+_MODEL_POSE_TOLERANCE = 0.1
+
+
+class _Calibration(NamedTuple):
+    intrinsics: dict[int, Floats]
+    units_per_m: dict[int, float]
+    camera_from_world: dict[int, Floats]  # empty where the scene stores none
+
+
+def _poses(entries: Sequence[Any], kind: str) -> Floats:
+    rotations = np.array([entry[f"cam_R_{kind}"] for entry in entries], np.float64)
+    translations_mm = np.array([entry[f"cam_t_{kind}"] for entry in entries], np.float64)
+    parts = rotations.reshape(len(entries), 3, 3), translations_mm.reshape(-1, 3, 1) / _MM_PER_M
+    return pose_matrices(np.concatenate(parts, axis=2).reshape(-1, 12))
+
+
+class BopReader(Reader[BopDomain]):
+    @staticmethod
+    def list_scenes(domain: BopDomain) -> list[str]:
+        split = domain.root / domain.split
+        scenes = [name for name in subfolders(split) if name.isdecimal()] if split.is_dir() else []
+        if not scenes:
+            raise InputError(
+                f"{split}: no numbered scene folders there. Check `split`; `root` holds "
+                f"{', '.join(subfolders(domain.root)[:8]) or 'no folder'}."
+            )
+        return scenes
+
+    @staticmethod
+    def scene_key(name: str) -> str:
+        name = name.strip()
+        return name.lstrip("0").zfill(6) if name.isdecimal() else name
+
+    @property
+    def folder(self) -> Path:
+        return self.domain.root / self.domain.split / self.scene
+
+    def watched_paths(self) -> list[Path]:
+        names = ("scene_camera.json", "scene_gt.json", "depth", "rgb", "gray")
+        return [self.domain.root / self.domain.models, *(self.folder / name for name in names)]
+
+    @cached_property
+    def _calibration(self) -> _Calibration:
+        path = self.folder / "scene_camera.json"
+        with json_fields(path, "BOP's camera file") as content:
+            images = {int(key): entry for key, entry in content.items()}
+            scales = {frame: float(entry["depth_scale"]) for frame, entry in images.items()}
+            if not all(0 < scale < np.inf for scale in scales.values()):
+                raise ValueError("a depth_scale is not a positive number")
+            matrices = {frame: tuple(entry["cam_K"]) for frame, entry in images.items()}
+            checked = {
+                numbers: checked_intrinsics(np.array(numbers, float).reshape(3, 3), path)
+                for numbers in set(matrices.values())
+            }
+            posed = any("cam_R_w2c" in entry for entry in images.values())
+            return _Calibration(
+                {frame: checked[numbers] for frame, numbers in matrices.items()},
+                {frame: _MM_PER_M / scale for frame, scale in scales.items()},
+                dict(zip(images, _poses([*images.values()], "w2c"), strict=True)) if posed else {},
+            )
+
+    @cached_property
+    def _sightings(self) -> Sightings:
+        path = self.folder / "scene_gt.json"
+        with json_fields(path, "BOP's annotation file") as content:
+            images = {int(key): entries for key, entries in content.items()}
+            keys = [(frame, int(entry["obj_id"])) for frame in images for entry in images[frame]]
+            poses = _poses([entry for entries in images.values() for entry in entries], "m2c")
+        finite = finite_rigid(poses, lambda i: f"{path}, image {keys[i][0]}", _MODEL_POSE_TOLERANCE)
+        rows: dict[int, dict[int, list[int]]] = {frame: {} for frame in sorted(images)}
+        for row in np.flatnonzero(finite).tolist():
+            rows[keys[row][0]].setdefault(keys[row][1], []).append(row)
+        return {i: {model: poses[at] for model, at in seen.items()} for i, seen in rows.items()}
+
+    def read_stream(self) -> Stream:
+        intrinsics, units, stored = self._calibration
+        fix = "Unpack the whole scene."
+        depths = by_number(find(self.folder, "depth/[0-9]*", fix))
+        gray = matches(self.folder, "gray/[0-9]*") if not (self.folder / "rgb").is_dir() else []
+        colors = by_number(gray or find(self.folder, "rgb/[0-9]*", fix))
+        notes: list[str] = []
+        if absent := intrinsics.keys() - depths.keys():
+            notes.append(f"{len(absent)} images of scene_camera.json have no depth file.")
+        partners = {"entry in scene_camera.json": intrinsics.keys(), "colour image": colors.keys()}
+        sources = [self.folder / "scene_camera.json"]
+        if stored:
+            ids = complete_frames(depths, partners, notes, skip=self.domain.skip_unpaired)
+            poses = np.array([stored[frame] for frame in ids])
+            cameras = tracked_cameras(
+                ids, poses, lambda frame: f"{sources[0]}, image {frame}", notes, inverted=True
+            )
+        else:
+            ids = complete_frames(depths, partners, notes, skip=self.domain.skip_unpaired)
+            cameras = cameras_from_objects({i: self._sightings.get(i, {}) for i in ids})
+            sources.append(self.folder / "scene_gt.json")
+        frames = [
+            file_frame(i, camera, depths[i], units[i], colors[i], intrinsics[i])
+            for i, camera in cameras.items()
+        ]
+        return Stream(frames, whole_files(sources), tuple(notes))
+
+    def labelled_scan(self) -> Deferred[Scan]:
+        annotations = self.folder / "scene_gt.json"
+        frames = {frame.id: frame for frame in self.stream.frames}
+        inverses = invert_poses(np.array([frame.camera_from_world for frame in frames.values()]))
+        world_from_camera = dict(zip(frames, inverses, strict=True))
+        sightings = {i: seen for i, seen in self._sightings.items() if seen and i in frames}
+        tracks = track_objects(sightings, world_from_camera)
+        if not tracks:
+            raise InputError(f"{annotations}: no object in any image. Use an annotated `split`.")
+        folder = self.domain.root / self.domain.models
+        paths = {
+            track.model: find_one(folder, f"obj_{track.model:06d}.ply", "Check `models`.")
+            for track in tracks
+        }
+        posed = bool(self._calibration.camera_from_world)
+        if self.domain.up is not None:
+            plane_ids = []
+        elif posed:
+            plane_ids = list(sightings)[:: -(-len(sightings) // _PLANE_FRAMES)]
+        else:
+            plane_ids = sorted({min(track.camera_from_model) for track in tracks})
+
+        def read() -> Scan:
+            models = {model: self.in_world(load_scan(path)) for model, path in paths.items()}
+            ups = self._fitted_ups([frames[i] for i in plane_ids], models, required=not posed)
+            if posed and ups:
+                up = unit(np.median(list(ups.values()), axis=0))
+            else:
+                up = ups[min(ups)] if ups else self.up
+            if not posed:
+                # Objects may have been rearranged, so one that comes late stands on its own plane.
+                for frame in list(ups)[1:]:
+                    turn = compose(invert(upright_from(up)), upright_from(ups[frame]))
+                    world_from_camera[frame] = compose(turn, inverses[list(frames).index(frame)])
+            return Scan([_instance(t, models[t.model], world_from_camera) for t in tracks], up)
+
+        images = [source for i in plane_ids for source in frames[i].sources]
+        return Deferred((*whole_files([annotations, *paths.values()]), *images), read)
+
+    def _fitted_ups(
+        self, frames: Sequence[Frame], models: Mapping[int, Mesh], *, required: bool
+    ) -> dict[int, Floats]:
+        """The support plane's normal in the world, by the frame that shows it."""
+        ups = {}
+        for frame in frames:
+            seen = self._sightings[frame.id]
+            objects = [(models[model].vertices, pose) for model in seen for pose in seen[model]]
+            normal = fit_up(frame, objects)
+            if normal is not None:
+                world_from_camera = affine(invert(frame.camera_from_world)[:3, :3])
+                ups[frame.id] = unit((world_from_camera[:3, :3] * normal).sum(axis=1))
+            elif required or (frame is frames[-1] and not ups):
+                raise InputError(
+                    f"{frame.sources[0].path}: shows no plane that the objects stand on. Set "
+                    "`up`, in the scene's world or, if it stores none, in its first camera's frame."
+                )
+        return ups
+
+
+def _instance(track: Track, model: Mesh, world_from_camera: Mapping[int, Floats]) -> Instance:
+    """The object in its first pose, with every camera relative to it."""
+    ids = sorted(track.camera_from_model)
+    camera_from_model = np.array([track.camera_from_model[frame] for frame in ids])
+    world_from_model = compose(world_from_camera[ids[0]], camera_from_model[0])
+    cameras = np.einsum("nij,jk->nik", camera_from_model, invert(world_from_model))
+    lost = f"cannot be told from another copy of its model in image {track.lost_at}"
+    return Instance(
+        track.id,
+        f"obj_{track.model:06d}",
+        model.transformed(world_from_model),
+        dict(zip(ids, cameras, strict=True)),
+        None if track.lost_at is None else lost,
+    )

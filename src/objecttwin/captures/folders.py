@@ -1,0 +1,73 @@
+"""Finding a capture's folders and numbered files."""
+
+import glob
+import re
+from pathlib import Path
+
+from objecttwin.errors import InputError
+from objecttwin.limits import MAX_FRAMES
+
+MICROSECONDS_PER_S = 1_000_000
+_NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)?")
+
+
+def subfolders(folder: Path) -> list[str]:
+    """Sorted names, less hidden folders and what unzipping a Mac's archive leaves.
+
+    A dangling link counts, so that a scene on a disk that is not mounted fails by name.
+    """
+    try:
+        return sorted(
+            path.name
+            for path in folder.iterdir()
+            if not path.name.startswith((".", "__MACOSX")) and (path.is_dir() or not path.exists())
+        )
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be listed ({error.strerror}). Check `root`.") from error
+
+
+def matches(folder: Path, pattern: str) -> list[Path]:
+    """What a glob matches, sorted. The folder's own name is never read as a pattern."""
+    # Unlike `Path.glob`, this passes over hidden files and takes absolute patterns.
+    names = glob.glob(pattern.replace("\\", "/"), root_dir=folder, recursive=True)  # noqa: PTH207
+    return [folder / name for name in sorted(names)]
+
+
+def find(folder: Path, pattern: str, fix: str) -> list[Path]:
+    """At least one match."""
+    paths = matches(folder, pattern)
+    if not paths:
+        raise InputError(f"{folder}: no file matches {pattern}. {fix}")
+    return paths
+
+
+def find_one(folder: Path, pattern: str, fix: str) -> Path:
+    first, *others = find(folder, pattern, fix)
+    if others:
+        raise InputError(f"{first} and {others[0]} both match {pattern}, but only one may. {fix}")
+    return first
+
+
+def by_number(paths: list[Path], *, timed: bool = False) -> dict[int, Path]:
+    """Files by the last number in their names, in its order.
+
+    A number with a decimal point, and any if `timed`, is in seconds and gives microseconds.
+    """
+    if len(paths) > MAX_FRAMES:
+        raise InputError(f"{paths[0].parent}: more than the {MAX_FRAMES:,} frames allowed.")
+    numbered: dict[int, Path] = {}
+    for path in paths:
+        numbers = _NUMBER.findall(path.stem) or _NUMBER.findall(path.parent.name)
+        if not numbers:
+            raise InputError(f"{path}: no frame number in its name. Narrow the glob, or rename it.")
+        whole, point, fraction = numbers[-1].partition(".")
+        number = int(whole + fraction.ljust(6, "0")[:6] if point or timed else whole)
+        if number >= 2**63:
+            raise InputError(f"{path}: the number in its name is too long for a frame. Rename it.")
+        if number in numbered:
+            raise InputError(
+                f"{numbered[number]} and {path} are both frame {numbers[-1]}, which is the last "
+                "number in their names. Narrow the glob, or remove one."
+            )
+        numbered[number] = path
+    return dict(sorted(numbered.items()))

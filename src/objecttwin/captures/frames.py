@@ -1,0 +1,192 @@
+"""`frames`: any posed RGB-D folder, described by globs."""
+
+from collections.abc import Collection, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+from objecttwin.captures.cameras import pinhole, read_intrinsics
+from objecttwin.captures.capture import Instance, Scan
+from objecttwin.captures.folders import MICROSECONDS_PER_S, by_number, find, matches, subfolders
+from objecttwin.captures.images import image_shape
+from objecttwin.captures.pairing import (
+    complete_frames,
+    file_frame,
+    nearest,
+    read_poses,
+    tracked_cameras,
+)
+from objecttwin.captures.reader import Deferred, Reader, Stream, whole_files
+from objecttwin.captures.scan_files import label_of, load_scan, mesh_sources
+from objecttwin.captures.trajectories import Trajectory, read_trajectory
+from objecttwin.errors import InputError
+from objecttwin.geometry.arrays import Floats
+from objecttwin.geometry.camera import resize_intrinsics
+from objecttwin.study.domains import FramesDomain
+
+T = TypeVar("T")
+_GLOB_KEYS = ("depth", "color", "poses", "intrinsics", "color_intrinsics", "objects")
+
+
+class FramesReader(Reader[FramesDomain]):
+    @staticmethod
+    def list_scenes(domain: FramesDomain) -> list[str]:
+        if matches(domain.root, domain.depth):
+            return [domain.root.resolve().name]
+        scenes = subfolders(domain.root)
+        if not any(matches(domain.root / scene, domain.depth) for scene in scenes):
+            raise InputError(
+                f"{domain.root}: no file matches {domain.depth}, here or in a folder of it. "
+                "Check `root` and `depth`."
+            )
+        return scenes
+
+    @cached_property
+    def folder(self) -> Path:
+        root = self.domain.root
+        alone = self.scene == root.resolve().name and matches(root, self.domain.depth)
+        return root if alone else root / self.scene
+
+    def watched_paths(self) -> list[Path]:
+        patterns = (getattr(self.domain, key) for key in _GLOB_KEYS)
+        return [
+            path
+            for pattern in patterns
+            if isinstance(pattern, str)
+            for path in matches(self.folder, pattern)
+        ]
+
+    def read_stream(self) -> Stream:
+        domain, depths = self.domain, self._depths
+        notes: list[str] = []
+        sources: list[Path] = []
+        colors = self._paired(self._numbered(self._find("color")), "color")
+        intrinsics = self._intrinsics("intrinsics", sources)
+        color_intrinsics = self._intrinsics("color_intrinsics", sources)
+        partners = {"colour image": colors.keys(), "camera matrix": intrinsics.keys()}
+        if domain.color_intrinsics is not None:
+            partners["colour camera matrix"] = color_intrinsics.keys()
+        cameras = self._cameras(partners, sources, notes)
+        if domain.intrinsics_size is not None:
+            sources.append(depths[min(cameras)])
+            shapes = domain.intrinsics_size[::-1], image_shape(sources[-1])
+            intrinsics = {i: resize_intrinsics(intrinsics[i], *shapes) for i in cameras}
+        units = domain.depth_units_per_m
+        frames = [
+            file_frame(i, pose, depths[i], units, colors[i], intrinsics[i], color_intrinsics.get(i))
+            for i, pose in cameras.items()
+        ]
+        return Stream(frames, whole_files(sources), tuple(notes))
+
+    def labelled_scan(self) -> Deferred[Scan]:
+        paths: dict[str, Path] = {}
+        for path in self._find("objects"):
+            if paths.setdefault(path.stem, path) != path:
+                raise InputError(
+                    f"{paths[path.stem]} and {path} are both instance {path.stem}. Narrow "
+                    "`objects`, or rename one."
+                )
+
+        def read() -> Scan:
+            meshes = {name: self.in_world(load_scan(path)) for name, path in paths.items()}
+            return Scan([Instance(name, label_of(name), m) for name, m in meshes.items()], self.up)
+
+        return Deferred(mesh_sources(list(paths.values())), read)
+
+    def _find(self, key: str) -> list[Path]:
+        return find(self.folder, getattr(self.domain, key), f"Check `{key}`.")
+
+    def _numbered(self, paths: list[Path]) -> dict[int, Path]:
+        return by_number(paths, timed=self.domain.pair_by == "time")
+
+    @cached_property
+    def _depths(self) -> dict[int, Path]:
+        return self._numbered(self._find("depth"))
+
+    def _paired(self, offered: Mapping[int, T], key: str, offset: int = 0) -> dict[int, T]:
+        """What each depth frame takes of these, which are sorted, under `pair_by`."""
+        ids = list(self._depths)
+        if self.domain.pair_by == "time":
+            return nearest(ids, offered, self.domain.max_time_gap_s * MICROSECONDS_PER_S)
+        if self.domain.pair_by == "id":
+            return {frame: offered[frame + offset] for frame in ids if frame + offset in offered}
+        if len(offered) not in (len(ids), len(ids) + offset):
+            raise InputError(
+                f"{self.folder}: `depth` gives {len(ids)} frames and `{key}` gives {len(offered)}, "
+                "but `pair_by: order` needs as many of each. Restore what is missing, or use "
+                "`pair_by: id`."
+            )
+        ranked = dict(enumerate(offered.values(), -offset))
+        return {frame: ranked[rank] for rank, frame in enumerate(ids) if rank in ranked}
+
+    def _intrinsics(self, key: str, sources: list[Path]) -> dict[int, Floats]:
+        setting = getattr(self.domain, key)
+        if not isinstance(setting, str):
+            return dict.fromkeys(self._depths, pinhole(*setting)) if setting else {}
+        paths = self._find(key)
+        sources += paths
+        if len(paths) == 1:
+            return dict.fromkeys(self._depths, read_intrinsics(paths[0]))
+        paired = self._paired(self._numbered(paths), key)
+        return {frame: read_intrinsics(path) for frame, path in paired.items()}
+
+    def _cameras(
+        self, partners: Mapping[str, Collection[int]], sources: list[Path], notes: list[str]
+    ) -> dict[int, Floats]:
+        domain, paths = self.domain, self._find("poses")
+        offset = domain.pose_offset or 0
+        trajectory = read_trajectory(paths[0]) if len(paths) == 1 else None
+        if trajectory and (len(trajectory.poses) > 1 or "*" not in domain.poses):
+            rows = self._trajectory_rows(paths[0], trajectory)
+            poses, names = (
+                trajectory.poses,
+                [f"{paths[0]}, pose {i}" for i in range(len(trajectory.poses))],
+            )
+        else:
+            numbered = self._numbered(paths)
+            paths = list(numbered.values())
+            rows = {number: row for row, number in enumerate(numbered)}
+            poses, names = read_poses(paths), list(map(str, paths))
+        sources += paths
+        paired = self._paired(rows, "poses", offset)
+        # An offset leaves that many frames at one end with no pose, and clocks never quite agree.
+        expected = domain.pair_by == "time" or 0 < len(self._depths) - len(paired) <= abs(offset)
+        ids = complete_frames(
+            self._depths,
+            {"pose": paired, **partners},
+            notes,
+            skip=domain.skip_unpaired or expected,
+            fix="Check `pair_by` and the globs, and restore what is missing",
+        )
+        return tracked_cameras(
+            ids,
+            poses[[paired[frame] for frame in ids]],
+            lambda frame: names[paired[frame]],
+            notes,
+            inverted=domain.pose_direction == "camera_from_world",
+            opengl=domain.camera_axes == "opengl",
+        )
+
+    def _trajectory_rows(self, path: Path, trajectory: Trajectory) -> dict[int, int]:
+        """Each pose's row, by the number or time that a depth frame would know it by."""
+        domain, count = self.domain, len(trajectory.poses)
+        first, last = min(self._depths), max(self._depths)
+        if domain.pair_by == "time":
+            if trajectory.times_s is None:
+                raise InputError(f"{path}: holds no times, which `pair_by: time` needs.")
+            times = trajectory.times_s.tolist()
+            return {round(time * MICROSECONDS_PER_S): row for row, time in enumerate(times)}
+        if domain.pair_by == "id" and trajectory.times_s is not None:
+            raise InputError(
+                f"{path}: a TUM trajectory has times, not frame ids. Set `pair_by: time`, or "
+                "`pair_by: order` if it has one line for each depth image."
+            )
+        fits = first == 0 and (last < count or domain.skip_unpaired)
+        if domain.pair_by == "id" and domain.pose_offset is None and not fits:
+            raise InputError(
+                f"{path}: its poses are numbered 0 to {count - 1}, but the {len(self._depths)} "
+                f"depth images {first} to {last}. Set `pair_by: order` if there is one pose for "
+                "each image, `pose_offset: -1` if the first pose is frame 1's, or "
+                "`pose_offset: 0` if it is frame 0's."
+            )
+        return {row: row for row in range(count)}

@@ -1,0 +1,65 @@
+"""Text files of numbers, however they are separated, and JSON."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from objecttwin.errors import InputError
+from objecttwin.text import read_text
+
+_SEPARATORS = str.maketrans(dict.fromkeys(";|[]()\"'", " ") | {"\N{MINUS SIGN}": "-"})
+_COMMENT = re.compile(r"#[^\r\n]*")
+# How Microsoft's C library prints numbers that are not finite.
+_WINDOWS_NAN = re.compile(r"1\.#(?:INF|IND|QNAN)0*|nan\(ind\)")
+_DECIMAL_COMMA = re.compile(r"[0-9],[0-9]")
+_SEPARATING_COMMA = re.compile(r",[^\s,]*,|,\s|\s,|[0-9]\.[0-9]")
+
+
+def _is_number(word: str) -> bool:
+    try:
+        float(word)
+    except ValueError:
+        return False
+    return True
+
+
+def read_rows(path: Path) -> list[list[float]]:
+    """The numbers on each line, less empty lines, `#` comments, and titles above the first."""
+    text = _COMMENT.sub("", _WINDOWS_NAN.sub("nan", read_text(path))).translate(_SEPARATORS)
+    rows: list[list[float]] = []
+    lines = text.splitlines()
+    comma = " "
+    if "," in text:
+        body = "\n".join(line for line in lines if len(re.findall(r"[0-9]+", line)) > 2)
+        if _DECIMAL_COMMA.search(body) and not _SEPARATING_COMMA.search(body):
+            comma = "."
+    for number, line in enumerate(lines, 1):
+        words = line.replace(",", comma).split()
+        try:
+            row = list(map(float, words))
+        except ValueError:
+            # A damaged first pose must not pass for a title: every later one would shift.
+            if not rows and 2 * sum(map(_is_number, words)) <= len(words):
+                continue
+            word = next(word for word in words if not _is_number(word))
+            raise InputError(
+                f"{path}, line {number}: {word[:40]!r} is not a number. Correct or remove it."
+            ) from None
+        if row:
+            rows.append(row)
+    if not rows:
+        raise InputError(f"{path}: holds no numbers. Restore the file, or check its path.")
+    return rows
+
+
+@contextmanager
+def json_fields(path: Path, expected: str) -> Iterator[Any]:
+    """A JSON file's content. A field that the block finds absent or misshapen is its fault."""
+    try:
+        yield json.loads(read_text(path))
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as e:
+        fault = f"no {e}" if isinstance(e, KeyError) else str(e)[:200]
+        raise InputError(f"{path}: not {expected} ({fault}). Restore the file.") from e

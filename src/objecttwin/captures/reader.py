@@ -1,0 +1,98 @@
+"""What a format implements: one subclass of `Reader`, and one line in the table."""
+
+import unicodedata
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from objecttwin.captures.capture import Frame, Scan, Source
+from objecttwin.errors import InputError
+from objecttwin.geometry.arrays import Floats
+from objecttwin.geometry.mesh import Mesh
+from objecttwin.geometry.transforms import affine, compose
+from objecttwin.study.domains import BaseDomain
+
+T = TypeVar("T")
+D = TypeVar("D", bound=BaseDomain)
+
+
+@dataclass(frozen=True, eq=False)
+class Deferred(Generic[T]):
+    """Something costly that is not read yet, and all that reading it reads."""
+
+    sources: tuple[Source, ...]
+    read: Callable[[], T]
+
+
+@dataclass(frozen=True, eq=False)
+class Stream:
+    """A scene's posed frames by id, all that gave their cameras, and what was passed over."""
+
+    frames: list[Frame]
+    sources: tuple[Source, ...]
+    notes: tuple[str, ...] = ()
+
+
+class Reader(ABC, Generic[D]):
+    """One scene of one format. Making one touches no file."""
+
+    def __init__(self, domain: D, scene: str) -> None:
+        self.domain = domain
+        self.scene = scene
+
+    @staticmethod
+    @abstractmethod
+    def list_scenes(domain: D) -> list[str]:
+        """At least one, or an `InputError`."""
+
+    @staticmethod
+    def scene_key(name: str) -> str:
+        return unicodedata.normalize("NFC", name.strip())
+
+    @staticmethod
+    def scene_group(scene: str) -> str:
+        return scene
+
+    @abstractmethod
+    def watched_paths(self) -> list[Path]:
+        """Only lists and stats, and never raises."""
+
+    @abstractmethod
+    def read_stream(self) -> Stream: ...
+
+    @abstractmethod
+    def labelled_scan(self) -> Deferred[Scan]:
+        """The instances that the data set itself declares."""
+
+    def scene_mesh(self) -> Deferred[Mesh] | None:
+        """The whole surface in the world frame and in its file's vertex order, if there is one."""
+        return None
+
+    @cached_property
+    def stream(self) -> Stream:
+        return self.read_stream()
+
+    @property
+    def up(self) -> Floats:
+        if self.domain.up is None:
+            raise InputError(f"{self.domain.root}: the format does not say where up is. Set `up`.")
+        return np.array(self.domain.up)
+
+    def in_world(self, stored: Mesh) -> Mesh:
+        """A scan as its file holds it, under `mesh_units_per_m` and `world_from_mesh`."""
+        world_from_stored = affine(np.eye(3) / self.domain.mesh_units_per_m)
+        for scene, numbers in self.domain.world_from_mesh.items():
+            if self.scene_key(scene) == self.scene_key(self.scene):
+                world_from_stored = compose(np.reshape(numbers, (4, 4)), world_from_stored)
+        if np.array_equal(world_from_stored, np.eye(4)):
+            return stored
+        return stored.transformed(world_from_stored)
+
+
+def whole_files(paths: Sequence[Path]) -> tuple[Source, ...]:
+    return tuple(map(Source, paths))

@@ -1,0 +1,72 @@
+"""Finding up from the plane that objects stand on."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from objecttwin.captures.capture import Frame
+from objecttwin.geometry.arrays import Floats
+from objecttwin.geometry.camera import Camera, unproject
+from objecttwin.geometry.transforms import invert, transform_points, unit
+
+_TRIALS = 1000
+_POINTS = 4000
+_ON_PLANE_M = 0.006
+_CLEARANCE_M = 0.01
+# Annotated poses and sensor depth disagree by a centimetre or two.
+_RESTING_M = 0.025
+_LEAST_SHARE = 0.1
+
+
+def fit_up(frame: Frame, objects: Sequence[tuple[Floats, Floats]]) -> Floats | None:
+    """The support plane's unit normal in the camera's frame, or None if there is no such plane.
+
+    Each object is its model's (n, 3) vertices and its `camera_from_model`. A wall may fill more
+    of the image than the table, so a plane counts for the objects that rest on it too.
+    """
+    rng = np.random.default_rng(0)
+    points = _surroundings(frame, objects)
+    if len(points) < 50:
+        return None
+    points = points[rng.permutation(len(points))[:_POINTS]]
+    a, b, c = points[rng.integers(len(points), size=(3, _TRIALS))]
+    normals = np.cross(b - a, c - a)
+    spanned = (normals**2).sum(axis=1) > 1e-16
+    a, normals = a[spanned], unit(normals[spanned])
+    normals *= np.where((normals * a).sum(axis=1) > 0, -1, 1)[:, None]  # the camera is above
+    levels = (normals * a).sum(axis=1)
+
+    def heights(points: Floats) -> Floats:
+        return np.einsum("pk,nk->pn", normals, points) - levels[:, None]
+
+    posed = (transform_points(pose, v[:: 1 + len(v) // 1000]) for v, pose in objects)
+    lowest = np.array([heights(vertices).min(axis=1) for vertices in posed])
+    resting = (np.abs(lowest) < _RESTING_M).sum(axis=0) - (lowest < -_RESTING_M).sum(axis=0)
+    on_plane = np.abs(heights(points)) < _ON_PLANE_M
+    share = on_plane.mean(axis=1)
+    merit = np.where(share >= _LEAST_SHARE, share * resting, 0)
+    if not (merit > 0).any():
+        return None
+    inliers = on_plane[merit.argmax()]
+    for _ in range(5):
+        offsets = points - points[inliers].mean(axis=0)
+        normal = np.linalg.eigh(np.einsum("ni,nj->ij", offsets[inliers], offsets[inliers]))[1][:, 0]
+        normal = np.round(normal, 9)  # LAPACK's last bits vary
+        inliers = np.abs((offsets * normal).sum(axis=1)) < _ON_PLANE_M
+    return unit(normal if (normal * normals[merit.argmax()]).sum() > 0 else -normal)
+
+
+def _surroundings(frame: Frame, objects: Sequence[tuple[Floats, Floats]]) -> Floats:
+    """Measured points, in the camera's frame, that are near some object's box and in none."""
+    depth_m = frame.read_depth().metres()
+    v, u = (axis[:: 1 + depth_m.size // 100_000] for axis in np.nonzero(depth_m))
+    camera = Camera(frame.intrinsics, np.eye(4), *depth_m.shape)
+    points = unproject(camera, u.astype(float), v.astype(float), depth_m[v, u].astype(float))
+    near, clear = np.zeros(len(points), bool), np.ones(len(points), bool)
+    for vertices, camera_from_model in objects:
+        low, high = vertices.min(axis=0), vertices.max(axis=0)
+        local = transform_points(invert(camera_from_model), points)
+        outside_m = np.maximum(low - local, local - high).max(axis=1)
+        near |= outside_m < (high - low).max()
+        clear &= outside_m > _CLEARANCE_M
+    return points[near & clear]
