@@ -24,7 +24,7 @@ class Size(NamedTuple):
 
 
 def _pick(rng: Generator, colors: Sequence[Color]) -> Color:
-    return colors[rng.integers(len(colors))]
+    return colors[int(rng.integers(len(colors)))]
 
 
 def _lighter(color: Color) -> Color:

@@ -47,7 +47,7 @@ def _cosines(camera: Camera, depth_m: Floats32) -> tuple[Floats32, Floats32]:
     (fx, _, cx), (_, fy, cy) = camera.intrinsics[:2].tolist()
     x = (np.arange(camera.width, dtype=np.float32) - cx) / fx
     y = (np.arange(camera.height, dtype=np.float32)[:, None] - cy) / fy
-    inverse = 1 / depth_m
+    inverse = np.reciprocal(depth_m)
     nx, ny = fx * _slope(inverse.T).T, fy * _slope(inverse)
     nz = inverse - nx * x - ny * y
     length = np.sqrt(nx * nx + ny * ny + nz * nz)

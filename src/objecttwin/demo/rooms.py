@@ -124,8 +124,8 @@ def _arrange(
             if spot == "wall":
                 world_from_piece = _by_a_wall(size, half_size_m, rng)
             elif spot == "middle":
-                centre = rng.uniform(-0.35, 0.35, 2) * half_size_m
-                world_from_piece = _stand(*centre, 0, rng.uniform(0, 2 * np.pi))
+                x_m, y_m = rng.uniform(-0.35, 0.35, 2) * half_size_m
+                world_from_piece = _stand(x_m, y_m, 0, rng.uniform(0, 2 * np.pi))
             else:
                 world_from_piece = (_on if spot == "on" else _beside)(size, hosts[-1], rng)
             piece = Piece(kind, size, shape, world_from_piece)
