@@ -4,17 +4,18 @@ from collections.abc import Mapping, Sequence
 from functools import reduce
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from objecttwin.errors import InputError
+from objecttwin.limits import MAX_TABLE_ROWS
 from objecttwin.sheets import write_sheet
 from objecttwin.tables.schemas import FORMAT_VERSION, FORMAT_VERSION_KEY, TABLES
 
-Rows = Sequence[Mapping[str, Any]] | pa.Table
+Rows: TypeAlias = Sequence[Mapping[str, Any]] | pa.Table
 
 _BATCH_ROWS = 10_000
 
@@ -80,6 +81,8 @@ def read_parquet(path: Path, columns: Sequence[str]) -> pa.Table:
                     f"{path}: has table format {version}, and this ObjectTwin reads up to "
                     f"{FORMAT_VERSION}. Upgrade ObjectTwin."
                 )
+            if parquet.metadata.num_rows > MAX_TABLE_ROWS:
+                raise InputError(f"{path}: has over {MAX_TABLE_ROWS:,} rows. Split it by domain.")
             table = parquet.read([name for name in columns if name in schema.names])
             table.validate(full=True)
             return table

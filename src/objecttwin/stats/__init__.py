@@ -1,0 +1,1 @@
+"""Gaps, intervals and comparisons, all from the instances table."""

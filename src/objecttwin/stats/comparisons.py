@@ -1,0 +1,95 @@
+"""The tables that compare cells with each other."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations, groupby, product
+
+import numpy as np
+
+from objecttwin.stats.cells import Cell, Population
+from objecttwin.stats.intervals import Row, Sample, with_intervals
+from objecttwin.stats.terms import ANCHOR, DEPTH, MEASURES
+from objecttwin.study.settings import Statistics
+
+_ABSENT = Sample(np.empty(0), (), (), "Absent: this endpoint was not scored in this cell.")
+
+
+def study_tables(cells: Sequence[Cell], settings: Statistics) -> dict[str, list[Row]]:
+    """`cells` are sorted by domain and generator."""
+    scores: list[Row] = []
+    paired: list[Row] = []
+    controls: list[Row] = []
+    for _, members in groupby(cells, key=lambda cell: cell.domain):
+        siblings = list(members)
+        scores += _scores(siblings)
+        for a, b in combinations(siblings, 2):
+            paired += with_intervals(list(_paired(a, b, settings.tie)), "difference", settings)
+    endpoints = sorted({name for cell in cells for name in cell.endpoints} - {ANCHOR})
+    for cell in cells:
+        controls += with_intervals(list(_controls(cell, endpoints)), "change", settings)
+    return {"scores": scores, "paired": paired, "controls": controls}
+
+
+def _scores(siblings: Sequence[Cell]) -> Iterator[Row]:
+    visible = np.all([cell.conditional.members for cell in siblings], axis=0)
+    common = Population(visible, "No instance is visible at anchor for every generator.")
+    for cell in siblings:
+        for endpoint, measure in product(cell.endpoints, MEASURES):
+            # Depth can be null on either side, and both means must be over the same instances.
+            lacking = np.isnan(cell.loss(endpoint, measure))
+            placed = np.where(lacking, np.nan, cell.endpoints[endpoint].values(measure))
+            scan = np.where(lacking, np.nan, cell.scan.values(measure))
+            for name, population in {**cell.populations(measure), "common": common}.items():
+                sample = cell.sample(placed, population, measure)
+                yield {
+                    **cell.key(endpoint, measure=measure, population=name),
+                    **sample.counts(),
+                    "score": sample.mean(),
+                    "scan_score": cell.sample(scan, population, measure).mean(),
+                    "note": sample.why_empty,
+                }
+
+
+def _paired(a: Cell, b: Cell, tie: float) -> Iterator[tuple[Row, Sample]]:
+    digests = (cell.endpoints[ANCHOR].table["input_sha256"].to_pylist() for cell in (a, b))
+    pairs = list(zip(*digests, strict=True))
+    known = np.array([all(pair) for pair in pairs], bool)
+    mismatched = known & np.array([first != second for first, second in pairs], bool)
+    visible = a.conditional.members & b.conditional.members
+    population = Population(
+        visible & ~mismatched,
+        "The inputs differ on every instance that is visible for both."
+        if visible.any()
+        else "No instance is visible at anchor for both.",
+    )
+    same_input = population.members.any() and known[population.members].all()
+    for endpoint, measure in product(sorted(a.endpoints.keys() & b.endpoints), MEASURES):
+        difference = a.endpoints[endpoint].values(measure) - b.endpoints[endpoint].values(measure)
+        sample = a.sample(difference, population, measure)
+        lead = -sample.values if measure == DEPTH else sample.values
+        head = {
+            "domain": a.domain,
+            "generator_a": a.generator,
+            "generator_b": b.generator,
+            "endpoint": endpoint,
+            "measure": measure,
+            "wins": int((lead > tie).sum()),
+            "losses": int((lead < -tie).sum()),
+            "ties": int((abs(lead) <= tie).sum()),
+            "same_input": "yes" if same_input else "unknown",
+            "n_input_mismatch": int((visible & mismatched).sum()),
+        }
+        yield head, sample
+
+
+def _controls(cell: Cell, endpoints: Sequence[str]) -> Iterator[tuple[Row, Sample]]:
+    for endpoint, measure, views in product(endpoints, MEASURES, ("all", "novel")):
+        head = cell.key(endpoint, measure=measure, views=views)
+        control = cell.endpoints.get(endpoint)
+        if control is None:
+            yield {**head, "present": False, "n_failed": 0}, _ABSENT
+            continue
+        column = measure if views == "all" else f"novel_{measure}"
+        change = control.values(column) - cell.endpoints[ANCHOR].values(column)
+        failed = control.has_status("failed") & cell.conditional.members & ~np.isnan(change)
+        head |= {"present": True, "n_failed": int(failed.sum())}
+        yield head, cell.sample(change, cell.conditional, column)

@@ -1,0 +1,42 @@
+"""From an instances table to the rows of the statistics tables, by table name.
+
+`cells` names (domain, generator) pairs that must appear even with no rows, as happens in a domain
+with no instances.
+"""
+
+from collections.abc import Iterable, Sequence
+
+import pyarrow as pa
+
+from objecttwin.stats.cells import Cell, split_cells
+from objecttwin.stats.comparisons import study_tables
+from objecttwin.stats.gaps import cell_tables
+from objecttwin.stats.intervals import Row
+from objecttwin.study.settings import Statistics
+from objecttwin.tables.names import CELL_STATISTICS
+
+
+def cell_statistics(
+    instances: pa.Table, settings: Statistics, cells: Iterable[tuple[str, str]] = ()
+) -> dict[str, list[Row]]:
+    """`CELL_STATISTICS`, for which a generator's rows and its domain's scan rows are enough."""
+    return _each_cell(split_cells(instances, cells), settings)
+
+
+def study_statistics(
+    instances: pa.Table, settings: Statistics, cells: Iterable[tuple[str, str]] = ()
+) -> dict[str, list[Row]]:
+    """`STUDY_STATISTICS`, from all of a study's rows."""
+    return study_tables(split_cells(instances, cells), settings)
+
+
+def all_statistics(
+    instances: pa.Table, settings: Statistics, cells: Iterable[tuple[str, str]] = ()
+) -> dict[str, list[Row]]:
+    split = split_cells(instances, cells)
+    return _each_cell(split, settings) | study_tables(split, settings)
+
+
+def _each_cell(cells: Sequence[Cell], settings: Statistics) -> dict[str, list[Row]]:
+    tables = [cell_tables(cell, settings) for cell in cells]
+    return {name: [row for table in tables for row in table[name]] for name in CELL_STATISTICS}

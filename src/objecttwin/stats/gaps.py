@@ -1,0 +1,66 @@
+"""The tables that one cell's rows determine."""
+
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+
+from objecttwin.stats.cells import Cell, Population
+from objecttwin.stats.intervals import Row, Sample, with_intervals
+from objecttwin.stats.terms import MEASURES, STATUSES
+from objecttwin.study.settings import Statistics
+
+
+def cell_tables(cell: Cell, settings: Statistics) -> dict[str, list[Row]]:
+    gaps = []
+    for endpoint, measure in product(cell.endpoints, MEASURES):
+        for name, population in cell.populations(measure).items():
+            sample = cell.sample(cell.loss(endpoint, measure), population, measure)
+            gaps.append((cell.key(endpoint, measure=measure, population=name), sample))
+    return {
+        "gaps": with_intervals(gaps, "gap", settings),
+        "scenes": [row for key, sample in gaps for row in _scenes(key, sample)],
+        "loso": [row for key, sample in gaps for row in _loso(key, sample)],
+        "availability": list(_availability(cell)),
+        "view_roles": with_intervals(list(_view_roles(cell)), "difference", settings),
+    }
+
+
+def _scenes(key: Row, sample: Sample) -> Iterator[Row]:
+    for scene, size, total in zip(sample.scenes, sample.sizes, sample.scene_sums(), strict=True):
+        yield {**key, "scene_group": scene, "n_instances": size, "gap": total / size}
+
+
+def _loso(key: Row, sample: Sample) -> Iterator[Row]:
+    if len(sample.scenes) == 1:
+        note = "One scene: leaving it out leaves nothing."
+        yield {**key, "scene_group": sample.scenes[0], "n_instances": 0, "gap": None, "note": note}
+        return
+    for scene, size, gap in zip(sample.scenes, sample.sizes, sample.leave_one_out(), strict=True):
+        left = len(sample.values) - size
+        yield {**key, "scene_group": scene, "n_instances": left, "gap": gap, "note": None}
+
+
+def _availability(cell: Cell) -> Iterator[Row]:
+    for name, endpoint in cell.endpoints.items():
+        flags = endpoint.table["yaw_ambiguous"].drop_null().to_pylist()
+        yield {
+            **cell.key(name),
+            "n_instances": len(endpoint.table),
+            **{f"n_{status}": int(endpoint.has_status(status).sum()) for status in STATUSES},
+            "n_yaw_ambiguous": sum(flags) if flags else None,
+        }
+
+
+def _view_roles(cell: Cell) -> Iterator[tuple[Row, Sample]]:
+    for endpoint, measure in product(cell.endpoints, MEASURES):
+        source = cell.loss(endpoint, f"source_{measure}")
+        novel = cell.loss(endpoint, f"novel_{measure}")
+        sample = cell.sample(
+            novel - source, cell.conditional, f"source_{measure} and novel_{measure}"
+        )
+        both = Population(cell.conditional.members & ~np.isnan(novel - source), "")
+        head = cell.key(endpoint, measure=measure)
+        head["source_gap"] = cell.sample(source, both, measure).mean()
+        head["novel_gap"] = cell.sample(novel, both, measure).mean()
+        yield head, sample

@@ -1,0 +1,11 @@
+"""The words of the instances table that the statistics give a meaning to."""
+
+SCAN = "scan"
+ANCHOR = "anchor"
+DEPTH = "depth_l1_m"
+MEASURES = ("mask_iou", "coverage", DEPTH)
+ROLE_MEASURES = tuple(f"{role}_{measure}" for role in ("source", "novel") for measure in MEASURES)
+STATUSES = ("visible", "out_of_view", "missing", "invalid", "failed")
+KEY = ("domain", "scene", "instance", "generator", "endpoint")
+REQUIRED_COLUMNS = (*KEY, "status", *MEASURES)
+OPTIONAL_COLUMNS = ("scene_group", "protocol", "input_sha256", "yaw_ambiguous", *ROLE_MEASURES)
