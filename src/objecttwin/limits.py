@@ -4,6 +4,8 @@ MAX_TRIANGLES = 50_000_000
 MAX_VERTICES = 50_000_000
 # A mesh file, or one of the files that it refers to.
 MAX_MESH_BYTES = 4_000_000_000
+# The primitives that a glTF scene's nodes place, not counting GPU instances.
+MAX_PLACEMENTS = 200_000
 MAX_PIXELS = 64_000_000
 MAX_FRAMES = 1_000_000
 # What one compressed file, or one compressed part of a file, may inflate to.
