@@ -132,6 +132,8 @@ def _domain_cells(domain: str, generators: dict[str, dict[str, pa.Table]]) -> li
     _check_protocol(domain, (rows for blocks in generators.values() for rows in blocks.values()))
     scan = generators.pop(SCAN, {}).get(SCAN, _NO_ROWS)
     ids = scan.select(["scene", "instance"])
+    if len(set(zip(*ids.to_pydict().values(), strict=True))) < len(ids):
+        raise InputError(f"{domain}: an instance has more than one scan row. Keep one of each.")
     groups = [
         row["scene_group"] or row["scene"]
         for row in scan.select(["scene", "scene_group"]).to_pylist()
