@@ -13,6 +13,7 @@ from objecttwin.limits import MAX_TRIANGLES, MAX_VERTICES
 POINT_CLOUD = "is a point cloud, with no faces. Export a triangle mesh."
 SPLAT = "holds Gaussian splats, not a surface. Export a triangle mesh."
 NO_TRIANGLES = "has no triangles. Export a triangle mesh."
+NON_FINITE = "has non-finite coordinates. Repair the mesh and export it again."
 
 
 class BadMeshFile(Exception):

@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from objecttwin.assets.files.faults import BadMeshFile, damaged
-from objecttwin.assets.files.scanning import parse_numbers
+from objecttwin.assets.files.scanning import decode_name, parse_numbers
 
 MAX_HEADER_BYTES = 1_000_000
 
@@ -56,16 +56,17 @@ class Header:
     body_at: int
     format: str = ""
     elements: list[Element] = field(default_factory=list)
-    textures: list[bytes] = field(default_factory=list)
+    textures: list[str] = field(default_factory=list)
 
 
 def parse_header(raw: bytes) -> Header:
+    """From the first `MAX_HEADER_BYTES` of the file."""
     start = re.match(rb"(?i)(\xef\xbb\xbf)?\s*ply[ \t]*(\r\n|\n|\r)", raw)
     if not start:
         raise BadMeshFile("is not a PLY file: it does not start with 'ply'. Export it again.")
     # Binary data may start with a line feed, so a lone carriage return must not take one along.
     newline = rb"\r" if start[2] == b"\r" else rb"\r?\n"
-    end = re.search(rb"[\r\n]end_header[ \t]*(%s|\Z)" % newline, raw[:MAX_HEADER_BYTES])
+    end = re.search(rb"[\r\n]end_header[ \t]*(%s|\Z)" % newline, raw)
     if not end:
         raise damaged("its header has no end")
     header = Header(body_at=end.end())
@@ -80,7 +81,7 @@ def _add_line(header: Header, line: bytes) -> None:
     elements, codes = header.elements, _STRUCT_CODES
     match [word.decode("latin-1") for word in line.split()]:
         case ["comment", key, _, *_] if key.lower() == "texturefile":
-            header.textures.append(line.split(None, 2)[2].strip())
+            header.textures.append(decode_name(line.split(None, 2)[2]))
         case [] | ["comment" | "obj_info", *_]:
             pass
         case ["format", name, _] if name in _BYTE_ORDERS:

@@ -1,0 +1,113 @@
+"""A mesh with its colours and textures, in glTF's conventions whichever file it came from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from objecttwin.geometry.arrays import Floats32, Indices, Mask
+from objecttwin.geometry.mesh import Mesh, join
+
+NO_MATERIAL = -1
+
+
+@dataclass(frozen=True)
+class Material:
+    """`base_colour` is linear RGBA. `texture` is an image file's bytes, None if it is missing."""
+
+    base_colour: tuple[float, ...] = (1.0, 1.0, 1.0, 1.0)
+    texture: bytes | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Appearance:
+    """A point's colour is the product of whichever of these the file has; the others are None.
+
+    `vertex_colours` is (n, 4) linear RGBA. `corner_uvs` is (m, 3, 2), with (0, 0) at the image's
+    top left. `face_materials` is (m,): a position in `materials`, or `NO_MATERIAL`.
+    """
+
+    mesh: Mesh
+    vertex_colours: Floats32 | None = None
+    corner_uvs: Floats32 | None = None
+    face_materials: Indices | None = None
+    materials: tuple[Material, ...] = ()
+
+    def without_unused_vertices(self) -> "Appearance":
+        used, faces = renumber(self.mesh.faces, len(self.mesh.vertices))
+        colours = None if self.vertex_colours is None else self.vertex_colours[used]
+        return replace(self, mesh=Mesh(self.mesh.vertices[used], faces), vertex_colours=colours)
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """What a reader gives: the surface, and the name and face count of each part, in face order."""
+
+    surface: Appearance
+    parts: Sequence[tuple[str, int]] = ()
+
+
+def renumber(faces: Indices, count: int) -> tuple[Mask | Indices | slice, Indices]:
+    """Which of `count` vertices the faces use, and the faces numbered among those alone."""
+    # Many small glTF primitives may share one long vertex list.
+    if faces.size * 16 < count:
+        numbers, renumbered = np.unique(faces, return_inverse=True)
+        return numbers, renumbered.reshape(faces.shape).astype(np.int32)
+    used = np.zeros(count, bool)
+    used[faces] = True
+    if used.all():
+        return slice(None), faces
+    return used, (np.cumsum(used, dtype=np.int32) - 1)[faces]
+
+
+def join_surfaces(surfaces: Sequence[Appearance]) -> Appearance:
+    """One surface of several that share their list of materials."""
+    if len(surfaces) == 1:
+        return surfaces[0]
+    vertices = [len(surface.mesh.vertices) for surface in surfaces]
+    faces = [len(surface.mesh.faces) for surface in surfaces]
+    return Appearance(
+        join([surface.mesh for surface in surfaces]),
+        _join_known([surface.vertex_colours for surface in surfaces], vertices, 1),
+        _join_known([surface.corner_uvs for surface in surfaces], faces, 0),
+        _join_known([surface.face_materials for surface in surfaces], faces, NO_MATERIAL),
+    )
+
+
+def _join_known(
+    arrays: Sequence[NDArray[Any] | None], lengths: Sequence[int], fill: int
+) -> NDArray[Any] | None:
+    known = next((array for array in arrays if array is not None), None)
+    if known is None:
+        return None
+    return np.concatenate(
+        [
+            np.full((length, *known.shape[1:]), fill, known.dtype) if array is None else array
+            for array, length in zip(arrays, lengths, strict=True)
+        ]
+    )
+
+
+def with_alpha(colours: NDArray[Any]) -> Floats32:
+    """(n, 3) or (n, 4) colours as (n, 4)."""
+    rgba = np.ones((len(colours), 4), np.float32)
+    rgba[:, : colours.shape[1]] = colours
+    return rgba
+
+
+def linear_from_srgb(colours: NDArray[Any]) -> Floats32:
+    """(n, 4) linear RGBA from PLY's or OBJ's display colours: integers, or 0 to 1, or 0 to 255."""
+    if colours.dtype == np.uint16:
+        full = 65535
+    else:
+        full = 255 if colours.dtype == np.uint8 or (colours > 2).any() else 1
+    rgba = with_alpha(np.nan_to_num(colours / full, nan=1).clip(0, 1))
+    rgb = rgba[:, :3]
+    rgb[:] = np.where(rgb <= 0.04045, rgb / 12.92, ((rgb + 0.055) / 1.055) ** 2.4)
+    return rgba
+
+
+def uvs_from_bottom_left(uvs: NDArray[Any]) -> Floats32:
+    return np.stack([uvs[..., 0], 1 - uvs[..., 1]], axis=-1).astype(np.float32)
