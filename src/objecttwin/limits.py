@@ -14,3 +14,6 @@ MAX_DECOMPRESSED_BYTES = 1_000_000_000
 MAX_TEXT_BYTES = 256_000_000
 # Rows of one Parquet table.
 MAX_TABLE_ROWS = 50_000_000
+# Labelled objects, or a front end's masks, in one scene.
+MAX_INSTANCES = 20_000
+MAX_FUSED_VOXELS = 80_000_000
