@@ -1,7 +1,7 @@
 """The arguments of `render_depth`, checked and turned into a mesh and cameras."""
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import Camera
@@ -17,13 +17,17 @@ def checked_mesh(vertices: ArrayLike, faces: ArrayLike) -> Mesh:
     if corners.size:
         if corners.dtype.kind not in "iu":
             raise ValueError(f"faces must be integers, not {corners.dtype}")
-        low, high = corners.min(), corners.max()
-        if low < 0 or high >= len(points):
-            raise ValueError(
-                f"faces refer to vertex {low if low < 0 else high}, "
-                f"but there are {len(points)} vertices, counted from 0"
-            )
+        check_indices(corners, len(points))
     return Mesh(points.reshape(-1, 3), corners.reshape(-1, 3))
+
+
+def check_indices(faces: NDArray[np.integer], vertex_count: int) -> None:
+    low, high = faces.min(), faces.max()
+    if low < 0 or high >= vertex_count:
+        raise ValueError(
+            f"faces refer to vertex {low if low < 0 else high}, "
+            f"but there are {vertex_count} vertices, counted from 0"
+        )
 
 
 def checked_cameras(

@@ -1,34 +1,80 @@
-"""The default back end: a numba rasterizer."""
+"""The default back end: a numba rasterizer. This file divides the work; `kernels` does it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from objecttwin.geometry.arrays import Floats, Floats32
-from objecttwin.geometry.camera import NEAR_PLANE_M, Camera
+from objecttwin.geometry.arrays import Floats, Floats32, Mask
+from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.mesh import Mesh
-from objecttwin.geometry.transforms import compose
-from objecttwin.render import kernels
+from objecttwin.render.arguments import check_indices
 from objecttwin.render.interface import Counts, Target, Window
+from objecttwin.render.kernels.clusters import CLUSTER_FACES, bound, draw, frame
+from objecttwin.render.kernels.tally import tally
+from objecttwin.render.kernels.triangles import PADDING, project
+
+Task = TypeVar("Task")
+
+
+class _Strip(NamedTuple):
+    """One of the strips, each of whole rows, that a view is drawn in."""
+
+    view: int
+    image_rows: slice  # a view's strips share out all its rows
+    top: int
+    bottom: int
+    left: int
+    right: int
+    padded_m: Floats32
+
+    @property
+    def window(self) -> Window:
+        depth_m = self.padded_m[: -PADDING[0], : -PADDING[1]]
+        return Window(slice(self.top, self.bottom), slice(self.left, self.right), depth_m)
 
 
 class CpuRenderer:
-    """A `Renderer` that also gives a render as a window."""
+    """A `Renderer` that can also give a render as a window. Threads change no result."""
 
     def __init__(self, mesh: Mesh, threads: int = 1) -> None:
-        self._mesh = mesh
+        if threads < 1:
+            raise ValueError(f"threads must be at least 1, not {threads}")
         self._threads = threads
+        self._vertices = mesh.vertices.reshape(-1, 3)
+        self._faces = mesh.faces.reshape(-1, 3).view(np.uint32)
+        self._boxes = np.empty((-(-len(self._faces) // CLUSTER_FACES), 8))
+
+        def bound_runs(runs: Iterator[range]) -> None:
+            for run in runs:
+                faces = self._faces[run.start * CLUSTER_FACES : run.stop * CLUSTER_FACES]
+                check_indices(faces.view(np.int32), len(self._vertices))
+                bound(self._vertices, faces, self._boxes[run.start : run.stop])
+
+        starts = range(0, len(self._boxes), 1024)
+        _share([range(start, start + starts.step) for start in starts], bound_runs, threads)
 
     def window(self, camera: Camera) -> Window:
         """The render, at the cost of only the pixels that the mesh can touch."""
-        return self._window(camera, camera.camera_from_world)
+        strips: list[_Strip] = []
+        self._render([camera], np.eye(4)[None], strips.append)
+        strips.sort(key=lambda strip: (strip.top, strip.bottom))
+        depth_m = np.concatenate([strip.window.depth_m for strip in strips])
+        return Window(slice(strips[0].top, strips[-1].bottom), strips[0].window.columns, depth_m)
 
     def depth(self, cameras: Sequence[Camera]) -> Floats32:
-        shape = (cameras[0].height, cameras[0].width) if cameras else (0, 0)
-        depth_m = np.full((len(cameras), *shape), np.inf, np.float32)
-        for image, camera in zip(depth_m, cameras, strict=True):
-            window = self.window(camera)
-            image[window.rows, window.columns] = window.depth_m
+        shapes = {(camera.height, camera.width) for camera in cameras} or {(0, 0)}
+        if len(shapes) > 1:
+            raise ValueError(f"cameras must have one image size, not {sorted(shapes)}")
+        depth_m = np.empty((len(cameras), *shapes.pop()), np.float32)
+
+        def paste(strip: _Strip) -> None:
+            rows, columns, window_m = strip.window
+            depth_m[strip.view, strip.image_rows] = np.inf
+            depth_m[strip.view, rows, columns] = window_m
+
+        self._render(cameras, np.eye(4)[None], paste)
         return depth_m
 
     def count(
@@ -38,30 +84,81 @@ class CpuRenderer:
         tolerance_m: float,
         support_tolerance_m: float,
     ) -> Counts:
-        shape = (len(world_from_mesh), len(targets))
-        counts = Counts(np.zeros(shape, np.int64), np.zeros(shape, np.int64), np.zeros(shape))
-        for at in np.ndindex(shape):
-            target = targets[at[1]]
-            pose = compose(target.camera.camera_from_world, world_from_mesh[at[0]])
-            rows, columns, depth_m = self._window(target.camera, pose)
-            counts[0][at], counts[1][at], counts[2][at] = kernels.tally(
-                depth_m,
-                target.depth_m,
-                target.support,
-                rows.start,
-                columns.start,
-                float(tolerance_m),
-                float(support_tolerance_m),
-            )
-        return counts
+        images = [_images(target) for target in targets]
+        tallies: list[tuple[int, tuple[int, int, float]]] = []
 
-    def _window(self, camera: Camera, camera_from_mesh: Floats) -> Window:
-        lens = np.eye(4)
-        lens[:2, :2] = camera.intrinsics[:2, :2]
-        cx, cy = map(float, camera.intrinsics[:2, 2])
-        points = kernels.project(self._mesh.vertices, compose(lens, camera_from_mesh), NEAR_PLANE_M)
-        top, left, depth_m = kernels.draw(
-            points, self._mesh.faces, NEAR_PLANE_M, cx, cy, camera.height, camera.width
-        )
-        height, width = depth_m.shape
-        return Window(slice(top, top + height), slice(left, left + width), depth_m)
+        def compare(strip: _Strip) -> None:
+            view, _, *edges, padded_m = strip
+            recorded = images[view % len(targets)]
+            tallies.append(
+                (view, tally(padded_m, *edges, *recorded, tolerance_m, support_tolerance_m))
+            )
+
+        self._render([target.camera for target in targets], world_from_mesh, compare)
+        totals = np.zeros((len(world_from_mesh) * len(targets), 3))
+        for view, counts in tallies:
+            totals[view] += counts
+        render_px, overlap_px, error_m = totals.T.reshape(3, len(world_from_mesh), len(targets))
+        return Counts(render_px.astype(np.int64), overlap_px.astype(np.int64), error_m.copy())
+
+    def _render(
+        self, cameras: Sequence[Camera], world_from_mesh: Floats, use: Callable[[_Strip], None]
+    ) -> None:
+        """Draws each placement in each camera, and hands every strip to `use` on its thread."""
+        projections = _projections(cameras, world_from_mesh)
+
+        def draw_strips(tasks: Iterator[tuple[int, int, int]]) -> None:
+            points, boxes = np.empty((len(self._vertices), 4)), np.empty_like(self._boxes)
+            for view, part, parts in tasks:
+                camera, projection = cameras[view % len(cameras)], projections[view]
+                project(self._vertices, projection, points)
+                start, stop, left, right = frame(
+                    points, self._faces, self._boxes, projection, camera.height, camera.width, boxes
+                )
+                top, bottom = (start + (stop - start) * at // parts for at in (part, part + 1))
+                shape = (bottom - top + PADDING[0], right - left + PADDING[1])
+                padded_m = np.full(shape, np.inf, np.float32)
+                draw(points, self._faces, boxes, top, left, padded_m)
+                rows = slice(top if part > 0 else None, bottom if part + 1 < parts else None)
+                use(_Strip(view, rows, top, bottom, left, right, padded_m))
+
+        _share(_tasks(len(projections), self._threads), draw_strips, self._threads)
+
+
+def _projections(cameras: Sequence[Camera], world_from_mesh: Floats) -> Floats:
+    """(placements * cameras, 4, 4), as `project` takes them."""
+    intrinsics = np.array([camera.intrinsics for camera in cameras], float).reshape(-1, 3, 3)
+    poses = np.array([camera.camera_from_world for camera in cameras], float).reshape(-1, 4, 4)
+    # Composed first, so that a world's far origin cancels before it meets a vertex.
+    rows = np.einsum("cij,pjk->pcik", poses, world_from_mesh, order="C")
+    rows[..., :2, :] = np.einsum("cij,pcjk->pcik", intrinsics[:, :2, :2], rows[..., :2, :])
+    rows[..., 3, :2], rows[..., 3, 2:] = intrinsics[:, :2, 2], 0
+    if not np.isfinite(rows).all():
+        raise ValueError("a camera or a placement has a NaN or an infinity")
+    return rows.reshape(-1, 4, 4)
+
+
+def _images(target: Target) -> tuple[Floats32, Mask]:
+    shape = (target.camera.height, target.camera.width)
+    if not target.depth_m.shape == target.support.shape == shape:
+        raise ValueError(f"a target's depth and support must have its camera's shape, {shape}")
+    return np.ascontiguousarray(target.depth_m, np.float32), np.ascontiguousarray(
+        target.support, bool
+    )
+
+
+def _tasks(views: int, threads: int) -> list[tuple[int, int, int]]:
+    """(view, part, parts). Only views of the last round are split, to keep every thread busy."""
+    spare = views % threads
+    parts = [1] * (views - spare) + [threads // max(spare, 1)] * spare
+    return [(view, part, count) for view, count in enumerate(parts) for part in range(count)]
+
+
+def _share(tasks: list[Task], work: Callable[[Iterator[Task]], None], threads: int) -> None:
+    """Runs `work` on up to this many threads, the caller's among them, over one queue of tasks."""
+    queue, helpers = iter(tasks), min(threads, len(tasks)) - 1
+    with ThreadPoolExecutor(max(helpers, 1)) as pool:
+        running = [pool.submit(work, queue) for _ in range(helpers)]
+        work(queue)
+        for helper in running:
+            helper.result()

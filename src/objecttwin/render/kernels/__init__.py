@@ -1,0 +1,1 @@
+"""The CPU rasterizer's compiled loops."""
