@@ -1,6 +1,7 @@
 """The table of capture formats.
 
-This is imported while the Snakefile is parsed: all but `open_capture` only list and stat files.
+This is imported while the Snakefile is parsed: all but `open_capture` only list and stat files
+(and read the short index of a front end's masks, to know which to watch).
 """
 
 from pathlib import Path
@@ -9,13 +10,20 @@ from typing import Any
 from objecttwin.captures.bop import BopReader
 from objecttwin.captures.capture import Capture
 from objecttwin.captures.frames import FramesReader
+from objecttwin.captures.instance_sources import declared_scan, watched_instance_files
+from objecttwin.captures.polycam import PolycamReader
 from objecttwin.captures.reader import Reader
+from objecttwin.captures.replica import ReplicaReader
+from objecttwin.captures.scannet import ScannetReader
 from objecttwin.errors import InputError
 from objecttwin.study.domains import Domain
 
 READERS: dict[str, type[Reader[Any]]] = {
     "frames": FramesReader,
     "bop": BopReader,
+    "scannet": ScannetReader,
+    "replica": ReplicaReader,
+    "polycam": PolycamReader,
 }
 
 
@@ -38,11 +46,12 @@ def scene_group(domain: Domain, scene: str) -> str:
 
 def watched_paths(domain: Domain, scene: str) -> list[Path]:
     """Files and folders, present or not, on which what `open_capture` gives depends."""
-    return READERS[domain.format](domain, scene).watched_paths()
+    reader = READERS[domain.format](domain, scene)
+    return list(dict.fromkeys([*reader.watched_paths(), *watched_instance_files(reader)]))
 
 
 def open_capture(domain: Domain, scene: str) -> Capture:
     reader = READERS[domain.format](domain, scene)
-    stream, scan = reader.stream, reader.labelled_scan()
+    stream, scan = reader.stream, declared_scan(reader)
     sources = tuple(dict.fromkeys([*stream.sources, *scan.sources]))
     return Capture(stream.frames, sources, scan.read, stream.notes)

@@ -14,11 +14,11 @@ from objecttwin.captures.cameras import (
     invert_poses,
     pose_matrices,
 )
-from objecttwin.captures.capture import Frame, Instance, Scan
+from objecttwin.captures.capture import Frame, Instance, Scan, whole_files
 from objecttwin.captures.folders import by_number, find, find_one, matches, subfolders
 from objecttwin.captures.number_files import json_fields
 from objecttwin.captures.pairing import complete_frames, file_frame, tracked_cameras
-from objecttwin.captures.reader import Deferred, Reader, Stream, whole_files
+from objecttwin.captures.reader import Deferred, Reader, Stream
 from objecttwin.captures.scan_files import load_scan
 from objecttwin.captures.support_plane import fit_up
 from objecttwin.errors import InputError
@@ -115,14 +115,13 @@ class BopReader(Reader[BopDomain]):
             notes.append(f"{len(absent)} images of scene_camera.json have no depth file.")
         partners = {"entry in scene_camera.json": intrinsics.keys(), "colour image": colors.keys()}
         sources = [self.folder / "scene_camera.json"]
+        ids = complete_frames(depths, partners, notes, skip=self.domain.skip_unpaired)
         if stored:
-            ids = complete_frames(depths, partners, notes, skip=self.domain.skip_unpaired)
             poses = np.array([stored[frame] for frame in ids])
             cameras = tracked_cameras(
                 ids, poses, lambda frame: f"{sources[0]}, image {frame}", notes, inverted=True
             )
         else:
-            ids = complete_frames(depths, partners, notes, skip=self.domain.skip_unpaired)
             cameras = cameras_from_objects({i: self._sightings.get(i, {}) for i in ids})
             sources.append(self.folder / "scene_gt.json")
         frames = [

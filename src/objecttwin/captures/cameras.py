@@ -37,7 +37,7 @@ def finite_rigid(
     poses: Floats, name: Callable[[int], object], tolerance: float = _RIGID_TOLERANCE
 ) -> Mask:
     """Which of (n, 4, 4) poses are finite. A finite one that is not rigid is an error."""
-    finite = np.isfinite(poses).all(axis=(1, 2))
+    finite = np.asarray(np.isfinite(poses).all(axis=(1, 2)))
     checked = np.where(finite[:, None, None], poses, np.eye(4)).clip(-_FARTHEST_M, _FARTHEST_M)
     x, y, z = np.moveaxis(checked[:, :3, :3], 2, 0)
     gram = np.einsum("nji,njk->nik", checked[:, :3, :3], checked[:, :3, :3])
@@ -56,7 +56,7 @@ def finite_rigid(
     for fault, faulty in faults.items():
         if faulty.any():
             raise InputError(f"{name(int(faulty.argmax()))}: not a rigid pose, as {fault}.")
-    return np.asarray(finite)
+    return finite
 
 
 def invert_poses(a_from_b: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """What every reader gives: posed RGB-D frames and scanned instances, in metres and OpenCV axes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,10 @@ class Source:
     path: Path
     offset: int = 0
     size: int | None = None
+
+
+def whole_files(paths: Iterable[Path]) -> tuple[Source, ...]:
+    return tuple(map(Source, paths))
 
 
 @dataclass(frozen=True, eq=False)

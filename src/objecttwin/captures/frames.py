@@ -1,14 +1,16 @@
 """`frames`: any posed RGB-D folder, described by globs."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
 from objecttwin.captures.cameras import pinhole, read_intrinsics
-from objecttwin.captures.capture import Instance, Scan
+from objecttwin.captures.capture import Instance, Scan, whole_files
 from objecttwin.captures.folders import MICROSECONDS_PER_S, by_number, find, matches, subfolders
 from objecttwin.captures.images import image_shape
+from objecttwin.captures.labels import NO_INSTANCES, instances_from_properties
 from objecttwin.captures.pairing import (
     complete_frames,
     file_frame,
@@ -16,8 +18,14 @@ from objecttwin.captures.pairing import (
     read_poses,
     tracked_cameras,
 )
-from objecttwin.captures.reader import Deferred, Reader, Stream, whole_files
-from objecttwin.captures.scan_files import label_of, load_scan, mesh_sources
+from objecttwin.captures.reader import Deferred, Reader, Stream
+from objecttwin.captures.scan_files import (
+    label_of,
+    load_scan,
+    mesh_sources,
+    read_scan_ply,
+    watched_with,
+)
 from objecttwin.captures.trajectories import Trajectory, read_trajectory
 from objecttwin.errors import InputError
 from objecttwin.geometry.arrays import Floats
@@ -53,7 +61,7 @@ class FramesReader(Reader[FramesDomain]):
             path
             for pattern in patterns
             if isinstance(pattern, str)
-            for path in matches(self.folder, pattern)
+            for path in watched_with(matches(self.folder, pattern))
         ]
 
     def read_stream(self) -> Stream:
@@ -79,6 +87,27 @@ class FramesReader(Reader[FramesDomain]):
         return Stream(frames, whole_files(sources), tuple(notes))
 
     def labelled_scan(self) -> Deferred[Scan]:
+        if self.domain.objects:
+            return self._scan_from_objects()
+        domain, path = self.domain, self.mesh_path()
+        if not (path and (ids := domain.instance_property)):
+            raise InputError(
+                f"{self.folder}: no instances are declared. Set `objects`, or `mesh` and "
+                f"`instance_property`. {NO_INSTANCES}"
+            )
+
+        def read() -> Scan:
+            ply = read_scan_ply(path)
+            ply = replace(ply, mesh=self.in_world(ply.mesh))
+            classes, names = domain.class_property, domain.class_names
+            return Scan(
+                instances_from_properties(path, ply, ids, classes, names), self.up, ply.mesh
+            )
+
+        return Deferred(whole_files([path]), read)
+
+    def _scan_from_objects(self) -> Deferred[Scan]:
+        surface = self.scene_mesh()
         paths: dict[str, Path] = {}
         for path in self._find("objects"):
             if paths.setdefault(path.stem, path) != path:
@@ -89,9 +118,12 @@ class FramesReader(Reader[FramesDomain]):
 
         def read() -> Scan:
             meshes = {name: self.in_world(load_scan(path)) for name, path in paths.items()}
-            return Scan([Instance(name, label_of(name), m) for name, m in meshes.items()], self.up)
+            instances = [Instance(name, label_of(name), mesh) for name, mesh in meshes.items()]
+            return Scan(instances, self.up, surface.read() if surface else None)
 
-        return Deferred(mesh_sources(list(paths.values())), read)
+        return Deferred(
+            mesh_sources([*paths.values()]) + (surface.sources if surface else ()), read
+        )
 
     def _find(self, key: str) -> list[Path]:
         return find(self.folder, getattr(self.domain, key), f"Check `{key}`.")

@@ -1,8 +1,9 @@
 """What a format implements: one subclass of `Reader`, and one line in the table."""
 
+import glob
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,8 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from objecttwin.captures.capture import Frame, Scan, Source
+from objecttwin.captures.folders import find_one
+from objecttwin.captures.scan_files import load_scan, mesh_sources
 from objecttwin.errors import InputError
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
@@ -58,6 +61,11 @@ class Reader(ABC, Generic[D]):
     def scene_group(scene: str) -> str:
         return scene
 
+    @property
+    @abstractmethod
+    def folder(self) -> Path:
+        """Where the scene's globs start."""
+
     @abstractmethod
     def watched_paths(self) -> list[Path]:
         """Only lists and stats, and never raises."""
@@ -69,9 +77,23 @@ class Reader(ABC, Generic[D]):
     def labelled_scan(self) -> Deferred[Scan]:
         """The instances that the data set itself declares."""
 
-    def scene_mesh(self) -> Deferred[Mesh] | None:
-        """The whole surface in the world frame and in its file's vertex order, if there is one."""
+    def own_mesh_path(self) -> Path | None:
+        """The format's own mesh of the whole scene, if it has one."""
         return None
+
+    def mesh_pattern(self) -> str | None:
+        return self.domain.mesh and self.domain.mesh.replace("{scene}", glob.escape(self.scene))
+
+    def mesh_path(self) -> Path | None:
+        pattern = self.mesh_pattern()
+        return find_one(self.folder, pattern, "Check `mesh`.") if pattern else self.own_mesh_path()
+
+    def scene_mesh(self) -> Deferred[Mesh] | None:
+        """The whole surface in the world frame; a PLY's vertices stay in their order."""
+        path = self.mesh_path()
+        if path is None:
+            return None
+        return Deferred(mesh_sources([path]), lambda: self.in_world(load_scan(path)))
 
     @cached_property
     def stream(self) -> Stream:
@@ -92,7 +114,3 @@ class Reader(ABC, Generic[D]):
         if np.array_equal(world_from_stored, np.eye(4)):
             return stored
         return stored.transformed(world_from_stored)
-
-
-def whole_files(paths: Sequence[Path]) -> tuple[Source, ...]:
-    return tuple(map(Source, paths))

@@ -3,11 +3,21 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from objecttwin.captures.capture import Source
-from objecttwin.captures.reader import whole_files
+import numpy as np
+
+from objecttwin.captures.capture import Source, whole_files
+from objecttwin.errors import InputError
+from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
+from objecttwin.geometry.transforms import compose, invert, upright_from
 
+if TYPE_CHECKING:
+    from objecttwin.assets.files.ply import PlyMesh
+
+# What the exported scan is called, so that it can be told from the boxes drawn on it.
+SCAN_NAME = "scan"
 # `chair_2`, or Blender's `chair.001`. A padded number, as in `obj_000006`, is part of the name.
 _COPY_SUFFIX = re.compile(r"(?<=.)(_(0|[1-9][0-9]{0,2})|\.[0-9]{3})$")
 
@@ -16,14 +26,38 @@ def label_of(instance_id: str) -> str:
     return _COPY_SUFFIX.sub("", instance_id)
 
 
-def mesh_sources(paths: Sequence[Path]) -> tuple[Source, ...]:
-    from objecttwin.assets.files import companion_files
+def gltf_from_world(up: Floats) -> Floats:
+    """The turn into the y-up frame in which a scan is exported and boxes are drawn."""
+    return compose(invert(upright_from((0, 1, 0))), upright_from(up))
 
-    return whole_files([file for path in paths for file in (path, *companion_files(path))])
+
+def watched_with(paths: Sequence[Path]) -> list[Path]:
+    """These files, and those that a glTF among them refers to. No other mesh needs a second."""
+    watched = list(paths)
+    for path in paths:
+        if path.name.lower().endswith((".gltf", ".glb")):
+            from objecttwin.assets.files import companion_files
+
+            watched += companion_files(path)
+    return watched
+
+
+def mesh_sources(paths: Sequence[Path]) -> tuple[Source, ...]:
+    return whole_files(path for path in watched_with(paths) if path in paths or path.is_file())
+
+
+def read_scan_ply(path: Path) -> "PlyMesh":
+    from objecttwin.assets.files.ply import read_ply
+
+    ply = read_ply(path)
+    if not np.isfinite(ply.mesh.vertices).all():
+        raise InputError(f"{path}: has non-finite coordinates. Export it again.")
+    return ply
 
 
 def load_scan(path: Path) -> Mesh:
+    """A PLY keeps every vertex, in order, since labels and masks index them."""
     from objecttwin.assets.files import load_mesh
 
-    mesh = load_mesh(path)
+    mesh = read_scan_ply(path).mesh if path.suffix.lower() == ".ply" else load_mesh(path)
     return Mesh(mesh.vertices, mesh.faces)

@@ -1,12 +1,24 @@
 """A study's domains: where each capture is, and how to read it."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, model_validator
 
+from objecttwin.limits import MAX_FRAMES
 from objecttwin.study.fields import AnyCase, Axis, Positive, Section, StudyPath
 
 Matrix = Annotated[tuple[float, ...], Field(min_length=16, max_length=16)]
+
+
+class Fusion(Section):
+    """How a capture that has no mesh gets one, to draw boxes on."""
+
+    voxel_m: Positive | None = None
+    """The voxel's side. By default, 0.4 times `tolerance_m`."""
+    max_depth_m: Positive = 5
+    """Depth beyond this is not fused."""
+    max_frames: int = Field(300, ge=1, le=MAX_FRAMES)
+    """At most this many evenly spaced frames are fused."""
 
 
 class BaseDomain(Section):
@@ -28,10 +40,34 @@ class BaseDomain(Section):
     """A sheet that names the instances to keep."""
     skip_unpaired: bool = False
     """Pass over a depth image that has no pose or no colour image, rather than stop at it."""
+    mesh: str | None = None
+    """The whole scene's mesh, from the scene's folder, in place of the format's own; may hold
+    `{scene}`."""
     mesh_units_per_m: Positive = 1
     """What the scan's coordinates are divided by to give metres: 1000 for millimetres."""
     world_from_mesh: dict[str, Matrix] = Field(default_factory=dict)
     """Scene to 16 numbers, row-major, that carry its scan (in metres) into the cameras' world."""
+    predictions: StudyPath | None = None
+    """A folder of a front end's instances, as `SCENE.txt` or `SCENE.npy`, in place of labels."""
+    min_score: float = 0.5
+    """Predictions that score less are dropped."""
+    min_vertices: PositiveInt = 100
+    """Predictions that are left with fewer vertices, once overlaps are settled, are dropped."""
+    class_names: dict[int, str] = Field(default_factory=dict)
+    """Class number to label, for predictions and `class_property`. By default, 5 is `class_5`."""
+    boxes: StudyPath | None = None
+    """A folder of named boxes, as `SCENE.glb`, `.gltf` or `.obj`, in place of labels."""
+    support_clearance_m: Positive | None = None
+    """What lies this near the floor or bench under a box is cut away with it. By default, 0.3
+    times `tolerance_m`."""
+    fusion: Fusion = Fusion()
+    """How a capture that has no mesh gets one."""
+
+    @model_validator(mode="after")
+    def _one_source_of_instances(self) -> Self:
+        if self.predictions and self.boxes:
+            raise ValueError("instances come from `predictions` or from `boxes`; remove one")
+        return self
 
 
 class FramesDomain(BaseDomain):
@@ -66,8 +102,20 @@ class FramesDomain(BaseDomain):
     """With `pair_by: time`, how far in time a depth image may be from its colour and its pose."""
     pose_offset: int | None = None
     """Frame n takes pose n plus this. A trajectory's first pose is pose 0."""
-    objects: str
+    objects: str | None = None
     """Glob of the scans, one mesh an instance, in the world frame. A file's stem is its id."""
+    instance_property: str | None = None
+    """In place of `objects`: the vertex or face property of the PLY `mesh` that holds ids."""
+    class_property: str | None = None
+    """The vertex or face property of the PLY `mesh` that holds class numbers."""
+
+    @model_validator(mode="after")
+    def _one_kind_of_labels(self) -> Self:
+        if self.instance_property and (self.objects or not self.mesh):
+            raise ValueError("`instance_property` needs `mesh`, and takes the place of `objects`")
+        if self.class_property and not self.instance_property:
+            raise ValueError("`class_property` needs `instance_property`")
+        return self
 
 
 class BopDomain(BaseDomain):
@@ -86,4 +134,45 @@ class BopDomain(BaseDomain):
     """What the scan's coordinates are divided by to give metres."""
 
 
-Domain = Annotated[FramesDomain | BopDomain, Field(discriminator="format")]
+class ScannetDomain(BaseDomain):
+    """ScanNet v2. `root` is the download's `scans` folder, or the one that holds it."""
+
+    format: Literal["scannet"]
+    up: Axis = (0.0, 0.0, 1.0)
+    """The world's up direction."""
+    frames_root: StudyPath | None = None
+    """A folder of each scene's exported frames, where they are not in or beside `scans`."""
+    resolution: Annotated[Literal["decimated", "full"], AnyCase] = "decimated"
+    """Which mesh and labels: `_vh_clean_2.ply`, which front ends index, or `_vh_clean.ply`."""
+
+
+class ReplicaDomain(BaseDomain):
+    """Replica's official release in `root`, with frames that others rendered of it."""
+
+    format: Literal["replica"]
+    up: Axis = (0.0, 0.0, 1.0)
+    """The world's up direction."""
+    frames_root: StudyPath
+    """The folder of NICE-SLAM's or vMAP's scenes. A scene is one that has frames here."""
+    sequence: str = "imap/00"
+    """For vMAP's layout, the folder under each scene that holds the frames."""
+
+
+class PolycamDomain(BaseDomain):
+    """Polycam's raw export, unzipped: one in `root`, or one in each folder of it."""
+
+    format: Literal["polycam"]
+    up: Axis = (0.0, 1.0, 0.0)
+    """The world's up direction."""
+    skip_unpaired: bool = True
+    """Pass over a depth image that has no camera or no colour image, rather than stop at it."""
+    cameras: Annotated[Literal["auto", "corrected", "raw"], AnyCase] = "auto"
+    """Which poses. `auto` is `corrected` if at least half the frames have one. They never mix."""
+    min_confidence: Annotated[Literal["low", "medium", "high"], AnyCase] = "medium"
+    """Depth of lower confidence counts as not measured."""
+
+
+Domain = Annotated[
+    FramesDomain | BopDomain | ScannetDomain | ReplicaDomain | PolycamDomain,
+    Field(discriminator="format"),
+]

@@ -1,0 +1,85 @@
+"""Cutting instances out of a mesh that is labelled by vertex or by face."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from objecttwin.captures.capture import Instance
+from objecttwin.errors import InputError
+from objecttwin.geometry.arrays import Integers
+from objecttwin.geometry.mesh import Mesh
+from objecttwin.limits import MAX_INSTANCES
+
+if TYPE_CHECKING:
+    from objecttwin.assets.files.ply import PlyMesh
+
+UNLABELLED = -1
+NO_INSTANCES = "For a scan with no labels, set `boxes` or `predictions`."
+
+
+def face_ids(mesh: Mesh, vertex_ids: Integers) -> Integers:
+    """Each triangle takes the id that two of its corners share, or none."""
+    a, b, c = (vertex_ids[corner] for corner in mesh.faces.T)
+    return np.where((a == b) | (a == c), a, np.where(b == c, b, UNLABELLED))
+
+
+def _faces_by_id(path: Path, ids: Integers) -> dict[int, Integers]:
+    order = np.argsort(ids, kind="stable")
+    found, starts = np.unique(ids[order], return_index=True)
+    if len(found) > MAX_INSTANCES:
+        raise InputError(
+            f"{path}: {len(found):,} instances, more than the {MAX_INSTANCES:,} allowed. Check "
+            "that its labels are instance ids."
+        )
+    groups = zip(found.tolist(), np.split(order, starts[1:]), strict=True)
+    return {number: faces for number, faces in groups if number >= 0}
+
+
+def cut(path: Path, mesh: Mesh, ids: Integers) -> dict[int, Mesh]:
+    """The piece of each id that has some area, by id. `path` is where the ids came from."""
+    groups = _faces_by_id(path, ids)
+    pieces = {number: mesh.select(faces.astype(np.int32)) for number, faces in groups.items()}
+    pieces = {number: piece for number, piece in pieces.items() if piece.area_normals().any()}
+    if not pieces:
+        raise InputError(f"{path}: gives no triangle to any instance. Check that it fits the mesh.")
+    return pieces
+
+
+def class_label(number: int, names: Mapping[int, str]) -> str:
+    return names.get(number, f"class_{number}")
+
+
+def property_by_face(path: Path, ply: "PlyMesh", name: str, fix: str) -> Integers:
+    """A face or vertex property of whole numbers, for each triangle."""
+    values = ply.face_properties.get(name, ply.vertex_properties.get(name))
+    if values is None:
+        offered = ", ".join([*ply.vertex_properties, *ply.face_properties]) or "none"
+        raise InputError(f"{path}: has no property {name}; it has {offered}. {fix}")
+    if values.dtype.kind == "f" and not ((abs(values) < 2**62) & (values == values.round())).all():
+        raise InputError(f"{path}: its property {name} is not all whole numbers. {fix}")
+    numbers = values.astype(np.int64)
+    return numbers if name in ply.face_properties else face_ids(ply.mesh, numbers)
+
+
+def instances_from_properties(
+    path: Path, ply: "PlyMesh", id_name: str, class_name: str | None, names: Mapping[int, str]
+) -> list[Instance]:
+    """An instance's class is the commonest on its triangles; with no classes, its id."""
+    ids = property_by_face(path, ply, id_name, "Check `instance_property`.")
+    labels = {}
+    if class_name:
+        classes = property_by_face(path, ply, class_name, "Check `class_property`.")
+        for number, faces in _faces_by_id(path, ids).items():
+            found, counts = np.unique(classes[faces], return_counts=True)
+            labels[number] = class_label(int(found[counts.argmax()]), names)
+    return [
+        Instance(
+            str(number),
+            labels.get(number, str(number)),
+            piece,
+            left_out="id 0 usually marks what is unlabelled" if number == 0 else None,
+        )
+        for number, piece in cut(path, ply.mesh, ids).items()
+    ]

@@ -1,0 +1,151 @@
+"""`replica`: the official semantic mesh, with NICE-SLAM's or vMAP's frames from a second folder."""
+
+import re
+from functools import cached_property
+from pathlib import Path
+
+from objecttwin.captures.cameras import checked_intrinsics, pinhole
+from objecttwin.captures.capture import Instance, Scan, whole_files
+from objecttwin.captures.folders import by_number, find, find_one, folder_named, subfolders
+from objecttwin.captures.images import image_shape
+from objecttwin.captures.labels import cut, property_by_face
+from objecttwin.captures.number_files import json_fields
+from objecttwin.captures.pairing import complete_frames, file_frame, tracked_cameras
+from objecttwin.captures.reader import Deferred, Reader, Stream
+from objecttwin.captures.scan_files import read_scan_ply
+from objecttwin.captures.trajectories import read_trajectory
+from objecttwin.errors import InputError
+from objecttwin.geometry.arrays import Floats
+from objecttwin.study.domains import ReplicaDomain
+
+_MESH, _INFO = "habitat/mesh_semantic.ply", "habitat/info_semantic.json"
+_RELEASE = "`root` must be Replica's official release: the copies beside the frames have no labels."
+# The trajectory, depth images and colour images.
+_NICE_SLAM = ("traj.txt", "results/depth*.png", "results/frame*.jpg")
+_VMAP = ("traj_w_c.txt", "depth/depth_*.png", "rgb/rgb_*.png")
+_VMAP_UNITS_PER_M = 1000
+_SCENE = re.compile(r"(room|office|hotel|apartment|frl_?apartment)_?[0-9]+", re.IGNORECASE)
+
+
+class ReplicaReader(Reader[ReplicaDomain]):
+    @staticmethod
+    def list_scenes(domain: ReplicaDomain) -> list[str]:
+        """Those that have frames, under their official names."""
+        if not domain.frames_root.is_dir():
+            raise InputError(f"{domain.frames_root}: no such folder. Check `frames_root`.")
+        key_of = ReplicaReader.scene_key
+        official = {key_of(name): name for name in subfolders(domain.root)}
+        scenes = {
+            official.get(key_of(name), name)
+            for name in subfolders(domain.frames_root)
+            if key_of(name) in official or _SCENE.fullmatch(name)
+        }
+        if not scenes:
+            raise InputError(
+                f"{domain.frames_root}: holds no folder such as room0 or room_0. Check "
+                "`frames_root`."
+            )
+        return list(scenes)
+
+    @staticmethod
+    def scene_key(name: str) -> str:
+        return name.strip().lower().replace("_", "")
+
+    def _folder_in(self, parent: Path) -> Path:
+        if (parent / self.scene).is_dir():
+            return parent / self.scene
+        name = folder_named(parent, self.scene_key(self.scene), self.scene_key)
+        return parent / (name or self.scene)
+
+    @cached_property
+    def folder(self) -> Path:
+        return self._folder_in(self.domain.root)
+
+    @property
+    def _camera_file(self) -> Path:
+        return self.domain.frames_root / "cam_params.json"
+
+    def watched_paths(self) -> list[Path]:
+        frames = self._folder_in(self.domain.frames_root)
+        layouts = (frames, _NICE_SLAM), (frames / self.domain.sequence, _VMAP)
+        parts = [folder / name.split("/")[0] for folder, layout in layouts for name in layout]
+        return [self.folder / _MESH, self.folder / _INFO, self._camera_file, *parts]
+
+    def read_stream(self) -> Stream:
+        folder, layout = self._folder_in(self.domain.frames_root), _NICE_SLAM
+        if not (folder / layout[0]).exists():
+            layout = _VMAP
+            if not (folder / self.domain.sequence / layout[0]).exists():
+                raise InputError(
+                    f"{folder}: holds neither NICE-SLAM's traj.txt nor vMAP's "
+                    f"{self.domain.sequence}/traj_w_c.txt. Check `frames_root` and `sequence`."
+                )
+            folder /= self.domain.sequence
+        trajectory = folder / layout[0]
+        poses = read_trajectory(trajectory).poses
+        depths, colors = (
+            by_number(find(folder, name, "Unpack the frames.")) for name in layout[1:]
+        )
+        notes: list[str] = []
+        partners = {f"line in {trajectory.name}": range(len(poses)), "colour image": colors.keys()}
+        ids = complete_frames(depths, partners, notes, skip=self.domain.skip_unpaired)
+        cameras = tracked_cameras(ids, poses[ids], lambda i: f"{trajectory}, pose {i}", notes)
+        sources = [trajectory, depths[ids[0]]]
+        height, width = image_shape(depths[ids[0]])
+        if layout is _NICE_SLAM:
+            intrinsics, units_per_m = _read_camera(self._camera_file, height, width)
+            sources.append(self._camera_file)
+        else:  # rendered with a horizontal field of view of 90 degrees
+            intrinsics = pinhole(width / 2, width / 2, (width - 1) / 2, (height - 1) / 2)
+            units_per_m = _VMAP_UNITS_PER_M
+        frames = [
+            file_frame(frame, camera, depths[frame], units_per_m, colors[frame], intrinsics)
+            for frame, camera in cameras.items()
+        ]
+        return Stream(frames, whole_files(sources), tuple(notes))
+
+    def own_mesh_path(self) -> Path:
+        return find_one(self.folder, _MESH, _RELEASE)
+
+    def labelled_scan(self) -> Deferred[Scan]:
+        path, info = (
+            self.mesh_path() or self.own_mesh_path(),
+            find_one(self.folder, _INFO, _RELEASE),
+        )
+
+        def read() -> Scan:
+            with json_fields(info, "Replica's list of objects") as content:
+                objects = {int(entry["id"]): entry for entry in content["objects"]}
+                labels = {number: str(entry["class_name"]) for number, entry in objects.items()}
+                classed = {number for number, entry in objects.items() if entry["class_id"] >= 0}
+            ply = read_scan_ply(path)
+            ids, mesh = property_by_face(path, ply, "object_id", _RELEASE), self.in_world(ply.mesh)
+            instances = [
+                Instance(
+                    str(number),
+                    labels.get(number, "undefined"),
+                    piece,
+                    left_out=None if number in classed else "Replica gives it no class",
+                )
+                for number, piece in cut(path, mesh, ids).items()
+            ]
+            return Scan(instances, self.up, mesh)
+
+        return Deferred(whole_files([path, info]), read)
+
+
+def _read_camera(path: Path, height: int, width: int) -> tuple[Floats, float]:
+    with json_fields(path, "NICE-SLAM's camera file") as content:
+        camera = {
+            key: float(content["camera"][key])
+            for key in ["w", "h", "fx", "fy", "cx", "cy", "scale"]
+        }
+        if not 0 < camera["scale"] < float("inf"):
+            raise ValueError("its scale is not a positive number")
+    if (camera["h"], camera["w"]) != (height, width):
+        raise InputError(
+            f"{path}: is for {camera['w']:g} x {camera['h']:g} pixels, but the depth images are "
+            f"{width} x {height}. Use the frames as downloaded, or correct this file."
+        )
+    intrinsics = pinhole(camera["fx"], camera["fy"], camera["cx"], camera["cy"])
+    return checked_intrinsics(intrinsics, path), camera["scale"]

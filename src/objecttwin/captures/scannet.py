@@ -1,0 +1,151 @@
+"""`scannet`: ScanNet v2's meshes and labels, with frames from a `.sens` file or an export."""
+
+import glob
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from objecttwin.captures.capture import Instance, Scan, whole_files
+from objecttwin.captures.folders import find_one, matches, subfolders
+from objecttwin.captures.labels import NO_INSTANCES, UNLABELLED, cut, face_ids
+from objecttwin.captures.number_files import json_fields
+from objecttwin.captures.reader import Deferred, Reader, Stream
+from objecttwin.captures.scannet_exports import export_paths, holds_export, read_export
+from objecttwin.captures.sens import read_sens
+from objecttwin.errors import InputError
+from objecttwin.geometry.mesh import Mesh
+from objecttwin.study.domains import ScannetDomain
+
+_SCENE = re.compile(r"(scene[0-9]{4})_[0-9]{2}")
+# The free-text labels, such as "shower walls", that ScanNet's own table maps to wall, floor or
+# ceiling. The three plain words are left to the protocol's `structure`.
+_STRUCTURE = re.compile(r".+ (wall|floor|ceiling)s?")
+
+
+class _Triple(NamedTuple):
+    """How the names of a mesh and its labels end. Files of two triples do not go together."""
+
+    mesh: str
+    segments: str
+    groups: str
+
+
+_TRIPLES = {
+    "decimated": _Triple("_vh_clean_2.ply", "_vh_clean_2.0.010000.segs.json", ".aggregation.json"),
+    "full": _Triple("_vh_clean.ply", "_vh_clean.segs.json", "_vh_clean.aggregation.json"),
+}
+
+
+def _scans_folder(root: Path) -> Path:
+    return root / "scans" if (root / "scans").is_dir() else root
+
+
+def _is_scene(folder: Path, name: str) -> bool:
+    return bool(_SCENE.fullmatch(name) or matches(folder, f"{glob.escape(name)}_vh_clean*"))
+
+
+class ScannetReader(Reader[ScannetDomain]):
+    @staticmethod
+    def list_scenes(domain: ScannetDomain) -> list[str]:
+        scans = _scans_folder(domain.root)
+        if _is_scene(scans, name := scans.resolve().name):
+            return [name]
+        scenes = [name for name in subfolders(scans) if _is_scene(scans / name, name)]
+        if not scenes:
+            raise InputError(f"{scans}: holds no folder such as scene0000_00. Check `root`.")
+        return scenes
+
+    @staticmethod
+    def scene_group(scene: str) -> str:
+        rescan = _SCENE.fullmatch(scene)
+        return rescan[1] if rescan else scene
+
+    @cached_property
+    def folder(self) -> Path:
+        scans = _scans_folder(self.domain.root).resolve()
+        return scans if scans.name == self.scene else scans / self.scene
+
+    @property
+    def _triple(self) -> _Triple:
+        return _TRIPLES[self.domain.resolution]
+
+    def _frame_folders(self) -> list[Path]:
+        """Where frames may be, the most complete first."""
+        if self.domain.frames_root:
+            return [self.domain.frames_root / self.scene]
+        download = self.folder.parent.parent
+        subsets = (download / tasks / "scannet_frames_25k" for tasks in ("", "tasks"))
+        return [self.folder, *(subset / self.scene for subset in subsets)]
+
+    def watched_paths(self) -> list[Path]:
+        paths = [self.folder / f"{self.scene}{ending}" for ending in self._triple]
+        for folder in self._frame_folders():
+            paths.append(folder / f"{self.scene}.sens")
+            if paths[-1].exists():
+                break
+            paths += export_paths(folder)
+        return paths
+
+    def read_stream(self) -> Stream:
+        folders = self._frame_folders()
+        for folder in folders:
+            if (sens := folder / f"{self.scene}.sens").exists():
+                return read_sens(sens)
+            if holds_export(folder):
+                return read_export(folder, skip_unpaired=self.domain.skip_unpaired)
+        raise InputError(
+            f"{folders[0]}: holds neither {self.scene}.sens nor exported frames. Download the "
+            ".sens file, or set `frames_root` to the folder of exports or of scannet_frames_25k."
+        )
+
+    def _file(self, ending: str, fix: str = "") -> Path:
+        name = glob.escape(f"{self.scene}{ending}")
+        return find_one(self.folder, name, f"Download it, or check `resolution`. {fix}".strip())
+
+    def own_mesh_path(self) -> Path:
+        return self._file(self._triple.mesh)
+
+    def labelled_scan(self) -> Deferred[Scan]:
+        surface = self.scene_mesh()
+        assert surface, "every ScanNet scene has a mesh"
+        segments, groups = (self._file(ending, NO_INSTANCES) for ending in self._triple[1:])
+
+        def read() -> Scan:
+            mesh = surface.read()
+            return Scan(_instances(mesh, segments, groups), self.up, mesh)
+
+        return Deferred(surface.sources + whole_files([segments, groups]), read)
+
+
+def _instances(mesh: Mesh, segments_path: Path, groups_path: Path) -> list[Instance]:
+    with json_fields(segments_path, "ScanNet's segmentation") as content:
+        vertex_segments = np.array(content["segIndices"], np.int64).reshape(-1)
+    if len(vertex_segments) != len(mesh.vertices):
+        raise InputError(
+            f"{segments_path}: segments {len(vertex_segments):,} vertices, but the mesh has "
+            f"{len(mesh.vertices):,}. Use the mesh as downloaded, with labels of its `resolution`."
+        )
+    segments, vertex_rows = np.unique(vertex_segments, return_inverse=True)
+    owners = np.full(len(segments), UNLABELLED)
+    labels: dict[int, str] = {}
+    listed = set()
+    with json_fields(groups_path, "ScanNet's aggregation") as content:
+        for group in content["segGroups"]:
+            members = frozenset(map(int, group["segments"]))
+            if members not in listed:  # some scenes list every object twice
+                listed.add(members)
+                # Where two groups claim a segment the later wins, as in ScanNet's own scripts.
+                owners[np.isin(segments, list(members))] = int(group["objectId"])
+                labels.setdefault(int(group["objectId"]), str(group["label"]).strip())
+    return [
+        Instance(
+            str(number),
+            labels[number],
+            piece,
+            left_out="structure" if _STRUCTURE.fullmatch(labels[number]) else None,
+        )
+        for number, piece in cut(groups_path, mesh, face_ids(mesh, owners[vertex_rows])).items()
+    ]
