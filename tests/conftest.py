@@ -13,3 +13,10 @@ def real_data():
     if not folder.is_dir():
         pytest.skip(f"the real captures are not at {folder}")
     return folder
+
+
+@pytest.fixture
+def tiny(tmp_path):
+    from support.tiny_study import TinyStudy
+
+    return TinyStudy(tmp_path / "study")

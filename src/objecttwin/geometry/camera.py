@@ -1,4 +1,4 @@
-"""A pinhole camera in OpenCV's axes: x right, y down, z forward, integer (u, v) a pixel's centre."""
+"""A pinhole camera in OpenCV axes: x right, y down, z forward, integer (u, v) a pixel centre."""
 
 from dataclasses import dataclass
 

@@ -1,6 +1,7 @@
 """The kinds of value that a study file holds."""
 
 import math
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +12,7 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationInfo,
+    model_validator,
 )
 
 Vector = tuple[float, float, float]
@@ -27,6 +29,25 @@ class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tidy(cls, section: Any) -> Any:
+        """Keys in any letter case; a key with nothing after it takes its default."""
+        if not isinstance(section, dict):
+            return section
+        return {
+            key: value
+            for key, value in tidy_keys(section).items()
+            if value is not None or key not in cls.model_fields
+        }
+
+
+def tidy_keys(section: dict[Any, Any]) -> dict[str, Any]:
+    tidy = {re.sub(r"[\s-]+", "_", str(key).strip().lower()): section[key] for key in section}
+    if len(tidy) < len(section):
+        raise ValueError("a key is given twice, in different spellings")
+    return tidy
 
 
 def parse_axis(value: Any) -> Vector:

@@ -14,11 +14,11 @@ Occlusion = Literal["recorded", "others"]
 class Protocol(Section):
     """How instances are frozen and measured."""
 
-    views: int = Field(5, ge=1)
+    views: int = Field(default=5, ge=1)
     """The most scoring views an instance."""
-    evidence_views: int = Field(3, ge=0)
+    evidence_views: int = Field(default=3, ge=0)
     """The most evidence views an instance. They are never scored."""
-    max_frames: int = Field(300, ge=1, le=MAX_FRAMES)
+    max_frames: int = Field(default=300, ge=1, le=MAX_FRAMES)
     """Views are chosen from at most this many evenly spaced frames."""
     min_support_share: Share = 0.001
     """The share of the image that the support must cover for a frame to be eligible."""
@@ -28,7 +28,7 @@ class Protocol(Section):
     """The least angle between an evidence view and any other view."""
     source_merit_share: Share = 0.8
     """The source is the sharpest scoring view with at least this share of the best merit."""
-    surface_samples: int = Field(2048, ge=64, le=1_000_000)
+    surface_samples: int = Field(default=2048, ge=64, le=1_000_000)
     """Points on each scan from which merits are estimated."""
     structure: list[str] = Field(
         default=["wall", "floor", "ceiling", "beam", "pillar", "column", "doorframe", "door frame"]
@@ -36,7 +36,7 @@ class Protocol(Section):
     """Labels that are left out as structure, unless an `instances` sheet keeps them."""
     crop_margin: Share = 0.1
     """The margin on each side of a cut-out, as a share of the object's longer side."""
-    crop_min_px: int = Field(64, ge=0)
+    crop_min_px: int = Field(default=64, ge=0)
     """The crop filter rejects an object whose longer side is under this."""
     crop_max_hidden_share: Share = 0.5
     """The crop filter rejects an object that other things hide by more than this."""
@@ -44,9 +44,9 @@ class Protocol(Section):
     """The crop filter rejects an object that the image border cuts by more than this."""
     round_eigenvalue_ratio: Share = 0.8
     """From this ratio of a footprint's smaller to its larger eigenvalue, PCA gives no yaw."""
-    mismatch_tie: float = Field(1e-6, ge=0)
+    mismatch_tie: float = Field(default=1e-6, ge=0)
     """Yaw candidates whose mismatch is within this of the least are tied."""
-    baseline_min_thickness: float = Field(0.01, gt=0, le=1)
+    baseline_min_thickness: float = Field(default=0.01, gt=0, le=1)
     """A baseline is at least this share of its extent thick."""
     occlusion: Annotated[Occlusion, AnyCase] = "recorded"
     """`others` stops an object from hiding its own replacement. For sensitivity checks only."""
@@ -55,11 +55,11 @@ class Protocol(Section):
 class Statistics(Section):
     """How intervals are computed."""
 
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
     """The bootstrap's seed."""
-    replicates: int = Field(4000, ge=100, le=1_000_000)
+    replicates: int = Field(default=4000, ge=100, le=1_000_000)
     """The number of bootstrap replicates."""
-    confidence: float = Field(0.95, gt=0, lt=1)
+    confidence: float = Field(default=0.95, gt=0, lt=1)
     """The level of both intervals."""
-    tie: float = Field(1e-6, ge=0)
+    tie: float = Field(default=1e-6, ge=0)
     """Paired generators tie on an instance when their scores are within this."""

@@ -6,3 +6,9 @@ SCORE_TABLES = ("views", "instances")
 CELL_STATISTICS = ("gaps", "scenes", "loso", "availability", "view_roles")
 # From every cell's rows together.
 STUDY_STATISTICS = ("scores", "paired", "controls")
+CELL_TABLES = (*SCORE_TABLES, *CELL_STATISTICS)
+STUDY_TABLES = (*CELL_TABLES, *STUDY_STATISTICS)
+
+
+def files_of(tables: tuple[str, ...]) -> list[str]:
+    return [f"{table}.{suffix}" for table in tables for suffix in ("parquet", "csv")]

@@ -1,0 +1,18 @@
+# `snakemake` runs the demo, and `snakemake --configfile STUDY` runs a study.
+from snakemake.utils import min_version
+
+min_version("9.27")
+
+
+include: "rules/common.smk"
+
+
+rule all:
+    input:
+        wiring.all_tables,
+    default_target: True
+
+
+include: "rules/freeze.smk"
+include: "rules/score.smk"
+include: "rules/statistics.smk"

@@ -1,0 +1,3 @@
+from objecttwin.cli import main
+
+main(prog_name="objecttwin")

@@ -1,0 +1,91 @@
+"""What the planner finds of a generator's assets, and how a job gives them to instances."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple, TypedDict
+
+from objecttwin.assets.files import MESH_SUFFIXES
+from objecttwin.assets.patterns import fill, matching
+from objecttwin.errors import InputError
+from objecttwin.names import Names, some_of
+from objecttwin.study.fields import Vector
+
+
+class SheetRow(TypedDict):
+    instance: str
+    path: str  # empty for "no asset"
+    up: Vector | None
+    line: int
+
+
+class Listing(TypedDict):
+    """The files that may be one scene's assets, as paths from `base`."""
+
+    base: str
+    source: str  # the pattern as the user typed it, or the sheet's path
+    pattern: str | None  # from `base`; None for a sheet
+    files: list[str]
+    rows: list[SheetRow]
+
+
+class Assignment(NamedTuple):
+    path: Path
+    name: str  # from the listing's base, so the same wherever the study is
+    up: Vector | None = None
+
+
+def assign(
+    listing: Listing, domain: str, scene: str, labels: Mapping[str, str], included: list[str]
+) -> dict[str, Assignment]:
+    """The file of each included instance that has one. `labels` holds the whole inventory."""
+    if listing["pattern"] is None:
+        return _by_sheet(listing, Names(labels), set(included))
+    assigned: dict[str, Assignment] = {}
+    owners: dict[str, str] = {}
+    for instance in included:
+        ids = {"domain": domain, "scene": scene, "instance": instance, "label": labels[instance]}
+        files = matching(listing["files"], listing["pattern"], ids)
+        # `chair.*` also finds a mesh's materials and textures.
+        files = [file for file in files if file.lower().endswith(MESH_SUFFIXES)] or files[:1]
+        if len(files) > 1:
+            paths = some_of((str(Path(listing["base"], file)) for file in files), 3)
+            raise InputError(
+                f"the pattern {listing['source']!r} finds {len(files)} files for instance "
+                f"{instance!r}: {paths}. Narrow the pattern, or name the files in a sheet."
+            )
+        for file in files:
+            assigned[instance] = Assignment(Path(listing["base"], file), file)
+            owner = owners.setdefault(file, instance)
+            if owner != instance and "{instance}" in listing["pattern"]:
+                raise InputError(
+                    f"the pattern {listing['source']!r} gives {assigned[instance].path} to both "
+                    f"{owner!r} and {instance!r}. Narrow the pattern, or name the files in a sheet."
+                )
+    return assigned
+
+
+def example_path(listing: Listing, ids: Mapping[str, str]) -> Path | None:
+    """Where the pattern looks for one instance's asset."""
+    pattern = listing["pattern"]
+    return None if pattern is None else Path(listing["base"], fill(pattern, ids))
+
+
+def _by_sheet(listing: Listing, inventory: Names, included: set[str]) -> dict[str, Assignment]:
+    rows: dict[str, SheetRow] = {}
+    for row in listing["rows"]:
+        where, typed = f"{listing['source']}, line {row['line']}", row["instance"]
+        if not (instance := inventory.find(typed)):
+            raise InputError(
+                f"{where}: the scene has no instance {typed!r}. {inventory.hint(typed)}"
+            )
+        first = rows.setdefault(instance, row)
+        if (first["path"], first["up"]) != (row["path"], row["up"]):
+            raise InputError(
+                f"{where}: instance {instance!r} already has {first['path']!r}, on line "
+                f"{first['line']}. Keep one row for it."
+            )
+    return {
+        instance: Assignment(Path(listing["base"], row["path"]), row["path"], row["up"])
+        for instance, row in rows.items()
+        if row["path"] and instance in included
+    }

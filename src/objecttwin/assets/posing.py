@@ -1,0 +1,59 @@
+"""From a generator's mesh to its score at each endpoint."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from objecttwin.assets.debris import find_debris
+from objecttwin.frozen.instance import FrozenInstance
+from objecttwin.geometry.arrays import Floats
+from objecttwin.geometry.mesh import Mesh
+from objecttwin.geometry.transforms import affine, compose, invert, unit, upright_from
+from objecttwin.protocol.placement import place
+from objecttwin.study.fields import Vector
+from objecttwin.study.generators import Generator
+
+_GLTF_UP = (0.0, 1.0, 0.0)
+
+
+class PosedAsset(NamedTuple):
+    mesh: Mesh
+    world_from_asset: dict[str, Floats]  # by endpoint
+    yaw_ambiguous: bool | None
+    debris: str | None
+
+
+def pose_asset(
+    instance: FrozenInstance, mesh: Mesh, generator: Generator, own_up: Vector | None = None
+) -> PosedAsset:
+    """`own_up` is this asset's, where a sheet gives one."""
+    given = _world_from_given(instance, generator)
+    declared_up = own_up or generator.up
+    if declared_up is None and given is not None:
+        up = unit((invert(given)[:3, :3] * instance.anchor.up).sum(axis=1))
+    else:
+        up = np.array(declared_up or _GLTF_UP)
+    debris = None
+    if generator.assets:
+        found = find_debris(mesh, up)
+        debris = found.note or None
+        if debris and generator.remove_debris:
+            mesh, debris = mesh.select(~found.faces), f"removed: {debris}"
+    unmirror = _left_right_flip(up) if generator.mirrored else np.eye(4)
+    upstanding = mesh.transformed(unmirror) if generator.mirrored else mesh
+    placed, ambiguous = place(instance.anchor, upstanding, up, instance.settings)
+    placed = {endpoint: compose(matrix, unmirror) for endpoint, matrix in placed.items()}
+    if given is not None:
+        placed["as_given"] = given
+    return PosedAsset(mesh, placed, ambiguous, debris)
+
+
+def _world_from_given(instance: FrozenInstance, generator: Generator) -> Floats | None:
+    if generator.frame == "source_camera":
+        return invert(instance.source_view.camera.camera_from_world)
+    return np.eye(4) if generator.frame == "world" else None
+
+
+def _left_right_flip(up: Floats) -> Floats:
+    upright = upright_from(up)
+    return compose(invert(upright), affine(np.diag([-1, 1, 1])), upright)

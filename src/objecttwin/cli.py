@@ -1,0 +1,33 @@
+"""The `objecttwin` command."""
+
+import io
+import sys
+from typing import Any
+
+import click
+
+from objecttwin.commands.running import demo, freeze, run
+from objecttwin.commands.stats import stats
+from objecttwin.errors import InputError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")  # ids may hold what the locale cannot
+        try:
+            return super().invoke(ctx)
+        except (InputError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="objecttwin")
+def main() -> None:
+    """Measure what a digital twin loses when generated meshes replace scanned objects."""
+
+
+main.add_command(demo)
+main.add_command(freeze)
+main.add_command(run)
+main.add_command(stats)

@@ -1,0 +1,62 @@
+"""`run`, `freeze` and `demo`: the commands that start the workflow."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from objecttwin.commands import options
+from objecttwin.layout import Layout, job_name
+
+
+@click.command(context_settings=options.WITH_FLAGS)
+@options.study
+@options.results
+@options.store
+@click.option("--cell", metavar="DOMAIN/GENERATOR", help="Run this cell alone.")
+@options.flags
+def run(
+    study: Path, results: Path, store: Path | None, cell: str | None, flags: tuple[str, ...]
+) -> None:
+    """Run a study, and print its gap table."""
+    job = "tables"
+    if cell is not None:
+        domain, _, generator = cell.strip("/").partition("/")
+        if not generator or set(generator + domain) & set("/{}"):
+            raise click.BadParameter("write it as DOMAIN/GENERATOR", param_hint="--cell")
+        job = job_name("cell", domain, generator)
+    _launch(study, results, store, job, flags)
+
+
+@click.command(context_settings=options.WITH_FLAGS)
+@options.study
+@options.results
+@options.store
+@options.flags
+def freeze(study: Path, results: Path, store: Path | None, flags: tuple[str, ...]) -> None:
+    """Freeze the scenes, and write the crops to give a generator."""
+    _launch(study, results, store, "inventory", flags)
+
+
+@click.command(context_settings=options.WITH_FLAGS)
+@click.argument("folder", metavar="DIR", type=options.FOLDER)
+@options.results
+@options.store
+@options.flags
+def demo(folder: Path, results: Path, store: Path | None, flags: tuple[str, ...]) -> None:
+    """Write the demo's data and study.yaml into DIR, and run it."""
+    from objecttwin.demo.setup import ensure_demo
+
+    _launch(ensure_demo(folder), results, store, "tables", flags)
+
+
+def _launch(study: Path, results: Path, store: Path | None, job: str, flags: Sequence[str]) -> None:
+    from objecttwin.study.loading import load_study
+    from objecttwin.workflow.launching import is_finished, launch
+    from objecttwin.workflow.outcome import outcome_text
+
+    load_study(study)  # so that a typo is told at once, and makes no folder
+    layout = Layout(results)
+    launch(study, layout, job, store, flags)
+    if is_finished(layout, job):
+        click.echo(outcome_text(layout, job))

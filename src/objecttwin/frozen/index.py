@@ -1,0 +1,48 @@
+"""A frozen scene's records, read without opening any array."""
+
+from pathlib import Path
+from typing import Any
+
+from objecttwin.files import read_json
+from objecttwin.frozen.format import FORMAT_VERSION, SCENE_FILE, STUDY_FILE
+from objecttwin.store.digests import json_digest
+
+# Raised when a release measures something else under the same settings.
+PROTOCOL_VERSION = 1
+
+
+class SceneIndex:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.record = read_json(folder / SCENE_FILE, FORMAT_VERSION)
+        self.study = read_json(folder / STUDY_FILE, FORMAT_VERSION)
+        self.instances: dict[str, Any] = self.record["instances"]
+        self.labels: dict[str, str] = {
+            row["instance"]: row["label"] for row in self.record["inventory"]
+        }
+
+    @property
+    def protocol_digest(self) -> str:
+        """Of the measurement settings: the `protocol` column."""
+        settings = self.record["protocol"] | {
+            "version": PROTOCOL_VERSION,
+            "tolerance_m": self.record["tolerance_m"],
+            "occlusion": self.study["occlusion"],
+        }
+        return json_digest(settings)[:16]
+
+    def geometry_digest(self, instance: str) -> str:
+        """Of all that is frozen of an instance and can reach its scores."""
+        record, files = self.instances[instance], self.record["files"]
+        return json_digest(
+            {
+                "up": self.record["up"],
+                "arrays": files[record["arrays"]],
+                "anchor": record["anchor"],
+                "views": [
+                    view | {"depth": files[view["depth"]]}
+                    for view in record["views"]
+                    if view["role"] != "evidence"
+                ],
+            }
+        )

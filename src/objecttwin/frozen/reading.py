@@ -1,0 +1,100 @@
+"""Opening a frozen scene to score meshes against it."""
+
+import hashlib
+import io
+import os
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from objecttwin.captures.capture import DepthImage
+from objecttwin.errors import InputError
+from objecttwin.frozen.format import SCENE_FILE
+from objecttwin.frozen.index import SceneIndex
+from objecttwin.frozen.instance import FrozenInstance, FrozenView
+from objecttwin.geometry.camera import Camera
+from objecttwin.geometry.mesh import Mesh
+from objecttwin.layout import Layout
+from objecttwin.names import Names, some_of
+from objecttwin.protocol.anchor import Anchor
+from objecttwin.protocol.scoring import Scorer
+from objecttwin.protocol.shape import Shape
+from objecttwin.study.settings import Protocol
+
+
+class FrozenScene(Mapping[str, Scorer]):
+    """A scene's included instances by id, each read from disk when it is asked for."""
+
+    def __init__(self, index: SceneIndex) -> None:
+        self._index = index
+        self._settings = Protocol(**index.record["protocol"], occlusion=index.study["occlusion"])
+        # Instances share frames, and a loop asks for the same instance again and again.
+        self._arrays = lru_cache(64)(self._read_arrays)
+        self._scorer = lru_cache(4)(self._read_scorer)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._index.instances)
+
+    def __len__(self) -> int:
+        return len(self._index.instances)
+
+    def __getitem__(self, instance: str) -> Scorer:
+        if instance not in self._index.instances:
+            raise KeyError(f"no frozen instance {instance!r}. {Names(self).hint(str(instance))}")
+        return self._scorer(instance)
+
+    def __reduce__(self) -> tuple[type["FrozenScene"], tuple[SceneIndex]]:
+        """So that a data loader can hand it to its workers."""
+        return FrozenScene, (self._index,)
+
+    def _read_scorer(self, name: str) -> Scorer:
+        scene, record = self._index.record, self._index.instances[name]
+        arrays = self._read_arrays(record["arrays"])
+        anchor = record["anchor"]
+        instance = FrozenInstance(
+            name,
+            self._index.labels[name],
+            Mesh(arrays["vertices"], arrays["faces"]),
+            Anchor(
+                np.array(scene["up"]), Shape.from_json(anchor["scan"]), anchor["toward_camera_rad"]
+            ),
+            [self._view(view, arrays[f"support_{view['frame']}"]) for view in record["views"]],
+            scene["tolerance_m"],
+            self._settings,
+        )
+        return Scorer(instance, self._settings.occlusion)
+
+    def _view(self, record: dict[str, Any], support_bits: NDArray[Any]) -> FrozenView:
+        values = self._arrays(record["depth"])["values"]
+        return FrozenView(
+            record["frame"],
+            record["role"],
+            Camera(
+                np.array(record["intrinsics"]), np.array(record["camera_from_world"]), *values.shape
+            ),
+            DepthImage(values, record["depth_units_per_m"]),
+            np.unpackbits(support_bits, count=values.size).view(bool).reshape(values.shape),
+        )
+
+    def _read_arrays(self, name: str) -> dict[str, NDArray[Any]]:
+        path = self._index.folder / name
+        content = path.read_bytes() if path.is_file() else b""
+        if hashlib.sha256(content).hexdigest() != self._index.record["files"][name]:
+            raise InputError(f"{path}: missing or altered since freezing. Freeze or copy it again.")
+        return dict(np.load(io.BytesIO(content)))
+
+
+def open_frozen(results: str | os.PathLike[str], domain: str, scene: str) -> FrozenScene:
+    """The instances of one scene that `objecttwin freeze` or `run` has frozen into `results`."""
+    layout = Layout(Path(results))
+    folder = layout.frozen(domain, scene)
+    if not (folder / SCENE_FILE).is_file():
+        found = sorted(folder.parents[1].glob(f"*/*/{SCENE_FILE}"))
+        others = some_of("/".join(path.parts[-3:-1]) for path in found)
+        fix = f"It holds {others}." if found else "Run `objecttwin freeze` first."
+        raise InputError(f"{results} has no frozen scene {domain}/{scene}. {fix}")
+    return FrozenScene(SceneIndex(folder))

@@ -1,0 +1,94 @@
+"""Where things are in a results folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from objecttwin.names import file_name, wildcard
+from objecttwin.tables.names import CELL_TABLES, FROZEN_TABLES, STUDY_TABLES, files_of
+
+SUMMARY_FILE = "summary.json"
+
+
+def job_name(step: str, *ids: str) -> str:
+    """Such as `score/DOMAIN/SCENE/GENERATOR`. A cell keeps its plain names, like its folder."""
+    return "/".join([step, *(ids if step == "cell" else map(wildcard, ids))])
+
+
+@dataclass(frozen=True)
+class Layout:
+    root: Path
+
+    @property
+    def tables(self) -> Path:
+        return self.root / "tables"
+
+    @property
+    def summary(self) -> Path:
+        return self.root / SUMMARY_FILE
+
+    @property
+    def inputs(self) -> Path:
+        return self.root / "inputs"
+
+    @property
+    def cells(self) -> Path:
+        return self.root / "cells"
+
+    @property
+    def store(self) -> Path:
+        """Unless another is named."""
+        return self.root / "store"
+
+    @property
+    def outdated(self) -> Path:
+        """Tables of an earlier state of the study, until the new ones are complete."""
+        return self.root / "outdated"
+
+    @property
+    def work(self) -> Path:
+        return self.root / "work"
+
+    def frozen(self, domain: str, scene: str) -> Path:
+        return self.root / "frozen" / domain / file_name(scene)
+
+    def crops(self, domain: str, scene: str) -> Path:
+        return self.inputs / domain / file_name(scene)
+
+    def contact_sheet(self, domain: str, scene: str) -> Path:
+        return self.inputs / domain / f"contact_sheet_{file_name(scene)}.jpg"
+
+    def cell(self, domain: str, generator: str) -> Path:
+        return self.cells / domain / generator
+
+    def plan(self, job: str) -> Path:
+        return self.work / "plan" / f"{job}.json"
+
+    def receipt(self, job: str) -> Path:
+        """Exists once the job has carried out its plan."""
+        return self.work / "done" / f"{job}.json"
+
+    @property
+    def failures(self) -> Path:
+        return self.work / "failed"
+
+    def failure(self, job: str) -> Path:
+        return self.failures / f"{job}.txt"
+
+    def provenance(self, job: str) -> Path:
+        return self.root / "provenance" / f"{job}.json"
+
+    def log(self, job: str) -> Path:
+        return self.root / "logs" / f"{job}.log"
+
+    def tables_of(self, job: str) -> list[Path]:
+        """The tables and the summary that a job writes, if any."""
+        step, *ids = job.split("/")
+        if step == "cell":
+            return [self.cell(*ids) / name for name in (*files_of(CELL_TABLES), SUMMARY_FILE)]
+        if step == "tables":
+            return [*(self.tables / name for name in files_of(STUDY_TABLES)), self.summary]
+        return [self.tables / name for name in files_of(FROZEN_TABLES) if step == "inventory"]
+
+    def targets(self, job: str) -> list[str]:
+        """A job's outputs, as Snakemake knows them."""
+        return [str(path) for path in (self.receipt(job), *self.tables_of(job))]

@@ -1,0 +1,66 @@
+"""Users' ids, as they type them and as we put them in paths."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from difflib import get_close_matches
+from urllib.parse import unquote
+
+
+def fold(text: str) -> str:
+    """Without the differences that editors and file systems make: case, and composed accents."""
+    return unicodedata.normalize("NFC", text).casefold()
+
+
+def _loose(text: str) -> str:
+    # A spreadsheet turns 000001 into 1, and pandas turns 1 into 1.0.
+    number = re.fullmatch(r"0*(\d+)(?:[.,]0*)?", text)
+    return number[1] if number else fold(text)
+
+
+class Names:
+    """Finds which of some ids a user means."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._exact = dict.fromkeys(names)
+        self._by_loose: dict[str, list[str]] = {}
+        for name in self._exact:
+            self._by_loose.setdefault(_loose(name), []).append(name)
+
+    def find(self, typed: str) -> str | None:
+        """None where nothing fits, or several do."""
+        fitting = [typed] if typed in self._exact else self._by_loose.get(_loose(typed), [])
+        return fitting[0] if len(fitting) == 1 else None
+
+    def hint(self, typed: str) -> str:
+        """A sentence for an error about `typed`."""
+        if nearest := get_close_matches(typed, list(self._exact), n=1):
+            return f"Did you mean {nearest[0]!r}?"
+        return f"The choices are: {some_of(self._exact)}." if self._exact else "There are none."
+
+
+def some_of(names: Iterable[str], most: int = 8) -> str:
+    listed = list(names)
+    rest = f" and {len(listed) - most} more" if len(listed) > most else ""
+    return ", ".join(listed[:most]) + rest
+
+
+def _escape(pattern: str, text: str, mark: str) -> str:
+    def codes(match: re.Match[str]) -> str:
+        return "".join(f"{mark}{byte:02X}" for byte in match[0].encode(errors="surrogateescape"))
+
+    return re.sub(pattern, codes, text)
+
+
+def file_name(name: str) -> str:
+    """The id as one part of a path: itself, unless it would hide the file or leave the folder."""
+    return _escape(r"^\.|[/\\\x00-\x1f]|%(?=[0-9A-F]{2})", name, "%")
+
+
+def wildcard(name: str) -> str:
+    """The id in characters that neither Snakemake, a shell nor Slurm reads anything into."""
+    return _escape(r"^[.-]|[^A-Za-z0-9_.-]", name, "+")
+
+
+def from_wildcard(text: str) -> str:
+    return unquote(text.replace("+", "%"), errors="surrogateescape")

@@ -1,0 +1,139 @@
+"""From a study to its jobs' plans. Only the jobs that are asked for are planned."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from objecttwin import captures
+from objecttwin.errors import InputError
+from objecttwin.layout import Layout, job_name
+from objecttwin.names import Names
+from objecttwin.plan.assets import PatternAssets, SheetAssets
+from objecttwin.plan.jobs import PlannedJob, settle
+from objecttwin.store.code import code_of
+from objecttwin.store.digests import json_digest, stamp
+from objecttwin.study.loading import load_study
+from objecttwin.study.model import SCAN
+from objecttwin.study.scenes import Scenes
+
+# The planner resolves these, so that a change to one restarts only the scenes that it concerns.
+_RESOLVED_KEYS = {"scenes", "exclude", "scene_groups"}
+
+
+class Planner:
+    def __init__(self, study_file: Path, layout: Layout, store: Path | None = None) -> None:
+        self.study = load_study(study_file)
+        self.study_file = study_file.absolute()
+        self.layout = layout
+        self.planned: dict[str, PlannedJob] = {}
+        self._store = store and str(store.absolute())
+        self.scenes = cache(self._list_scenes)
+        self._choices = cache(lambda domain: self.scenes(domain).choices())
+        self._assets = cache(self._list_assets)
+
+    def freeze(self, domain: str, scene: str) -> PlannedJob:
+        name = job_name("freeze", domain, scene)
+        if name in self.planned:
+            return self.planned[name]
+        capture, choices = self.study.domains[domain], self._choices(domain)
+        task = {
+            "domain": domain,
+            "scene": scene,
+            "scene_group": self.scenes(domain).group(scene),
+            "capture": capture.model_dump(mode="json", exclude=_RESOLVED_KEYS, exclude_none=True),
+            "choices": None if choices is None else choices[scene],
+            "protocol": self.study.protocol.model_dump(mode="json"),
+            "stamp": stamp(captures.watched_paths(capture, scene), self.layout.root),
+        }
+        return self._settle(name, task, [])
+
+    def score(self, domain: str, scene: str, generator: str) -> PlannedJob:
+        name = job_name("score", domain, scene, generator)
+        if name in self.planned:
+            return self.planned[name]
+        task: dict[str, Any] = {
+            "domain": domain,
+            "scene": scene,
+            "generator": generator,
+            "renderer": self.study.renderer,
+        }
+        if generator != SCAN:
+            task["settings"] = self.study.generators[generator].model_dump(exclude_none=True)
+            if assets := self._assets(generator):
+                task["listing"] = listing = assets.listing(domain, scene)
+                paths = (
+                    f"{listing['base']}/{file}" if file[0] != "/" else file
+                    for file in listing["files"]
+                )
+                task["stamp"] = stamp(paths, self.layout.root)
+        return self._settle(name, task, [self.freeze(domain, scene)])
+
+    def inventory(self) -> PlannedJob:
+        domains = self.study.domains
+        used = {domain: self.scenes(domain).used for domain in domains}
+        frozen = [self.freeze(domain, scene) for domain in used for scene in used[domain]]
+        sheets = {name: one.instances and str(one.instances) for name, one in domains.items()}
+        task = {"scenes": used, "sheets": sheets, "excluded": self._excluded()}
+        return self._settle("inventory", task, frozen)
+
+    def cell(self, domain: str, generator: str) -> PlannedJob:
+        name = job_name("cell", domain, generator)
+        if name in self.planned:
+            return self.planned[name]
+        if domain not in self.study.domains or generator not in self.study.generators:
+            cells, typed = Names(map("/".join, self._cells())), f"{domain}/{generator}"
+            raise InputError(f"{self.study_file} has no cell {typed!r}. {cells.hint(typed)}")
+        scenes, assets = self.scenes(domain), self._assets(generator)
+        task = {
+            "domain": domain,
+            "generator": generator,
+            "scenes": scenes.used,
+            "excluded": {domain: scenes.excluded},
+            "statistics": self.study.statistics.model_dump(),
+            # A generator may have skipped one domain, but not all.
+            "may_be_empty": bool(len(self.study.domains) > 1 and assets and assets.has_any),
+        }
+        scored = [
+            self.score(domain, scene, by) for scene in scenes.used for by in (SCAN, generator)
+        ]
+        return self._settle(name, task, scored)
+
+    def tables(self) -> PlannedJob:
+        if not self.study.generators:
+            raise InputError(
+                f"{self.study_file} has no `generators`. Add one, like `box: {{baseline: box}}`, "
+                "or use `objecttwin freeze` to get the crops first."
+            )
+        task = {
+            "cells": self._cells(),
+            "excluded": self._excluded(),
+            "statistics": self.study.statistics.model_dump(),
+        }
+        after = [self.inventory(), *(self.cell(*cell) for cell in self._cells())]
+        return self._settle("tables", task, after)
+
+    def _settle(self, name: str, task: dict[str, Any], after: Sequence[PlannedJob]) -> PlannedJob:
+        if name not in self.planned:
+            code = json_digest(code_of(f"objecttwin.steps.{name.partition('/')[0]}"))
+            task |= {"code": code, "store": self._store}
+            self.planned[name] = settle(self.layout, name, task, after)
+        return self.planned[name]
+
+    def _cells(self) -> list[tuple[str, str]]:
+        return sorted((domain, by) for domain in self.study.domains for by in self.study.generators)
+
+    def _excluded(self) -> dict[str, dict[str, str]]:
+        return {domain: self.scenes(domain).excluded for domain in self.study.domains}
+
+    def _list_scenes(self, domain: str) -> Scenes:
+        return Scenes(domain, self.study.domains[domain], self.layout.root)
+
+    def _list_assets(self, name: str) -> PatternAssets | SheetAssets | None:
+        generator, folder = self.study.generators[name], self.study_file.parent
+        if generator.assets is None:
+            return None
+        if not generator.has_sheet:
+            return PatternAssets(generator.assets, folder)
+        sheet = folder / Path(generator.assets).expanduser()
+        return SheetAssets(sheet, list(self.study.domains), self.scenes)

@@ -1,0 +1,1 @@
+"""The measurement: support, views, crops, anchor and measures."""

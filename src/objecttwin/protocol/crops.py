@@ -1,0 +1,131 @@
+"""The cut-out that a generator is given, and the filter's verdict on it."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from objecttwin.geometry.arrays import Floats, Floats32, Mask, Pixels
+from objecttwin.geometry.camera import Camera, project, unproject
+from objecttwin.geometry.transforms import transform_points
+from objecttwin.render.cpu import CpuRenderer
+from objecttwin.study.settings import Protocol
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    """An instance in one photograph."""
+
+    photograph: Pixels  # (h, w, 3)
+    camera: Camera  # the colour camera
+    visible: Mask  # (h, w): the scan's silhouette, less what lies in front of it
+    hidden_share: float
+
+    @property
+    def box_px(self) -> tuple[int, int, int, int]:
+        """Left, top, right and bottom, the last two exclusive."""
+        columns, rows = (np.flatnonzero(self.visible.any(axis=axis)) for axis in (0, 1))
+        if not len(rows):
+            return 0, 0, 0, 0
+        return int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1
+
+    @property
+    def sharpness(self) -> float:
+        """The variance of the grey levels' Laplacian over the visible pixels."""
+        left, top, right, bottom = self.box_px
+        around = np.s_[max(top - 1, 0) : bottom + 1, max(left - 1, 0) : right + 1]
+        grey = self.photograph[around].sum(axis=2, dtype=np.int64)
+        centre = grey[1:-1, 1:-1]
+        laplacian = grey[:-2, 1:-1] + grey[2:, 1:-1] + grey[1:-1, :-2] + grey[1:-1, 2:] - 4 * centre
+        values = laplacian[self.visible[around][1:-1, 1:-1]] / 3
+        return round(float(values.var()), 6) if len(values) else 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Crop:
+    cutout: Pixels  # (side, side, 4), white where it is transparent
+    provenance: dict[str, Any]
+
+
+def sight(
+    scan: CpuRenderer,
+    photograph: Pixels,
+    color_camera: Camera,
+    depth_m: Floats32,
+    depth_intrinsics: Floats,
+    tolerance_m: float,
+) -> Sighting:
+    window = scan.window(color_camera)
+    hit = np.isfinite(window.depth_m)
+    rows, columns = np.nonzero(hit)
+    rows, columns = rows + window.rows.start, columns + window.columns.start
+    # The two cameras share a pose, so a colour pixel's ray names its depth pixel.
+    at_origin = replace(color_camera, camera_from_world=np.eye(4))
+    rays = unproject(at_origin, columns.astype(float), rows.astype(float), np.ones(len(rows)))
+    u, v = np.rint(project(depth_intrinsics, rays)).astype(int)
+    inside = (u >= 0) & (u < depth_m.shape[1]) & (v >= 0) & (v < depth_m.shape[0])
+    recorded_m = np.zeros(len(rows))
+    recorded_m[inside] = depth_m[v[inside], u[inside]]
+    hidden = (recorded_m > 0) & (window.depth_m[hit] - recorded_m > tolerance_m)
+    visible = np.zeros(photograph.shape[:2], bool)
+    visible[rows, columns] = ~hidden
+    return Sighting(photograph, color_camera, visible, float(hidden.mean()) if len(rows) else 0.0)
+
+
+def _cut_share(scan: CpuRenderer, camera: Camera) -> float:
+    """The silhouette's share outside the image, on a canvas one image wider on every side."""
+    height, width = camera.height, camera.width
+    intrinsics = camera.intrinsics.copy()
+    intrinsics[:2, 2] += (width, height)
+    window = scan.window(Camera(intrinsics, camera.camera_from_world, 3 * height, 3 * width))
+    hit = np.isfinite(window.depth_m)
+    rows = np.arange(window.rows.start, window.rows.stop) // height == 1
+    columns = np.arange(window.columns.start, window.columns.stop) // width == 1
+    return 1 - float(hit[np.ix_(rows, columns)].sum() / hit.sum()) if hit.any() else 0.0
+
+
+def _quarter_turns(camera: Camera, up: Floats, centroid_m: Floats) -> int:
+    """Counter-clockwise quarter turns after which the world's up, at the object, is the top."""
+    x, y, z = transform_points(camera.camera_from_world, centroid_m[None])[0]
+    up_x, up_y, up_z = (camera.camera_from_world[:3, :3] * up).sum(axis=1)
+    right, down = up_x * z - x * up_z, up_y * z - y * up_z
+    if z <= 0 or np.hypot(right, down) < 1e-6 * z:
+        right, down = up_x, up_y - 1e-6  # from straight above, leave the image as it is
+    return round(float(np.arctan2(right, -down)) / (np.pi / 2)) % 4
+
+
+def _rejection(size_px: int, hidden: float, cut: float, settings: Protocol) -> str | None:
+    faults = {
+        f"{size_px} px across": size_px < settings.crop_min_px,
+        f"{hidden:.0%} hidden": hidden > settings.crop_max_hidden_share,
+        f"{cut:.0%} cut by the border": cut > settings.crop_max_cut_share,
+    }
+    return ", ".join(fault for fault, found in faults.items() if found) or None
+
+
+def cut_out(
+    scan: CpuRenderer, seen: Sighting, up: Floats, centroid_m: Floats, settings: Protocol
+) -> Crop:
+    left, top, right, bottom = seen.box_px
+    height, width = bottom - top, right - left
+    size_px = max(height, width)
+    side = max(size_px + 2 * round(settings.crop_margin * size_px), 1)
+    cutout = np.full((side, side, 4), (255, 255, 255, 0), np.uint8)
+    visible = seen.visible[top:bottom, left:right]
+    inner = cutout[(side - height) // 2 :, (side - width) // 2 :][:height, :width]
+    inner[visible, :3] = seen.photograph[top:bottom, left:right][visible]
+    inner[visible, 3] = 255
+    turns = _quarter_turns(seen.camera, up, centroid_m)
+    cut_share = _cut_share(scan, seen.camera)
+    rejection = _rejection(size_px, seen.hidden_share, cut_share, settings)
+    provenance = {
+        "box_px": [left, top, right, bottom],
+        "size_px": size_px,
+        "quarter_turns": turns,
+        "hidden_share": round(seen.hidden_share, 6),
+        "cut_share": round(cut_share, 6),
+        "sharpness": seen.sharpness,
+        "accepted": rejection is None,
+        "reason": rejection,
+    }
+    return Crop(np.ascontiguousarray(np.rot90(cutout, turns)), provenance)

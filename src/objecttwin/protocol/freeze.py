@@ -1,0 +1,148 @@
+"""Freezing one scene: its inventory, and each instance's views, support, crop and anchor."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from objecttwin.captures.capture import Frame, Instance
+from objecttwin.frozen.instance import FrozenInstance, FrozenView
+from objecttwin.geometry import moments
+from objecttwin.geometry.arrays import Floats, Mask, Pixels
+from objecttwin.geometry.camera import Camera, resize_intrinsics
+from objecttwin.geometry.sampling import sample_surface
+from objecttwin.protocol import crops, views
+from objecttwin.protocol.anchor import freeze_anchor
+from objecttwin.protocol.support import support_mask
+from objecttwin.render.cpu import CpuRenderer
+from objecttwin.study.settings import Protocol
+
+# Decoded depth is kept up to this size, since most frames are needed twice.
+_DEPTH_CACHE_BYTES = 500_000_000
+
+
+class Frozen(NamedTuple):
+    instance: FrozenInstance
+    crop: crops.Crop
+    photograph: Pixels
+    color_intrinsics: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Freezer:
+    """The candidate frames of one scene, and the settings that they are frozen under."""
+
+    frames: Mapping[int, Frame]
+    up: Floats
+    tolerance_m: float
+    settings: Protocol
+
+    @classmethod
+    def of(
+        cls, frames: list[Frame], up: Floats, tolerance_m: float, settings: Protocol
+    ) -> "Freezer":
+        """Over at least one frame, whose images will be decoded as seldom as memory allows."""
+        most = max(_DEPTH_CACHE_BYTES // frames[0].read_depth().values.nbytes, 8)
+        depth_of = lru_cache(most)(lambda at: frames[at].read_depth())
+        color_of = lru_cache(8)(lambda at: frames[at].read_color())
+        cached = {
+            frame.id: replace(
+                frame, read_depth=partial(depth_of, at), read_color=partial(color_of, at)
+            )
+            for at, frame in enumerate(frames)
+        }
+        return cls(cached, up, tolerance_m, settings)
+
+    def freeze(self, instances: list[Instance]) -> Iterator[Frozen | None]:
+        """Each instance in turn; None for one that has no eligible view."""
+        centroids_m = [
+            moments.centroid(one.mesh, moments.face_areas(one.mesh))[0] for one in instances
+        ]
+        candidates = self._survey(instances, centroids_m)
+        for instance, centroid_m, found in zip(instances, centroids_m, candidates, strict=True):
+            yield self._freeze_one(instance, centroid_m, found)
+
+    def _survey(
+        self, instances: list[Instance], centroids_m: list[Floats]
+    ) -> list[list[views.Candidate]]:
+        """Every instance's merit in every frame, in one pass over the depth images."""
+        samples = [sample_surface(one.mesh, self.settings.surface_samples) for one in instances]
+        candidates: list[list[views.Candidate]] = [[] for _ in instances]
+        for frame in self.frames.values():
+            depth_m = frame.read_depth().metres()
+            for at, instance in enumerate(instances):
+                camera = camera_for(instance, frame, depth_m.shape)
+                if camera and (
+                    merit := views.estimate_merit(
+                        samples[at], camera, depth_m, self.tolerance_m, self.settings
+                    )
+                ):
+                    candidates[at].append(views.candidate(frame.id, merit, camera, centroids_m[at]))
+        return candidates
+
+    def _freeze_one(
+        self, instance: Instance, centroid_m: Floats, candidates: list[views.Candidate]
+    ) -> Frozen | None:
+        scan = CpuRenderer(instance.mesh)
+        eligible: dict[int, FrozenView] = {}
+
+        @cache
+        def is_eligible(frame_id: int) -> bool:
+            view = self._view(instance, scan, self.frames[frame_id])
+            if _is_large_enough(view.support, self.settings):
+                eligible[frame_id] = view
+            return frame_id in eligible
+
+        chosen = views.choose_views(candidates, is_eligible, self.settings)
+        if not chosen.scoring:
+            return None
+        sightings = {
+            frame_id: self._sight(scan, eligible[frame_id])
+            for frame_id in views.source_contenders(chosen.scoring, self.settings)
+        }
+        source = views.choose_source({frame: seen.sharpness for frame, seen in sightings.items()})
+        roles = {one.frame: "novel" for one in chosen.scoring}
+        roles |= {one.frame: "evidence" for one in chosen.evidence} | {source: "source"}
+        frozen = FrozenInstance(
+            instance.id,
+            instance.label,
+            instance.mesh,
+            freeze_anchor(instance.mesh, self.up, eligible[source].camera),
+            [replace(eligible[frame], role=role) for frame, role in sorted(roles.items())],
+            self.tolerance_m,
+            self.settings,
+        )
+        seen = sightings[source]
+        crop = crops.cut_out(scan, seen, self.up, centroid_m, self.settings)
+        return Frozen(frozen, crop, seen.photograph, seen.camera.intrinsics)
+
+    def _view(self, instance: Instance, scan: CpuRenderer, frame: Frame) -> FrozenView:
+        depth = frame.read_depth()
+        camera = camera_for(instance, frame, depth.values.shape)
+        assert camera, "a candidate frame holds its instance"
+        support = support_mask(scan.window(camera), depth.metres(), self.tolerance_m)
+        return FrozenView(frame.id, "", camera, depth, support)
+
+    def _sight(self, scan: CpuRenderer, view: FrozenView) -> crops.Sighting:
+        frame = self.frames[view.frame]
+        photograph = frame.read_color()
+        intrinsics = frame.color_intrinsics
+        if intrinsics is None:
+            intrinsics = resize_intrinsics(frame.intrinsics, view.support.shape, photograph.shape)
+        camera = Camera(intrinsics, view.camera.camera_from_world, *photograph.shape[:2])
+        return crops.sight(
+            scan, photograph, camera, view.depth.metres(), frame.intrinsics, self.tolerance_m
+        )
+
+
+def camera_for(instance: Instance, frame: Frame, shape: tuple[int, ...]) -> Camera | None:
+    """The frame's depth camera as this instance meets it; None if it is not in that frame."""
+    own_poses = instance.camera_from_world
+    pose = frame.camera_from_world if own_poses is None else own_poses.get(frame.id)
+    return None if pose is None else Camera(frame.intrinsics, pose, shape[0], shape[1])
+
+
+def _is_large_enough(support: Mask, settings: Protocol) -> bool:
+    return int(np.count_nonzero(support)) >= max(settings.min_support_share * support.size, 1)

@@ -1,0 +1,54 @@
+"""Placing an asset at an anchor. Nothing is fitted."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from objecttwin.geometry.arrays import Floats
+from objecttwin.geometry.mesh import Mesh
+from objecttwin.geometry.transforms import (
+    affine,
+    compose,
+    invert,
+    transform_points,
+    upright_from,
+    yaw,
+)
+from objecttwin.protocol.anchor import Anchor
+from objecttwin.protocol.shape import describe
+from objecttwin.protocol.yaw import choose_yaw
+from objecttwin.study.settings import Protocol
+
+
+class Placements(NamedTuple):
+    world_from_asset: dict[str, Floats]  # by endpoint
+    yaw_ambiguous: bool
+
+
+def place(anchor: Anchor, asset: Mesh, asset_up: ArrayLike, settings: Protocol) -> Placements:
+    """The asset's `anchor` and `bounds_anchor` placements."""
+    upright_from_asset = upright_from(asset_up)
+    ours, theirs = describe(asset.transformed(upright_from_asset)), anchor.scan
+    turn = choose_yaw(ours, theirs, anchor.toward_camera_rad, settings)
+    fitted = compose(yaw(turn.angle_rad), affine(np.eye(3) * theirs.extent / ours.extent))
+
+    def matching(our_point: Floats, their_point: Floats) -> Floats:
+        shift = their_point - transform_points(fitted, our_point[None])[0]
+        world_from_upright = invert(upright_from(anchor.up))
+        return compose(world_from_upright, affine(translation=shift), fitted, upright_from_asset)
+
+    return Placements(
+        {
+            "anchor": matching(ours.centroid, theirs.centroid),
+            "bounds_anchor": matching(ours.bounds_centre, theirs.bounds_centre),
+        },
+        turn.ambiguous,
+    )
+
+
+def rounded(world_from_asset: Floats) -> Floats:
+    """Without the last bits, in which maths libraries differ: 12 digits, and nanometres."""
+    linear = world_from_asset[:3, :3]
+    decimals = 11 - int(np.floor(np.log10(np.abs(linear).max())))
+    return affine(linear.round(decimals), world_from_asset[:3, 3].round(9)) + 0.0

@@ -1,0 +1,104 @@
+"""Scoring meshes against a frozen instance. The pipeline and the Python API both come here."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from objecttwin.frozen.instance import FrozenInstance
+from objecttwin.geometry.arrays import Floats
+from objecttwin.geometry.mesh import Mesh
+from objecttwin.geometry.moments import face_areas
+from objecttwin.protocol.measures import Score, ViewScore, status_of
+from objecttwin.protocol.placement import place, rounded
+from objecttwin.render import open_renderer
+from objecttwin.render.interface import Target
+from objecttwin.study.fields import parse_axis
+from objecttwin.study.settings import Occlusion
+
+ANCHORS = ("anchor", "bounds_anchor")
+
+
+class Scorer:
+    """A frozen instance, ready to score any number of meshes."""
+
+    def __init__(self, instance: FrozenInstance, occlusion: Occlusion) -> None:
+        self.id, self.label, self.scan = instance.id, instance.label, instance.scan
+        self.instance = instance
+        views = instance.scoring_views
+        self._targets = [Target(view.camera, view.depth.metres(), view.support) for view in views]
+        self._empty_views = [
+            ViewScore(view.frame, view.role, int(view.support.sum())) for view in views
+        ]
+        self._support_tolerance_m = instance.tolerance_m
+        if occlusion == "others":
+            self._support_tolerance_m = max(instance.tolerance_m, instance.anchor.scan.extent)
+
+    def score(
+        self,
+        mesh: Any,
+        up: str | Sequence[float] = "y",
+        endpoint: str = "anchor",
+        backend: str = "cpu",
+    ) -> Score:
+        """Score anything with `.vertices` (n, 3) and `.faces` (m, 3), as the pipeline would.
+
+        `up` is the mesh's own up axis, and `endpoint` is `anchor` or `bounds_anchor`. A mesh that
+        is empty, not finite or of no area scores 0 with the status `invalid`.
+        """
+        if endpoint not in ANCHORS:
+            raise ValueError(f"endpoint is one of {ANCHORS}, not {endpoint!r}")
+        axis = parse_axis(up)
+        asset = Mesh(mesh.vertices, mesh.faces)
+        if fault := surface_fault(asset):
+            return self.unscored("invalid", fault)
+        if not np.isfinite(asset.vertices).all():  # in vertices that no face uses
+            asset = asset.select(np.ones(len(asset.faces), bool))
+        placed, ambiguous = place(self.instance.anchor, asset, axis, self.instance.settings)
+        return self.score_placed(asset, [placed[endpoint]], backend, yaw_ambiguous=ambiguous)[0]
+
+    def score_placed(
+        self,
+        mesh: Mesh,
+        world_from_asset: Sequence[Floats],
+        backend: str = "cpu",
+        threads: int = 1,
+        yaw_ambiguous: bool | None = None,
+    ) -> list[Score]:
+        """One score for each (4, 4) placement."""
+        placements = np.array([rounded(placement) for placement in world_from_asset])
+        counts = open_renderer(mesh, backend, threads).count(
+            self._targets, placements, self.instance.tolerance_m, self._support_tolerance_m
+        )
+        scores = []
+        for placement, *per_view in zip(placements, *counts, strict=True):
+            views = tuple(
+                ViewScore(
+                    one.frame,
+                    one.role,
+                    one.support_px,
+                    int(render),
+                    int(overlap),
+                    round(float(error_m), 9),
+                )
+                for one, render, overlap, error_m in zip(self._empty_views, *per_view, strict=True)
+            )
+            scores.append(Score(status_of(views), views, placement, yaw_ambiguous))
+        return scores
+
+    def unscored(self, status: str, note: str) -> Score:
+        return Score(status, tuple(self._empty_views), note=note)
+
+
+def surface_fault(mesh: Mesh) -> str | None:
+    """Why a mesh cannot be placed, if it cannot."""
+    if not (mesh.faces.size and mesh.vertices.size):
+        return "no triangles"
+    if mesh.vertices.shape[1:] != (3,) or mesh.faces.shape[1:] != (3,):
+        raise ValueError("vertices must have the shape (n, 3), and faces (m, 3)")
+    if mesh.faces.min() < 0 or mesh.faces.max() >= len(mesh.vertices):
+        return "a face names a vertex that does not exist"
+    area = face_areas(mesh).sum()
+    if not np.isfinite(area):
+        return "a vertex is not finite"
+    return None if area > 0 else "no area"

@@ -1,0 +1,16 @@
+"""An instance's support: the pixels where its scan agrees with the recorded depth."""
+
+import numpy as np
+
+from objecttwin.geometry.arrays import Floats32, Mask
+from objecttwin.render.interface import Window
+
+
+def support_mask(scan: Window, depth_m: Floats32, tolerance_m: float) -> Mask:
+    """(h, w), from the scan rendered alone and the (h, w) recorded depth."""
+    recorded_m = depth_m[scan.rows, scan.columns].astype(np.float64)
+    support = np.zeros(depth_m.shape, bool)
+    support[scan.rows, scan.columns] = (recorded_m > 0) & (
+        np.abs(scan.depth_m - recorded_m) <= tolerance_m
+    )
+    return support

@@ -1,0 +1,1 @@
+"""One module a rule: read the plan, call the library, write."""

@@ -1,0 +1,46 @@
+"""`python -m objecttwin.steps RESULTS JOB TOKEN THREADS`: what every rule runs."""
+
+import logging
+import sys
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+
+from objecttwin.errors import InputError
+from objecttwin.files import replacing
+from objecttwin.layout import Layout
+from objecttwin.plan.jobs import begin, finish
+from objecttwin.steps.job import Job
+
+
+def main(results: str, name: str, token: str, threads: str) -> int:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("objecttwin").setLevel(logging.INFO)
+    layout, step = Layout(Path(results)), name.partition("/")[0]
+    subject = name
+    try:
+        task = begin(layout, name, token)
+        ids = (task[key] for key in ("domain", "scene", "generator") if key in task)
+        subject = f"{step} {'/'.join(ids)}".strip()
+        watched = import_module(f"objecttwin.steps.{step}").run(
+            Job(layout, name, task, int(threads))
+        )
+        finish(layout, name, token, watched)
+    except (InputError, OSError) as error:
+        message = f"{subject}: {error}"
+    except Exception as error:
+        logging.exception("unexpected error")
+        message = (
+            f"{subject}: unexpected {error!r}. The details are in {layout.log(name).resolve()}."
+        )
+    else:
+        layout.failure(name).unlink(missing_ok=True)
+        return 0
+    print(f"error: {message}", file=sys.stderr)
+    with suppress(OSError), replacing(layout.failure(name)) as temporary:  # the disk may be full
+        temporary.write_text(message, encoding="utf-8", errors="backslashreplace")
+    return 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

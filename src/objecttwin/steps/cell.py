@@ -1,0 +1,96 @@
+"""One domain and generator's tables."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from objecttwin.errors import InputError
+from objecttwin.layout import SUMMARY_FILE, job_name
+from objecttwin.stats.compute import cell_statistics
+from objecttwin.steps.job import Job
+from objecttwin.store.digests import file_digest, json_digest
+from objecttwin.study.model import SCAN
+from objecttwin.study.settings import Statistics
+from objecttwin.summary import write_summary
+from objecttwin.tables.files import as_table, read_table, write_table
+from objecttwin.tables.names import SCORE_TABLES
+
+
+def run(job: Job) -> list[Path]:
+    task = job.task
+    cell = task["domain"], task["generator"]
+    inputs, sought = {}, None
+    for name, record in _score_records(job):
+        inputs[name] = json_digest(record["rows"])
+        if record["assets"] and record["lineage"]:
+            sought = sought or record["assets"]
+    entry = job.cached(
+        {"cell": cell, "statistics": task["statistics"]}, inputs, lambda folder: _write(folder, job)
+    )
+    anchored = read_table("instances", entry.folder).filter(pc.field("endpoint") == "anchor")
+    rows = anchored.select(["scene", "instance", "status", "note", "debris"]).to_pylist()
+    nothing_found = None
+    if sought and all(row["status"] == "missing" for row in rows):
+        nothing_found = _nothing_found(sought)
+        if not task["may_be_empty"]:
+            raise InputError(nothing_found)
+    folder = job.layout.cell(*cell)
+    entry.publish(folder)
+    warnings = list(_warnings(*cell, rows, nothing_found is not None))
+    write_summary(folder / SUMMARY_FILE, read_table("gaps", folder).to_pylist(), task, warnings)
+    provenance = entry.provenance() | {
+        "summary_sha256": file_digest(folder / SUMMARY_FILE),
+        "nothing_found": nothing_found,
+        "is_empty": not rows,
+        "warnings": warnings,
+    }
+    return [job.record(provenance)]
+
+
+def _score_records(job: Job) -> Iterator[tuple[str, dict[str, Any]]]:
+    for scene in job.task["scenes"]:
+        for generator in (SCAN, job.task["generator"]):
+            name = job_name("score", job.task["domain"], scene, generator)
+            yield name, job.record_of(name)
+
+
+def _write(folder: Path, job: Job) -> None:
+    parts = [
+        {table: as_table(table, record["rows"][table]) for table in SCORE_TABLES}
+        for _, record in _score_records(job)
+    ]
+    tables = {table: pa.concat_tables(part[table] for part in parts) for table in SCORE_TABLES}
+    cell = job.task["domain"], job.task["generator"]
+    statistics = cell_statistics(tables["instances"], Statistics(**job.task["statistics"]), [cell])
+    for name, rows in (tables | statistics).items():
+        write_table(name, rows, folder)
+
+
+def _nothing_found(sought: Mapping[str, Any]) -> str:
+    if sought["example"] is None:
+        return f"{sought['source']} names no existing file for any instance. Check its paths."
+    return (
+        f"the pattern {sought['source']!r} matches no instance. It looked for paths such as "
+        f"{sought['example']}. Correct the generator's `assets`."
+    )
+
+
+def _warnings(
+    domain: str, generator: str, rows: list[dict[str, Any]], found_nothing: bool
+) -> Iterator[str]:
+    cell = f"{domain}/{generator}"
+    if not rows:
+        yield f"{cell}: the domain has no included instance."
+    if found_nothing:
+        yield f"{cell}: no instance has an asset."
+    for row in rows:
+        if row["status"] == "invalid":
+            yield f"{cell}: invalid asset for {row['scene']}/{row['instance']}: {row['note']}"
+    if kept := sum(not (row["debris"] or "removed").startswith("removed") for row in rows):
+        yield (
+            f"{cell}: floaters or a floor slab stretch {kept} of the assets. See the `debris` "
+            "column, and the generator's key `remove_debris`."
+        )

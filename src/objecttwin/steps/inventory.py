@@ -1,0 +1,116 @@
+"""Lists what was frozen: two tables, the crops' manifest, and an `instances` sheet to edit."""
+
+import json
+from itertools import chain, count
+from pathlib import Path
+from typing import Any
+
+from objecttwin.files import read_json_or_none, write_json
+from objecttwin.frozen.format import SCENE_FILE, STUDY_FILE
+from objecttwin.frozen.index import SceneIndex
+from objecttwin.layout import job_name
+from objecttwin.names import file_name
+from objecttwin.outdated import set_aside
+from objecttwin.sheets import write_sheet
+from objecttwin.steps.job import Job
+from objecttwin.store.digests import digest_if_readable, json_digest
+from objecttwin.store.entries import Entry
+from objecttwin.summary import SUMMARY_VERSION
+from objecttwin.tables.files import write_table
+from objecttwin.tables.names import FROZEN_TABLES, files_of
+
+_CROP_COLUMNS = ("frame", "size_px", "hidden_share", "cut_share", "sharpness", "accepted", "reason")
+_MANIFEST_COLUMNS = ("domain", "scene", "instance", "label", "path", "sha256", *_CROP_COLUMNS)
+_SHEET_COLUMNS = ("scene", "instance", "label", "keep", "reason")
+
+
+def run(job: Job) -> list[Path]:
+    layout, scenes = job.layout, job.task["scenes"]
+    inputs, notes = {}, []
+    for domain, scene in _places(job):
+        frozen = job.record_of(job_name("freeze", domain, scene))
+        inputs[f"{domain}/{scene}/{SCENE_FILE}"] = frozen["outputs"][SCENE_FILE]
+        inputs[f"{domain}/{scene}/{STUDY_FILE}"] = frozen["study_sha256"]
+        notes += [f"{domain}/{scene}: {note}" for note in frozen["notes"]]
+    entry = job.cached({}, inputs, lambda folder: _write(folder, job))
+    summary = read_json_or_none(layout.summary, SUMMARY_VERSION)
+    if summary and summary.get("frozen_sha256") != json_digest(inputs):
+        # After `objecttwin freeze` alone, the scores beside these tables would be of other views.
+        set_aside(layout, [layout.summary, *layout.tables.glob("*")])
+    entry.publish(layout.tables, {name: name for name in files_of(FROZEN_TABLES)})
+    entry.publish(layout.inputs, {"manifest.csv": "manifest.csv"})
+    offered = {domain: _offer_sheet(job, entry, domain) for domain in scenes}
+    counts = json.loads((entry.folder / "counts.json").read_bytes())
+    notes += [
+        f"{domain}/{scene} has no included instance; see the inventory table for why."
+        for domain, scene in counts["empty_scenes"]
+    ]
+    provenance = entry.provenance() | {
+        "frozen_sha256": json_digest(inputs),
+        "sheets": offered,
+        "counts": counts["domains"],
+        "excluded": job.task["excluded"],
+        "warnings": notes,
+    }
+    return [job.record(provenance), layout.inputs / "manifest.csv"]
+
+
+def _places(job: Job) -> list[tuple[str, str]]:
+    return [(domain, scene) for domain, scenes in job.task["scenes"].items() for scene in scenes]
+
+
+def _write(folder: Path, job: Job) -> None:
+    inventory: list[dict[str, Any]] = []
+    views, manifest, empty_scenes = [], [], []
+    for domain, scene in _places(job):
+        index = SceneIndex(job.layout.frozen(domain, scene))
+        place = {"domain": domain, "scene": scene}
+        inventory += [place | row for row in index.record["inventory"]]
+        empty_scenes += [] if index.instances else [(domain, scene)]
+        for instance, record in index.instances.items():
+            key, crop = place | {"instance": instance}, record["crop"]
+            views += [
+                key | {column: view[column] for column in ("frame", "role", "support_px")}
+                for view in record["views"]
+            ]
+            manifest.append(
+                key
+                | crop
+                | {
+                    "label": index.labels[instance],
+                    "path": f"{domain}/{file_name(scene)}/{file_name(instance)}.png",
+                    "sha256": index.record["files"][crop["file"]],
+                }
+            )
+    write_table("inventory", inventory, folder)
+    write_table("frozen_views", views, folder)
+    write_sheet(folder / "manifest.csv", _MANIFEST_COLUMNS, manifest)
+    counts = {}
+    (folder / "sheets").mkdir()
+    for domain, scenes in job.task["scenes"].items():
+        rows = [row for row in inventory if row["domain"] == domain]
+        sheet = (row | {"keep": "yes" if row["included"] else "no"} for row in rows)
+        write_sheet(folder / "sheets" / f"{domain}.csv", _SHEET_COLUMNS, sheet)
+        crops = [row for row in manifest if row["domain"] == domain]
+        counts[domain] = {
+            "scenes": len(scenes),
+            "included": len(crops),
+            "left_out": len(rows) - len(crops),
+            "filtered": sum(not row["accepted"] for row in crops),
+        }
+    write_json(folder / "counts.json", {"domains": counts, "empty_scenes": empty_scenes})
+
+
+def _offer_sheet(job: Job, entry: Entry, domain: str) -> dict[str, str]:
+    """Writes `instances.csv`, or `instances.new.csv` where the user has edited or uses that."""
+    folder, ours = job.layout.inputs / domain, f"sheets/{domain}.csv"
+    before = job.previous_record().get("sheets", {}).get(domain, {})
+    in_use = job.task["sheets"][domain]
+    for name in chain(["instances.csv"], (f"instances.new{n or ''}.csv" for n in count())):
+        found = digest_if_readable(folder / name)
+        is_untouched = before == {"name": name, "sha256": found}
+        is_in_use = in_use and Path(in_use).resolve() == (folder / name).resolve()
+        if found in (None, entry.outputs[ours]) or (is_untouched and not is_in_use):
+            break
+    entry.publish(folder, {ours: name})
+    return {"name": name, "sha256": entry.outputs[ours]}

@@ -1,0 +1,177 @@
+"""Scores one generator's assets, or the scans themselves, in one scene."""
+
+import json
+import os
+from dataclasses import asdict
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from objecttwin.assets.files import companion_files, load_mesh
+from objecttwin.assets.listing import Assignment, assign, example_path
+from objecttwin.errors import InputError
+from objecttwin.files import write_json
+from objecttwin.frozen.index import SceneIndex
+from objecttwin.protocol.measures import Score, ViewScore, measures_by_role
+from objecttwin.steps.job import Job
+from objecttwin.store.digests import digest_if_readable
+from objecttwin.study.generators import Generator
+
+if TYPE_CHECKING:
+    from objecttwin.frozen.reading import FrozenScene
+
+_SCORES_FILE = "scores.json"
+
+
+def run(job: Job) -> list[Path]:
+    scene = _Scene(job)
+    listing, task, index = job.task.get("listing"), job.task, scene.index
+    place = {"domain": task["domain"], "scene": task["scene"]}
+    assets = (
+        assign(listing, task["domain"], task["scene"], index.labels, [*index.instances])
+        if listing
+        else {}
+    )
+    lineage: dict[str, Any] = {}
+    instances, views = [], []
+    for instance in index.instances:
+        asset = assets.get(instance)
+        if listing and not (asset and os.path.lexists(asset.path)):
+            lineage[instance] = {"files": {}}
+            results = scene.missing(instance, f"no file {asset.name}" if asset else "no file")
+        else:
+            lineage[instance], results = scene.cached_results(instance, asset)
+        for endpoint, result in results.items():
+            key = place | {
+                "instance": instance,
+                "generator": task["generator"],
+                "endpoint": endpoint,
+            }
+            views += [key | view for view in result.pop("views")]
+            instances.append(key | result | scene.columns_of(instance))
+    example = next(iter(index.instances), None)
+    path = (
+        listing
+        and example
+        and example_path(listing, place | {"instance": example, "label": index.labels[example]})
+    )
+    record = job.record(
+        {
+            "rows": {"instances": instances, "views": views},
+            "lineage": lineage,
+            "assets": listing and {"source": listing["source"], "example": path and str(path)},
+        }
+    )
+    # The planner stamps the assets, but cannot know their buffers and textures without reading.
+    return [record, *(Path(file) for one in lineage.values() for file in one["files"].values())]
+
+
+class _Scene:
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.index = SceneIndex(job.layout.frozen(job.task["domain"], job.task["scene"]))
+        settings = job.task.get("settings")
+        self.generator = Generator(**settings) if settings else None  # None for the scan
+        self.endpoints = self.generator.endpoints if self.generator else ("scan",)
+        self.protocol = self.index.protocol_digest
+
+    @cached_property
+    def frozen(self) -> "FrozenScene":
+        # Not at the top: a job that finds every score in the store needs no compiled kernel.
+        from objecttwin.frozen.reading import FrozenScene
+
+        return FrozenScene(self.index)
+
+    def columns_of(self, instance: str) -> dict[str, Any]:
+        return {
+            "scene_group": self.index.study["scene_group"],
+            "label": self.index.labels[instance],
+            "protocol": self.protocol,
+        }
+
+    def missing(self, instance: str, note: str) -> dict[str, Any]:
+        views = tuple(
+            ViewScore(view["frame"], view["role"], view["support_px"])
+            for view in self.index.instances[instance]["views"]
+            if view["role"] != "evidence"
+        )
+        return {
+            endpoint: _result(Score("missing", views, note=note)) for endpoint in self.endpoints
+        }
+
+    def cached_results(
+        self, instance: str, asset: Assignment | None
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Where the instance's scores came from, and its columns at each endpoint."""
+        files = _files_of(asset.path) if asset else {}
+        digests = {name: digest_if_readable(path) for name, path in files.items()}
+        settings = {
+            "generator": self.generator and self.generator.model_dump(exclude={"assets"}),
+            "up": asset and asset.up,
+            "protocol": self.protocol,
+            "renderer": self.job.task["renderer"],
+        }
+        inputs = {"frozen": self.index.geometry_digest(instance), **digests}
+        entry = self.job.cached(settings, inputs, partial(self._score, instance, asset), instance)
+        results = json.loads((entry.folder / _SCORES_FILE).read_bytes())
+        if asset:
+            for result in results.values():
+                result["asset_sha256"] = next(iter(digests.values()))
+                result["note"] = result["note"] and f"{asset.name}: {result['note']}"
+        paths = {name: str(path) for name, path in files.items()}
+        return entry.provenance() | {"files": paths}, results
+
+    def _score(self, instance: str, asset: Assignment | None, folder: Path) -> None:
+        from objecttwin.assets.baselines import BASELINE_UP, BASELINES
+        from objecttwin.assets.posing import PosedAsset, pose_asset
+
+        scorer = self.frozen[instance]
+        try:
+            if self.generator is None:
+                posed = PosedAsset(scorer.scan, {"scan": np.eye(4)}, None, None)
+            elif self.generator.baseline:
+                mesh = BASELINES[self.generator.baseline](scorer.instance)
+                posed = pose_asset(scorer.instance, mesh, self.generator, BASELINE_UP)
+            else:
+                assert asset
+                posed = pose_asset(scorer.instance, load_mesh(asset.path), self.generator, asset.up)
+        except InputError as error:
+            assert asset
+            unscored = scorer.unscored("invalid", str(error).removeprefix(f"{asset.path}: "))
+            results = {endpoint: _result(unscored) for endpoint in self.endpoints}
+        else:
+            scores = scorer.score_placed(
+                posed.mesh,
+                [posed.world_from_asset[endpoint] for endpoint in self.endpoints],
+                self.job.task["renderer"],
+                self.job.threads,
+                posed.yaw_ambiguous,
+            )
+            results = {
+                endpoint: _result(score) | {"debris": posed.debris}
+                for endpoint, score in zip(self.endpoints, scores, strict=True)
+            }
+        write_json(folder / _SCORES_FILE, results)
+
+
+def _files_of(asset: Path) -> dict[str, Path]:
+    """The asset and its companions, by names that hold what a reader goes by and no more."""
+    companions = {
+        f"companion/{os.path.relpath(path, asset.parent)}": path for path in companion_files(asset)
+    }
+    return {f"asset{asset.suffix.lower()}": asset, **companions}
+
+
+def _result(score: Score) -> dict[str, Any]:
+    placement = score.world_from_asset
+    return {
+        "status": score.status,
+        "n_views": len(score.views),
+        **measures_by_role(score),
+        "world_from_asset": None if placement is None else placement.ravel().tolist(),
+        "yaw_ambiguous": score.yaw_ambiguous,
+        "note": score.note,
+        "views": [asdict(view) | {"mask_iou": view.mask_iou} for view in score.views],
+    }

@@ -1,0 +1,76 @@
+"""The study's tables: every cell's rows, and the comparisons between cells."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from objecttwin.errors import InputError
+from objecttwin.layout import SUMMARY_FILE, job_name
+from objecttwin.outdated import set_aside
+from objecttwin.stats.compute import study_statistics
+from objecttwin.steps.job import Job
+from objecttwin.store.digests import digest_if_readable, file_digest
+from objecttwin.study.model import SCAN
+from objecttwin.study.settings import Statistics
+from objecttwin.summary import write_summary
+from objecttwin.tables.files import read_table, write_table
+from objecttwin.tables.names import CELL_TABLES, SCORE_TABLES
+
+
+def run(job: Job) -> list[Path]:
+    layout = job.layout
+    cells = [(domain, generator) for domain, generator in job.task["cells"]]
+    records = {cell: job.record_of(job_name("cell", *cell)) for cell in cells}
+    for generator in sorted({generator for _, generator in cells}):
+        own = [records[cell] for cell in cells if cell[1] == generator]
+        problems = [record["nothing_found"] for record in own if not record["is_empty"]]
+        if problems and all(problems):
+            raise InputError(f"generators.{generator}: {problems[0]}")
+    inputs = {}
+    for cell, record in records.items():
+        for name in (f"{table}.parquet" for table in CELL_TABLES):
+            path = layout.cell(*cell) / name
+            inputs["/".join([*cell, name])] = record["outputs"][name]
+            if digest_if_readable(path) != record["outputs"][name]:
+                raise InputError(f"{path.resolve()} has been altered. Delete it, and run again.")
+    entry = job.cached(
+        {"statistics": job.task["statistics"]}, inputs, lambda folder: _write(folder, job, cells)
+    )
+    entry.publish(layout.tables)
+    _set_aside_other_cells(job, cells)
+    inventory = job.record_of("inventory")
+    write_summary(
+        layout.summary,
+        read_table("gaps", layout.tables).to_pylist(),
+        job.task,
+        [line for record in (*records.values(), inventory) for line in record["warnings"]],
+        frozen_sha256=inventory["frozen_sha256"],
+    )
+    return [job.record(entry.provenance() | {"summary_sha256": file_digest(layout.summary)})]
+
+
+def _write(folder: Path, job: Job, cells: list[tuple[str, str]]) -> None:
+    # Every cell holds its domain's scan rows; keep one cell's.
+    scan_holders = set(dict(cells).items())
+    for name in CELL_TABLES:
+        parts = []
+        for cell in cells:
+            part = read_table(name, job.layout.cell(*cell))
+            drop_scan = name in SCORE_TABLES and cell not in scan_holders
+            parts.append(part.filter(pc.field("generator") != SCAN) if drop_scan else part)
+        write_table(name, pa.concat_tables(parts), folder)
+    settings = Statistics(**job.task["statistics"])
+    for name, rows in study_statistics(read_table("instances", folder), settings, cells).items():
+        write_table(name, rows, folder)
+
+
+def _set_aside_other_cells(job: Job, cells: list[tuple[str, str]]) -> None:
+    """Those that the study no longer has."""
+    for summary in job.layout.cells.glob(f"*/*/{SUMMARY_FILE}"):
+        if summary.parts[-3:-1] not in cells:
+            set_aside(job.layout, job.layout.tables_of(job_name("cell", *summary.parts[-3:-1])))
+            with suppress(OSError):  # not empty
+                summary.parent.rmdir()
+                summary.parents[1].rmdir()

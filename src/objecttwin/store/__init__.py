@@ -1,0 +1,1 @@
+"""Results kept under the hash of all that they depend on."""

@@ -1,0 +1,87 @@
+"""The identity of a step's code: its modules' bytes, and the versions of the libraries they use."""
+
+import ast
+import hashlib
+import sys
+from collections.abc import Iterator
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import TypedDict
+
+from objecttwin.store.digests import json_digest
+
+_SOURCE = Path(__file__).resolve().parents[2]
+# Where a distribution is not named as it is imported, or brings another that does its work.
+_DISTRIBUTIONS = {"PIL": ("pillow",), "numba": ("numba", "llvmlite")}
+# These parse settings or draw on the terminal. What they parse is in the key by value.
+_NO_EFFECT = {"click", "pydantic", "pydantic_core", "rich", "ruamel"}
+
+
+class Code(TypedDict):
+    sha256: str
+    libraries: dict[str, str]
+
+
+def _file_of(module: str) -> Path | None:
+    base = _SOURCE.joinpath(*module.split("."))
+    return next(
+        (path for path in (base / "__init__.py", base.with_suffix(".py")) if path.is_file()), None
+    )
+
+
+def _statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
+    """Statements at any depth; `ast.walk` would visit every expression too."""
+    for statement in body:
+        yield statement
+        for block in ("body", "orelse", "finalbody", "handlers", "cases"):
+            yield from _statements(getattr(statement, block, []))
+
+
+@cache
+def _read(module: str) -> tuple[str, frozenset[str]]:
+    """A module's digest, and what it imports anywhere."""
+    path = _file_of(module)
+    assert path, module
+    source = path.read_bytes()
+    imported = set()
+    for node in _statements(ast.parse(source).body):
+        if isinstance(node, ast.Import):
+            imported |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            for alias in node.names:
+                inner = f"{node.module}.{alias.name}"
+                ours = inner.startswith("objecttwin.") and alias.name.islower()
+                imported.add(inner if ours and _file_of(inner) else str(node.module))
+    return hashlib.sha256(source).hexdigest(), frozenset(imported)
+
+
+@cache
+def _version(distribution: str) -> str | None:
+    try:
+        return version(distribution)
+    except PackageNotFoundError:
+        return None
+
+
+@cache
+def code_of(module: str) -> Code:
+    """Of a module of ours and all that it imports, directly or not."""
+    digests: dict[str, str] = {}
+    outside = set()
+    waiting = [module]
+    while waiting:
+        name = waiting.pop()
+        package = name.partition(".")[0]
+        if package != "objecttwin":
+            outside.add(package)
+        elif name not in digests:
+            digests[name], imported = _read(name)
+            waiting.extend(imported)
+    libraries = {
+        distribution: found
+        for package in sorted(outside - sys.stdlib_module_names - _NO_EFFECT)
+        for distribution in _DISTRIBUTIONS.get(package, (package,))
+        if (found := _version(distribution))
+    }
+    return Code(sha256=json_digest(digests), libraries=libraries)

@@ -1,0 +1,84 @@
+"""Reading a study file, with errors that name the key and the fix."""
+
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML
+from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.error import YAMLError
+
+from objecttwin.errors import InputError
+from objecttwin.names import Names
+from objecttwin.study.domains import Domain
+from objecttwin.study.fields import Section
+from objecttwin.study.generators import Generator
+from objecttwin.study.model import Study
+from objecttwin.study.settings import Protocol, Statistics
+from objecttwin.text import read_text
+
+DOMAIN_MODELS: dict[str, type[Section]] = {
+    get_args(model.model_fields["format"].annotation)[0]: model
+    for model in get_args(get_args(Domain)[0])
+}
+_SECTIONS: dict[object, type[Section]] = {
+    "generators": Generator,
+    "protocol": Protocol,
+    "statistics": Statistics,
+}
+
+
+class _AsTyped(SafeConstructor):
+    """Leaves scalars as text for the model to convert: YAML reads scene 000050 as a number."""
+
+
+for _tag in ("bool", "int", "float", "timestamp"):
+    _AsTyped.add_constructor(f"tag:yaml.org,2002:{_tag}", SafeConstructor.construct_scalar)
+
+
+def load_study(path: Path) -> Study:
+    content = _parse(path)
+    if not isinstance(content, dict):
+        raise InputError(f"{path}: not a study file. It starts with a line `domains:`.")
+    try:
+        return Study.model_validate(content, context={"folder": path.absolute().parent})
+    except ValidationError as error:
+        problems = dict.fromkeys(map(_explain, error.errors()))
+        raise InputError("\n".join(f"{path}: {problem}" for problem in problems)) from error
+
+
+def _parse(path: Path) -> Any:
+    parser = YAML(typ="safe", pure=True)
+    parser.Constructor = _AsTyped
+    try:
+        return parser.load(read_text(path))
+    except (YAMLError, RecursionError, ValueError, TypeError, AssertionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        problem = str(getattr(error, "problem", None) or error).splitlines()[0][:200]
+        raise InputError(
+            f"{path}{f', line {mark.line + 1}' if mark else ''}: not valid YAML: {problem}. "
+            "Give each key once, indent with spaces, and put single quotes round a value that "
+            "starts with { or *, or holds a colon."
+        ) from error
+
+
+def _explain(error: ErrorDetails) -> str:
+    location = [str(part) for part in error["loc"]]
+    model: type[Section] = _SECTIONS.get(location[0], Study) if len(location) > 1 else Study
+    if location[:1] == ["domains"] and len(location) > 2 and location[2] in DOMAIN_MODELS:
+        model = DOMAIN_MODELS[location.pop(2)]
+    # Pydantic also names the branch of a union that it tried.
+    key = ".".join(part for part in location if "[" not in part)
+    match error["type"]:
+        case "extra_forbidden":
+            return f"{key}: unknown key. {Names(model.model_fields).hint(location[-1])}"
+        case "missing":
+            field = model.model_fields.get(location[-1])
+            return f"{key}: missing. {field.description if field else ''}"
+        case "union_tag_not_found" | "union_tag_invalid":
+            return f"{key}.format: must be one of {', '.join(DOMAIN_MODELS)}."
+    message = error["msg"].removeprefix("Value error, ")
+    if isinstance(error["input"], str) and error["type"] != "value_error":
+        message += f", not {error['input'][:80]!r}"
+    return f"{key or 'the study'}: {message}{'' if message[-1] in '.?' else '.'}"

@@ -1,0 +1,54 @@
+"""The study: which captures, which generators, and under which settings."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from objecttwin.study.domains import Domain
+from objecttwin.study.fields import AnyCase, Section, lower_case, tidy_keys
+from objecttwin.study.generators import Generator
+from objecttwin.study.settings import Protocol, Statistics
+
+SCAN = "scan"
+
+
+def _folder_name(name: str) -> str:
+    if not name or len(name.encode()) > 64 or re.search(r"^[.\s]|\s$|[/\\{}\x00-\x1f]", name):
+        raise ValueError(
+            "this name becomes a folder's, so it takes 1 to 64 bytes, no slash or brace, "
+            "no dot in front and no space at either end"
+        )
+    return name
+
+
+def _tidy_format(domain: Any) -> Any:
+    """The format picks the model, so it is read before any model has tidied the keys."""
+    if not isinstance(domain, dict):
+        return domain
+    tidy = tidy_keys(domain)
+    return tidy | {"format": lower_case(tidy["format"])} if "format" in tidy else tidy
+
+
+Name = Annotated[str, AfterValidator(_folder_name)]
+
+
+class Study(Section):
+    """A study file. Relative paths start at the file's folder."""
+
+    domains: dict[Name, Annotated[Domain, BeforeValidator(_tidy_format)]] = Field(min_length=1)
+    """Name to capture."""
+    generators: dict[Name, Generator] = Field(default_factory=dict)
+    """Name to where its meshes come from."""
+    protocol: Protocol = Protocol()
+    """How instances are frozen and measured."""
+    statistics: Statistics = Statistics()
+    """How intervals are computed."""
+    renderer: Annotated[Literal["cpu"], AnyCase] = "cpu"
+    """The back end that scores. Freezing always renders on the CPU."""
+
+    @model_validator(mode="after")
+    def _scan_is_reserved(self) -> Self:
+        if any(name.lower() == SCAN for name in self.generators):
+            raise ValueError(f"the name {SCAN!r} is the reference's; rename that generator")
+        return self

@@ -1,0 +1,50 @@
+"""What a run ends by saying."""
+
+from pathlib import Path
+
+from objecttwin.files import read_json
+from objecttwin.layout import SUMMARY_FILE, Layout
+from objecttwin.summary import SUMMARY_VERSION, remarks
+
+
+def failures(layout: Layout) -> list[str]:
+    """Each failed job's message."""
+    return [path.read_text(encoding="utf-8") for path in sorted(layout.failures.rglob("*.txt"))]
+
+
+def outcome_text(layout: Layout, job: str) -> str:
+    """For a finished `tables`, `cell` or `inventory` job."""
+    step, *ids = job.split("/")
+    if step == "inventory":
+        return _frozen_text(layout)
+    if step == "cell":
+        return _gaps_text(layout.cell(*ids) / SUMMARY_FILE, layout.cell(*ids))
+    return _gaps_text(layout.summary, layout.tables)
+
+
+def _gaps_text(path: Path, tables: Path) -> str:
+    from objecttwin.stats.printout import gap_table_text
+
+    summary = read_json(path, SUMMARY_VERSION)
+    table = gap_table_text(summary["gaps"], summary["statistics"]["confidence"])
+    return "\n".join([table, "", *remarks(summary, path), f"Tables: {tables}"])
+
+
+def _frozen_text(layout: Layout) -> str:
+    from objecttwin.steps.job import PROVENANCE_VERSION
+
+    path = layout.provenance("inventory")
+    record = read_json(path, PROVENANCE_VERSION)
+    lines = []
+    for domain, counts in record["counts"].items():
+        folder = layout.inputs / domain
+        lines += [
+            f"{domain}: scenes {counts['scenes']}, instances frozen {counts['included']}, "
+            f"left out {counts['left_out']}, crops rejected by the filter {counts['filtered']}",
+            f"  Crops:           {folder}/SCENE/INSTANCE.png",
+            f"  Contact sheets:  {folder}/contact_sheet_SCENE.jpg",
+            f"  Instances sheet: {folder / record['sheets'][domain]['name']}",
+        ]
+    return "\n".join(
+        [*lines, *remarks(record, path), f"Manifest: {layout.inputs / 'manifest.csv'}"]
+    )

@@ -1,0 +1,182 @@
+"""A study small enough to run in a fraction of a second, and a way to run it without Snakemake."""
+
+import logging
+from importlib import import_module
+
+import numpy as np
+import pyarrow.parquet as pq
+import trimesh
+import yaml
+from PIL import Image
+
+from objecttwin import render_depth
+from objecttwin.layout import Layout
+from objecttwin.plan.jobs import begin, finish
+from objecttwin.plan.planner import Planner
+from objecttwin.steps.job import Job
+
+SHAPE = (120, 160)
+INTRINSICS = np.array([[150.0, 0, 79.5], [0, 150.0, 59.5], [0, 0, 1]])
+# Takes a z-up mesh to glTF's y-up.
+Y_UP_FROM_Z_UP = trimesh.transformations.rotation_matrix(-np.pi / 2, [1, 0, 0])
+
+
+def block(size, centre):
+    return trimesh.creation.box(size).apply_translation(centre)
+
+
+def chair(back=0.5):
+    """No symmetry: a seat, a back and one arm. It stands on z = 0."""
+    return trimesh.util.concatenate(
+        block((0.6, 0.4, 0.4), (0, 0, 0.2)),
+        block((0.6, 0.1, back), (0, 0.15, 0.4 + back / 2)),
+        block((0.1, 0.3, 0.2), (0.25, -0.05, 0.5)),
+    )
+
+
+def posed(mesh, yaw_rad=0.0, at=(0, 0, 0), scale=1.0):
+    turn = trimesh.transformations.rotation_matrix(yaw_rad, [0, 0, 1])
+    return mesh.copy().apply_scale(scale).apply_transform(turn).apply_translation(at)
+
+
+def furniture(variant=0):
+    return {
+        "chair_1": posed(chair(0.5 + 0.1 * variant), 0.4 + variant, (-0.55, 0.1, 0)),
+        "crate_1": posed(block((0.7, 0.4, 0.3), (0, 0, 0.15)), 1.1 - variant, (0.55, -0.1, 0)),
+    }
+
+
+def looking_at(eye, target):
+    """`camera_from_world`, in OpenCV axes, for a z-up world."""
+    forward = np.subtract(target, eye) / np.linalg.norm(np.subtract(target, eye))
+    right = np.cross(forward, [0, 0, 1])
+    right /= np.linalg.norm(right)
+    pose = np.eye(4)
+    pose[:3, :3] = right, np.cross(forward, right), forward
+    pose[:3, 3] = -pose[:3, :3] @ eye
+    return pose
+
+
+def ring(count=8, radius=2.4):
+    angles = 0.2 + np.arange(count) * 2 * np.pi / count
+    return [looking_at((radius * np.cos(a), radius * np.sin(a), 1.5), (0, 0, 0.3)) for a in angles]
+
+
+def write_scene(folder, objects, poses=None, new_from_world=None, occluders=()):
+    """A `frames` scene of these scans on a floor, optionally stored in another world frame."""
+    poses = ring() if poses is None else poses
+    new_from_world = np.eye(4) if new_from_world is None else new_from_world
+    objects = objects | {"floor": block((8, 8, 0.1), (0, 0, -0.05))}
+    for part in ("color", "depth", "poses", "objects"):
+        (folder / part).mkdir(parents=True, exist_ok=True)
+    np.savetxt(folder / "intrinsics.txt", INTRINSICS)
+    for name, mesh in objects.items():
+        moved = mesh.copy().apply_transform(new_from_world)
+        moved.export(folder / "objects" / f"{name}.obj", digits=12)
+    everything = trimesh.util.concatenate([*objects.values(), *occluders])
+    depths = render_depth(everything.vertices, everything.faces, INTRINSICS, np.array(poses), SHAPE)
+    for frame, (pose, depth_m) in enumerate(zip(poses, depths, strict=True)):
+        depth_mm = np.rint(np.nan_to_num(depth_m, posinf=0) * 1000).astype(np.uint16)
+        Image.fromarray(depth_mm).save(folder / "depth" / f"{frame}.png")
+        stripes = np.stack([depth_mm // step % 256 for step in (1, 3, 11)], axis=2)
+        Image.fromarray(stripes.astype(np.uint8)).save(folder / "color" / f"{frame}.png")
+        np.savetxt(folder / "poses" / f"{frame}.txt", pose @ np.linalg.inv(new_from_world))
+
+
+def write_asset(path, z_up_mesh):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    z_up_mesh.copy().apply_transform(Y_UP_FROM_Z_UP).export(path)
+
+
+def frames_domain(root="captures", **more):
+    return {
+        "format": "frames",
+        "root": str(root),
+        "color": "color/*.png",
+        "depth": "depth/*.png",
+        "depth_units_per_m": 1000,
+        "intrinsics": "intrinsics.txt",
+        "poses": "poses/*.txt",
+        "pose_direction": "camera_from_world",
+        "objects": "objects/*.obj",
+        "up": "z",
+    } | more
+
+
+class TinyStudy:
+    """Domain `room`: scenes with a `chair_1` and a `crate_1`. Generator `made`: near misses.
+
+    Change `content`, then `run`. Results go to `folder/results`.
+    """
+
+    def __init__(self, folder, scenes=("a", "b")):
+        self.folder, self.file, self.results = folder, folder / "study.yaml", folder / "results"
+        self.content = {
+            "domains": {"room": frames_domain()},
+            "generators": {"made": {"assets": "assets/{scene}/{instance}.glb"}},
+            "statistics": {"replicates": 200},
+        }
+        for variant, scene in enumerate(scenes):
+            self.add_scene(scene, variant)
+        self.save()
+
+    def add_scene(self, scene, variant):
+        write_scene(self.folder / "captures" / scene, furniture(variant))
+        write_asset(self.asset(scene, "chair_1"), chair(0.3 + 0.01 * variant))
+        write_asset(self.asset(scene, "crate_1"), block((0.7, 0.5, 0.4 + variant / 50), (0, 0, 0)))
+
+    def asset(self, scene, instance):
+        return self.folder / "assets" / scene / f"{instance}.glb"
+
+    def save(self):
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.file.write_text(yaml.safe_dump(self.content, allow_unicode=True), encoding="utf-8")
+        return self.file
+
+    def run(self, *target, **options):
+        return run_in_process(self.save(), self.results, *target, **options)
+
+    def table(self, name, **where):
+        return read_rows(self.results / "tables" / f"{name}.parquet", **where)
+
+
+def read_rows(path, **where):
+    rows = pq.read_table(path).to_pylist()
+    return [row for row in rows if all(row[column] == value for column, value in where.items())]
+
+
+def file_bytes(folder):
+    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+class Run(logging.Handler):
+    """The jobs that `started`, and what they `computed`, such as "score room/a/made chair_1"."""
+
+    def __init__(self):
+        super().__init__()
+        self.started, self.computed = [], set()
+
+    def emit(self, record):
+        verb, _, what = record.getMessage().partition(" ")
+        if verb == "computed":
+            self.computed.add(what)
+
+
+def run_in_process(study_file, results, step="tables", *ids, store=None):
+    """Plans a job and runs all that it needs, in order. An InputError comes straight out."""
+    layout, run, logger = Layout(results), Run(), logging.getLogger("objecttwin")
+    results.mkdir(parents=True, exist_ok=True)
+    planner = Planner(study_file, layout, store)
+    getattr(planner, step)(*ids)
+    logger.setLevel(logging.INFO)
+    logger.addHandler(run)
+    try:
+        for job in planner.planned.values():
+            if not job.is_done:
+                run.started.append(job.name)
+                module = import_module(f"objecttwin.steps.{job.name.partition('/')[0]}")
+                watched = module.run(Job(layout, job.name, begin(layout, job.name, job.token)))
+                finish(layout, job.name, job.token, watched)
+    finally:
+        logger.removeHandler(run)
+    return run
