@@ -28,9 +28,11 @@ def block(size, centre):
 def chair(back=0.5):
     """No symmetry: a seat, a back and one arm. It stands on z = 0."""
     return trimesh.util.concatenate(
-        block((0.6, 0.4, 0.4), (0, 0, 0.2)),
-        block((0.6, 0.1, back), (0, 0.15, 0.4 + back / 2)),
-        block((0.1, 0.3, 0.2), (0.25, -0.05, 0.5)),
+        [
+            block((0.6, 0.4, 0.4), (0, 0, 0.2)),
+            block((0.6, 0.1, back), (0, 0.15, 0.4 + back / 2)),
+            block((0.1, 0.3, 0.2), (0.25, -0.05, 0.5)),
+        ]
     )
 
 
