@@ -15,4 +15,4 @@ def read_text(path: Path) -> str:
         raw = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
-    return UnicodeDammit(raw, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    return (raw and UnicodeDammit(raw, user_encodings=["utf-8", "cp1252"]).unicode_markup) or ""
