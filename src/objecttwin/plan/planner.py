@@ -1,6 +1,6 @@
 """From a study to its jobs' plans. Only the jobs that are asked for are planned."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -74,7 +74,12 @@ class Planner:
         used = {domain: self.scenes(domain).used for domain in domains}
         frozen = [self.freeze(domain, scene) for domain in used for scene in used[domain]]
         sheets = {name: one.instances and str(one.instances) for name, one in domains.items()}
-        task = {"scenes": used, "sheets": sheets, "excluded": self._excluded()}
+        task = {
+            "scenes": used,
+            "sheets": sheets,
+            "excluded": self._excluded(),
+            "planned_from": self._sheets(domains),
+        }
         return self._settle("inventory", task, frozen)
 
     def cell(self, domain: str, generator: str) -> PlannedJob:
@@ -93,6 +98,7 @@ class Planner:
             "statistics": self.study.statistics.model_dump(),
             # A generator may have skipped one domain, but not all.
             "may_be_empty": bool(len(self.study.domains) > 1 and assets and assets.has_any),
+            "planned_from": self._sheets([domain], generator),
         }
         scored = [
             self.score(domain, scene, by) for scene in scenes.used for by in (SCAN, generator)
@@ -117,8 +123,22 @@ class Planner:
         if name not in self.planned:
             code = json_digest(code_of(f"objecttwin.steps.{name.partition('/')[0]}"))
             task |= {"code": code, "store": self._store}
+            if "scene" not in task:  # so that renaming the study restarts few jobs
+                task["study"] = str(self.study_file)
             self.planned[name] = settle(self.layout, name, task, after)
         return self.planned[name]
+
+    def _sheets(self, domains: Iterable[str], generator: str | None = None) -> dict[str, str]:
+        """The sheets and split files behind a job, by their keys in the study."""
+        files = {
+            f"domains.{domain}.{key}": getattr(self.study.domains[domain], key, None)
+            for domain in domains
+            for key in ("scenes", "instances")
+        }
+        if generator and (one := self.study.generators[generator]).has_sheet:
+            sheet = self.study_file.parent / Path(str(one.assets)).expanduser()
+            files[f"generators.{generator}.assets"] = sheet
+        return {key: str(file) for key, file in files.items() if isinstance(file, Path)}
 
     def _cells(self) -> list[tuple[str, str]]:
         return sorted((domain, by) for domain in self.study.domains for by in self.study.generators)

@@ -47,7 +47,7 @@ def run(job: Job) -> list[Path]:
         "is_empty": not rows,
         "warnings": warnings,
     }
-    return [job.record(provenance)]
+    return [job.record(provenance, job.layout.tables_of(job.name)), *job.sheets.values()]
 
 
 def _score_records(job: Job) -> Iterator[tuple[str, dict[str, Any]]]:

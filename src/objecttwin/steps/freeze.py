@@ -69,7 +69,9 @@ def run(job: Job) -> list[Path]:
     }
     crops_folder = layout.crops(task["domain"], task["scene"])
     sheet = layout.contact_sheet(task["domain"], task["scene"])
-    return [job.record(provenance), folder, sheet, *(crops_folder / name for name in crops)]
+    for_users = [sheet, *(crops_folder / name for name in crops)]
+    frozen = [folder / name for name in (*entry.outputs, STUDY_FILE)]
+    return [job.record(provenance, [*frozen, *for_users]), folder, *for_users]
 
 
 def _freeze(

@@ -52,7 +52,9 @@ def run(job: Job) -> list[Path]:
         "excluded": job.task["excluded"],
         "warnings": notes,
     }
-    return [job.record(provenance), layout.inputs / "manifest.csv"]
+    manifest = layout.inputs / "manifest.csv"
+    record = job.record(provenance, [*layout.tables_of(job.name), manifest])
+    return [record, manifest, *job.sheets.values()]
 
 
 def _places(job: Job) -> list[tuple[str, str]]:

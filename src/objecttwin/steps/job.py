@@ -1,16 +1,26 @@
 """What a step is given."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+import platform
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from objecttwin.files import read_json, read_json_or_none, write_json
+from objecttwin.files import read_json_or_none
 from objecttwin.layout import Layout
-from objecttwin.store.code import code_of
+from objecttwin.plan.jobs import read_planned
+from objecttwin.steps.records import (
+    PROVENANCE_VERSION,
+    identity_of,
+    read_record,
+    source,
+    write_record,
+)
+from objecttwin.store.code import Code, code_of
+from objecttwin.store.digests import digest_if_readable, file_digest
 from objecttwin.store.entries import Entry, Recipe, Store
-
-PROVENANCE_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -19,6 +29,20 @@ class Job:
     name: str
     task: dict[str, Any]  # from its plan
     threads: int = 1
+    _entries: dict[str, Entry] = field(default_factory=dict, init=False)
+
+    @property
+    def _code(self) -> Code:
+        return code_of(f"objecttwin.steps.{self.name.partition('/')[0]}")
+
+    @property
+    def _store(self) -> Path:
+        return Path(self.task["store"] or self.layout.store)
+
+    @property
+    def sheets(self) -> dict[str, Path]:
+        """The users' sheets and lists that the planner read for this job. Watch them."""
+        return {name: Path(path) for name, path in self.task.get("planned_from", {}).items()}
 
     def cached(
         self,
@@ -27,19 +51,62 @@ class Job:
         compute: Callable[[Path], None],
         part: str = "",
     ) -> Entry:
-        """What `compute` writes, from the store if this step has met these inputs before."""
-        step, _, subject = self.name.partition("/")
-        recipe = Recipe(step, code_of(f"objecttwin.steps.{step}"), settings, inputs)
-        store = Store(Path(self.task["store"] or self.layout.store))
-        return store.fetch(recipe, compute, f"{subject} {part}".strip())
+        """What `compute` writes, from the store if this step has met these inputs before.
 
-    def record(self, provenance: Mapping[str, Any]) -> Path:
+        A job that uses several entries gives each its own `part`.
+        """
+        step, _, subject = self.name.partition("/")
+        recipe = Recipe(step, self._code, settings, inputs)
+        self._entries[part] = Store(self._store).fetch(recipe, compute, f"{subject} {part}".strip())
+        return self._entries[part]
+
+    def record(self, provenance: Mapping[str, Any], published: Iterable[Path] = ()) -> Path:
+        """Writes the job's record, as `steps/records.py` describes it.
+
+        `provenance` holds the step's own keys, and `sources` if it read files from outside the
+        chain. `published` is every file that it wrote in the results folder, bar those for users
+        to edit.
+        """
+        sheets = {name: source(one, digest_if_readable(one)) for name, one in self.sheets.items()}
+        record = {
+            **provenance,
+            "job": self.name,
+            "task": self.task,
+            "after": {
+                earlier: self.record_of(earlier)["identity"]
+                for earlier in read_planned(self.layout, self.name).after
+            },
+            "sources": {**provenance.get("sources", {}), **sheets},
+            "published": {
+                file.relative_to(self.layout.root).as_posix(): file_digest(file)
+                for file in published
+            },
+            "entries": {part: self._describe(entry) for part, entry in self._entries.items()},
+            "code": {**self._code, "objecttwin": version("objecttwin")},
+            "run": {
+                "finished_at": datetime.now(UTC).isoformat(timespec="microseconds"),
+                "host": platform.node(),
+                "results": str(self.layout.root.resolve()),
+                "store": str(self._store.resolve()),
+            },
+        }
         path = self.layout.provenance(self.name)
-        write_json(path, {"format_version": PROVENANCE_VERSION, **provenance})
+        write_record(path, record | {"identity": identity_of(record)})
         return path
 
+    def _describe(self, entry: Entry) -> dict[str, Any]:
+        return {
+            "step": entry.recipe.step,
+            "key": entry.recipe.key,
+            "settings": entry.recipe.settings,
+            "inputs": entry.recipe.inputs,
+            "outputs": entry.outputs,
+            "folder": entry.folder.parent.relative_to(self._store).as_posix(),
+            "entry_sha256": digest_if_readable(entry.folder.with_name("entry.json")),
+        }
+
     def record_of(self, earlier_job: str) -> dict[str, Any]:
-        return read_json(self.layout.provenance(earlier_job), PROVENANCE_VERSION)
+        return read_record(self.layout.provenance(earlier_job))
 
     def previous_record(self) -> dict[str, Any]:
         """What this job recorded when it last ran here; empty if it never has."""

@@ -16,6 +16,7 @@ from objecttwin.files import write_json
 from objecttwin.frozen.index import SceneIndex
 from objecttwin.protocol.measures import Score, ViewScore, measures_by_role
 from objecttwin.steps.job import Job
+from objecttwin.steps.records import source
 from objecttwin.store.digests import digest_if_readable
 from objecttwin.study.generators import Generator
 
@@ -61,6 +62,11 @@ def run(job: Job) -> list[Path]:
         {
             "rows": {"instances": instances, "views": views},
             "lineage": lineage,
+            "sources": {
+                f"{instance}/{name}": source(Path(file), one["recipe"]["inputs"][name])
+                for instance, one in lineage.items()
+                for name, file in one["files"].items()
+            },
             "assets": listing and {"source": listing["source"], "example": path and str(path)},
         }
     )

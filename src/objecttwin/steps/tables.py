@@ -48,7 +48,8 @@ def run(job: Job) -> list[Path]:
         [line for record in (*records.values(), inventory) for line in record["warnings"]],
         frozen_sha256=inventory["frozen_sha256"],
     )
-    return [job.record(entry.provenance() | {"summary_sha256": file_digest(layout.summary)})]
+    provenance = entry.provenance() | {"summary_sha256": file_digest(layout.summary)}
+    return [job.record(provenance, layout.tables_of(job.name))]
 
 
 def _write(folder: Path, job: Job, cells: list[tuple[str, str]]) -> None:
@@ -70,7 +71,8 @@ def _set_aside_other_cells(job: Job, cells: list[tuple[str, str]]) -> None:
     """Those that the study no longer has."""
     for summary in job.layout.cells.glob(f"*/*/{SUMMARY_FILE}"):
         if summary.parts[-3:-1] not in cells:
-            set_aside(job.layout, job.layout.tables_of(job_name("cell", *summary.parts[-3:-1])))
+            name = job_name("cell", *summary.parts[-3:-1])
+            set_aside(job.layout, [*job.layout.tables_of(name), job.layout.provenance(name)])
             with suppress(OSError):  # not empty
                 summary.parent.rmdir()
                 summary.parents[1].rmdir()
