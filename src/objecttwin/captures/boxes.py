@@ -20,7 +20,10 @@ _PROBE_MARGIN_M = 0.01
 # A support may lie a little below a box that was drawn tightly.
 _BELOW_M = 0.1
 _LEVEL_COSINE = 0.8
+# The share of a box's outline that its support must border. Less will do near the box's foot,
+# since little floor shows round what stands in a corner, and a neighbour's seat is higher.
 _LEAST_SURROUND = 1 / 3
+_LEAST_SURROUND_AT_FOOT = 1 / 8
 
 
 class _Box(NamedTuple):
@@ -135,7 +138,9 @@ def _support(box: _Box, triangles: Floats, clearance_m: float) -> Floats | None:
     probes, hits = probes[within][order], hits[within][order]
     together = np.abs(hits[:, 1, None] - hits[:, 1]) <= clearance_m
     surround = np.array([len(set(probes[row].tolist())) for row in together])
-    if not len(hits) or surround.max() < _LEAST_SURROUND * _PROBES:
+    at_foot = hits[:, 1] < bottom + (top - bottom) / 4
+    surround[surround < _PROBES * np.where(at_foot, _LEAST_SURROUND_AT_FOOT, _LEAST_SURROUND)] = 0
+    if not surround.any():
         return None
     # Of two surfaces that surround it alike, such as a bench's top and underside, the upper.
     chosen = together[np.flatnonzero(surround == surround.max())[-1]]

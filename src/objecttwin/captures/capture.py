@@ -44,7 +44,7 @@ class Frame:
     camera_from_world: Floats  # (4, 4), finite
     intrinsics: Floats  # (3, 3), of the depth image
     color_intrinsics: Floats | None  # None: the depth camera's, scaled to the colour image
-    sources: tuple[Source, ...]  # all that the two functions below read
+    sources: tuple[Source, ...]  # all that the two functions below read, and its own pose file
     read_depth: Callable[[], DepthImage]
     read_color: Callable[[], Pixels]  # (h, w, 3) RGB, from the same pose
 
@@ -80,7 +80,7 @@ class Capture:
     """
 
     frames: list[Frame]  # those with a finite pose, by id
-    sources: tuple[Source, ...]  # all that gave the cameras, and all that `read_scan` reads
+    sources: tuple[Source, ...]  # all else that gave the cameras, and all that `read_scan` reads
     read_scan: Callable[[], Scan]
     # What the reader passed over, such as frames with no pose, for the user to be told.
     notes: tuple[str, ...] = ()

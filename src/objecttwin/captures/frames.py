@@ -1,13 +1,13 @@
 """`frames`: any posed RGB-D folder, described by globs."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from objecttwin.captures.cameras import pinhole, read_intrinsics
-from objecttwin.captures.capture import Instance, Scan, whole_files
+from objecttwin.captures.capture import Instance, Scan, Source, whole_files
 from objecttwin.captures.folders import MICROSECONDS_PER_S, by_number, find, matches, subfolders
 from objecttwin.captures.images import image_shape
 from objecttwin.captures.labels import NO_INSTANCES, instances_from_properties
@@ -34,6 +34,13 @@ from objecttwin.study.domains import FramesDomain
 
 T = TypeVar("T")
 _GLOB_KEYS = ("depth", "color", "poses", "intrinsics", "color_intrinsics", "objects")
+
+
+class _Poses(NamedTuple):
+    ids: list[int]
+    stored: Floats  # (n, 4, 4)
+    name: Callable[[int], object]  # where a frame's pose is
+    files: dict[int, Source]  # empty for a trajectory
 
 
 class FramesReader(Reader[FramesDomain]):
@@ -74,7 +81,14 @@ class FramesReader(Reader[FramesDomain]):
         partners = {"colour image": colors.keys(), "camera matrix": intrinsics.keys()}
         if domain.color_intrinsics is not None:
             partners["colour camera matrix"] = color_intrinsics.keys()
-        cameras = self._cameras(partners, sources, notes)
+        poses = self._poses(partners, sources, notes)
+        inverted, opengl = (
+            domain.pose_direction == "camera_from_world",
+            domain.camera_axes == "opengl",
+        )
+        cameras = tracked_cameras(
+            poses.ids, poses.stored, poses.name, notes, inverted=inverted, opengl=opengl
+        )
         if domain.intrinsics_size is not None:
             sources.append(depths[min(cameras)])
             shapes = domain.intrinsics_size[::-1], image_shape(sources[-1])
@@ -84,7 +98,8 @@ class FramesReader(Reader[FramesDomain]):
             file_frame(i, pose, depths[i], units, colors[i], intrinsics[i], color_intrinsics.get(i))
             for i, pose in cameras.items()
         ]
-        return Stream(frames, whole_files(sources), tuple(notes))
+        stream = Stream(frames, whole_files(sources), tuple(notes))
+        return stream.posed_by(poses.files) if poses.files else stream
 
     def labelled_scan(self) -> Deferred[Scan]:
         if self.domain.objects:
@@ -162,42 +177,34 @@ class FramesReader(Reader[FramesDomain]):
         paired = self._paired(self._numbered(paths), key)
         return {frame: read_intrinsics(path) for frame, path in paired.items()}
 
-    def _cameras(
+    def _poses(
         self, partners: Mapping[str, Collection[int]], sources: list[Path], notes: list[str]
-    ) -> dict[int, Floats]:
-        domain, paths = self.domain, self._find("poses")
-        offset = domain.pose_offset or 0
+    ) -> _Poses:
+        paths, offset = self._find("poses"), self.domain.pose_offset or 0
         trajectory = read_trajectory(paths[0]) if len(paths) == 1 else None
-        if trajectory and (len(trajectory.poses) > 1 or "*" not in domain.poses):
-            rows = self._trajectory_rows(paths[0], trajectory)
-            poses, names = (
-                trajectory.poses,
-                [f"{paths[0]}, pose {i}" for i in range(len(trajectory.poses))],
-            )
-        else:
-            numbered = self._numbered(paths)
-            paths = list(numbered.values())
-            rows = {number: row for row, number in enumerate(numbered)}
-            poses, names = read_poses(paths), list(map(str, paths))
-        sources += paths
-        paired = self._paired(rows, "poses", offset)
-        # An offset leaves that many frames at one end with no pose, and clocks never quite agree.
-        expected = domain.pair_by == "time" or 0 < len(self._depths) - len(paired) <= abs(offset)
-        ids = complete_frames(
-            self._depths,
-            {"pose": paired, **partners},
-            notes,
-            skip=domain.skip_unpaired or expected,
-            fix="Check `pair_by` and the globs, and restore what is missing",
-        )
-        return tracked_cameras(
-            ids,
-            poses[[paired[frame] for frame in ids]],
-            lambda frame: names[paired[frame]],
-            notes,
-            inverted=domain.pose_direction == "camera_from_world",
-            opengl=domain.camera_axes == "opengl",
-        )
+        if trajectory and (len(trajectory.poses) > 1 or "*" not in self.domain.poses):
+            sources += paths
+            rows = self._paired(self._trajectory_rows(paths[0], trajectory), "poses", offset)
+            ids = self._complete(rows, partners, notes)
+            poses = trajectory.poses[[rows[frame] for frame in ids]]
+            return _Poses(ids, poses, lambda frame: f"{paths[0]}, pose {rows[frame]}", {})
+        files = self._paired(self._numbered(paths), "poses", offset)
+        ids = self._complete(files, partners, notes)
+        poses = read_poses([files[frame] for frame in ids])
+        return _Poses(ids, poses, files.get, {frame: Source(files[frame]) for frame in ids})
+
+    def _complete(
+        self, posed: Collection[int], partners: Mapping[str, Collection[int]], notes: list[str]
+    ) -> list[int]:
+        domain, depths = self.domain, self._depths
+        fix = "Check `pair_by` and the globs, and restore what is missing"
+        # Clocks never quite agree, and an offset leaves that many frames at one end with no pose.
+        skip = domain.skip_unpaired or domain.pair_by == "time"
+        offset = domain.pose_offset or 0
+        end = list(depths)[-offset:] if offset > 0 else list(depths)[:-offset]
+        shifted = depths.keys() - posed <= set(end)
+        ids = complete_frames(depths, {"pose": posed}, notes, skip=skip or shifted, fix=fix)
+        return complete_frames({i: depths[i] for i in ids}, partners, notes, skip=skip, fix=fix)
 
     def _trajectory_rows(self, path: Path, trajectory: Trajectory) -> dict[int, int]:
         """Each pose's row, by the number or time that a depth frame would know it by."""

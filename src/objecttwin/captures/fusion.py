@@ -43,7 +43,7 @@ def fuse(folder: Path, frames: Sequence[Frame], voxel_m: float, max_depth_m: flo
             tensor(intrinsics),
             tensor(frame.camera_from_world),
         )
-        settings = 1.0, max_depth_m, _TRUNCATION_VOXELS
+        settings = 1.0, float(max_depth_m), _TRUNCATION_VOXELS
         blocks = grid.compute_unique_block_coordinates(*view, *settings)
         if (grid.hashmap().size() + len(blocks)) * _BLOCK_VOXELS**3 > MAX_FUSED_VOXELS:
             raise InputError(

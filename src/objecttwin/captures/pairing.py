@@ -79,19 +79,6 @@ def read_poses(paths: Sequence[Path]) -> Floats:
     return np.reshape([read_pose(path) for path in paths], (-1, 4, 4))
 
 
-def numbered_cameras(
-    depths: Mapping[int, Path],
-    colors: Mapping[int, Path],
-    poses: Mapping[int, Path],
-    notes: list[str],
-    *,
-    skip: bool,
-) -> dict[int, Floats]:
-    """`tracked_cameras` for a `world_from_camera` file a frame."""
-    ids = complete_frames(depths, {"pose": poses, "colour image": colors}, notes, skip=skip)
-    return tracked_cameras(ids, read_poses([poses[i] for i in ids]), poses.__getitem__, notes)
-
-
 def file_frame(
     frame: int,
     camera_from_world: Floats,

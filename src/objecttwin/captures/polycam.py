@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from objecttwin.captures.cameras import checked_intrinsics, finite_rigid, pinhole, pose_matrices
-from objecttwin.captures.capture import DepthImage, Frame, Scan, whole_files
+from objecttwin.captures.capture import DepthImage, Frame, Scan, Source, whole_files
 from objecttwin.captures.folders import by_number, find, matches, subfolders
 from objecttwin.captures.images import image_shape, read_color, read_depth
 from objecttwin.captures.labels import NO_INSTANCES
@@ -81,9 +81,8 @@ class PolycamReader(Reader[PolycamDomain]):
             depth = partial(_confident_depth, depths[i], shape, confidences.get(i), least)
             color = partial(read_color, colors[i])
             frames.append(Frame(i, pose, stored[i][1], None, files, depth, color))
-        return Stream(
-            frames, whole_files([depths[ids[0]], *(cameras[i] for i in ids)]), tuple(notes)
-        )
+        stream = Stream(frames, (Source(depths[ids[0]]),), tuple(notes))
+        return stream.posed_by({frame: Source(cameras[frame]) for frame in ids})
 
     def _camera_set(self, depths: dict[int, Path], notes: list[str]) -> str:
         """One set for the whole capture: optimised and raw poses do not share a world."""

@@ -3,8 +3,8 @@
 import glob
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -12,6 +12,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from objecttwin.captures.capture import Frame, Scan, Source
+from objecttwin.captures.corrections import corrected
 from objecttwin.captures.folders import find_one
 from objecttwin.captures.scan_files import load_scan, mesh_sources
 from objecttwin.errors import InputError
@@ -39,6 +40,12 @@ class Stream:
     frames: list[Frame]
     sources: tuple[Source, ...]
     notes: tuple[str, ...] = ()
+
+    def posed_by(self, poses: Mapping[int, Source]) -> "Stream":
+        """With each frame's pose among that frame's own sources, as few frames are ever hashed."""
+        frames = [replace(one, sources=(*one.sources, poses[one.id])) for one in self.frames]
+        lost = sorted(poses.keys() - {frame.id for frame in frames})
+        return Stream(frames, (*self.sources, *(poses[frame] for frame in lost)), self.notes)
 
 
 class Reader(ABC, Generic[D]):
@@ -97,7 +104,9 @@ class Reader(ABC, Generic[D]):
 
     @cached_property
     def stream(self) -> Stream:
-        return self.read_stream()
+        stream = self.read_stream()
+        frames, sources = corrected(stream.frames, self.domain)
+        return Stream(frames, stream.sources + sources, stream.notes)
 
     @property
     def up(self) -> Floats:

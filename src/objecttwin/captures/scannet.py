@@ -65,8 +65,8 @@ class ScannetReader(Reader[ScannetDomain]):
 
     @cached_property
     def folder(self) -> Path:
-        scans = _scans_folder(self.domain.root).resolve()
-        return scans if scans.name == self.scene else scans / self.scene
+        scans = _scans_folder(self.domain.root)
+        return scans if scans.resolve().name == self.scene else scans / self.scene
 
     @property
     def _triple(self) -> _Triple:

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from objecttwin.captures.cameras import checked_intrinsics, read_intrinsics
-from objecttwin.captures.capture import whole_files
+from objecttwin.captures.capture import Source, whole_files
 from objecttwin.captures.folders import by_number, find, find_one
 from objecttwin.captures.images import image_shape
-from objecttwin.captures.pairing import file_frame, numbered_cameras
+from objecttwin.captures.pairing import complete_frames, file_frame, read_poses, tracked_cameras
 from objecttwin.captures.reader import Stream
 from objecttwin.errors import InputError
 from objecttwin.geometry.arrays import Floats
@@ -44,14 +44,18 @@ def read_export(folder: Path, *, skip_unpaired: bool) -> Stream:
         units_per_m = _MM_PER_M
     depths, colors, poses = (by_number(find(folder, pattern, _FIX)) for pattern in patterns)
     notes: list[str] = []
-    cameras = numbered_cameras(depths, colors, poses, notes, skip=skip_unpaired)
+    ids = complete_frames(
+        depths, {"pose": poses, "colour image": colors}, notes, skip=skip_unpaired
+    )
+    cameras = tracked_cameras(ids, read_poses([poses[i] for i in ids]), poses.get, notes)
     images = depths[min(cameras)], colors[min(cameras)]
     fitted = _fitted(depth_camera, images[0]), _fitted(color_camera, images[1])
     frames = [
         file_frame(frame, camera, depths[frame], units_per_m, colors[frame], *fitted)
         for frame, camera in cameras.items()
     ]
-    return Stream(frames, whole_files([*sources, *images, *poses.values()]), tuple(notes))
+    stream = Stream(frames, whole_files([*sources, *images]), tuple(notes))
+    return stream.posed_by({frame: Source(poses[frame]) for frame in ids})
 
 
 def _read_info(path: Path) -> tuple[Floats, Floats, float]:

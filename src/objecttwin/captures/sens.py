@@ -125,8 +125,10 @@ def read_sens(path: Path) -> Stream:
         images = partial(_depth, depth, header), partial(_color, color, header)
         intrinsics = header.depth_intrinsics, header.color_intrinsics
         frames.append(Frame(frame, camera, *intrinsics, (depth, color), *images))
-    heads = [Source(path, offset - _FRAME_HEAD.size, _FRAME_HEAD.size) for offset, _, _ in spans]
-    return Stream(frames, (Source(path, 0, header.size), *heads), tuple(notes))
+    heads = (Source(path, offset - _FRAME_HEAD.size, _FRAME_HEAD.size) for offset, _, _ in spans)
+    return Stream(frames, (Source(path, 0, header.size),), tuple(notes)).posed_by(
+        dict(enumerate(heads))
+    )
 
 
 def _content(source: Source) -> bytes:

@@ -2,12 +2,19 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
 from objecttwin.limits import MAX_FRAMES
 from objecttwin.study.fields import AnyCase, Axis, Positive, Section, StudyPath
 
-Matrix = Annotated[tuple[float, ...], Field(min_length=16, max_length=16)]
+
+def _affine(numbers: tuple[float, ...]) -> tuple[float, ...]:
+    if len(numbers) != 16 or numbers[12:] != (0, 0, 0, 1):
+        raise ValueError("a transform is 16 numbers, row by row, that end in 0, 0, 0, 1")
+    return numbers
+
+
+Matrix = Annotated[tuple[float, ...], AfterValidator(_affine)]
 
 
 class Fusion(Section):
@@ -70,6 +77,28 @@ class BaseDomain(Section):
         return self
 
 
+class DatasetDomain(BaseDomain):
+    """A format with conventions of its own, which a converted copy may not have kept."""
+
+    depth_units_per_m: Positive | None = None
+    """What a stored depth value is divided by to give metres, in place of the format's own."""
+    intrinsics_size: tuple[PositiveInt, PositiveInt] | None = None
+    """The `[width, height]` that the depth camera's matrix is for, if not the depth image's."""
+
+
+class TrackedDomain(DatasetDomain):
+    """Such a format whose frames each have a camera pose."""
+
+    pose_direction: Annotated[Literal["world_from_camera", "camera_from_world"], AnyCase] = (
+        "world_from_camera"
+    )
+    """What a stored pose is. The default is the format's own."""
+    camera_axes: Annotated[Literal["opencv", "opengl"], AnyCase] = "opencv"
+    """The axes of the stored poses. The default is the format's own."""
+    pose_offset: int = 0
+    """Frame n takes the pose of frame n plus this."""
+
+
 class FramesDomain(BaseDomain):
     """Any posed RGB-D folder. Globs and file names start at each scene's folder."""
 
@@ -102,6 +131,8 @@ class FramesDomain(BaseDomain):
     """With `pair_by: time`, how far in time a depth image may be from its colour and its pose."""
     pose_offset: int | None = None
     """Frame n takes pose n plus this. A trajectory's first pose is pose 0."""
+    pose_units_per_m: Positive = 1
+    """What a pose's translation is divided by to give metres: 1000 for millimetres."""
     objects: str | None = None
     """Glob of the scans, one mesh an instance, in the world frame. A file's stem is its id."""
     instance_property: str | None = None
@@ -118,7 +149,7 @@ class FramesDomain(BaseDomain):
         return self
 
 
-class BopDomain(BaseDomain):
+class BopDomain(DatasetDomain):
     """A data set in the BOP layout."""
 
     format: Literal["bop"]
@@ -134,7 +165,7 @@ class BopDomain(BaseDomain):
     """What the scan's coordinates are divided by to give metres."""
 
 
-class ScannetDomain(BaseDomain):
+class ScannetDomain(TrackedDomain):
     """ScanNet v2. `root` is the download's `scans` folder, or the one that holds it."""
 
     format: Literal["scannet"]
@@ -146,7 +177,7 @@ class ScannetDomain(BaseDomain):
     """Which mesh and labels: `_vh_clean_2.ply`, which front ends index, or `_vh_clean.ply`."""
 
 
-class ReplicaDomain(BaseDomain):
+class ReplicaDomain(TrackedDomain):
     """Replica's official release in `root`, with frames that others rendered of it."""
 
     format: Literal["replica"]
