@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,6 +32,8 @@ _MM_PER_M = 1000
 _PLANE_FRAMES = 5
 # Linemod-Occluded's annotated rotations are less orthonormal than any camera pose.
 _MODEL_POSE_TOLERANCE = 0.1
+# An object that strays less than this in the world has not moved: its annotations jitter.
+_STILL_M = 0.002
 
 
 class _Calibration(NamedTuple):
@@ -190,16 +193,28 @@ class BopReader(Reader[BopDomain]):
 
 
 def _instance(track: Track, model: Mesh, world_from_camera: Mapping[int, Floats]) -> Instance:
-    """The object in its first pose, with every camera relative to it."""
+    """The object in its first pose. If it moves, every camera is taken relative to it."""
     ids = sorted(track.camera_from_model)
     camera_from_model = np.array([track.camera_from_model[frame] for frame in ids])
     world_from_model = compose(world_from_camera[ids[0]], camera_from_model[0])
     cameras = np.einsum("nij,jk->nik", camera_from_model, invert(world_from_model))
+    mesh = model.transformed(world_from_model)
+    scene_poses = np.array([world_from_camera[frame] for frame in ids])
+    if _farthest_move_m(mesh, np.einsum("nij,njk->nik", scene_poses, cameras)) < _STILL_M:
+        cameras = invert_poses(scene_poses)
     lost = f"cannot be told from another copy of its model in image {track.lost_at}"
     return Instance(
         track.id,
         f"obj_{track.model:06d}",
-        model.transformed(world_from_model),
+        mesh,
         dict(zip(ids, cameras, strict=True)),
         None if track.lost_at is None else lost,
     )
+
+
+def _farthest_move_m(mesh: Mesh, now_from_first: Floats) -> float:
+    """Of any corner of the mesh's bounds, under any of (n, 4, 4) motions."""
+    bounds = zip(mesh.vertices.min(axis=0), mesh.vertices.max(axis=0), strict=True)
+    corners = np.array(list(product(*bounds, [1.0])))
+    moves = np.einsum("nij,cj->nci", now_from_first, corners) - corners
+    return float(np.sqrt((moves**2).sum(axis=2).max()))
