@@ -1,0 +1,101 @@
+import contextlib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from objecttwin import InputError
+from objecttwin.names import file_name, from_wildcard, wildcard
+from objecttwin.study.loading import load_study
+
+STUDY = """\
+domains:
+  table:
+    format: bop
+    root: data/ycbv
+    scenes: [000010, 000050]
+    exclude: {000010: no}
+    up: z
+    tolerance_m: 1e-2
+generators:
+  mine:
+    assets: meshes/{instance}.glb
+"""
+
+
+def load(folder, text, encoding="utf-8"):
+    (folder / "study.yaml").write_bytes(text.encode(encoding))
+    return load_study(folder / "study.yaml")
+
+
+def test_ids_stay_as_typed_and_paths_start_at_the_file(tmp_path):
+    table = load(tmp_path, STUDY).domains["table"]
+    assert (table.scenes, table.exclude) == (["000010", "000050"], {"000010": "no"})
+    assert (table.root, table.up, table.tolerance_m) == (tmp_path / "data/ycbv", (0, 0, 1), 0.01)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "encoding"),
+    [
+        ("\n", "\r\n", "utf-8-sig"),
+        ("domains", "# été\ndomains", "cp1252"),
+        ("domains", "---\nDomains", "utf-16"),
+        ("format: bop", "Format: BOP", "utf-8"),
+        ("up: z", "up: +Z", "utf-8"),
+        ("up: z", "up: [0, 0, 2]", "utf-8"),
+        ("tolerance_m: 1e-2", "tolerance-m: '0.01'\n    instances:", "utf-8"),
+        ("data/ycbv", "data\\ycbv\\", "utf-8"),
+        ("{instance}", "{ Instance }", "utf-8"),
+        ("generators", "protocol:\ngenerators", "utf-8"),
+    ],
+)
+def test_other_ways_to_type_it_mean_the_same(tmp_path, old, new, encoding):
+    assert load(tmp_path, STUDY.replace(old, new), encoding) == load(tmp_path, STUDY)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("tolerance_m", "tolerence_m", "domains.table.tolerence_m: unknown key.*'tolerance_m'"),
+        ("generators", "generator", "generator: unknown key.*'generators'"),
+        ("assets:", "asset:", "generators.mine.asset: unknown key.*'assets'"),
+        ("generators", "protocol: {view: 3}\ngenerators", "protocol.view: unknown key.*'views'"),
+        ("format: bop", "format: bopp", "domains.table.format: must be one of .*bop"),
+        ("    root: data/ycbv\n", "", "domains.table.root: missing"),
+        ("1e-2", "0,01", "tolerance_m: .* not '0,01'"),
+        ("1e-2", "nan", "tolerance_m: .*finite"),
+        ("up: z", "up: [0, 0, 0]", "up: .* is no axis"),
+        ("up: z", "up: z\n    up: y", "line 8: .*duplicate key"),
+        ("up: z", "up: z\n    Up: y", "given twice"),
+        ("    up: z", "\tup: z", "line 7: not valid YAML"),
+        ("meshes/{instance}", "{instance}", "line 11: .*single quotes"),
+        ("{instance}", "{instances}", r"\{instances\} is no placeholder.*'instance'"),
+        ("mine:", "scan:", "rename that generator"),
+        ("mine:", "../mine:", "becomes a folder's"),
+        (".glb", ".glb\n    baseline: box", "either `assets` or `baseline`"),
+        (STUDY, "", "not a study file"),
+    ],
+)
+def test_a_mistake_names_the_file_the_key_and_the_fix(tmp_path, old, new, message):
+    with pytest.raises(InputError, match=f"study.yaml.*{message}"):
+        load(tmp_path, STUDY.replace(old, new))
+
+
+PIECES = ["", ":", "- ", "[", "{", "}", "&a ", "*a", "!!set ", "? ", "~", "<<: ", "\n", "\0", "'"]
+
+
+@given(st.lists(st.tuples(st.integers(0, len(STUDY)), st.integers(0, 9), st.sampled_from(PIECES))))
+def test_any_edit_ends_in_a_study_or_our_own_error(tmp_path_factory, edits):
+    text = STUDY
+    for at, length, piece in edits[:3]:
+        text = text[:at] + piece + text[at + length :]
+    with contextlib.suppress(InputError):
+        assert load(tmp_path_factory.getbasetemp(), text).domains
+
+
+@given(st.text(min_size=1))
+def test_any_id_makes_a_safe_file_name_and_wildcard(name):
+    assert "/" not in file_name(name)
+    assert not file_name(name).startswith(".")
+    assert from_wildcard(wildcard(name)) == name
+    assert wildcard(name).replace("+", "").translate(str.maketrans("_.-", "aaa")).isalnum()
