@@ -57,6 +57,12 @@ class Layout:
     def contact_sheet(self, domain: str, scene: str) -> Path:
         return self.inputs / domain / f"contact_sheet_{file_name(scene)}.jpg"
 
+    def overlay(self, domain: str, scene: str) -> Path:
+        return self.root / "check" / domain / f"{file_name(scene)}.png"
+
+    def exported_scan(self, domain: str, scene: str) -> Path:
+        return self.root / "scans" / domain / f"{file_name(scene)}.glb"
+
     def cell(self, domain: str, generator: str) -> Path:
         return self.cells / domain / generator
 

@@ -15,7 +15,9 @@ from objecttwin.protocol.inventory import NO_VIEW
 from objecttwin.store.digests import folder_digests, json_digest
 
 
-def write_scene(folder: Path, inventory: list[Instance], freezer: Freezer) -> None:
+def write_scene(
+    folder: Path, inventory: list[Instance], freezer: Freezer, agreement: dict[str, Any] | None
+) -> None:
     """Freezes the instances that are not left out, one at a time, into an empty folder."""
     wanted = [instance for instance in inventory if not instance.left_out]
     records = {
@@ -30,6 +32,7 @@ def write_scene(folder: Path, inventory: list[Instance], freezer: Freezer) -> No
             "up": freezer.up.tolist(),
             "tolerance_m": freezer.tolerance_m,
             "protocol": freezer.settings.model_dump(exclude={"occlusion"}),
+            "agreement": agreement,
             "inventory": [
                 {
                     "instance": instance.id,

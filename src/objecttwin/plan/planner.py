@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from objecttwin import captures
+from objecttwin.assets.listing import Listing
 from objecttwin.errors import InputError
 from objecttwin.layout import Layout, job_name
 from objecttwin.names import Names
@@ -31,6 +32,7 @@ class Planner:
         self.scenes = cache(self._list_scenes)
         self._choices = cache(lambda domain: self.scenes(domain).choices())
         self._assets = cache(self._list_assets)
+        self._renderer_extras = cache(self._check_renderer)
 
     def freeze(self, domain: str, scene: str) -> PlannedJob:
         name = job_name("freeze", domain, scene)
@@ -45,6 +47,7 @@ class Planner:
             "choices": None if choices is None else choices[scene],
             "protocol": self.study.protocol.model_dump(mode="json"),
             "stamp": stamp(captures.watched_paths(capture, scene), self.layout.root),
+            "extras": ["open3d"] if capture.boxes else [],  # to fuse a scene that has no mesh
         }
         return self._settle(name, task, [])
 
@@ -57,6 +60,7 @@ class Planner:
             "scene": scene,
             "generator": generator,
             "renderer": self.study.renderer,
+            "extras": self._renderer_extras(),
         }
         if generator != SCAN:
             task["settings"] = self.study.generators[generator].model_dump(exclude_none=True)
@@ -119,9 +123,15 @@ class Planner:
         after = [self.inventory(), *(self.cell(*cell) for cell in self._cells())]
         return self._settle("tables", task, after)
 
+    def listing(self, domain: str, scene: str, generator: str) -> Listing | None:
+        """A generator's files for one scene, with no plan written; None if it has no `assets`."""
+        assets = self._assets(generator)
+        return assets.listing(domain, scene) if assets else None
+
     def _settle(self, name: str, task: dict[str, Any], after: Sequence[PlannedJob]) -> PlannedJob:
         if name not in self.planned:
-            code = json_digest(code_of(f"objecttwin.steps.{name.partition('/')[0]}"))
+            module = f"objecttwin.steps.{name.partition('/')[0]}"
+            code = json_digest(code_of(module, *task.get("extras", ())))
             task |= {"code": code, "store": self._store}
             if "scene" not in task:  # so that renaming the study restarts few jobs
                 task["study"] = str(self.study_file)
@@ -139,6 +149,15 @@ class Planner:
             sheet = self.study_file.parent / Path(str(one.assets)).expanduser()
             files[f"generators.{generator}.assets"] = sheet
         return {key: str(file) for key, file in files.items() if isinstance(file, Path)}
+
+    def _check_renderer(self) -> tuple[str, ...]:
+        """Its optional libraries. One that is missing is told now, before any scene is frozen."""
+        if self.study.renderer == "cpu":
+            return ()
+        from objecttwin.render import nvdiffrast_setup
+
+        nvdiffrast_setup.require_installed()
+        return nvdiffrast_setup.EXTRAS
 
     def _cells(self) -> list[tuple[str, str]]:
         return sorted((domain, by) for domain in self.study.domains for by in self.study.generators)

@@ -84,12 +84,16 @@ def _freeze(
 ) -> None:
     # Not at the top: a job that finds its scene in the store needs no compiled kernel.
     from objecttwin.frozen.writing import write_scene
+    from objecttwin.protocol.agreement import require_agreement
     from objecttwin.protocol.freeze import Freezer
     from objecttwin.protocol.inventory import take_inventory
 
     scan = capture.read_scan()
     inventory = take_inventory(scan.instances, task["choices"], domain.instances, settings)
-    write_scene(folder, inventory, Freezer.of(frames, scan.up, domain.tolerance_m, settings))
+    freezer = Freezer.of(frames, scan.up, domain.tolerance_m, settings)
+    decoded_once = list(freezer.frames.values())
+    agreement = require_agreement(inventory, decoded_once, domain.tolerance_m, settings)
+    write_scene(folder, inventory, freezer, agreement)
 
 
 def _describe(sources: Iterable[Source], domain: Domain) -> dict[str, dict[str, Any]]:

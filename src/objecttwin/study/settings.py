@@ -34,6 +34,10 @@ class Protocol(Section):
         default=["wall", "floor", "ceiling", "beam", "pillar", "column", "doorframe", "door frame"]
     )
     """Labels that are left out as structure, unless an `instances` sheet keeps them."""
+    min_agreement: Share = 0.7
+    """Freezing refuses a scene whose scans agree less than this with the recorded depth."""
+    min_seen_share: Share = 0.1
+    """Freezing refuses a scene whose scans are seen less than this, each in its best view."""
     crop_margin: Share = 0.1
     """The margin on each side of a cut-out, as a share of the object's longer side."""
     crop_min_px: int = Field(default=64, ge=0)
