@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+from objecttwin.commands.check import check
+from objecttwin.commands.export_scan import export_scan
 from objecttwin.commands.running import demo, freeze, run
 from objecttwin.commands.stats import stats
 from objecttwin.errors import InputError
@@ -27,7 +29,9 @@ def main() -> None:
     """Measure what a digital twin loses when generated meshes replace scanned objects."""
 
 
+main.add_command(check)
 main.add_command(demo)
+main.add_command(export_scan)
 main.add_command(freeze)
 main.add_command(run)
 main.add_command(stats)

@@ -31,6 +31,10 @@ class Layout:
         return self.root / "inputs"
 
     @property
+    def check(self) -> Path:
+        return self.root / "check"
+
+    @property
     def cells(self) -> Path:
         return self.root / "cells"
 
@@ -58,7 +62,7 @@ class Layout:
         return self.inputs / domain / f"contact_sheet_{file_name(scene)}.jpg"
 
     def overlay(self, domain: str, scene: str) -> Path:
-        return self.root / "check" / domain / f"{file_name(scene)}.png"
+        return self.check / domain / f"{file_name(scene)}.png"
 
     def exported_scan(self, domain: str, scene: str) -> Path:
         return self.root / "scans" / domain / f"{file_name(scene)}.glb"

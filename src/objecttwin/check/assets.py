@@ -1,0 +1,75 @@
+"""A generator's files: which are missing or invalid, and under which up axis they fit best."""
+
+import os
+from typing import NamedTuple
+
+import numpy as np
+
+from objecttwin.assets.files import load_mesh
+from objecttwin.assets.listing import Assignment
+from objecttwin.check.lines import AXES
+from objecttwin.errors import InputError
+from objecttwin.frozen.instance import FrozenInstance
+from objecttwin.geometry.mesh import Mesh
+from objecttwin.protocol.scoring import Scorer
+from objecttwin.study.generators import Generator
+
+_MOST_TRIED = 24
+_MUCH_BETTER = 0.1
+
+
+class BetterUp(NamedTuple):
+    axis: str
+    mask_iou: float
+    declared_mask_iou: float
+    assets: int
+
+
+class AssetCheck:
+    """Gathers what is found of one generator, instance by instance."""
+
+    def __init__(self, generator: Generator, scenes: int) -> None:
+        self._generator = generator
+        self._tried_a_scene = -(-_MOST_TRIED // max(scenes, 1))
+        self._tried: dict[str, int] = {}
+        self._mask_ious: list[list[float]] = []  # under the declared axis, then each of `AXES`
+        self.found = 0
+        self.missing: dict[str, list[str]] = {}  # instances by scene
+        self.invalid: list[str] = []
+        self.example: str | None = None  # where a missing one was looked for
+
+    def add(
+        self, scene: str, instance: str, asset: Assignment | None, frozen: FrozenInstance | None
+    ) -> None:
+        if not (asset and os.path.lexists(asset.path)):
+            self.missing.setdefault(scene, []).append(instance)
+            return
+        self.found += 1
+        try:
+            mesh = load_mesh(asset.path)
+        except InputError as error:
+            self.invalid.append(f"{scene}, {instance}: {error}")
+            return
+        takes_our_up = asset.up is None and (self._generator.up or not self._generator.frame)
+        if frozen and takes_our_up and self._tried.get(scene, 0) < self._tried_a_scene:
+            self._tried[scene] = self._tried.get(scene, 0) + 1
+            self._try_axes(mesh, frozen)
+
+    def better_up(self) -> BetterUp | None:
+        """An axis that is much better on the whole, and better for most assets."""
+        if not self._mask_ious:
+            return None
+        table = np.array(self._mask_ious)
+        means = table.mean(axis=0)
+        best = int(means.argmax())
+        if means[best] < means[0] + _MUCH_BETTER or (table[:, best] > table[:, 0]).mean() <= 0.5:
+            return None
+        return BetterUp(list(AXES)[best - 1], means[best], means[0], len(table))
+
+    def _try_axes(self, mesh: Mesh, frozen: FrozenInstance) -> None:
+        # At the bounds anchor, where the sides that a scan lacks do not blur the comparison.
+        scorer = Scorer(frozen, "recorded")
+        scores = [
+            scorer.score(mesh, up, "bounds_anchor") for up in (self._generator.up or "y", *AXES)
+        ]
+        self._mask_ious.append([score.mask_iou for score in scores])

@@ -1,0 +1,100 @@
+"""One domain's calibration: each scene's verdict, and the study lines that would mend them."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from objecttwin.check.diagnosis import find_fix
+from objecttwin.check.findings import Findings
+from objecttwin.check.level import find_tilt
+from objecttwin.check.lines import axis_value, paste_text
+from objecttwin.check.overlay import write_overlay
+from objecttwin.check.scene import Keys, Scene
+from objecttwin.layout import Layout
+from objecttwin.names import some_of
+
+_BY_SCENE = "world_from_mesh"
+
+
+class Calibration:
+    def __init__(self, domain: str, layout: Layout, findings: Findings) -> None:
+        self._domain, self._layout, self._findings = domain, layout, findings
+        self._wanted: dict[str, Keys] = {}  # by scene; empty for one that is right as it is
+        self._transforms: Keys = {}
+
+    def add(self, scene: Scene) -> None:
+        findings, subject, agreement = self._findings, self._subject(scene), scene.agreement
+        figures = (
+            f"agreement {agreement.share:.3f}, seen {agreement.seen_share:.3f} "
+            f"({agreement.tested} of {len(scene.instances)} instances, {agreement.frames} frames)"
+        )
+        picture = self._layout.overlay(self._domain, scene.name)
+        write_overlay(picture, scene, f"{subject}: {scene.fault or figures}")
+        fix = find_fix(scene)
+        if scene.fault:
+            findings.fault(subject, f"{scene.fault}.")
+        elif fix:
+            findings.warn(subject, f"{figures}, but another reading fits clearly better.")
+        else:
+            findings.passed(subject, figures)
+        for note in scene.capture.notes:
+            findings.detail(note)
+        if fix:
+            findings.detail(
+                f"Cause: {'; '.join(fix.names)}. Corrected, agreement is "
+                f"{fix.agreement.share:.3f} and seen {fix.agreement.seen_share:.3f}."
+            )
+            self._want(scene, fix.keys)
+        elif scene.fault:
+            self._name_misfits(scene)
+            findings.detail(
+                f"No usual mistake explains it; look at {picture}. If the sensor is noisier than "
+                "`tolerance_m`, raise that. Otherwise mend the capture, or `exclude` the scene."
+            )
+        else:
+            self._name_misfits(scene)
+            self._check_level(scene)
+
+    def conclude(self) -> None:
+        """Most keys hold for a whole domain, so scenes that need different ones must part."""
+        groups: dict[tuple[tuple[str, object], ...], list[str]] = defaultdict(list)
+        for scene, keys in self._wanted.items():
+            groups[tuple(keys.items())].append(scene)
+        section = f"domains.{self._domain}"
+        for keys, scenes in groups.items():
+            if keys and len(groups) > 1:
+                own = f"a copy of {section} for {some_of(scenes, 50)} alone (other scenes differ)"
+                self._findings.say(paste_text(own, dict(keys)))
+            elif keys:
+                self._findings.say(paste_text(section, dict(keys)))
+        if self._transforms:
+            self._findings.say(paste_text(section, {_BY_SCENE: self._transforms}))
+
+    def _subject(self, scene: Scene) -> str:
+        return f"{self._domain}/{scene.name}"
+
+    def _want(self, scene: Scene, keys: Keys) -> None:
+        self._wanted[scene.name] = {key: keys[key] for key in keys if key != _BY_SCENE}
+        declared = scene.domain.world_from_mesh
+        for name, numbers in keys.get(_BY_SCENE, {}).items():
+            if numbers != declared.get(name):
+                self._transforms = declared | self._transforms | {name: numbers}
+
+    def _name_misfits(self, scene: Scene) -> None:
+        """A few objects that were moved after scanning do not fail a scene."""
+        shares = scene.agreement.shares
+        misfits = np.flatnonzero(shares < scene.settings.min_agreement)
+        if 0 < len(misfits) < scene.agreement.tested:
+            names = (f"{scene.instances[at].id} ({shares[at]:.2f})" for at in misfits)
+            self._findings.detail(
+                f"These instances disagree, and may have moved: {some_of(names)}."
+            )
+
+    def _check_level(self, scene: Scene) -> None:
+        tilt = find_tilt(scene)
+        if tilt:
+            self._findings.warn(
+                self._subject(scene),
+                f"the {tilt.surface} is {tilt.angle_deg:.0f} degrees from level under this `up`.",
+            )
+        self._want(scene, {"up": axis_value(tilt.normal)} if tilt else {})

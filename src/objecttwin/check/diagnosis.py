@@ -1,0 +1,72 @@
+"""Finding the usual mistakes under which a scene fits clearly better."""
+
+from contextlib import suppress
+from functools import cache, reduce
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from objecttwin.check.mistakes import Suspects
+from objecttwin.check.scene import Keys, Scene
+from objecttwin.errors import InputError
+from objecttwin.protocol.agreement import Agreement, measure
+
+_CLEARLY = 0.05
+_MOST_CONFIRMATIONS = 3
+# Places in `Suspects.mistakes`, in rising order.
+_Guess = tuple[int, ...]
+
+
+class Fix(NamedTuple):
+    names: list[str]
+    keys: Keys
+    agreement: Agreement  # of the scene read again under `keys`
+
+
+def find_fix(scene: Scene) -> Fix | None:
+    """Guesses are ranked on an imitation, but only reading the scene again confirms one."""
+    suspects = Suspects(scene)
+    for guess in _promising(scene, suspects)[:_MOST_CONFIRMATIONS]:
+        mistakes = [suspects.mistakes[at] for at in guess]
+        keys = {key: value for mistake in mistakes for key, value in mistake.keys.items()}
+        with suppress(InputError):
+            fixed = scene.under(keys)
+            if not fixed.fault and (scene.fault or _is_better(fixed.agreement, scene.agreement)):
+                return Fix([mistake.name for mistake in mistakes], keys, fixed.agreement)
+    return None
+
+
+def _fit(agreement: Agreement) -> float:
+    """Over all instances, so that hiding one does not help."""
+    return float(np.nansum(agreement.shares * agreement.seen_shares)) / len(agreement.shares)
+
+
+def _is_better(new: Agreement, old: Agreement) -> bool:
+    return _fit(new) >= _fit(old) + _CLEARLY and new.share >= old.share
+
+
+def _promising(scene: Scene, suspects: Suspects) -> list[_Guess]:
+    """The best first. A guess of more mistakes must fit clearly better than one of fewer."""
+    mistakes = suspects.mistakes
+
+    @cache
+    def tried(guess: _Guess) -> Agreement:
+        trial = reduce(lambda trial, at: mistakes[at].undo(trial), guess, suspects.trial)
+        return measure(*trial, scene.domain.tolerance_m, scene.settings)
+
+    def ranked(guesses: list[_Guess]) -> list[_Guess]:
+        possible = [one for one in guesses if len({mistakes[at].kind for at in one}) == len(one)]
+        # Rounded, so that of two guesses that come to the same, the more usual stays ahead.
+        return sorted(possible, key=lambda one: round(_CLEARLY * len(one) - _fit(tried(one)), 6))
+
+    common = [at for at, mistake in enumerate(mistakes) if mistake.common]
+    guesses = ranked([(at,) for at in range(len(mistakes))])
+    if scene.fault and guesses and tried(guesses[0]).fault(scene.settings):
+        guesses = ranked([*guesses, *combinations(common, 2)])
+    for _ in range(2):  # a mistake that does less harm shows once the worse ones are undone
+        more = [tuple(sorted((*best, at))) for best in guesses[:1] for at in common]
+        guesses = ranked(list(dict.fromkeys([*guesses, *more])))
+    if scene.fault:
+        return [one for one in guesses if _fit(tried(one)) > _fit(tried(()))]
+    return [one for one in guesses if _is_better(tried(one), tried(()))]

@@ -1,0 +1,77 @@
+"""Whether the floor, or the plane that the objects stand on, is level under the domain's `up`."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from objecttwin.captures.support_plane import fit_up
+from objecttwin.check.scene import Scene
+from objecttwin.geometry.arrays import Floats
+from objecttwin.geometry.sampling import sample_surface
+from objecttwin.geometry.transforms import invert, unit
+from objecttwin.names import fold
+from objecttwin.protocol.freeze import camera_for
+from objecttwin.protocol.views import evenly_spaced
+
+_MOST_TILT_DEG = 15
+_ONE_PLANE_DEG = 10
+_PLANE_FRAMES = 3
+_PLANE_OBJECTS = 12
+_POINTS = 500
+
+
+class Tilt(NamedTuple):
+    surface: str
+    angle_deg: float
+    normal: Floats
+
+
+def find_tilt(scene: Scene) -> Tilt | None:
+    """None if the surface is level, or if the scene shows none."""
+    if scene.domain.up is None:  # it was fitted to that very plane
+        return None
+    surface, normal = "floor", _floor_normal(scene)
+    if normal is None:
+        surface, normal = "plane that the objects stand on", _support_normal(scene)
+    if normal is None or (angle_deg := _angle_deg(normal, scene.up)) <= _MOST_TILT_DEG:
+        return None
+    return Tilt(surface, angle_deg, normal)
+
+
+def _angle_deg(a: Floats, b: Floats) -> float:
+    return float(np.degrees(np.arccos(np.clip((a * b).sum(), -1, 1))))
+
+
+def _floor_normal(scene: Scene) -> Floats | None:
+    """Toward the cameras."""
+    floors = [one.mesh for one in scene.inventory if fold(one.label) == "floor"]
+    floors = [mesh for mesh in floors if mesh.area_normals().any()]
+    if not floors:
+        return None
+    samples = (sample_surface(mesh, _POINTS) for mesh in floors)
+    points, normals, _ = max(samples, key=lambda sample: sample.area_each)
+    normal = np.linalg.eigh(np.einsum("ni,nj->ij", normals, normals))[1][:, -1]
+    eyes = np.array([invert(frame.camera_from_world)[:3, 3] for frame in scene.frames])
+    return unit(
+        normal if ((eyes.mean(axis=0) - points.mean(axis=0)) * normal).sum() > 0 else -normal
+    )
+
+
+def _support_normal(scene: Scene) -> Floats | None:
+    """Only if several frames find the same plane: an object may be lifted, or lean on a wall."""
+    instances = evenly_spaced(scene.instances, _PLANE_OBJECTS)
+    points = [sample_surface(one.mesh, _POINTS).points for one in instances]
+    normals = []
+    for frame in evenly_spaced(scene.frames, _PLANE_FRAMES):
+        cameras = (camera_for(one, frame, (0, 0)) for one in instances)
+        objects = [
+            (own, camera.camera_from_world)
+            for own, camera in zip(points, cameras, strict=True)
+            if camera
+        ]
+        if objects and (normal := fit_up(frame, objects)) is not None:
+            normals.append(unit((frame.camera_from_world[:3, :3].T * normal).sum(axis=1)))
+    if len(normals) < min(len(scene.frames), 2):
+        return None
+    alike = all(_angle_deg(normal, normals[0]) <= _ONE_PLANE_DEG for normal in normals)
+    return unit(np.mean(normals, axis=0)) if alike else None

@@ -1,0 +1,236 @@
+"""The usual mistakes: the study keys that undo each, and a quick imitation of their effect."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import permutations, product
+from typing import NamedTuple
+
+import numpy as np
+
+from objecttwin.captures import READERS, scene_key
+from objecttwin.captures.cameras import invert_poses, opencv_cameras
+from objecttwin.check.scene import ANY_UP, Keys, Scene
+from objecttwin.errors import InputError
+from objecttwin.geometry.arrays import Floats
+from objecttwin.geometry.camera import resize_intrinsics
+from objecttwin.geometry.transforms import affine, compose, invert
+from objecttwin.protocol.agreement import FRAMES, Samples, Shot, sample_instances, shot_of
+from objecttwin.protocol.views import evenly_spaced
+from objecttwin.study.domains import BopDomain, FramesDomain, PolycamDomain, TrackedDomain
+from objecttwin.text import read_text
+
+_SAMPLES = 96
+_LENGTH_UNITS = {1: "metres", 100: "centimetres", 1000: "millimetres"}
+# Metres, centimetres, KITTI, Matterport3D, TUM, Replica and BOP among them.
+_DEPTH_UNITS = (1, 100, 256, 1000, 4000, 5000, 6553.5, 10_000)
+_PLAUSIBLE_DEPTH_M = (0.1, 50)
+_IMAGE_SIZES = (
+    *((640, 480), (320, 240), (256, 192), (512, 424), (640, 576), (848, 480), (1024, 768)),
+    *((1200, 680), (1280, 720), (1280, 960), (1296, 968), (1920, 1080), (1920, 1440)),
+)
+_COMMON_TURNS = {
+    "the mesh is y-up and the cameras' world z-up": ((1, 0, 0), (0, 0, -1), (0, 1, 0)),
+    "the mesh is z-up and the cameras' world y-up": ((1, 0, 0), (0, 0, 1), (0, -1, 0)),
+    "the mesh has its y and z negated": ((1, 0, 0), (0, -1, 0), (0, 0, -1)),
+}
+
+
+class Trial(NamedTuple):
+    """A little of a scene, on which hundreds of guesses can be tried."""
+
+    samples: Samples
+    shots: list[Shot]
+
+
+class Mistake(NamedTuple):
+    kind: str  # two of one kind exclude each other
+    name: str
+    keys: Keys
+    undo: Callable[[Trial], Trial]
+    common: bool = True
+
+
+class Suspects:
+    """A scene's trial as the study reads it, and its `mistakes` in the order of their undoing."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._scene, self._domain, frames = scene, scene.domain, scene.capture.frames
+        # Inner frames, where there are any, so that each has a neighbour on both sides.
+        self._places = evenly_spaced(range(1, len(frames) - 1), FRAMES) or [*range(len(frames))]
+        shots = [shot_of(frames[at], scene.instances) for at in self._places]
+        self.trial = Trial(sample_instances(scene.instances, _SAMPLES), shots)
+        self.mistakes = [
+            *self._pose_mistakes(),
+            *self._depth_units(),
+            *self._intrinsics_sizes(),
+            *self._mesh_units(),
+            *self._mesh_transforms(),
+        ]
+
+    def _pose_mistakes(self) -> Iterator[Mistake]:
+        domain, frames = self._domain, self._scene.capture.frames
+        if not isinstance(domain, FramesDomain | TrackedDomain):
+            return
+        if len(frames) > 2 and getattr(domain, "pair_by", None) != "time":
+            # An export of every hundredth frame is off by a hundred.
+            ids = [frame.id for frame in frames]
+            step = 1 if getattr(domain, "pair_by", None) == "order" else int(np.diff(ids).min())
+            for shift, which in ((1, "next"), (-1, "previous")):
+                keys = {"pose_offset": (domain.pose_offset or 0) + shift * step}
+                name = f"frames are paired off by one, and each belongs with the {which} pose"
+                yield Mistake("offset", name, keys, partial(self._shifted, shift))
+        declared = {"pose_direction": domain.pose_direction, "camera_axes": domain.camera_axes}
+        for direction, axes in product(
+            ("world_from_camera", "camera_from_world"), ("opencv", "opengl")
+        ):
+            tried = {"pose_direction": direction, "camera_axes": axes}
+            changed = {key: value for key, value in tried.items() if value != declared[key]}
+            names = {
+                "pose_direction": "the poses are inverted",
+                "camera_axes": f"the cameras have Open{axes[4:].upper()} axes",
+            }
+            if changed:
+                name = " and ".join(names[key] for key in changed)
+                yield Mistake("poses", name, changed, _on_poses(partial(_reread, declared, tried)))
+        if isinstance(domain, FramesDomain):
+            for units, word in _LENGTH_UNITS.items():
+                if (ratio := domain.pose_units_per_m / units) != 1:
+                    name, undo = f"the poses are in {word}", _on_poses(partial(_farther, ratio))
+                    yield Mistake("pose unit", name, {"pose_units_per_m": units}, undo)
+
+    def _shifted(self, shift: int, trial: Trial) -> Trial:
+        frames = self._scene.capture.frames
+        shots = [
+            shot._replace(camera_from_world=np.broadcast_to(pose, shot.camera_from_world.shape))
+            for shot, at in zip(trial.shots, self._places, strict=True)
+            for pose in [frames[at + shift].camera_from_world]
+        ]
+        return trial._replace(shots=shots)
+
+    def _depth_units(self) -> Iterator[Mistake]:
+        depths = [shot.depth for shot in self.trial.shots]
+        stored = np.concatenate([depth.values[::7, ::7].ravel() for depth in depths])
+        if isinstance(self._domain, PolycamDomain) or not stored.any():
+            return
+        typical, (nearest_m, farthest_m) = float(np.median(stored[stored > 0])), _PLAUSIBLE_DEPTH_M
+        for units in _DEPTH_UNITS:
+            if units != depths[0].units_per_m and nearest_m < typical / units < farthest_m:
+                name = f"the depth unit is {units:g} to a metre, not {depths[0].units_per_m:g}"
+                undo = _on_shots(partial(_in_depth_units, units))
+                yield Mistake("depth unit", name, {"depth_units_per_m": units}, undo)
+
+    def _intrinsics_sizes(self) -> Iterator[Mistake]:
+        if isinstance(self._domain, PolycamDomain):
+            return
+        first = self.trial.shots[0]
+        height, width = shape = first.depth.values.shape
+        declared = self._domain.intrinsics_size or (width, height)
+        centre = resize_intrinsics(first.intrinsics, shape, declared[::-1])[:2, 2] + 0.5
+        sizes = [(width, height), self._scene.frames[0].read_color().shape[1::-1], *_IMAGE_SIZES]
+        sizes += [(round(width * k), round(height * k)) for k in (0.25, 0.5, 2, 4)]
+        # A principal point is near the middle of the image that it is for.
+        fitting = [size for size in sizes if np.abs(2 * centre - size).max() < 0.1 * max(size)]
+        for size in dict.fromkeys(fitting or [tuple(np.rint(2 * centre).astype(int).tolist())]):
+            if size != declared and min(size) > 0:
+                name = f"the intrinsics are for a {size[0]} x {size[1]} image"
+                undo = _on_shots(partial(_for_size, declared, size))
+                yield Mistake("intrinsics", name, {"intrinsics_size": size}, undo)
+
+    def _mesh_units(self) -> Iterator[Mistake]:
+        world_from_mesh = self._declared_transform()[1]
+        for units, word in _LENGTH_UNITS.items():
+            if (ratio := self._domain.mesh_units_per_m / units) == 1:
+                continue
+            name, keys = f"the mesh is in {word}", {"mesh_units_per_m": units}
+            if isinstance(self._domain, BopDomain):  # each model is scaled about its own origin
+                samples = sample_instances(self._scene.under(keys | ANY_UP).instances, _SAMPLES)
+                yield Mistake("mesh unit", name, keys, partial(_with_samples, samples))
+            else:
+                change = compose(
+                    world_from_mesh, affine(np.eye(3) * ratio), invert(world_from_mesh)
+                )
+                yield Mistake("mesh unit", name, keys, partial(_moved, change))
+
+    def _mesh_transforms(self) -> Iterator[Mistake]:
+        if isinstance(self._domain, BopDomain):
+            return
+        spelled, declared = self._declared_transform()
+        common = {name: affine(turn) for name, turn in _COMMON_TURNS.items()}
+        common["the mesh needs no transform"] = np.eye(4)
+        if (alignment := self._axis_alignment()) is not None:
+            common["the mesh has ScanNet's axisAlignment applied"] = invert(alignment)
+            common["the poses have ScanNet's axisAlignment applied, and the mesh not"] = alignment
+        rare = [
+            ("the mesh has its axes swapped or negated", affine(np.diag(signs)[list(order)]))
+            for order, signs in product(permutations(range(3)), product((1, -1), repeat=3))
+        ]
+        tried = [declared]
+        for name, matrix in [*common.items(), *rare]:
+            if not any(np.allclose(matrix, other) for other in tried):
+                tried.append(matrix)
+                numbers = tuple((matrix.round(9) + 0.0).ravel().tolist())
+                keys = {"world_from_mesh": {**self._domain.world_from_mesh, spelled: numbers}}
+                undo = partial(_moved, compose(matrix, invert(declared)))
+                yield Mistake("mesh transform", name, keys, undo, name in common)
+
+    def _declared_transform(self) -> tuple[str, Floats]:
+        """The scene as `world_from_mesh` spells it, and its matrix there."""
+        for spelled, numbers in self._domain.world_from_mesh.items():
+            if scene_key(self._domain, spelled) == scene_key(self._domain, self._scene.name):
+                return spelled, np.reshape(numbers, (4, 4))
+        return self._scene.name, np.eye(4)
+
+    def _axis_alignment(self) -> Floats | None:
+        name = self._scene.name
+        path = READERS[self._domain.format](self._domain, name).folder / f"{name}.txt"
+        with suppress(InputError, ValueError):
+            if found := re.search(r"axisAlignment\s*=(.*)", read_text(path)):
+                return np.array(found[1].split(), float).reshape(4, 4)
+        return None
+
+
+def _on_shots(change: Callable[[Shot], Shot]) -> Callable[[Trial], Trial]:
+    return lambda trial: trial._replace(shots=[*map(change, trial.shots)])
+
+
+def _on_poses(change: Callable[[Floats], Floats]) -> Callable[[Trial], Trial]:
+    return _on_shots(lambda shot: shot._replace(camera_from_world=change(shot.camera_from_world)))
+
+
+def _reread(declared: Keys, tried: Keys, cameras: Floats) -> Floats:
+    """The cameras that the same stored poses give under another convention."""
+    stored = opencv_cameras(cameras, inverted=True, opengl=declared["camera_axes"] == "opengl")
+    if declared["pose_direction"] == "world_from_camera":
+        stored = invert_poses(stored)
+    inverted = tried["pose_direction"] == "camera_from_world"
+    return opencv_cameras(stored, inverted=inverted, opengl=tried["camera_axes"] == "opengl")
+
+
+def _farther(ratio: float, cameras: Floats) -> Floats:
+    moved = cameras.copy()
+    moved[:, :3, 3] *= ratio
+    return moved
+
+
+def _in_depth_units(units_per_m: float, shot: Shot) -> Shot:
+    return shot._replace(depth=replace(shot.depth, units_per_m=units_per_m))
+
+
+def _for_size(declared: tuple[int, ...], size: tuple[int, ...], shot: Shot) -> Shot:
+    shape = shot.depth.values.shape
+    stored = resize_intrinsics(shot.intrinsics, shape, declared[::-1])
+    return shot._replace(intrinsics=resize_intrinsics(stored, size[::-1], shape))
+
+
+def _with_samples(samples: Samples, trial: Trial) -> Trial:
+    return trial._replace(samples=samples)
+
+
+def _moved(similarity: Floats, trial: Trial) -> Trial:
+    linear = similarity[:3, :3]
+    points, normals = (np.einsum("ij,nkj->nki", linear, part) for part in trial.samples)
+    scale = np.sqrt((linear[0] ** 2).sum())  # a normal is as long as an area
+    return trial._replace(samples=Samples(points + similarity[:3, 3], normals * scale))

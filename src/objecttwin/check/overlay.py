@@ -1,0 +1,76 @@
+"""A picture of where a scene's scans fall in its frames, and of what the depth says of them."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from objecttwin.captures.capture import Frame
+from objecttwin.check.scene import Scene
+from objecttwin.geometry.arrays import Floats32, Pixels
+from objecttwin.geometry.camera import resize_intrinsics
+from objecttwin.protocol.freeze import camera_for
+from objecttwin.protocol.views import evenly_spaced
+from objecttwin.render.cpu import CpuRenderer
+
+# From Okabe and Ito's palette, which colour-blind readers can tell apart.
+CONFIRMED, CONTRADICTED, HIDDEN, UNMEASURED = (0, 114, 178), (213, 94, 0), (240, 228, 66), (0, 0, 0)
+_LEGEND = {
+    CONFIRMED: "agrees with the depth",
+    CONTRADICTED: "in front of the depth: disagrees",
+    HIDDEN: "behind the depth: hidden",
+    UNMEASURED: "no depth",
+}
+_COLUMNS, _ROWS = 3, 2
+_TILE_PX, _GAP_PX, _LINE_PX = 480, 8, 28
+_OPACITY = 0.7
+
+
+def write_overlay(path: Path, scene: Scene, title: str) -> None:
+    renderers = [CpuRenderer(instance.mesh) for instance in scene.instances]
+    frames = evenly_spaced(scene.frames, _COLUMNS * _ROWS)
+    tiles = [Image.fromarray(_tinted(scene, renderers, frame)) for frame in frames]
+    tile_px = _TILE_PX, max(round(_TILE_PX * tiles[0].height / tiles[0].width), 1)
+    step_x, step_y = tile_px[0] + _GAP_PX, tile_px[1] + _LINE_PX
+    top, rows = 2 * _LINE_PX + _GAP_PX, -(-len(tiles) // _COLUMNS)
+    sheet = Image.new("RGB", (_GAP_PX + _COLUMNS * step_x, top + rows * step_y), "white")
+    draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(17)
+    draw.text((_GAP_PX, _GAP_PX), title, "black", font)
+    left, line = _GAP_PX, _LINE_PX + _GAP_PX
+    for color, meaning in _LEGEND.items():
+        draw.rectangle((left, line, left + 18, line + 18), color, "black")
+        draw.text((left + 26, line), meaning, "black", font)
+        left += round(draw.textlength(meaning, font)) + 56
+    for at, (frame, tile) in enumerate(zip(frames, tiles, strict=True)):
+        x, y = _GAP_PX + at % _COLUMNS * step_x, top + at // _COLUMNS * step_y
+        sheet.paste(tile.resize(tile_px), (x, y))
+        draw.text((x, y + tile_px[1] + 2), f"frame {frame.id}", "black", font)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    sheet.save(path, compress_level=1)
+
+
+def _tinted(scene: Scene, renderers: list[CpuRenderer], frame: Frame) -> Pixels:
+    depth_m = frame.read_depth().metres()
+    scan_m = np.full(depth_m.shape, np.inf, np.float32)
+    for instance, renderer in zip(scene.instances, renderers, strict=True):
+        if camera := camera_for(instance, frame, depth_m.shape):
+            rows, columns, window_m = renderer.window(camera)
+            scan_m[rows, columns] = np.minimum(scan_m[rows, columns], window_m)
+    behind_m, tolerance_m = scan_m - depth_m, scene.domain.tolerance_m
+    kinds = np.select([depth_m == 0, behind_m > tolerance_m, behind_m < -tolerance_m], [3, 2, 1])
+    gray = (70 + 0.7 * _gray_in_depth_camera(frame, depth_m.shape))[..., None]
+    tint = _OPACITY * np.array(list(_LEGEND), np.float32)[kinds] + (1 - _OPACITY) * gray
+    return np.where(np.isfinite(scan_m)[..., None], tint, gray).astype(np.uint8)
+
+
+def _gray_in_depth_camera(frame: Frame, shape: tuple[int, ...]) -> Floats32:
+    photograph = Image.fromarray(frame.read_color()).convert("L")
+    ours, theirs = frame.intrinsics, frame.color_intrinsics
+    if theirs is None:
+        theirs = resize_intrinsics(ours, shape, photograph.size[::-1])
+    # Pillow puts a pixel's centre at a half.
+    scale = np.diag(theirs)[:2] / np.diag(ours)[:2]
+    shift = theirs[:2, 2] + 0.5 - scale * (ours[:2, 2] + 0.5)
+    mapping = scale[0], 0, shift[0], 0, scale[1], shift[1]
+    warped = photograph.transform((shape[1], shape[0]), Image.Transform.AFFINE, mapping)
+    return np.asarray(warped, np.float32)

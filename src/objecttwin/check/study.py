@@ -1,0 +1,144 @@
+"""Checking a whole study, scene by scene. A fault in one part does not stop the others."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from objecttwin.assets.listing import Assignment, assign, example_path
+from objecttwin.check.assets import AssetCheck
+from objecttwin.check.calibration import Calibration
+from objecttwin.check.findings import Findings
+from objecttwin.check.lines import paste_text
+from objecttwin.check.scene import ANY_UP, Scene
+from objecttwin.errors import InputError
+from objecttwin.frozen.instance import FrozenInstance
+from objecttwin.layout import Layout
+from objecttwin.plan.planner import Planner
+from objecttwin.protocol.freeze import Freezer
+from objecttwin.protocol.inventory import NO_VIEW
+from objecttwin.study.scenes import Choice
+
+
+class StudyCheck:
+    def __init__(self, study_file: Path, layout: Layout) -> None:
+        self._planner, self._layout = Planner(study_file, layout), layout
+        self._study, self._findings = self._planner.study, Findings()
+        self._assets: dict[str, AssetCheck] = {}
+
+    def run(self, on_progress: Callable[[int, int], None]) -> Findings:
+        choices = self._list_scenes()
+        done, total = 0, sum(map(len, choices.values()))
+        self._list_assets(choices, total)
+        for domain, scenes in choices.items():
+            calibration = Calibration(domain, self._layout, self._findings)
+            for scene, chosen in scenes.items():
+                on_progress(done, total)
+                self._layout.overlay(domain, scene).unlink(missing_ok=True)
+                with self._faults_of(f"{domain}/{scene}"):
+                    self._check_scene(domain, self._open(domain, scene, chosen), calibration)
+                done += 1
+            calibration.conclude()
+        on_progress(done, total)
+        for name, check in self._assets.items():
+            self._conclude_assets(name, check)
+        return self._findings
+
+    @contextmanager
+    def _faults_of(self, subject: str) -> Iterator[None]:
+        try:
+            yield
+        except (InputError, OSError) as error:
+            self._findings.fault(subject, str(error).removeprefix(f"{subject}: "))
+
+    def _list_scenes(self) -> dict[str, dict[str, list[Choice] | None]]:
+        """By domain and scene, the rows of the `instances` sheet, if there is one to go by."""
+        listed: dict[str, dict[str, list[Choice] | None]] = {}
+        for domain in self._study.domains:
+            with self._faults_of(f"domains.{domain}"):
+                scenes = self._planner.scenes(domain)
+                listed[domain] = dict.fromkeys(scenes.used)
+                if rows := scenes.choices():
+                    listed[domain] = {scene: rows[scene] for scene in scenes.used}
+        return listed
+
+    def _list_assets(self, listed: dict[str, dict[str, list[Choice] | None]], total: int) -> None:
+        """A faulty sheet is told once, rather than at each scene."""
+        first = next(((domain, next(iter(scenes))) for domain, scenes in listed.items()), None)
+        for name, generator in self._study.generators.items():
+            with self._faults_of(f"generators.{name}"):
+                if first and self._planner.listing(*first, name):
+                    self._assets[name] = AssetCheck(generator, total)
+
+    def _open(self, name: str, scene: str, choices: list[Choice] | None) -> Scene:
+        domain, settings = self._study.domains[name], self._study.protocol
+        try:
+            return Scene(domain, scene, choices, settings)
+        except InputError:
+            if domain.up is not None:
+                raise
+            # No support plane is found in depth that is read wrongly: that is the deeper cause.
+            levelled = Scene(domain.model_copy(update=ANY_UP), scene, choices, settings)
+            if levelled.instances and levelled.fault:
+                return levelled
+            raise
+
+    def _check_scene(self, domain: str, scene: Scene, calibration: Calibration) -> None:
+        subject = f"{domain}/{scene.name}"
+        if not scene.instances:
+            self._findings.warn(subject, "every instance is left out, so nothing can be tested.")
+            return
+        calibration.add(scene)
+        assigned = self._assign(domain, scene)
+        for instance, frozen in self._instances(scene):
+            for name, files in assigned.items():
+                self._assets[name].add(subject, instance, files.get(instance), frozen)
+
+    def _instances(self, scene: Scene) -> Iterator[tuple[str, FrozenInstance | None]]:
+        """Those that would be scored, frozen in memory; all of them, if freezing would refuse."""
+        if scene.fault:
+            yield from ((instance.id, None) for instance in scene.instances)
+            return
+        freezer = Freezer.of(scene.frames, scene.up, scene.domain.tolerance_m, scene.settings)
+        unseen = []
+        for instance, frozen in zip(scene.instances, freezer.freeze(scene.instances), strict=True):
+            if frozen:
+                yield instance.id, frozen.instance
+            else:
+                unseen.append(instance.id)
+        if unseen:
+            self._findings.detail(f"Left out, with {NO_VIEW}: {', '.join(unseen)}.")
+
+    def _assign(self, domain: str, scene: Scene) -> dict[str, dict[str, Assignment]]:
+        labels = {instance.id: instance.label for instance in scene.inventory}
+        ids, assigned = [instance.id for instance in scene.instances], {}
+        for name, check in self._assets.items():
+            with self._faults_of(f"generators.{name}, {domain}/{scene.name}"):
+                listing = self._planner.listing(domain, scene.name, name)
+                assert listing, "only generators with `assets` are checked"
+                assigned[name] = assign(listing, domain, scene.name, labels, ids)
+                first = {"domain": domain, "scene": scene.name, "instance": ids[0]}
+                path = example_path(listing, first | {"label": labels[ids[0]]})
+                check.example = check.example or str(path or listing["source"])
+        return assigned
+
+    def _conclude_assets(self, name: str, check: AssetCheck) -> None:
+        findings, subject = self._findings, f"generators.{name}"
+        missing = sum(map(len, check.missing.values()))
+        count = f"{check.found} of {check.found + missing} instances have an asset"
+        if missing and not check.found:
+            findings.fault(subject, f"{count}. Check `assets`, which leads to {check.example}.")
+        elif missing:
+            findings.warn(subject, f"{count}. These have none, and will score 0:")
+            for scene, instances in check.missing.items():
+                findings.detail(f"{scene}: {', '.join(instances)}")
+        elif check.found and not check.invalid:
+            findings.passed(subject, count)
+        for reason in check.invalid:
+            findings.fault(subject, f"invalid asset for {reason}")
+        if better := check.better_up():
+            findings.warn(
+                subject,
+                f"its assets fit much better with {better.axis} up: MaskIoU {better.mask_iou:.2f} "
+                f"against {better.declared_mask_iou:.2f}, over {better.assets} of them.",
+            )
+            findings.say(paste_text(subject, {"up": better.axis}))
