@@ -106,6 +106,21 @@ def test_the_order_of_faces_corners_and_vertices_changes_no_bit(seed, distance_m
     np.testing.assert_array_equal(render(shuffled, camera), render(mesh, camera))
 
 
+@pytest.mark.parametrize("mesh", [lumpy_ball(6), closed_box(70), rectangle(1, 1, 0, 150)])
+@pytest.mark.parametrize("distance_m", [0.5, 3])
+def test_a_fine_mesh_is_the_nearest_of_its_parts_in_any_order(mesh, distance_m):
+    """A part is sparse and hides nothing, so this holds the skipping of hidden faces to account."""
+    rng = np.random.default_rng(3)
+    camera, order = random_camera(rng, distance_m, 150, 200), rng.permutation(len(mesh.faces))
+    parts = [Mesh(mesh.vertices, mesh.faces[part]) for part in np.array_split(order, 40)]
+    expected_m = np.min([render(part, camera) for part in parts], axis=0)
+    assert np.isfinite(expected_m).sum() > 1000
+    np.testing.assert_array_equal(render(mesh, camera), expected_m)
+    np.testing.assert_array_equal(
+        render(Mesh(mesh.vertices, mesh.faces[order]), camera), expected_m
+    )
+
+
 @pytest.mark.parametrize("threads", [2, 3, 7, 100])
 @pytest.mark.parametrize("views", [1, 2, 5])
 def test_threads_change_no_bit(threads, views):

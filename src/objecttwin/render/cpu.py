@@ -5,17 +5,22 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from objecttwin.geometry.arrays import Floats, Floats32, Mask
 from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.render.arguments import check_indices
 from objecttwin.render.interface import Counts, Target, Window
-from objecttwin.render.kernels.clusters import CLUSTER_FACES, bound, draw, frame
+from objecttwin.render.kernels.clusters import CLUSTER_FACES, HIGH, bound, frame, locate
+from objecttwin.render.kernels.drawing import PADDING, draw
 from objecttwin.render.kernels.tally import tally
-from objecttwin.render.kernels.triangles import PADDING, project
+from objecttwin.render.kernels.triangles import project
 
 Task = TypeVar("Task")
+
+# A mesh of many clusters is regrouped if they span, on average, this share of its size.
+SCATTERED_CLUSTERS, SCATTERED_SHARE = 200, 0.2
 
 
 class _Strip(NamedTuple):
@@ -44,16 +49,10 @@ class CpuRenderer:
         self._threads = threads
         self._vertices = mesh.vertices.reshape(-1, 3)
         self._faces = mesh.faces.reshape(-1, 3).view(np.uint32)
-        self._boxes = np.empty((-(-len(self._faces) // CLUSTER_FACES), 8))
-
-        def bound_runs(runs: Iterator[range]) -> None:
-            for run in runs:
-                faces = self._faces[run.start * CLUSTER_FACES : run.stop * CLUSTER_FACES]
-                check_indices(faces.view(np.int32), len(self._vertices))
-                bound(self._vertices, faces, self._boxes[run.start : run.stop])
-
-        starts = range(0, len(self._boxes), 1024)
-        _share([range(start, start + starts.step) for start in starts], bound_runs, threads)
+        self._boxes = _cluster_boxes(self._vertices, self._faces, threads)
+        if len(self._boxes) >= SCATTERED_CLUSTERS and _scatter(self._boxes) > SCATTERED_SHARE:
+            self._faces = _regrouped(self._vertices, self._faces, self._boxes)
+            self._boxes = _cluster_boxes(self._vertices, self._faces, threads)
 
     def window(self, camera: Camera) -> Window:
         """The render, at the cost of only the pixels that the mesh can touch."""
@@ -125,6 +124,39 @@ class CpuRenderer:
         _share(_tasks(len(projections), self._threads), draw_strips, self._threads)
 
 
+def _cluster_boxes(vertices: Floats, faces: NDArray[np.uint32], threads: int) -> Floats:
+    boxes = np.empty((-(-len(faces) // CLUSTER_FACES), 8))
+    step = 1024
+
+    def bound_runs(starts: Iterator[int]) -> None:
+        for start in starts:
+            run = faces[start * CLUSTER_FACES : (start + step) * CLUSTER_FACES]
+            check_indices(run.view(np.int32), len(vertices))
+            bound(vertices, run, boxes[start : start + step])
+
+    _share(range(0, len(boxes), step), bound_runs, threads)
+    return boxes
+
+
+def _union(boxes: Floats) -> Floats:
+    return np.hstack([boxes[:, :HIGH].min(axis=0), boxes[:, HIGH:].max(axis=0)])
+
+
+def _scatter(boxes: Floats) -> float:
+    """The mean size of a sample of the boxes, as a share of the size of them all."""
+    sample = boxes[:: len(boxes) // 100]
+    union = _union(sample)
+    whole = (union[HIGH:] - union[:HIGH]).sum()
+    return (sample[:, HIGH:] - sample[:, :HIGH]).sum() / len(sample) / whole if whole else 0.0
+
+
+def _regrouped(vertices: Floats, faces: NDArray[np.uint32], boxes: Floats) -> NDArray[np.uint32]:
+    """The faces in an order that keeps neighbours together; decimated meshes often have none."""
+    cells = np.empty((len(vertices), 1), np.uint16)
+    locate(vertices, _union(boxes)[None], cells)
+    return faces.take(cells.take(faces[:, 0]).argsort(kind="stable"), axis=0)
+
+
 def _projections(cameras: Sequence[Camera], world_from_mesh: Floats) -> Floats:
     """(placements * cameras, 4, 4), as `project` takes them."""
     intrinsics = np.array([camera.intrinsics for camera in cameras], float).reshape(-1, 3, 3)
@@ -154,7 +186,7 @@ def _tasks(views: int, threads: int) -> list[tuple[int, int, int]]:
     return [(view, part, count) for view, count in enumerate(parts) for part in range(count)]
 
 
-def _share(tasks: list[Task], work: Callable[[Iterator[Task]], None], threads: int) -> None:
+def _share(tasks: Sequence[Task], work: Callable[[Iterator[Task]], None], threads: int) -> None:
     """Runs `work` on up to this many threads, the caller's among them, over one queue of tasks."""
     queue, helpers = iter(tasks), min(threads, len(tasks)) - 1
     with ThreadPoolExecutor(max(helpers, 1)) as pool:

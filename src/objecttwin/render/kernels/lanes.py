@@ -12,6 +12,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.imputils import impl_ret_borrowed
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 Lanes = Any  # in a kernel's annotations
@@ -50,25 +51,49 @@ def lane(_: Any, lanes: Any, index: Any) -> Any:
     return lanes.dtype(lanes, types.intp), emit
 
 
-@intrinsic
-def load(_: Any, array: Any, row: Any, column: Any) -> Any:
-    """`array[row, column : column + 4]`."""
-    kind = _Vector(array.dtype, 4)
+@intrinsic(prefer_literal=True)
+def load(_: Any, array: Any, row: Any, column: Any, count: Any) -> Any:
+    """`array[row, column : column + count]`, for a constant count."""
+    kind = _Vector(array.dtype, count.literal_value)
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         return builder.load(_address(context, builder, array, kind, args), align=1)
 
-    return kind(array, types.intp, types.intp), emit
+    return kind(array, types.intp, types.intp, count), emit
 
 
 @intrinsic
 def store(_: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
-    """`array[row, column : column + 4] = lanes`."""
+    """Writes the lanes to an array of their type, from `array[row, column]` on."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
         builder.store(args[3], _address(context, builder, array, lanes, args), align=1)
 
-    return types.none(array, types.intp, types.intp, _Vector(array.dtype, 4)), emit
+    return types.none(array, types.intp, types.intp, _Vector(array.dtype, lanes.count)), emit
+
+
+@intrinsic
+def store_least(_: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
+    """As `store`, but only where a lane is less than what the array has."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        address = _address(context, builder, array, lanes, args)
+        builder.store(_least(builder, args[3], builder.load(address, align=1)), address, align=1)
+
+    return types.none(array, types.intp, types.intp, _Vector(array.dtype, lanes.count)), emit
+
+
+@intrinsic(prefer_literal=True)
+def with_columns(_: Any, array: Any, count: Any) -> Any:
+    """The same 2-D array, with its width known to the compiler, so that indexing is cheaper."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        fields = context.make_array(array)(context, builder, args[0])
+        width = context.get_constant(types.intp, count.literal_value)
+        fields.shape = builder.insert_value(fields.shape, width, 1)
+        return impl_ret_borrowed(context, builder, array, fields._getvalue())
+
+    return array(array, count), emit
 
 
 @intrinsic
@@ -101,6 +126,21 @@ def bits(_: Any, mask: Any) -> Any:
         return builder.zext(packed, context.get_value_type(types.intp))
 
     return types.intp(mask), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, row: Any, column: Any) -> Any:
+    """Starts to bring `array[row, column]` into the processor's cache."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        address = _address(context, builder, array, _Vector(array.dtype, 1), args)
+        operands = [builder.bitcast(address, cgutils.voidptr_t), _INT32(0), _INT32(3), _INT32(1)]
+        signature = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0"), operands
+        )
+
+    return types.none(array, types.intp, types.intp), emit
 
 
 @intrinsic
@@ -151,6 +191,10 @@ def _address(context: Any, builder: Any, array: Any, kind: _Vector, args: Any) -
     return builder.bitcast(first, context.get_value_type(kind).as_pointer())
 
 
+def _least(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
 def _define(function: Any, build: Callable[..., Any], dtype: Any = None) -> None:
     """Makes a function of two operands work on lanes, giving lanes of `dtype` or of their own."""
 
@@ -176,5 +220,5 @@ _define(operator.and_, ir.IRBuilder.and_)
 _define(operator.or_, ir.IRBuilder.or_)
 _define(operator.le, lambda builder, a, b: builder.fcmp_ordered("<=", a, b), types.boolean)
 _define(operator.ge, lambda builder, a, b: builder.fcmp_ordered(">=", a, b), types.boolean)
-_define(minimum, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+_define(minimum, _least)
 _define(maximum, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))

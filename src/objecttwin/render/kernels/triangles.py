@@ -1,11 +1,9 @@
 """Projecting vertices, and drawing one triangle.
 
 A projected vertex, a "point", is (u, v, 1/z, z); the lanes of a box's corners are in that order.
-A depth buffer's pixel (0, 0) is the image's (top, left), and it has `PADDING` past its last
-row and column, since pixels are drawn in blocks.
+A depth buffer's pixel (0, 0) is the image's (top, left), and it has room for a block to run
+past its last row and column.
 """
-
-from typing import Any
 
 import numpy as np
 from numba import float64
@@ -22,19 +20,21 @@ from objecttwin.render.kernels.lanes import (
     minimum,
     pack,
     store,
+    store_least,
     to_float32,
     where,
 )
 
+Face = tuple[int, int, int]
+
 U, V, INVERSE_Z, Z = range(4)
 BLOCK_HEIGHT, BLOCK_WIDTH = 2, 4
-PADDING = (BLOCK_HEIGHT - 1, BLOCK_WIDTH - 1)
 
 # Points snap to this grid, so an edge through pixel centres stays there in spite of rounding.
 STEPS_PER_PX = 2.0**28
 # A vertex in the camera's own plane is moved this far, to give it a projection.
 LEAST_Z_M = 1e-12
-# Bounds have slack, so that only `draw_block` decides a pixel.
+# Bounds have slack, so that only `_depths` decides a pixel.
 CLIP_M = NEAR_PLANE_M * (1 - 1e-6)
 SLACK_PX = 0.01
 
@@ -68,24 +68,46 @@ def project(vertices: Floats, projection: Floats, points: Floats) -> None:
 
 
 @inlined
-def corner_bounds(points: Floats, face: Any) -> tuple[Lanes, Lanes]:
+def corner_bounds(points: Floats, face: Face) -> tuple[Lanes, Lanes]:
     """The least and greatest of a face's points: its box, if it is all past the near plane."""
-    a, b, c = load(points, face[0], 0), load(points, face[1], 0), load(points, face[2], 0)
+    a, b, c = load(points, face[0], 0, 4), load(points, face[1], 0, 4), load(points, face[2], 0, 4)
     return minimum(minimum(a, b), c), maximum(maximum(a, b), c)
 
 
 @inlined
-def draw_block(
-    points: Floats, face: Any, u: float, v: float, depth_m: Floats32, top: int, left: int
+def draw_tiny(
+    points: Floats, face: Face, u: float, v: float, depth_m: Floats32, top: int, left: int
 ) -> None:
-    """Draws a face in the block of pixels that starts at (u, v).
+    """Draws a face in the 2 x 2 pixels that start at (u, v)."""
+    z = _depths(points, face, pack((0, 1, 0, 1)) + u, pack((0, 0, 1, 1)) + v)
+    _keep_nearest(z, depth_m, int(v) - top, int(u) - left)
+
+
+@inlined
+def draw_block(
+    points: Floats, face: Face, u: float, v: float, depth_m: Floats32, top: int, left: int
+) -> None:
+    """Draws a face in the block of pixels that starts at (u, v)."""
+    us, vs = pack((0, 1, 2, 3, 0, 1, 2, 3)) + u, pack((0, 0, 0, 0, 1, 1, 1, 1)) + v
+    _keep_nearest(_depths(points, face, us, vs), depth_m, int(v) - top, int(u) - left)
+
+
+@inlined
+def _keep_nearest(z: Lanes, depth_m: Floats32, row: int, column: int) -> None:
+    upper, lower = halves(z)
+    store_least(depth_m, row, column, upper)
+    store_least(depth_m, row + 1, column, lower)
+
+
+@inlined
+def _depths(points: Floats, face: Face, us: Lanes, vs: Lanes) -> Lanes:
+    """A face's float32 z at some pixels, inf where it misses. Every pixel is decided here.
 
     With the pixel as origin, each corner's weight is the area of the opposite edge over the
     corner's z. The ray meets the face where no two weights differ in sign, even if a corner is
     behind the camera. Rounding can make an area zero but never flips it, so there are no cracks.
     """
     a, b, c = face
-    us, vs = pack((0, 1, 2, 3, 0, 1, 2, 3)) + u, pack((0, 0, 0, 0, 1, 1, 1, 1)) + v
     au, av = points[a, U] - us, points[a, V] - vs
     bu, bv = points[b, U] - us, points[b, V] - vs
     cu, cv = points[c, U] - us, points[c, V] - vs
@@ -96,10 +118,7 @@ def draw_block(
     )
     z = to_float32(area / weight)
     hit = ((least >= 0.0) | (greatest <= 0.0)) & (z >= NEAR_PLANE_M)
-    upper, lower = halves(where(hit, z, np.inf))
-    row, column = int(v) - top, int(u) - left
-    store(depth_m, row, column, minimum(upper, load(depth_m, row, column)))
-    store(depth_m, row + 1, column, minimum(lower, load(depth_m, row + 1, column)))
+    return where(hit, z, np.inf)
 
 
 @inlined
@@ -111,11 +130,11 @@ def _ranked_sum(a: Lanes, b: Lanes, c: Lanes) -> tuple[Lanes, Lanes, Lanes]:
 
 
 @helper
-def clip(points: Floats, face: Any, outline: Floats) -> tuple[int, Lanes, Lanes]:
+def clip(points: Floats, face: Face, outline: Floats) -> tuple[int, Lanes, Lanes]:
     """Puts the face's part past the near plane in (4, 4) `outline`: its corner count and box."""
     count = 0
     for corner in range(3):
-        a, b = load(points, face[corner - 1], 0), load(points, face[corner], 0)
+        a, b = load(points, face[corner - 1], 0, 4), load(points, face[corner], 0, 4)
         az, bz = lane(a, Z), lane(b, Z)
         if (az >= CLIP_M) != (bz >= CLIP_M):
             crossing = (a * az * (bz - CLIP_M) + b * bz * (CLIP_M - az)) / (bz - az)
@@ -126,7 +145,7 @@ def clip(points: Floats, face: Any, outline: Floats) -> tuple[int, Lanes, Lanes]
             count += 1
     low, high = empty_box()
     for corner in range(count):
-        point = load(outline, corner, 0)
+        point = load(outline, corner, 0, 4)
         low, high = minimum(point, low), maximum(point, high)
     return count, low - SLACK_PX, high + SLACK_PX
 
@@ -139,7 +158,7 @@ def empty_box() -> tuple[Lanes, Lanes]:
 
 @helper
 def draw_large(
-    points: Floats, face: Any, first: Lanes, last: Lanes, outline: Floats, depth_m: Floats32
+    points: Floats, face: Face, first: Lanes, last: Lanes, outline: Floats, depth_m: Floats32
 ) -> None:
     """Draws a face of any size and place, in only those blocks that its outline reaches.
 
