@@ -68,8 +68,9 @@ def test_a_pose_that_is_not_rigid_is_named(domain, scene, pose, reason):
         open_only(domain)
 
 
-def test_a_damaged_first_pose_is_no_title(domain, scene):
-    put(scene / "all.txt", "x" + lines([*POSES.reshape(-1, 16)] * 2))
+@pytest.mark.parametrize("cell", ["x", "#VALUE!", "#N/A", "(0.5)"])
+def test_a_damaged_first_pose_is_no_title_or_comment(domain, scene, cell):
+    put(scene / "all.txt", f"{cell} {lines(POSES.reshape(-1, 16)).partition(' ')[2]}")
     with pytest.raises(InputError, match="line 1"):
         open_only(domain, poses="all.txt")
 
@@ -94,6 +95,10 @@ def test_two_files_for_one_frame(domain, scene):
 
 def test_a_trajectory_must_fit_the_frame_numbers(domain, scene):
     domain |= {"poses": "all.txt"}
+    put(scene / "all.txt", lines(POSES.reshape(-1, 16)) * 2)
+    with pytest.raises(InputError, match=r"0 to 23, but the 12 depth images 0 to 11"):
+        open_only(domain)
+    assert len(open_only(domain, pose_offset=0).frames) == room.FRAMES
     put(scene / "all.txt", lines(POSES[:-1].reshape(-1, 16)))
     with pytest.raises(InputError, match=r"0 to 10, but the 12 depth images 0 to 11"):
         open_only(domain)

@@ -191,7 +191,7 @@ def test_fusion_gives_the_objects_and_the_same_bytes_twice(meshless):
     assert sorted(instance.label for instance in first.instances) == sorted(room.OBJECTS)
     for instance in first.instances:
         assert np.median(np.abs(signed_distance_m(instance.label, instance.mesh.vertices))) < 0.005
-    # Half a pixel's error in the cameras would move the floor by about 8 mm.
+    # Half a pixel's error in the cameras would move the floor by about 10 mm.
     x, y, z = first.scene_mesh.vertices.T
     assert abs(np.median(z[(abs(z) < 0.05) & (np.hypot(x, y) < 1.2)])) < 0.002
 

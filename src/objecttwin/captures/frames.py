@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -220,12 +221,14 @@ class FramesReader(Reader[FramesDomain]):
                 f"{path}: a TUM trajectory has times, not frame ids. Set `pair_by: time`, or "
                 "`pair_by: order` if it has one line for each depth image."
             )
-        fits = first == 0 and (last < count or domain.skip_unpaired)
+        # More poses than the images' own spacing explains suggests that they were renumbered.
+        spacing = max((b - a for a, b in pairwise(self._depths)), default=1)
+        fits = first == 0 and count <= last + spacing and (last < count or domain.skip_unpaired)
         if domain.pair_by == "id" and domain.pose_offset is None and not fits:
             raise InputError(
                 f"{path}: its poses are numbered 0 to {count - 1}, but the {len(self._depths)} "
                 f"depth images {first} to {last}. Set `pair_by: order` if there is one pose for "
                 "each image, `pose_offset: -1` if the first pose is frame 1's, or "
-                "`pose_offset: 0` if it is frame 0's."
+                "`pose_offset: 0` if pose n is frame n's."
             )
         return {row: row for row in range(count)}

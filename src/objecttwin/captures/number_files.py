@@ -10,8 +10,10 @@ from typing import Any
 from objecttwin.errors import InputError
 from objecttwin.text import read_text
 
-_SEPARATORS = str.maketrans(dict.fromkeys(";|[]()\"'", " ") | {"\N{MINUS SIGN}": "-"})
+_SEPARATORS = str.maketrans(dict.fromkeys(";|[]()\"'`", " ") | {"\N{MINUS SIGN}": "-"})
 _COMMENT = re.compile(r"#[^\r\n]*")
+# A spreadsheet's error would pass for a comment, and its bracketed negative for a positive.
+_SPREADSHEET_FORM = re.compile(r"#N/A|#[A-Z/0]{3,}[!?]|\([0-9.]+\)")
 # How Microsoft's C library prints numbers that are not finite.
 _WINDOWS_NAN = re.compile(r"1\.#(?:INF|IND|QNAN)0*|nan\(ind\)")
 _DECIMAL_COMMA = re.compile(r"[0-9],[0-9]")
@@ -26,9 +28,14 @@ def _is_number(word: str) -> bool:
     return True
 
 
+def _no_number(form: re.Match[str]) -> str:
+    return form[0].lstrip("#").replace("(", "<").replace(")", ">")
+
+
 def read_rows(path: Path) -> list[list[float]]:
     """The numbers on each line, less empty lines, `#` comments, and titles above the first."""
-    text = _COMMENT.sub("", _WINDOWS_NAN.sub("nan", read_text(path))).translate(_SEPARATORS)
+    text = _SPREADSHEET_FORM.sub(_no_number, _WINDOWS_NAN.sub("nan", read_text(path)))
+    text = _COMMENT.sub("", text).translate(_SEPARATORS)
     rows: list[list[float]] = []
     lines = text.splitlines()
     comma = " "

@@ -14,7 +14,7 @@ import numpy as np
 from objecttwin.captures.capture import Frame, Scan, Source
 from objecttwin.captures.corrections import corrected
 from objecttwin.captures.folders import find_one
-from objecttwin.captures.scan_files import load_scan, mesh_sources
+from objecttwin.captures.scan_files import load_indexed_scan, mesh_sources
 from objecttwin.errors import InputError
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
@@ -100,7 +100,7 @@ class Reader(ABC, Generic[D]):
         path = self.mesh_path()
         if path is None:
             return None
-        return Deferred(mesh_sources([path]), lambda: self.in_world(load_scan(path)))
+        return Deferred(mesh_sources([path]), lambda: self.in_world(load_indexed_scan(path)))
 
     @cached_property
     def stream(self) -> Stream:

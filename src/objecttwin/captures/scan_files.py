@@ -56,8 +56,11 @@ def read_scan_ply(path: Path) -> "PlyMesh":
 
 
 def load_scan(path: Path) -> Mesh:
-    """A PLY keeps every vertex, in order, since labels and masks index them."""
     from objecttwin.assets.files import load_mesh
 
-    mesh = read_scan_ply(path).mesh if path.suffix.lower() == ".ply" else load_mesh(path)
-    return Mesh(mesh.vertices, mesh.faces)
+    return load_mesh(path)
+
+
+def load_indexed_scan(path: Path) -> Mesh:
+    """A PLY keeps every vertex, in order, since labels and masks index them."""
+    return read_scan_ply(path).mesh if path.suffix.lower() == ".ply" else load_scan(path)
