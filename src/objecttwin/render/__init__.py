@@ -18,7 +18,20 @@ def _open_cpu(mesh: Mesh, threads: int) -> Renderer:
     return CpuRenderer(mesh, threads)
 
 
-BACKENDS: dict[str, Callable[[Mesh, int], Renderer]] = {"cpu": _open_cpu}
+def _open_nvdiffrast(mesh: Mesh, _threads: int) -> Renderer:
+    from objecttwin.render import nvdiffrast_setup
+
+    nvdiffrast_setup.require_installed()
+    with nvdiffrast_setup.starting():
+        from objecttwin.render.nvdiffrast import NvdiffrastRenderer
+
+    return NvdiffrastRenderer(mesh)
+
+
+BACKENDS: dict[str, Callable[[Mesh, int], Renderer]] = {
+    "cpu": _open_cpu,
+    "nvdiffrast": _open_nvdiffrast,
+}
 
 
 def open_renderer(mesh: Mesh, backend: str = "cpu", threads: int = 1) -> Renderer:

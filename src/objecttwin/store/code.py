@@ -13,9 +13,16 @@ from objecttwin.store.digests import json_digest
 
 _SOURCE = Path(__file__).resolve().parents[2]
 # Where a distribution is not named as it is imported, or brings another that does its work.
-_DISTRIBUTIONS = {"PIL": ("pillow",), "numba": ("numba", "llvmlite")}
+_DISTRIBUTIONS = {
+    "PIL": ("pillow",),
+    "numba": ("numba", "llvmlite"),
+    "open3d": ("open3d", "open3d-cpu"),
+}
 # These parse settings or draw on the terminal. What they parse is in the key by value.
 _NO_EFFECT = {"click", "pydantic", "pydantic_core", "rich", "ruamel"}
+# Optional libraries, which most jobs that could import them never do. A job's plan lists those that
+# it uses as `extras`, so that installing or upgrading one outdates no other result.
+_EXTRAS = {"nvdiffrast", "open3d", "torch", "transformers"}
 
 
 class Code(TypedDict):
@@ -65,8 +72,8 @@ def _version(distribution: str) -> str | None:
 
 
 @cache
-def code_of(module: str) -> Code:
-    """Of a module of ours and all that it imports, directly or not."""
+def code_of(module: str, *extras: str) -> Code:
+    """Of a module of ours and all that it imports, directly or not, and of these extras alone."""
     digests: dict[str, str] = {}
     outside = set()
     waiting = [module]
@@ -78,9 +85,10 @@ def code_of(module: str) -> Code:
         elif name not in digests:
             digests[name], imported = _read(name)
             waiting.extend(imported)
+    used = (outside - sys.stdlib_module_names - _NO_EFFECT - _EXTRAS) | set(extras)
     libraries = {
         distribution: found
-        for package in sorted(outside - sys.stdlib_module_names - _NO_EFFECT)
+        for package in sorted(used)
         for distribution in _DISTRIBUTIONS.get(package, (package,))
         if (found := _version(distribution))
     }

@@ -44,8 +44,8 @@ class Study(Section):
     """How instances are frozen and measured."""
     statistics: Statistics = Statistics()
     """How intervals are computed."""
-    renderer: Annotated[Literal["cpu"], AnyCase] = "cpu"
-    """The back end that scores. Freezing always renders on the CPU."""
+    renderer: Annotated[Literal["cpu", "nvdiffrast"], AnyCase] = "cpu"
+    """The back end that scores; `nvdiffrast` needs a CUDA GPU. Freezing always uses the CPU."""
 
     @model_validator(mode="after")
     def _scan_is_reserved(self) -> Self:

@@ -1,0 +1,103 @@
+"""A test double for the two nvdiffrast operations that we call, on CPU tensors.
+
+It refuses what nvdiffrast's documentation and argument checks refuse, and draws with OpenGL,
+whose conventions nvdiffrast adopts. It snaps corners more finely than the real rasterizer does.
+"""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+from objecttwin.render import nvdiffrast_setup
+
+VERTEX_SHADER = """#version 330
+in vec4 position;
+in vec3 corner;
+out vec2 weights;
+flat out float triangle;
+void main() { gl_Position = position; weights = corner.xy; triangle = corner.z; }
+"""
+FRAGMENT_SHADER = """#version 330
+in vec2 weights;
+flat in float triangle;
+out vec4 found;
+void main() { found = vec4(weights, 2 * gl_FragCoord.z - 1, triangle); }
+"""
+
+
+@cache
+def _opengl():
+    moderngl = pytest.importorskip("moderngl", exc_type=ImportError)
+    try:
+        gl = moderngl.create_context(standalone=True, backend="egl")
+    except Exception as error:  # glcontext raises nothing narrower
+        pytest.skip(f"no OpenGL through EGL: {error}")
+    gl.enable_only(moderngl.DEPTH_TEST)
+    gl.depth_func = "<="
+    return gl, gl.program(vertex_shader=VERTEX_SHADER, fragment_shader=FRAGMENT_SHADER)
+
+
+class OpenGlDouble:
+    """`calls` holds the (pos, tri, resolution) of each call to `rasterize`."""
+
+    def __init__(self, monkeypatch):
+        self._torch = torch = pytest.importorskip("torch", exc_type=ImportError)
+        self._gl, self._program = _opengl()
+        self._context, self.calls = object(), []
+        connection = self, self._context, torch.device("cpu")
+        monkeypatch.setattr(nvdiffrast_setup, "connect", lambda: connection)
+        monkeypatch.setattr(nvdiffrast_setup, "require_installed", lambda: None)
+
+    def rasterize(self, glctx, pos, tri, resolution, ranges=None, grad_db=True):
+        assert glctx is self._context
+        assert ranges is None, "range mode is not doubled"
+        assert grad_db is True or grad_db is False
+        positions = self._checked(pos, "float32", (None, None, 4))
+        faces = self._checked(tri, "int32", (None, 3))
+        assert pos.data_ptr() % 16 == 0, "pos must be aligned to float4"
+        assert len(faces) <= 2**24, "subtriangle count overflow"
+        height, width = resolution
+        assert all(type(side) is int and side > 0 for side in resolution)
+        self.calls.append((pos, tri, resolution))
+
+        corners = np.empty((len(faces), 3, 3), np.float32)
+        corners[..., :2] = np.eye(3, 2)
+        corners[..., 2] = np.arange(1, len(faces) + 1)[:, None]
+        found = np.empty((len(positions), height, width, 4), np.float32)
+        with self._gl as gl:
+            buffers = gl.buffer(reserve=len(faces) * 48), gl.buffer(corners)
+            layout = [(buffers[0], "4f", "position"), (buffers[1], "3f", "corner")]
+            mesh = gl.vertex_array(self._program, layout)
+            size = (width, height)
+            planes = gl.renderbuffer(size, dtype="f4"), gl.depth_renderbuffer(size)
+            frame = gl.framebuffer(*planes)
+            frame.use()
+            for image, vertices in zip(found, positions, strict=True):
+                buffers[0].write(vertices[faces])
+                frame.clear()
+                mesh.render()
+                frame.read_into(image, components=4, dtype="f4")  # row 0 is y = -1
+            for resource in (frame, *planes, mesh, *buffers):
+                resource.release()
+        return self._torch.from_numpy(found), None
+
+    def interpolate(self, attr, rast, tri):
+        found = self._checked(rast, "float32", (None, None, None, 4))
+        values = self._checked(attr, "float32", (len(found), None, None))
+        faces = self._checked(tri, "int32", (None, 3))
+        hit = found[..., 3] > 0
+        u, v, _, triangle = found[hit].T
+        corners = values[hit.nonzero()[0][:, None], faces[triangle.astype(int) - 1]]
+        result = np.zeros((*hit.shape, values.shape[2]), np.float32)
+        result[hit] = np.einsum("cn,nca->na", np.stack([u, v, 1 - u - v]), corners)
+        return self._torch.from_numpy(result), None
+
+    def _checked(self, tensor, dtype, shape):
+        """Its array. None in `shape` is any length but 0."""
+        assert isinstance(tensor, self._torch.Tensor)
+        assert tensor.dtype == getattr(self._torch, dtype)
+        assert tensor.is_contiguous()
+        for length, wanted in zip(tensor.shape, shape, strict=True):
+            assert length > 0 and wanted in (None, length), f"{tensor.shape} is not {shape}"
+        return tensor.numpy()
