@@ -1,16 +1,36 @@
-# Every rule runs one job of objecttwin.steps, to the plan that objecttwin.plan wrote for it.
-import shlex
-import sys
-
-from objecttwin.workflow.wiring import Wiring
+# Each job is one call of objecttwin.steps, to the plan that objecttwin.plan wrote for it.
+from objecttwin.workflow.needs import Needs
+from objecttwin.workflow.wiring import JobRule, Wiring
 
 wiring = Wiring(workflow)
 layout = wiring.layout
 
-STEP = (
-    f"{shlex.quote(sys.executable)} -m objecttwin.steps {shlex.quote(str(layout.root))}"
-    " {params.job:q} {params.token} {threads} > {log:q} 2>&1"
-)
+
+def job_rule(name, job, needs):
+    """The job STEP/{id}/... is planned by Planner.STEP(id, ...) and done by steps/STEP.py."""
+    wired = JobRule(wiring, job, needs)
+
+    rule:
+        name: name
+        input:
+            wired.inputs,
+        output:
+            wired.outputs,
+        log:
+            wired.log,
+        params:
+            job=job,
+            token=wired.token,
+        threads: needs.threads
+        resources:
+            **wired.resources,
+        group:
+            wired.group
+        conda:
+            wired.environment
+        localrule: needs.on_submit_host
+        shell:
+            wiring.command
 
 
 wildcard_constraints:

@@ -1,34 +1,16 @@
-FREEZE = "freeze/{domain}/{scene}"
-
-
 rule freeze:
     input:
         layout.targets("inventory"),
 
 
-rule freeze_scene:
-    input:
-        wiring.inputs(FREEZE),
-    output:
-        layout.targets(FREEZE),
-    log:
-        wiring.log(FREEZE),
-    params:
-        job=FREEZE,
-        token=wiring.token(FREEZE),
-    shell:
-        STEP
+job_rule(
+    "freeze_scene",
+    "freeze/{domain}/{scene}",
+    Needs(mem_mb=2000, minutes=10, group="scenes"),
+)
 
-
-rule list_inventory:
-    input:
-        wiring.inputs("inventory"),
-    output:
-        layout.targets("inventory"),
-    log:
-        wiring.log("inventory"),
-    params:
-        job="inventory",
-        token=wiring.token("inventory"),
-    shell:
-        STEP
+job_rule(
+    "list_inventory",
+    "inventory",
+    Needs(mem_mb=600, mem_mb_per_job=0.5, minutes=10, group="statistics"),
+)

@@ -1,16 +1,11 @@
 # The scan is scored as one more generator, named `scan`.
-SCORE = "score/{domain}/{scene}/{generator}"
-
-
-rule score_scene:
-    input:
-        wiring.inputs(SCORE),
-    output:
-        layout.targets(SCORE),
-    log:
-        wiring.log(SCORE),
-    params:
-        job=SCORE,
-        token=wiring.token(SCORE),
-    shell:
-        STEP
+job_rule(
+    "score_scene",
+    "score/{domain}/{scene}/{generator}",
+    Needs(
+        mem_mb=1200,
+        minutes=5,
+        group="scenes",
+        gpu_if=lambda task: task["renderer"] == "nvdiffrast",
+    ),
+)

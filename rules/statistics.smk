@@ -1,29 +1,11 @@
-CELL = "cell/{domain}/{generator}"
+job_rule(
+    "aggregate_cell",
+    "cell/{domain}/{generator}",
+    Needs(mem_mb=600, mem_mb_per_job=0.5, minutes=10, group="statistics"),
+)
 
-
-rule aggregate_cell:
-    input:
-        wiring.inputs(CELL),
-    output:
-        layout.targets(CELL),
-    log:
-        wiring.log(CELL),
-    params:
-        job=CELL,
-        token=wiring.token(CELL),
-    shell:
-        STEP
-
-
-rule aggregate_study:
-    input:
-        wiring.inputs("tables"),
-    output:
-        layout.targets("tables"),
-    log:
-        wiring.log("tables"),
-    params:
-        job="tables",
-        token=wiring.token("tables"),
-    shell:
-        STEP
+job_rule(
+    "aggregate_study",
+    "tables",
+    Needs(mem_mb=600, mem_mb_per_job=0.5, minutes=10, group="statistics"),
+)

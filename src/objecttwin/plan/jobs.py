@@ -25,6 +25,7 @@ class PlannedJob:
     name: str
     token: str
     after: tuple[str, ...]
+    task: dict[str, Any]
     is_done: bool = False
 
 
@@ -47,12 +48,12 @@ def settle(
         write_json(layout.plan(name), {"format_version": FORMAT_VERSION, "token": token, **plan})
     if not is_done:
         layout.receipt(name).unlink(missing_ok=True)
-    return PlannedJob(name, token, tuple(plan["after"]), is_done)
+    return PlannedJob(name, token, tuple(plan["after"]), task, is_done)
 
 
 def read_planned(layout: Layout, name: str) -> PlannedJob:
     plan = read_json(layout.plan(name), FORMAT_VERSION)
-    return PlannedJob(name, plan["token"], tuple(plan["after"]))
+    return PlannedJob(name, plan["token"], tuple(plan["after"]), plan["task"])
 
 
 def begin(layout: Layout, name: str, token: str) -> dict[str, Any]:

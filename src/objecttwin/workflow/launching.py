@@ -3,22 +3,26 @@
 import json
 import re
 import shutil
+import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from objecttwin.errors import InputError
-from objecttwin.files import read_json_or_none
 from objecttwin.layout import Layout
-from objecttwin.plan.jobs import FORMAT_VERSION
 from objecttwin.progress import progress_bar
+from objecttwin.workflow.flags import asks_for_log, snakemake_flags
 from objecttwin.workflow.lock import hold_lock
-from objecttwin.workflow.outcome import failures
+from objecttwin.workflow.outcome import ended_well, failures, is_done
 from objecttwin.workflow.packaged import WORKFLOW_ROOT
 
 _STEPS_DONE = re.compile(r"(\d+) of (\d+) steps \(")
 _TOTAL = re.compile(r"total\s+(\d+)\s*$")
+_STOPPING = "Terminating processes on user request"
+_SLURM_FAULT = re.compile(r"SLURM sbatch failed\..*|SLURM-job .* failed, SLURM status is: \S+")
 
 
 def launch(study: Path, layout: Layout, job: str, store: Path | None, flags: Sequence[str]) -> None:
@@ -29,7 +33,7 @@ def launch(study: Path, layout: Layout, job: str, store: Path | None, flags: Seq
     config = {"study": str(study.absolute()), "results": ".", "launched": True}
     config |= {"store": str(store.absolute())} if store else {}
     command = [
-        *(sys.executable, "-m", "snakemake", *flags),
+        *(sys.executable, "-m", "snakemake", *snakemake_flags(flags)),
         *("--snakefile", str(WORKFLOW_ROOT / "Snakefile")),
         *("--directory", str(layout.root.absolute())),
         *(
@@ -42,38 +46,74 @@ def launch(study: Path, layout: Layout, job: str, store: Path | None, flags: Seq
     hold_lock(layout.work.resolve()).close()
     hold_lock.cache_clear()
     shutil.rmtree(layout.failures, ignore_errors=True)
+    ended_well(layout).unlink(missing_ok=True)
     log = layout.log("snakemake")
     log.parent.mkdir(exist_ok=True)
-    if _follow(command, log):
+    is_shown = asks_for_log(flags)
+    if _follow(command, log, is_shown):
         raise InputError(_explain(layout, log))
+    if not is_shown and not ended_well(layout).exists():  # a question, such as --unlock
+        sys.stderr.write(log.read_text(encoding="utf-8"))
 
 
 def is_finished(layout: Layout, job: str) -> bool:
-    """False after a dry run, say, that left work to do."""
-    plan, receipt = (
-        read_json_or_none(path, FORMAT_VERSION) or {}
-        for path in (layout.plan(job), layout.receipt(job))
-    )
-    return "token" in plan and plan["token"] == receipt.get("token")
+    """False after a dry run or `--dag`, whose output a gap table would spoil."""
+    return ended_well(layout).exists() and is_done(layout, job)
 
 
-def _follow(command: list[str], log: Path) -> int:
-    """Snakemake's account goes to the log, and its progress to the terminal."""
+def _follow(command: list[str], log: Path, is_shown: bool) -> int:
+    """Snakemake's account goes to the log, and either it or its progress to the terminal."""
+    is_stopping = threading.Event()
     with (
         log.open("w", encoding="utf-8", buffering=1) as file,
-        progress_bar("Running jobs") as show,
+        ExitStack() as stack,
         subprocess.Popen(
             command, stderr=subprocess.PIPE, encoding="utf-8", errors="replace"
         ) as process,
+        _stopping_in_order(process, is_stopping),
     ):
         assert process.stderr
+        show = None
         for line in process.stderr:
             file.write(line)
-            if total := _TOTAL.match(line):
+            if line.startswith(_STOPPING):
+                is_stopping.set()
+            if is_shown:
+                sys.stderr.write(line)
+            elif total := _TOTAL.match(line):
+                # Not before, or the bar would be drawn over what a dry run prints.
+                show = show or stack.enter_context(progress_bar("Running jobs"))
                 show(0, int(total[1]))
-            elif done := _STEPS_DONE.match(line):
+            elif show and (done := _STEPS_DONE.match(line)):
                 show(int(done[1]), int(done[2]))
     return process.returncode
+
+
+@contextmanager
+def _stopping_in_order(
+    process: "subprocess.Popen[str]", is_stopping: threading.Event
+) -> Iterator[None]:
+    """Outlives Ctrl-C, so that Snakemake has time to cancel its jobs on the cluster."""
+    received = []
+
+    def pass_on() -> None:
+        # A terminal signals Snakemake too, and a second signal would cut its cleaning short.
+        if not is_stopping.wait(timeout=3):
+            process.send_signal(signal.SIGINT)
+
+    def stop(number: int, _frame: object) -> None:
+        received.append(number)
+        threading.Thread(target=pass_on, daemon=True).start()
+
+    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    if received:
+        print("Interrupted. Finished work is kept; run again to go on.", file=sys.stderr)
+        raise SystemExit(128 + received[0])
 
 
 def _explain(layout: Layout, log: Path) -> str:
@@ -85,4 +125,7 @@ def _explain(layout: Layout, log: Path) -> str:
     text = log.read_text(encoding="utf-8")
     if ours := re.search(r"^Error: (.*)", text, re.MULTILINE | re.DOTALL):
         return ours[1].strip()
-    return "\n".join(["Snakemake stopped:", *text.splitlines()[-15:], f"Its whole log is {log}."])
+    if flag := re.search(r"^\S*snakemake: error: (.*)", text, re.MULTILINE):
+        return f"{flag[1]}. See `objecttwin run --help` and `snakemake --help`."
+    lines = list(dict.fromkeys(_SLURM_FAULT.findall(text)))[-5:] or text.splitlines()[-15:]
+    return "\n".join(["Snakemake stopped:", *lines, f"Its whole log is {log}."])

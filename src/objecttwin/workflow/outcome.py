@@ -2,9 +2,24 @@
 
 from pathlib import Path
 
-from objecttwin.files import read_json
+from objecttwin.files import read_json, read_json_or_none
 from objecttwin.layout import SUMMARY_FILE, Layout
+from objecttwin.plan.jobs import FORMAT_VERSION
 from objecttwin.summary import SUMMARY_VERSION, remarks
+
+
+def ended_well(layout: Layout) -> Path:
+    """Tells the `objecttwin` command that Snakemake ran the study, and did not just describe it."""
+    return layout.work / "ended_well"
+
+
+def is_done(layout: Layout, job: str) -> bool:
+    """False after `--until`, say, has left work to do."""
+    plan, receipt = (
+        read_json_or_none(path, FORMAT_VERSION) or {}
+        for path in (layout.plan(job), layout.receipt(job))
+    )
+    return "token" in plan and plan["token"] == receipt.get("token")
 
 
 def failures(layout: Layout) -> list[str]:

@@ -1,21 +1,31 @@
 """What the rules ask: a job's files, its token, and the jobs that it comes after."""
 
+import logging
+import shlex
 import shutil
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
+from importlib.metadata import distribution
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from snakemake.common import NOTHING_TO_BE_DONE_MSG
+from snakemake.logging import logger
+from snakemake.settings.types import DeploymentMethod
 
 from objecttwin.errors import InputError
 from objecttwin.layout import Layout
 from objecttwin.names import from_wildcard
 from objecttwin.outdated import drop_replaced, set_aside
 from objecttwin.plan.jobs import PlannedJob, read_planned
+from objecttwin.workflow import in_environment
 from objecttwin.workflow.lock import hold_lock
-from objecttwin.workflow.outcome import failures, outcome_text
+from objecttwin.workflow.needs import Needs, literal
+from objecttwin.workflow.outcome import ended_well, failures, is_done, outcome_text
 from objecttwin.workflow.packaged import DEMO_STUDY
+from objecttwin.workflow.spawning import repair_spawning
 
 if TYPE_CHECKING:
     from objecttwin.plan.planner import Planner
@@ -34,36 +44,71 @@ def _ending_on_bad_input() -> Iterator[None]:
         raise SystemExit(1) from None
 
 
+class JobRule:
+    """The directives of the rule for the jobs that `pattern` names with the wildcards filled in."""
+
+    def __init__(self, wiring: "Wiring", pattern: str, needs: Needs) -> None:
+        self._wiring, self._pattern = wiring, pattern
+        self.outputs = wiring.layout.targets(pattern)
+        self.log = str(wiring.layout.log(pattern))
+        self.resources = needs.resources(self._job, self._n_gathered)
+        self.group = needs.group_of(self._job)
+        self.environment = needs.environment_of(self._job)
+
+    def inputs(self, wildcards: Any) -> list[str]:
+        job, layout = self._job(wildcards), self._wiring.layout
+        return [str(layout.plan(job.name)), *(str(layout.receipt(one)) for one in job.after)]
+
+    def token(self, wildcards: Any) -> str:
+        return self._job(wildcards).token
+
+    def _job(self, wildcards: Any) -> PlannedJob:
+        return self._wiring.job(self._pattern.format(**wildcards))
+
+    def _n_gathered(self, wildcards: Any) -> int:
+        after = self._job(wildcards).after
+        cells = (self._wiring.job(name) for name in after if name.startswith("cell/"))
+        return len(after) + sum(len(cell.after) for cell in cells)
+
+
 class Wiring:
     """Plans in the main process, and only reads the plans where a cluster job parses the rules."""
 
     def __init__(self, workflow: Any) -> None:
+        self._workflow = workflow
         self._config: Mapping[str, Any] = workflow.config_settings.config
         self._study_files = list(workflow.config_settings.configfiles)
-        self._is_main = workflow.is_main_process
+        self._known: dict[str, PlannedJob] = {}
         self.layout = Layout(Path(str(self._config.get("results", "results"))))
+        with _ending_on_bad_input():
+            if set(str(self.layout.root)) & set("{}"):
+                raise InputError(
+                    f"{self.layout.root}: Snakemake would read these braces as a wildcard. Use "
+                    "`--directory FOLDER --config results=.`, or `objecttwin run --results FOLDER`."
+                )
+        repair_spawning()
+        if workflow.is_main_process:
+            logger.addFilter(self._notice_nothing_to_do)
 
-    def inputs(self, pattern: str) -> Callable[[Any], list[str]]:
-        """For the job that `pattern` names with the wildcards filled in."""
+    @property
+    def command(self) -> str:
+        """Every rule's shell command."""
+        start = [sys.executable, "-P", "-m", "objecttwin.steps"]
+        if DeploymentMethod.CONDA in self._workflow.deployment_settings.deployment_method:
+            installed_in = str(distribution("objecttwin").locate_file(""))
+            start = ["python", "-P", in_environment.__file__, installed_in]
+        fixed = literal(shlex.join([*start, str(self.layout.root)]))
+        return fixed + " {params.job:q} {params.token} {threads} > {log:q} 2>&1"
 
-        def files(wildcards: Any) -> list[str]:
-            job = self._job(pattern.format(**wildcards))
-            return [
-                str(self.layout.plan(job.name)),
-                *(str(self.layout.receipt(one)) for one in job.after),
-            ]
-
-        return files
-
-    def token(self, pattern: str) -> Callable[[Any], str]:
-        return lambda wildcards: self._job(pattern.format(**wildcards)).token
-
-    def log(self, job: str) -> str:
-        return str(self.layout.log(job))
+    def job(self, name: str) -> PlannedJob:
+        if name not in self._known:
+            with _ending_on_bad_input():
+                self._known[name] = self._look_up(name)
+        return self._known[name]
 
     def all_tables(self, _wildcards: Any) -> list[str]:
         """Snakemake would not rebuild a deleted table that only another table came from."""
-        jobs = ["tables", *self._job("tables").after]
+        jobs = ["tables", *self.job("tables").after]
         return [file for job in jobs for file in self.layout.targets(job)]
 
     def on_start(self) -> None:
@@ -74,27 +119,34 @@ class Wiring:
 
     def on_success(self) -> None:
         drop_replaced(self.layout)
-        if not self._config.get("launched"):
-            planned = self._planner.planned
-            last = (
-                ["tables"]
-                if "tables" in planned
-                else [job for job in planned if self.layout.tables_of(job)]
-            )
-            print("\n".join(outcome_text(self.layout, job) for job in last))
+        self._tell_outcome()
 
     def on_error(self) -> None:
         if not self._config.get("launched"):
             print("\n".join(f"Error: {line}" for line in failures(self.layout)), file=sys.stderr)
 
-    def _job(self, name: str) -> PlannedJob:
-        with _ending_on_bad_input():
-            if not self._is_main:
-                return read_planned(self.layout, name)
-            step, *ids = name.split("/")
-            return self._planner.planned.get(name) or getattr(self._planner, step)(
-                *(ids if step == "cell" else map(from_wildcard, ids))
-            )
+    def _notice_nothing_to_do(self, record: logging.LogRecord) -> bool:
+        """Snakemake calls no handler for a run that has no job."""
+        if record.msg == NOTHING_TO_BE_DONE_MSG and not self._workflow.dryrun:
+            self._tell_outcome()
+        return True
+
+    def _tell_outcome(self) -> None:
+        if self._config.get("launched"):
+            ended_well(self.layout).touch()
+            return
+        planned = self._planner.planned
+        for job in ["tables"] if "tables" in planned else planned:
+            if self.layout.tables_of(job) and is_done(self.layout, job):
+                print(outcome_text(self.layout, job))
+
+    def _look_up(self, name: str) -> PlannedJob:
+        if not self._workflow.is_main_process:
+            return read_planned(self.layout, name)
+        step, *ids = name.split("/")
+        return self._planner.planned.get(name) or getattr(self._planner, step)(
+            *(ids if step == "cell" else map(from_wildcard, ids))
+        )
 
     @cached_property
     def _planner(self) -> "Planner":

@@ -1,0 +1,58 @@
+"""The flags that the `objecttwin` command hands on to Snakemake."""
+
+from argparse import ArgumentParser
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from objecttwin.errors import InputError
+from objecttwin.workflow.packaged import WORKFLOW_ROOT
+
+_PROFILES = WORKFLOW_ROOT / "profiles"
+# Ours would override these in silence.
+_RESERVED = {
+    "--config",
+    "-C",
+    "--configfile",
+    "--configfiles",
+    "--directory",
+    "-d",
+    "--snakefile",
+    "-s",
+}
+_TALKATIVE = {"--verbose", "--printshellcmds", "-p", "--debug-dag"}
+
+
+def snakemake_flags(typed: Sequence[str]) -> list[str]:
+    if reserved := _RESERVED.intersection(flag.partition("=")[0] for flag in typed):
+        raise InputError(
+            f"{min(reserved)} is not taken here. Put settings in the study file, and name "
+            "folders with --results and --store."
+        )
+    parser = ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--profile", action="append", default=[])
+    parser.add_argument("--report", nargs="?", const="report.html")
+    known, rest = parser.parse_known_args(typed)
+    return [
+        # Named, since Snakemake would prefer any ./default or ./profiles/default.
+        f"--workflow-profile={_PROFILES / 'default'}",
+        *rest,
+        *(f"--profile={_profile(name)}" for name in known.profile),
+        # Snakemake would take the path from the results folder.
+        *([f"--report={Path(known.report).absolute()}"] if known.report else []),
+    ]
+
+
+def asks_for_log(typed: Sequence[str]) -> bool:
+    return not _TALKATIVE.isdisjoint(typed)
+
+
+def _profile(name: str) -> str:
+    """The user's profile of this name, or else the packaged one."""
+    from snakemake.cli import get_profile_dir
+
+    if name != "slurm" or get_profile_dir(name):
+        return name
+    if not find_spec("snakemake_executor_plugin_slurm"):
+        raise InputError("Slurm needs an extra: pip install 'objecttwin[slurm]'")
+    return str(_PROFILES / name)
