@@ -12,6 +12,7 @@ from support.tiny_study import read_rows, run_in_process
 from objecttwin import render_depth
 from objecttwin.errors import InputError
 from objecttwin.layout import Layout
+from objecttwin.plan.planner import Planner
 from objecttwin.render import nvdiffrast_setup
 from objecttwin.store import code
 
@@ -78,6 +79,19 @@ def test_optional_libraries_outdate_nothing_that_ran_without_them(tiny, pretend_
     assert not tiny.run().started
     pretend_installed(numpy="99.0")
     assert "score room/a/made chair_1" in tiny.run().computed
+
+
+def test_open3d_restarts_the_freezing_of_a_scene_that_it_may_have_fused(tiny, pretend_installed):
+    def token():
+        return Planner(tiny.save(), Layout(tiny.results)).freeze("room", "a").token
+
+    tiny.results.mkdir()
+    (tiny.folder / "boxes").mkdir()
+    tiny.content["domains"]["room"] |= {"boxes": "boxes", "objects": None}
+    before = token()
+    assert token() == before
+    pretend_installed(open3d="9.0")
+    assert token() != before
 
 
 @pytest.mark.parametrize("library", ["torch", "nvdiffrast"])

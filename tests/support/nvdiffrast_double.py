@@ -43,6 +43,7 @@ class OpenGlDouble:
 
     def __init__(self, monkeypatch):
         self._torch = torch = pytest.importorskip("torch", exc_type=ImportError)
+        torch.set_num_threads(1)  # idle threads spin, and other test workers want the cores
         self._gl, self._program = _opengl()
         self._context, self.calls = object(), []
         connection = self, self._context, torch.device("cpu")
