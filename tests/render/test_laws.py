@@ -90,6 +90,14 @@ def test_what_is_nearer_than_the_near_plane_hides_nothing():
     assert (render(join(sheets), centred_camera()) == 2).all()
 
 
+@pytest.mark.parametrize("cells", [1, 12, 90])
+def test_a_surface_barely_in_front_of_one_drawn_earlier_is_not_taken_for_hidden(cells):
+    # A near face, out of view, gets the first cluster drawn first; copies fill that cluster.
+    near = rectangle(0.1, 0.1, 1).transformed(affine(translation=(50, 0, 0)))
+    mesh = join([near, *[rectangle(2, 2, 2)] * 31, rectangle(2, 2, 1.999999, cells)])
+    assert (render(mesh, centred_camera()) == np.float32(1.999999)).all()
+
+
 def test_triangles_of_no_area_draw_nothing():
     on_a_row_of_pixels = [[-1, 0, 2], [0, 0, 2], [1, 0, 2], [0, 0, -1], [0.5, 0, 5]]
     faces = [[0, 1, 2], [1, 1, 1], [0, 0, 2], [0, 2, 3], [0, 2, 4]]
