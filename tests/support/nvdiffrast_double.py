@@ -34,7 +34,6 @@ def _opengl():
     except Exception as error:  # glcontext raises nothing narrower
         pytest.skip(f"no OpenGL through EGL: {error}")
     gl.enable_only(moderngl.DEPTH_TEST)
-    gl.depth_func = "<="
     return gl, gl.program(vertex_shader=VERTEX_SHADER, fragment_shader=FRAGMENT_SHADER)
 
 

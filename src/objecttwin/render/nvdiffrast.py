@@ -179,10 +179,10 @@ def _clip_positions(vertices: Tensor, projections: Tensor) -> Tensor:
     for axis in (1, 2):
         xyw.addcmul_(projections[..., axis, None], vertices[:, axis])
     x, y, z_m = xyw.unbind(1)
-    # There is no far plane. The near one moves out toward a mesh that lies wholly beyond it,
-    # which clips nothing and gives the depth test far more digits.
+    # z/w is -near/z: -1 on the near plane, and never close to the far plane's 1. The near plane
+    # moves out toward a mesh that lies wholly beyond it, which gives the depth test more digits.
     near_m = (z_m.amin(1, keepdim=True) / 2).nan_to_num(0).clamp(min=NEAR_PLANE_M)
-    return torch.stack([part.float() for part in (x, y, z_m - 2 * near_m, z_m)], dim=2)
+    return torch.stack([part.float() for part in (x, y, -near_m.expand_as(z_m), z_m)], dim=2)
 
 
 def _tally(
