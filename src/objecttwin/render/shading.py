@@ -1,0 +1,177 @@
+"""Colour pictures of a mesh, on the CPU.
+
+Surfaces are opaque, two-sided and matte. The one light is at the camera: a face sends back
+`AMBIENT + (1 - AMBIENT) * |cos|` of its colour, where the angle is between its normal and the
+pixel's ray. Turning the camera about its own centre therefore changes no point's colour.
+"""
+
+import io
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from objecttwin.assets.files.appearance import NO_MATERIAL, Appearance, linear_from_srgb
+from objecttwin.geometry.arrays import Floats, Floats32, Indices, Pixels
+from objecttwin.geometry.camera import Camera, resize_intrinsics
+from objecttwin.geometry.transforms import compose, transform_points
+from objecttwin.render.arguments import check_indices
+from objecttwin.render.cpu import _projections
+from objecttwin.render.kernels.triangles import project
+from objecttwin.render.shading_faces import find_faces
+
+AMBIENT = 0.4
+# Linear, for a face that has no colour of any kind.
+GREY = 0.5
+
+_LINEAR_FROM_BYTE = linear_from_srgb(np.arange(256, dtype=np.uint8)[:, None])[:, 0]
+_PIXELS_AT_A_TIME = 16384
+
+
+class Picture(NamedTuple):
+    rgba: Pixels  # (h, w, 4) sRGB; alpha is the share covered, and is not premultiplied
+    depth_m: Floats32  # (h, w) camera z, inf where empty
+
+
+class ShadedRenderer:
+    """One painted mesh, ready to render any number of times, from any number of threads."""
+
+    def __init__(self, appearance: Appearance) -> None:
+        self._appearance = appearance
+        self._vertices = appearance.mesh.vertices.reshape(-1, 3)
+        self._faces = appearance.mesh.faces.reshape(-1, 3)
+        if len(self._faces):
+            check_indices(self._faces, len(self._vertices))
+        # One row a material, then one that `NO_MATERIAL` indexes.
+        plain = GREY if appearance.vertex_colours is None else 1.0
+        self._base_colours = np.array(
+            [*(material.base_colour[:3] for material in appearance.materials), (plain,) * 3]
+        )
+        decode = cache(_decoded)
+        self._textures = [decode(material.texture) for material in appearance.materials] + [None]
+
+    def render(
+        self, camera: Camera, world_from_mesh: Floats | None = None, supersample: int = 1
+    ) -> Picture:
+        """The mesh at any affine placement; where it covers is the depth renderer's answer.
+
+        With `supersample` n, a pixel is the mean of n x n samples, and its depth their least.
+        """
+        if supersample < 1:
+            raise ValueError(f"supersample must be at least 1, not {supersample}")
+        shape = (camera.height * supersample, camera.width * supersample)
+        intrinsics = resize_intrinsics(camera.intrinsics, (camera.height, camera.width), shape)
+        fine = Camera(intrinsics, camera.camera_from_world, *shape)
+        world_from_mesh = np.eye(4) if world_from_mesh is None else world_from_mesh
+        depth_m, seen = self._visible(fine, world_from_mesh)
+
+        camera_from_mesh = compose(camera.camera_from_world, world_from_mesh)
+        hits = np.flatnonzero(seen >= 0)
+        v, u = np.divmod(hits, shape[1])
+        colours = np.empty((len(hits), 3))
+        for start in range(0, len(hits), _PIXELS_AT_A_TIME):
+            run = slice(start, start + _PIXELS_AT_A_TIME)
+            faces = seen.take(hits[run])
+            corners = self._vertices.take(self._faces.take(faces, axis=0).T.ravel(), axis=0)
+            corners_m = transform_points(camera_from_mesh, corners).reshape(3, -1, 3)
+            weights, facing = _meet(corners_m, _rays(intrinsics, u[run], v[run]))
+            light = AMBIENT + (1 - AMBIENT) * facing
+            colours[run] = self._colours(faces, weights) * light[:, None]
+
+        owners = v // supersample * camera.width + u // supersample
+        rgba = _averaged(colours, owners, camera.height * camera.width, supersample**2)
+        samples_m = [
+            depth_m[i::supersample, j::supersample] for i, j in np.ndindex((supersample,) * 2)
+        ]
+        return Picture(rgba.reshape(camera.height, camera.width, 4), np.min(samples_m, axis=0))
+
+    def _visible(self, camera: Camera, world_from_mesh: Floats) -> tuple[Floats32, Indices]:
+        """Each pixel's depth and face; inf and -1 where it is empty."""
+        points = np.empty((len(self._vertices), 4))
+        project(self._vertices, _projections([camera], world_from_mesh[None])[0], points)
+        padded = (camera.height + 1, camera.width + 1)
+        depth_m, seen = np.full(padded, np.inf, np.float32), np.full(padded, -1, np.int32)
+        find_faces(points, self._faces.view(np.uint32), depth_m, seen)
+        return depth_m[:-1, :-1], np.ascontiguousarray(seen[:-1, :-1])
+
+    def _colours(self, faces: Indices, weights: Floats) -> Floats:
+        """(n, 3) linear RGB at points given by their face and their (3, n) corner weights."""
+        surface = self._appearance
+        materials = np.full(len(faces), NO_MATERIAL)
+        if surface.face_materials is not None:
+            materials = surface.face_materials.take(faces)
+        colours = self._base_colours.take(materials, axis=0)
+        if surface.vertex_colours is not None:
+            corners = surface.vertex_colours.take(self._faces.take(faces, axis=0), axis=0)
+            colours *= np.einsum("cn,nck->nk", weights, corners[..., :3])
+        if surface.corner_uvs is not None:
+            uvs = np.einsum("cn,nck->nk", weights, surface.corner_uvs.take(faces, axis=0))
+            for material in np.unique(materials):
+                if (texture := self._textures[material]) is not None:
+                    using = materials == material
+                    colours[using] *= _sampled(texture, uvs[using])
+        return colours
+
+
+def on_background(rgba: Pixels, colour: tuple[int, int, int] = (255, 255, 255)) -> Pixels:
+    """(h, w, 3): the picture laid over one colour."""
+    picture = Image.fromarray(rgba)
+    behind = Image.new("RGBA", picture.size, colour)
+    return np.asarray(Image.alpha_composite(behind, picture).convert("RGB"))
+
+
+def _decoded(encoded: bytes | None) -> Pixels | None:
+    """A texture that is missing, damaged or in a GPU's own format leaves the other colours."""
+    try:
+        return np.asarray(Image.open(io.BytesIO(encoded or b"")).convert("RGB"))
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
+        return None
+
+
+def _rays(intrinsics: Floats, u: Indices, v: Indices) -> Floats:
+    (fx, skew, cx), (_, fy, cy) = intrinsics[:2]
+    y = (v - cy) / fy
+    return np.stack([(u - cx - skew * y) / fx, y, np.ones_like(y)], axis=1)
+
+
+def _meet(corners_m: Floats, rays: Floats) -> tuple[Floats, Floats]:
+    """Where (n, 3) rays meet (3, n, 3) faces: (3, n) corner weights, and |cos| with the normal."""
+
+    def dot(left: Floats, right: Floats) -> Floats:
+        return np.einsum("nk,nk->n", left, right)
+
+    a, b, c = corners_m
+    normals, across = np.cross(b - a, c - a), np.cross(rays, a)
+    along = dot(normals, rays)
+    with np.errstate(divide="ignore", invalid="ignore"):  # a face seen edge-on
+        weight_b, weight_c = -dot(across, c - a) / along, dot(across, b - a) / along
+        facing = np.abs(along) / np.sqrt(dot(normals, normals) * dot(rays, rays))
+        weights = np.stack([1 - weight_b - weight_c, weight_b, weight_c])
+    return np.nan_to_num(weights).clip(0, 1), np.nan_to_num(facing)
+
+
+def _sampled(texture: Pixels, uvs: Floats) -> Floats:
+    """(n, 3) linear RGB, interpolated between four texels. The image repeats."""
+    height, width = texture.shape[:2]
+    x, y = (np.nan_to_num(uvs) % 1 * (width, height) - 0.5).T
+    left, top = np.floor(x).astype(np.intp), np.floor(y).astype(np.intp)
+    colours = np.zeros((len(uvs), 3))
+    for row in (top, top + 1):
+        for column in (left, left + 1):
+            texels = texture.reshape(-1, 3).take(row % height * width + column % width, axis=0)
+            share = (1 - np.abs(y - row)) * (1 - np.abs(x - column))
+            colours += _LINEAR_FROM_BYTE.take(texels) * share[:, None]
+    return colours
+
+
+def _averaged(colours: Floats, owners: Indices, pixels: int, samples: int) -> Pixels:
+    """(pixels, 4) sRGB, from the linear colours of the samples that hit and the pixel of each."""
+    counts = np.bincount(owners, minlength=pixels)
+    covered = np.flatnonzero(counts)
+    sums = np.stack([np.bincount(owners, one, pixels).take(covered) for one in colours.T], axis=1)
+    linear = np.nan_to_num(sums / counts[covered, None]).clip(0, 1)
+    shown = np.where(linear <= 0.0031308, linear * 12.92, 1.055 * linear ** (1 / 2.4) - 0.055)
+    rgba = np.zeros((pixels, 4), np.uint8)
+    rgba[covered] = np.rint(255 * np.column_stack([shown, counts[covered] / samples]))
+    return rgba

@@ -1,0 +1,37 @@
+"""Which face each pixel sees. The depth renderer's kernels decide every pixel, so the two agree."""
+
+import numpy as np
+from numba import float32, float64, int32, uint32
+
+from objecttwin.geometry.arrays import Floats, Floats32, Indices
+from objecttwin.render.kernels.clusters import face_at, pixels
+from objecttwin.render.kernels.compiling import kernel, read, written
+from objecttwin.render.kernels.lanes import lane, pack
+from objecttwin.render.kernels.triangles import CLIP_M, U, V, Z, clip, corner_bounds, draw_tiny
+
+
+@kernel(read(float64), read(uint32), written(float32), written(int32))
+def find_faces(points: Floats, faces: Indices, depth_m: Floats32, seen: Indices) -> None:
+    """Draws in `depth_m`, and notes in `seen` the first face to reach each pixel's depth.
+
+    `points` are as `project` gives them. Both images have a spare last row and column.
+    """
+    first, last = pack((0, 0, 0, 0)), pack((seen.shape[1] - 2, seen.shape[0] - 2, 0, 0))
+    outline, quad_m = np.empty((4, 4)), np.empty((2, 2), np.float32)
+    for index in range(len(faces)):
+        face = face_at(faces, index)
+        low, high = corner_bounds(points, face)
+        if lane(low, Z) < CLIP_M:
+            _, low, high = clip(points, face, outline)
+        low, high, in_view = pixels(low, high, first, last)
+        if not in_view:
+            continue
+        for v in range(int(lane(low, V)), int(lane(high, V)) + 1, 2):
+            for u in range(int(lane(low, U)), int(lane(high, U)) + 1, 2):
+                quad_m[0, 0] = quad_m[0, 1] = quad_m[1, 0] = quad_m[1, 1] = np.inf
+                draw_tiny(points, face, float(u), float(v), quad_m, v, u)
+                for row in range(2):
+                    for column in range(2):
+                        if quad_m[row, column] < depth_m[v + row, u + column]:
+                            depth_m[v + row, u + column] = quad_m[row, column]
+                            seen[v + row, u + column] = index
