@@ -66,6 +66,11 @@ def run(job: Job) -> list[Path]:
                 f"{instance}/{name}": source(Path(file), one["recipe"]["inputs"][name])
                 for instance, one in lineage.items()
                 for name, file in one["files"].items()
+            }
+            | {
+                f"{instance}/asset": source(asset.path, None)
+                for instance, asset in assets.items()
+                if not lineage[instance]["files"]
             },
             "assets": listing and {"source": listing["source"], "example": path and str(path)},
         }

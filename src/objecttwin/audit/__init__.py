@@ -1,0 +1,1 @@
+"""Checking and explaining a results folder, from its provenance records. Nothing here alters it."""

@@ -1,0 +1,140 @@
+"""Doing a sample of the work again, from the inputs and with an empty store."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from objecttwin.audit.chain import Chain, Link
+from objecttwin.audit.findings import counted
+from objecttwin.audit.lock import departures, scene_lock
+from objecttwin.audit.present import Present
+from objecttwin.audit.values import Pair
+from objecttwin.errors import InputError
+from objecttwin.frozen.index import SceneIndex
+from objecttwin.layout import Layout
+from objecttwin.names import some_of
+from objecttwin.plan.jobs import settle
+from objecttwin.stats.compute import cell_statistics
+from objecttwin.stats.terms import MEASURES
+from objecttwin.steps import freeze, score
+from objecttwin.steps.job import Job
+from objecttwin.store.digests import json_digest
+from objecttwin.study.model import SCAN
+from objecttwin.study.settings import Statistics
+from objecttwin.tables.files import as_table, read_table
+from objecttwin.tables.schemas import TABLES
+
+# Last-bit differences between machines can move a pixel or two across an edge.
+TOLERANCE = 0.002
+# Named one by one, so that a step that costs money is never run again.
+_STEPS = {"freeze": freeze.run, "score": score.run}
+_COMPARED = {
+    "instances": ("status", "n_views", *MEASURES, "world_from_asset", "asset_sha256"),
+    "gaps": ("n_instances", "n_scenes", "gap", "ci_low", "ci_high", "t_low", "t_high"),
+}
+
+
+def sample_of(scenes: Iterable[Link], size: int, seed: int) -> list[Link]:
+    """By hash, so that a seed means the same in every version of Python."""
+    return sorted(scenes, key=lambda link: json_digest([seed, link.job]))[:size]
+
+
+def recompute(chain: Chain, present: Present, size: int, seed: int) -> None:
+    """For a chain with no fault."""
+    findings, work = chain.findings, _Recomputation(chain, present)
+    at_hand = [link for link in chain.of_step("freeze") if _is_at_hand(chain, present, link)]
+    if not at_hand:
+        raise InputError("--recompute needs the study and some scene's inputs on this machine.")
+    sample = sample_of(at_hand, size, seed)
+    by_scene: dict[tuple[str, str], list[Link]] = {_place(link): [link] for link in sample}
+    for link in chain.of_step("score"):
+        if _place(link) in by_scene and _is_at_hand(chain, present, link):
+            by_scene[_place(link)].append(link)
+        elif _place(link) in by_scene:
+            findings.unchecked.append(f"recomputing {link.job}, whose assets are not here")
+    rows = [row for links in by_scene.values() for row in work.scene(links)]
+    for link in chain.of_step("cell"):
+        work.cell(link, rows)
+    if not findings.faults:
+        findings.passed.append(
+            f"recomputed {counted(len(sample), 'scene')} from the inputs "
+            f"({some_of(map('/'.join, by_scene), 5)}): the freezing, {counted(len(rows), 'score')}"
+            f" and the gaps agree. The largest difference is {work.largest:.2g}, "
+            f"and the tolerance {TOLERANCE}"
+        )
+
+
+def _place(link: Link) -> tuple[str, str]:
+    return link.task["domain"], link.task["scene"]
+
+
+def _is_at_hand(chain: Chain, present: Present, link: Link) -> bool:
+    locate = present.locator(link)
+    return link.job in present.tasks and all(
+        locate(one["path"]).exists()
+        for one in chain.record(link.job)["sources"].values()
+        if one["sha256"]
+    )
+
+
+class _Recomputation:
+    def __init__(self, chain: Chain, present: Present) -> None:
+        self.chain, self.present = chain, present
+        self.largest = 0.0
+
+    def scene(self, links: Sequence[Link]) -> list[dict[str, Any]]:
+        """Runs a scene's jobs, its freezing first. Returns their rows of `instances`."""
+        rows, place = [], _place(links[0])
+        with TemporaryDirectory(prefix="objecttwin-audit-") as scratch:
+            layout = Layout(Path(scratch))
+            for link in links:
+                job = Job(layout, link.job, self.present.tasks[link.job] | {"store": None})
+                settle(layout, job.name, job.task, [])
+                _STEPS[link.step](job)
+                rows += job.record_of(job.name).get("rows", {}).get("instances", [])
+            folder = self.chain.layout.frozen(*place)
+            old, new = (scene_lock(SceneIndex(one)) for one in (folder, layout.frozen(*place)))
+        for pair in departures(old, new):
+            self.chain.findings.fault("differs", folder, pair.told("is", "recomputes to"))
+        return rows
+
+    def cell(self, link: Link, fresh: Sequence[Mapping[str, Any]]) -> None:
+        cell = link.task["domain"], link.task["generator"]
+        rows = [one for one in fresh if one["domain"] == cell[0]]
+        rows = [one for one in rows if one["generator"] in (cell[1], SCAN)]
+        if not rows:
+            return
+        folder = self.chain.layout.cell(*cell)
+        instances = read_table("instances", folder)
+        sampled = instances.filter(pc.field("scene").isin({row["scene"] for row in rows}))
+        self._compare("instances", folder, sampled.to_pylist(), rows)
+        gaps = cell_statistics(instances, Statistics(**link.task["statistics"]), [cell])["gaps"]
+        published = read_table("gaps", folder).to_pylist()
+        self._compare("gaps", folder, published, as_table("gaps", gaps).to_pylist())
+
+    def _compare(
+        self,
+        table: str,
+        folder: Path,
+        published: Iterable[Mapping[str, Any]],
+        fresh: Iterable[Mapping[str, Any]],
+    ) -> None:
+        by_key = {tuple(row[part] for part in TABLES[table].key): row for row in published}
+        for row in fresh:
+            key = tuple(row[part] for part in TABLES[table].key)
+            for column in _COMPARED[table]:
+                old, new = by_key.get(key, {}).get(column), row.get(column)
+                if not self._agree(old, new):
+                    why = Pair(("/".join(key), column), old, new).told("is", "recomputes to")
+                    self.chain.findings.fault("differs", folder / f"{table}.parquet", why)
+
+    def _agree(self, old: Any, new: Any) -> bool:
+        if not (isinstance(old, float | list) and isinstance(new, float | list)):
+            return bool(old == new)
+        difference = float(np.abs(np.subtract(old, new)).max())
+        self.largest = max(self.largest, difference)
+        return difference <= TOLERANCE

@@ -1,0 +1,120 @@
+"""Each claim, against a pipeline that breaks it while keeping its records in perfect order."""
+
+import pytest
+from PIL import Image
+from support.auditing import Audit
+
+from objecttwin.frozen.index import SceneIndex
+from objecttwin.steps import cell, score, tables
+from objecttwin.steps.job import Job
+
+
+def tamper(monkeypatch, module, table, change):
+    """Makes a step write `change(rows)` in place of a table's rows."""
+    write = module.write_table
+
+    def writing(name, rows, folder):
+        if name == table:
+            rows = change(rows if isinstance(rows, list) else rows.to_pylist())
+        write(name, rows, folder)
+
+    monkeypatch.setattr(module, "write_table", writing)
+
+
+def test_the_claims_hold(whole):
+    audit = Audit(whole.results).passes()
+    assert "nothing frozen depends on an asset" in audit.section("Checked")
+    assert "one denominator" in audit.section("Checked")
+    assert "one input" not in audit.section("Checked")
+    assert "unknown for 2 instances of room: listed and made" in audit.section("Not checked")
+
+
+def test_an_asset_that_freezing_read(tiny):
+    tiny.content["generators"] = {"own": {"assets": "captures/a/objects/{instance}.obj"}}
+    tiny.run()
+    audit = Audit(tiny.results).names("untrue", tiny.results / "provenance/freeze/room/a.json")
+    assert "objects/chair_1.obj" in audit.text
+
+
+def test_a_score_against_other_frozen_data(tiny, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(SceneIndex, "geometry_digest", lambda self, one: f"{self.folder.name}{one}")
+        tiny.run()
+    Audit(tiny.results).names("untrue", *tiny.results.glob("provenance/score/*/*/*.json"))
+
+
+@pytest.mark.parametrize(
+    ("table", "change"),
+    [
+        ("instances", lambda rows: rows[:-1]),
+        ("views", lambda rows: rows[1:]),
+        ("views", lambda rows: [rows[0] | {"support_px": 7}, *rows[1:]]),
+        ("gaps", lambda rows: [rows[0] | {"n_instances": 3}, *rows[1:]]),
+    ],
+)
+def test_an_endpoint_with_its_own_denominator(tiny, monkeypatch, table, change):
+    tamper(monkeypatch, cell, table, change)
+    tiny.run("cell", "room", "made")
+    audit = Audit(tiny.results)
+    assert audit.code == 1
+    assert ("untrue", tiny.results / f"cells/room/made/{table}.parquet") in audit.faults
+
+
+@pytest.fixture
+def paired(tiny, monkeypatch):
+    """Two generators with known inputs, which differ for the instances in `tiny.differing`."""
+    tiny.content["generators"]["twin"] = tiny.content["generators"]["made"]
+    tiny.differing, record = set(), Job.record
+
+    def with_inputs(job, provenance, *more):
+        for row in provenance.get("rows", {}).get("instances", []):
+            row["input_sha256"] = row["generator"] if row["instance"] in tiny.differing else "same"
+        return record(job, provenance, *more)
+
+    monkeypatch.setattr(Job, "record", with_inputs)
+    return tiny
+
+
+def test_pairs_with_one_input_pass_and_others_are_left_out(paired):
+    paired.differing = {"crate_1"}
+    paired.run()
+    audit = Audit(paired.results, "--instance", "room/a/chair_1").passes()
+    assert "paired generators had one input" in audit.section("Checked")
+    assert "leaves out 2 pairs" in audit.section("Notes")
+    assert "generator's input: sha256 same" in audit.text
+
+
+def test_pairing_different_inputs(paired, monkeypatch):
+    paired.differing = {"crate_1"}
+    blind = {"n_instances": 4, "n_input_mismatch": 0}
+    tamper(monkeypatch, tables, "paired", lambda rows: [row | blind for row in rows])
+    paired.run()
+    Audit(paired.results).names("untrue", paired.results / "tables/paired.parquet")
+
+
+@pytest.mark.parametrize(("error", "is_fault"), [(0.0005, False), (0.01, True)])
+def test_recomputing_bypasses_a_wrong_store(tiny, monkeypatch, error, is_fault):
+    right = score.measures_by_role
+
+    def wrong(one):
+        return right(one) | {"mask_iou": right(one)["mask_iou"] - error}
+
+    with monkeypatch.context() as patch:
+        patch.setattr(score, "measures_by_role", wrong)
+        tiny.run()
+    Audit(tiny.results).passes()
+    audit = Audit(tiny.results, "--recompute", 1)
+    if is_fault:
+        audit.names("differs", tiny.results / "cells/room/made/instances.parquet")
+    else:
+        assert "largest difference is 0.0005" in audit.passes().text
+
+
+def test_recomputing_finds_wrong_gaps_and_wrong_freezing(tiny, monkeypatch):
+    with monkeypatch.context() as patch:
+        tamper(patch, cell, "gaps", lambda rows: [row | {"gap": 0.9} for row in rows])
+        patch.setattr(Image, "fromarray", lambda pixels, make=Image.fromarray: make(pixels // 2))
+        tiny.run()
+    Audit(tiny.results, "--recompute", 2).names(
+        "differs", tiny.results / "cells/room/made/gaps.parquet", *tiny.results.glob("frozen/*/*")
+    )
