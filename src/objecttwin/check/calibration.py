@@ -14,6 +14,7 @@ from objecttwin.layout import Layout
 from objecttwin.names import some_of
 
 _BY_SCENE = "world_from_mesh"
+_MISFIT_SHARE = 0.5
 
 
 class Calibration:
@@ -26,7 +27,7 @@ class Calibration:
         findings, subject, agreement = self._findings, self._subject(scene), scene.agreement
         figures = (
             f"agreement {agreement.share:.3f}, seen {agreement.seen_share:.3f} "
-            f"({agreement.tested} of {len(scene.instances)} instances, {agreement.frames} frames)"
+            f"(instances: {agreement.tested} of {len(scene.instances)}, frames: {agreement.frames})"
         )
         picture = self._layout.overlay(self._domain, scene.name)
         write_overlay(picture, scene, f"{subject}: {scene.fault or figures}")
@@ -58,8 +59,8 @@ class Calibration:
     def conclude(self) -> None:
         """Most keys hold for a whole domain, so scenes that need different ones must part."""
         groups: dict[tuple[tuple[str, object], ...], list[str]] = defaultdict(list)
-        for scene, keys in self._wanted.items():
-            groups[tuple(keys.items())].append(scene)
+        for scene, wanted in self._wanted.items():
+            groups[tuple(wanted.items())].append(scene)
         section = f"domains.{self._domain}"
         for keys, scenes in groups.items():
             if keys and len(groups) > 1:
@@ -83,7 +84,7 @@ class Calibration:
     def _name_misfits(self, scene: Scene) -> None:
         """A few objects that were moved after scanning do not fail a scene."""
         shares = scene.agreement.shares
-        misfits = np.flatnonzero(shares < scene.settings.min_agreement)
+        misfits = np.flatnonzero(shares < _MISFIT_SHARE)
         if 0 < len(misfits) < scene.agreement.tested:
             names = (f"{scene.instances[at].id} ({shares[at]:.2f})" for at in misfits)
             self._findings.detail(

@@ -26,6 +26,8 @@ class Fix(NamedTuple):
 
 def find_fix(scene: Scene) -> Fix | None:
     """Guesses are ranked on an imitation, but only reading the scene again confirms one."""
+    if not scene.fault and _fit(scene.agreement) + _CLEARLY > 1:
+        return None
     suspects = Suspects(scene)
     for guess in _promising(scene, suspects)[:_MOST_CONFIRMATIONS]:
         mistakes = [suspects.mistakes[at] for at in guess]
@@ -62,8 +64,12 @@ def _promising(scene: Scene, suspects: Suspects) -> list[_Guess]:
 
     common = [at for at, mistake in enumerate(mistakes) if mistake.common]
     guesses = ranked([(at,) for at in range(len(mistakes))])
-    if scene.fault and guesses and tried(guesses[0]).fault(scene.settings):
+    if not guesses:
+        return []
+    if scene.fault and tried(guesses[0]).fault(scene.settings):
         guesses = ranked([*guesses, *combinations(common, 2)])
+    if not (scene.fault or _is_better(tried(guesses[0]), tried(()))):
+        return []
     for _ in range(2):  # a mistake that does less harm shows once the worse ones are undone
         more = [tuple(sorted((*best, at))) for best in guesses[:1] for at in common]
         guesses = ranked(list(dict.fromkeys([*guesses, *more])))

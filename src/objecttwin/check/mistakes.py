@@ -19,7 +19,7 @@ from objecttwin.geometry.camera import resize_intrinsics
 from objecttwin.geometry.transforms import affine, compose, invert
 from objecttwin.protocol.agreement import FRAMES, Samples, Shot, sample_instances, shot_of
 from objecttwin.protocol.views import evenly_spaced
-from objecttwin.study.domains import BopDomain, FramesDomain, PolycamDomain, TrackedDomain
+from objecttwin.study.domains import BopDomain, DatasetDomain, FramesDomain, TrackedDomain
 from objecttwin.text import read_text
 
 _SAMPLES = 96
@@ -113,7 +113,7 @@ class Suspects:
     def _depth_units(self) -> Iterator[Mistake]:
         depths = [shot.depth for shot in self.trial.shots]
         stored = np.concatenate([depth.values[::7, ::7].ravel() for depth in depths])
-        if isinstance(self._domain, PolycamDomain) or not stored.any():
+        if not (isinstance(self._domain, FramesDomain | DatasetDomain) and stored.any()):
             return
         typical, (nearest_m, farthest_m) = float(np.median(stored[stored > 0])), _PLAUSIBLE_DEPTH_M
         for units in _DEPTH_UNITS:
@@ -123,7 +123,7 @@ class Suspects:
                 yield Mistake("depth unit", name, {"depth_units_per_m": units}, undo)
 
     def _intrinsics_sizes(self) -> Iterator[Mistake]:
-        if isinstance(self._domain, PolycamDomain):
+        if not isinstance(self._domain, FramesDomain | DatasetDomain):
             return
         first = self.trial.shots[0]
         height, width = shape = first.depth.values.shape
@@ -140,6 +140,8 @@ class Suspects:
                 yield Mistake("intrinsics", name, {"intrinsics_size": size}, undo)
 
     def _mesh_units(self) -> Iterator[Mistake]:
+        if not self._scene.fault:  # no scan agrees at a tenth of its size, or at ten times it
+            return
         world_from_mesh = self._declared_transform()[1]
         for units, word in _LENGTH_UNITS.items():
             if (ratio := self._domain.mesh_units_per_m / units) == 1:
@@ -167,13 +169,12 @@ class Suspects:
             ("the mesh has its axes swapped or negated", affine(np.diag(signs)[list(order)]))
             for order, signs in product(permutations(range(3)), product((1, -1), repeat=3))
         ]
-        tried = [declared]
+        tried, undeclare = {_numbers(declared)}, invert(declared)
         for name, matrix in [*common.items(), *rare]:
-            if not any(np.allclose(matrix, other) for other in tried):
-                tried.append(matrix)
-                numbers = tuple((matrix.round(9) + 0.0).ravel().tolist())
+            if (numbers := _numbers(matrix)) not in tried:
+                tried.add(numbers)
                 keys = {"world_from_mesh": {**self._domain.world_from_mesh, spelled: numbers}}
-                undo = partial(_moved, compose(matrix, invert(declared)))
+                undo = partial(_moved, compose(matrix, undeclare))
                 yield Mistake("mesh transform", name, keys, undo, name in common)
 
     def _declared_transform(self) -> tuple[str, Floats]:
@@ -190,6 +191,10 @@ class Suspects:
             if found := re.search(r"axisAlignment\s*=(.*)", read_text(path)):
                 return np.array(found[1].split(), float).reshape(4, 4)
         return None
+
+
+def _numbers(matrix: Floats) -> tuple[float, ...]:
+    return tuple((matrix.round(9) + 0.0).ravel().tolist())
 
 
 def _on_shots(change: Callable[[Shot], Shot]) -> Callable[[Trial], Trial]:

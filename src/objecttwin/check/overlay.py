@@ -22,7 +22,7 @@ _LEGEND = {
     UNMEASURED: "no depth",
 }
 _COLUMNS, _ROWS = 3, 2
-_TILE_PX, _GAP_PX, _LINE_PX = 480, 8, 28
+_TILE_PX, _LEGEND_PX, _GAP_PX, _LINE_PX = 480, 960, 8, 28
 _OPACITY = 0.7
 
 
@@ -30,10 +30,12 @@ def write_overlay(path: Path, scene: Scene, title: str) -> None:
     renderers = [CpuRenderer(instance.mesh) for instance in scene.instances]
     frames = evenly_spaced(scene.frames, _COLUMNS * _ROWS)
     tiles = [Image.fromarray(_tinted(scene, renderers, frame)) for frame in frames]
-    tile_px = _TILE_PX, max(round(_TILE_PX * tiles[0].height / tiles[0].width), 1)
+    columns = min(len(tiles), _COLUMNS)
+    width_px = max(_TILE_PX, _LEGEND_PX // columns)
+    tile_px = width_px, max(round(width_px * tiles[0].height / tiles[0].width), 1)
     step_x, step_y = tile_px[0] + _GAP_PX, tile_px[1] + _LINE_PX
     top, rows = 2 * _LINE_PX + _GAP_PX, -(-len(tiles) // _COLUMNS)
-    sheet = Image.new("RGB", (_GAP_PX + _COLUMNS * step_x, top + rows * step_y), "white")
+    sheet = Image.new("RGB", (_GAP_PX + columns * step_x, top + rows * step_y), "white")
     draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(17)
     draw.text((_GAP_PX, _GAP_PX), title, "black", font)
     left, line = _GAP_PX, _LINE_PX + _GAP_PX
@@ -43,7 +45,7 @@ def write_overlay(path: Path, scene: Scene, title: str) -> None:
         left += round(draw.textlength(meaning, font)) + 56
     for at, (frame, tile) in enumerate(zip(frames, tiles, strict=True)):
         x, y = _GAP_PX + at % _COLUMNS * step_x, top + at // _COLUMNS * step_y
-        sheet.paste(tile.resize(tile_px), (x, y))
+        sheet.paste(tile.resize(tile_px, Image.Resampling.BOX), (x, y))
         draw.text((x, y + tile_px[1] + 2), f"frame {frame.id}", "black", font)
     path.parent.mkdir(parents=True, exist_ok=True)
     sheet.save(path, compress_level=1)

@@ -1,22 +1,29 @@
 """Checking a whole study, scene by scene. A fault in one part does not stop the others."""
 
+from collections import ChainMap
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from objecttwin.assets.listing import Assignment, assign, example_path
+from objecttwin.assets.listing import assign, example_path
+from objecttwin.captures import READERS
 from objecttwin.check.assets import AssetCheck
 from objecttwin.check.calibration import Calibration
 from objecttwin.check.findings import Findings
 from objecttwin.check.lines import paste_text
 from objecttwin.check.scene import ANY_UP, Scene
 from objecttwin.errors import InputError
+from objecttwin.frozen.adopting import require_settings, verified_files
+from objecttwin.frozen.index import SceneIndex
 from objecttwin.frozen.instance import FrozenInstance
+from objecttwin.frozen.reading import FrozenScene
 from objecttwin.layout import Layout
 from objecttwin.plan.planner import Planner
 from objecttwin.protocol.freeze import Freezer
 from objecttwin.protocol.inventory import NO_VIEW
 from objecttwin.study.scenes import Choice
+
+_Instances = Iterator[tuple[str, FrozenInstance | None]]
 
 
 class StudyCheck:
@@ -35,7 +42,10 @@ class StudyCheck:
                 on_progress(done, total)
                 self._layout.overlay(domain, scene).unlink(missing_ok=True)
                 with self._faults_of(f"{domain}/{scene}"):
-                    self._check_scene(domain, self._open(domain, scene, chosen), calibration)
+                    if self._study.domains[domain].format == "frozen":
+                        self._check_frozen(domain, scene)
+                    else:
+                        self._check_scene(domain, self._open(domain, scene, chosen), calibration)
                 done += 1
             calibration.conclude()
         on_progress(done, total)
@@ -88,12 +98,27 @@ class StudyCheck:
             self._findings.warn(subject, "every instance is left out, so nothing can be tested.")
             return
         calibration.add(scene)
-        assigned = self._assign(domain, scene)
-        for instance, frozen in self._instances(scene):
-            for name, files in assigned.items():
-                self._assets[name].add(subject, instance, files.get(instance), frozen)
+        labels = {instance.id: instance.label for instance in scene.inventory}
+        ids = [instance.id for instance in scene.instances]
+        self._check_assets(domain, scene.name, labels, ids, self._instances(scene))
 
-    def _instances(self, scene: Scene) -> Iterator[tuple[str, FrozenInstance | None]]:
+    def _check_frozen(self, name: str, scene: str) -> None:
+        domain = self._study.domains[name]
+        index = SceneIndex(READERS[domain.format](domain, scene).folder)
+        verified_files(index)
+        asked = (
+            part.model_dump(mode="json", exclude_unset=True)
+            for part in (domain, self._study.protocol)
+        )
+        require_settings(index, dict(ChainMap(*asked)))
+        agreement = index.record.get("agreement")
+        figure = f"; agreement {agreement['share']:.3f} when frozen" if agreement else ""
+        self._findings.passed(f"{name}/{scene}", f"its frozen files are whole{figure}")
+        if frozen := FrozenScene(index):
+            instances = ((instance, frozen[instance].instance) for instance in frozen)
+            self._check_assets(name, scene, index.labels, [*frozen], instances)
+
+    def _instances(self, scene: Scene) -> _Instances:
         """Those that would be scored, frozen in memory; all of them, if freezing would refuse."""
         if scene.fault:
             yield from ((instance.id, None) for instance in scene.instances)
@@ -108,18 +133,21 @@ class StudyCheck:
         if unseen:
             self._findings.detail(f"Left out, with {NO_VIEW}: {', '.join(unseen)}.")
 
-    def _assign(self, domain: str, scene: Scene) -> dict[str, dict[str, Assignment]]:
-        labels = {instance.id: instance.label for instance in scene.inventory}
-        ids, assigned = [instance.id for instance in scene.instances], {}
+    def _check_assets(
+        self, domain: str, scene: str, labels: dict[str, str], ids: list[str], scored: _Instances
+    ) -> None:
+        assigned = {}
         for name, check in self._assets.items():
-            with self._faults_of(f"generators.{name}, {domain}/{scene.name}"):
-                listing = self._planner.listing(domain, scene.name, name)
+            with self._faults_of(f"generators.{name}, {domain}/{scene}"):
+                listing = self._planner.listing(domain, scene, name)
                 assert listing, "only generators with `assets` are checked"
-                assigned[name] = assign(listing, domain, scene.name, labels, ids)
-                first = {"domain": domain, "scene": scene.name, "instance": ids[0]}
+                assigned[name] = assign(listing, domain, scene, labels, ids)
+                first = {"domain": domain, "scene": scene, "instance": ids[0]}
                 path = example_path(listing, first | {"label": labels[ids[0]]})
                 check.example = check.example or str(path or listing["source"])
-        return assigned
+        for instance, frozen in scored:
+            for name, files in assigned.items():
+                self._assets[name].add(f"{domain}/{scene}", instance, files.get(instance), frozen)
 
     def _conclude_assets(self, name: str, check: AssetCheck) -> None:
         findings, subject = self._findings, f"generators.{name}"
