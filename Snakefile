@@ -15,4 +15,5 @@ rule all:
 
 include: "rules/freeze.smk"
 include: "rules/score.smk"
+include: "rules/controls.smk"
 include: "rules/statistics.smk"

@@ -7,6 +7,7 @@ from typing import Any
 
 from objecttwin import captures
 from objecttwin.assets.listing import Listing
+from objecttwin.controls.interface import control_named, module_of
 from objecttwin.errors import InputError
 from objecttwin.layout import Layout, job_name
 from objecttwin.names import Names
@@ -14,6 +15,7 @@ from objecttwin.plan.assets import PatternAssets, SheetAssets
 from objecttwin.plan.jobs import PlannedJob, settle
 from objecttwin.store.code import code_of
 from objecttwin.store.digests import json_digest, stamp
+from objecttwin.study.controls import controls_by_cell, settings_of
 from objecttwin.study.loading import load_study
 from objecttwin.study.model import SCAN
 from objecttwin.study.scenes import Scenes
@@ -32,6 +34,10 @@ class Planner:
         self.scenes = cache(self._list_scenes)
         self._choices = cache(lambda domain: self.scenes(domain).choices())
         self._assets = cache(self._list_assets)
+        self._controls = controls_by_cell(
+            self.study.controls, self.study.domains, self.study.generators
+        )
+        self._control_task = cache(self._describe_control)
         self._renderer_extras = cache(self._check_renderer)
 
     def freeze(self, domain: str, scene: str) -> PlannedJob:
@@ -39,13 +45,17 @@ class Planner:
         if name in self.planned:
             return self.planned[name]
         capture, choices = self.study.domains[domain], self._choices(domain)
+        # For a scene frozen elsewhere, its own settings are the defaults.
+        as_typed = capture.format == "frozen"
         task = {
             "domain": domain,
             "scene": scene,
             "scene_group": self.scenes(domain).group(scene),
-            "capture": capture.model_dump(mode="json", exclude=_RESOLVED_KEYS, exclude_none=True),
+            "capture": capture.model_dump(
+                mode="json", exclude=_RESOLVED_KEYS, exclude_none=True, exclude_unset=as_typed
+            ),
             "choices": None if choices is None else choices[scene],
-            "protocol": self.study.protocol.model_dump(mode="json"),
+            "protocol": self.study.protocol.model_dump(mode="json", exclude_unset=as_typed),
             "stamp": stamp(captures.watched_paths(capture, scene), self.layout.root),
             "extras": ["open3d"] if capture.boxes else [],  # to fuse a scene that has no mesh
         }
@@ -72,6 +82,28 @@ class Planner:
                 )
                 task["stamp"] = stamp(paths, self.layout.root)
         return self._settle(name, task, [self.freeze(domain, scene)])
+
+    def weights(self, control: str) -> PlannedJob:
+        return self._settle(job_name("weights", control), dict(self._control_task(control)), [])
+
+    def control(self, control: str, domain: str, scene: str, generator: str) -> PlannedJob:
+        name = job_name("control", control, domain, scene, generator)
+        if name in self.planned:
+            return self.planned[name]
+        own, declared = self._control_task(control), control_named(control)
+        task = own | {
+            "domain": domain,
+            "scene": scene,
+            "generator": generator,
+            "renderer": self.study.renderer,
+            "extras": [*own["extras"], *self._renderer_extras()],
+        }
+        after = [self.score(domain, scene, generator)]
+        if declared.fetch:
+            after.append(self.weights(control))
+        if declared.starts_from != "anchor":
+            after.append(self.control(declared.starts_from, domain, scene, generator))
+        return self._settle(name, task, after)
 
     def inventory(self) -> PlannedJob:
         domains = self.study.domains
@@ -107,6 +139,13 @@ class Planner:
         scored = [
             self.score(domain, scene, by) for scene in scenes.used for by in (SCAN, generator)
         ]
+        if controls := self._controls[domain, generator]:
+            task["controls"] = controls
+            scored += [
+                self.control(one, domain, scene, generator)
+                for scene in scenes.used
+                for one in controls
+            ]
         return self._settle(name, task, scored)
 
     def tables(self) -> PlannedJob:
@@ -158,6 +197,20 @@ class Planner:
 
         nvdiffrast_setup.require_installed()
         return nvdiffrast_setup.EXTRAS
+
+    def _describe_control(self, name: str) -> dict[str, Any]:
+        control, settings = control_named(name), settings_of(self.study.controls, name)
+        self._check_control(name)
+        return {
+            "controls": {name: settings.model_dump(mode="json", exclude={"cells"})},
+            "extras": [module_of(name), *control.extras],
+            "stamp": control.watched and stamp(control.watched(settings), self.layout.root),
+        }
+
+    def _check_control(self, name: str) -> None:
+        """A missing installation is told now, before any scene is frozen."""
+        if check := control_named(name).check:
+            check(settings_of(self.study.controls, name))
 
     def _cells(self) -> list[tuple[str, str]]:
         return sorted((domain, by) for domain in self.study.domains for by in self.study.generators)

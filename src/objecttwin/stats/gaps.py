@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 
 from objecttwin.stats.cells import Cell, Population
+from objecttwin.stats.decomposition import decomposition
 from objecttwin.stats.intervals import Row, Sample, with_intervals
 from objecttwin.stats.terms import MEASURES, STATUSES
 from objecttwin.study.settings import Statistics
@@ -23,6 +24,7 @@ def cell_tables(cell: Cell, settings: Statistics) -> dict[str, list[Row]]:
         "loso": [row for key, sample in gaps for row in _loso(key, sample)],
         "availability": list(_availability(cell)),
         "view_roles": with_intervals(list(_view_roles(cell)), "difference", settings),
+        "decomposition": with_intervals(list(decomposition(cell)), "gap", settings),
     }
 
 

@@ -2,6 +2,7 @@
 
 SCAN = "scan"
 ANCHOR = "anchor"
+BOUNDS = ("best_pose", "best_stretch")  # optimistic: fitted to the scoring views
 DEPTH = "depth_l1_m"
 MEASURES = ("mask_iou", "coverage", DEPTH)
 ROLE_MEASURES = tuple(f"{role}_{measure}" for role in ("source", "novel") for measure in MEASURES)

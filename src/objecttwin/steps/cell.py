@@ -1,7 +1,9 @@
 """One domain and generator's tables."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import pyarrow as pa
@@ -18,6 +20,8 @@ from objecttwin.summary import write_summary
 from objecttwin.tables.files import as_table, read_table, write_table
 from objecttwin.tables.names import SCORE_TABLES
 
+_GATHERED = (*SCORE_TABLES, "control_evidence")
+
 
 def run(job: Job) -> list[Path]:
     task = job.task
@@ -25,7 +29,7 @@ def run(job: Job) -> list[Path]:
     inputs, sought = {}, None
     for name, record in _score_records(job):
         inputs[name] = json_digest(record["rows"])
-        if record["assets"] and record["lineage"]:
+        if record.get("assets") and record["lineage"]:
             sought = sought or record["assets"]
     entry = job.cached(
         {"cell": cell, "statistics": task["statistics"]}, inputs, lambda folder: _write(folder, job)
@@ -55,18 +59,33 @@ def _score_records(job: Job) -> Iterator[tuple[str, dict[str, Any]]]:
         for generator in (SCAN, job.task["generator"]):
             name = job_name("score", job.task["domain"], scene, generator)
             yield name, job.record_of(name)
+        for control in job.task.get("controls", ()):
+            name = job_name("control", control, job.task["domain"], scene, job.task["generator"])
+            yield name, job.record_of(name)
 
 
 def _write(folder: Path, job: Job) -> None:
     parts = [
-        {table: as_table(table, record["rows"][table]) for table in SCORE_TABLES}
+        {table: as_table(table, record["rows"].get(table, [])) for table in _GATHERED}
         for _, record in _score_records(job)
     ]
-    tables = {table: pa.concat_tables(part[table] for part in parts) for table in SCORE_TABLES}
+    tables = {table: pa.concat_tables(part[table] for part in parts) for table in _GATHERED}
+    tables["control_gates"] = _gates(tables["control_evidence"])
     cell = job.task["domain"], job.task["generator"]
     statistics = cell_statistics(tables["instances"], Statistics(**job.task["statistics"]), [cell])
     for name, rows in (tables | statistics).items():
         write_table(name, rows, folder)
+
+
+def _gates(evidence: pa.Table) -> list[dict[str, Any]]:
+    key, verdicts = ("domain", "generator", "endpoint"), defaultdict(list)
+    for row in evidence.select([*key, "verdict"]).drop_null().to_pylist():
+        verdicts[tuple(row[part] for part in key)].append(row["verdict"] == "PASS")
+    return [
+        dict(zip(key, endpoint, strict=True))
+        | {"n_instances": len(passed), "n_pass": sum(passed), "pass_rate": fmean(passed)}
+        for endpoint, passed in verdicts.items()
+    ]
 
 
 def _nothing_found(sought: Mapping[str, Any]) -> str:

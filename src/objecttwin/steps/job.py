@@ -1,5 +1,6 @@
 """What a step is given."""
 
+import os
 import platform
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -33,7 +34,8 @@ class Job:
 
     @property
     def _code(self) -> Code:
-        return code_of(f"objecttwin.steps.{self.name.partition('/')[0]}")
+        step = self.name.partition("/")[0]
+        return code_of(f"objecttwin.steps.{step}", *self.task.get("extras", ()))
 
     @property
     def _store(self) -> Path:
@@ -43,6 +45,10 @@ class Job:
     def sheets(self) -> dict[str, Path]:
         """The users' sheets and lists that the planner read for this job. Watch them."""
         return {name: Path(path) for name, path in self.task.get("planned_from", {}).items()}
+
+    def is_cached(self, settings: Mapping[str, Any], inputs: Mapping[str, str | None]) -> bool:
+        step = self.name.partition("/")[0]
+        return Store(self._store).has(Recipe(step, self._code, settings, inputs))
 
     def cached(
         self,
@@ -57,7 +63,10 @@ class Job:
         """
         step, _, subject = self.name.partition("/")
         recipe = Recipe(step, self._code, settings, inputs)
-        self._entries[part] = Store(self._store).fetch(recipe, compute, f"{subject} {part}".strip())
+        store = Store(self._store)
+        if not self._entries:
+            store.register(self.layout.root)
+        self._entries[part] = store.fetch(recipe, compute, f"{subject} {part}".strip())
         return self._entries[part]
 
     def record(self, provenance: Mapping[str, Any], published: Iterable[Path] = ()) -> Path:
@@ -83,16 +92,24 @@ class Job:
             },
             "entries": {part: self._describe(entry) for part, entry in self._entries.items()},
             "code": {**self._code, "objecttwin": version("objecttwin")},
-            "run": {
-                "finished_at": datetime.now(UTC).isoformat(timespec="microseconds"),
-                "host": platform.node(),
-                "results": str(self.layout.root.resolve()),
-                "store": str(self._store.resolve()),
-            },
+            "run": self._circumstances(),
         }
         path = self.layout.provenance(self.name)
         write_record(path, record | {"identity": identity_of(record)})
         return path
+
+    def _circumstances(self) -> dict[str, str]:
+        results = self.layout.root.resolve()
+        run = {
+            "finished_at": datetime.now(UTC).isoformat(timespec="microseconds"),
+            "host": platform.node(),
+            "results": str(results),
+            "store": str(self._store.resolve()),
+        }
+        if "study" in self.task:  # from the results, to find it when both have moved
+            study = Path(self.task["study"])
+            run["study"] = os.path.relpath(study.parent.resolve() / study.name, results)
+        return run
 
     def _describe(self, entry: Entry) -> dict[str, Any]:
         return {

@@ -76,7 +76,7 @@ def code_of(module: str, *extras: str) -> Code:
     """Of a module of ours and all that it imports, directly or not, and of these extras alone."""
     digests: dict[str, str] = {}
     outside = set()
-    waiting = [module]
+    waiting = [module, *extras]  # an extra may be a module of ours, which a job imports by name
     while waiting:
         name = waiting.pop()
         package = name.partition(".")[0]

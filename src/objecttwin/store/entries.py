@@ -12,11 +12,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from objecttwin.files import copy_file, read_json_or_none, write_json
+from objecttwin.files import copy_unless_there, read_json_or_none, write_json
 from objecttwin.store.code import Code
-from objecttwin.store.digests import digest_if_readable, folder_digests, json_digest
+from objecttwin.store.digests import folder_digests, json_digest
 
 FORMAT_VERSION = 1
+SCRATCH, USERS = "scratch", "users"
 _log = logging.getLogger(__name__)
 
 
@@ -43,8 +44,7 @@ class Entry:
     def publish(self, destination: Path, names: Mapping[str, str] | None = None) -> None:
         """Copies out the outputs, or those that `names` renames, where they are not there yet."""
         for name, new_name in ({n: n for n in self.outputs} if names is None else names).items():
-            if digest_if_readable(destination / new_name) != self.outputs[name]:
-                copy_file(self.folder / name, destination / new_name)
+            copy_unless_there(self.folder / name, destination / new_name, self.outputs[name])
 
     def provenance(self) -> dict[str, Any]:
         return {"key": self.recipe.key, "recipe": asdict(self.recipe), "outputs": self.outputs}
@@ -54,13 +54,26 @@ class Entry:
 class Store:
     root: Path
 
+    def register(self, results: Path) -> None:
+        """Notes a results folder that uses the store, so that pruning keeps its entries."""
+        record = {"format_version": FORMAT_VERSION, "results": str(results.resolve())}
+        path = self.root / USERS / f"{json_digest(record)[:16]}.json"
+        if read_json_or_none(path, FORMAT_VERSION) != record:
+            write_json(path, record)
+
+    def has(self, recipe: Recipe) -> bool:
+        return _intact(recipe, self._home(recipe)) is not None
+
+    def _home(self, recipe: Recipe) -> Path:
+        return self.root / recipe.step / recipe.key[:2] / recipe.key
+
     def fetch(self, recipe: Recipe, compute: Callable[[Path], None], what: str) -> Entry:
         """The recipe's entry. `compute` fills an empty folder, and runs only if there is none."""
-        home = self.root / recipe.step / recipe.key[:2] / recipe.key
+        home = self._home(recipe)
         if entry := _intact(recipe, home):
             _log.info("cached %s %s", recipe.step, what)
             return entry
-        scratch = self.root / "scratch" / uuid.uuid4().hex
+        scratch = self.root / SCRATCH / uuid.uuid4().hex
         (scratch / "new" / "files").mkdir(parents=True)
         try:
             compute(scratch / "new" / "files")

@@ -10,7 +10,9 @@ from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import YAMLError
 
 from objecttwin.errors import InputError
+from objecttwin.frozen.format import SCENE_FILE
 from objecttwin.names import Names
+from objecttwin.study.controls import SETTINGS_MODELS, Controls
 from objecttwin.study.domains import Domain
 from objecttwin.study.fields import Section
 from objecttwin.study.generators import Generator
@@ -24,6 +26,7 @@ DOMAIN_MODELS: dict[str, type[Section]] = {
 }
 _SECTIONS: dict[object, type[Section]] = {
     "generators": Generator,
+    "controls": Controls,
     "protocol": Protocol,
     "statistics": Statistics,
 }
@@ -42,10 +45,20 @@ def load_study(path: Path) -> Study:
     if not isinstance(content, dict):
         raise InputError(f"{path}: not a study file. It starts with a line `domains:`.")
     try:
-        return Study.model_validate(content, context={"folder": path.absolute().parent})
+        study = Study.model_validate(content, context={"folder": path.absolute().parent})
     except ValidationError as error:
         problems = dict.fromkeys(map(_explain, error.errors()))
         raise InputError("\n".join(f"{path}: {problem}" for problem in problems)) from error
+    domains = {name: _at_own_folder(name, domain) for name, domain in study.domains.items()}
+    return study.model_copy(update={"domains": domains})
+
+
+def _at_own_folder(name: str, domain: Domain) -> Domain:
+    """A frozen domain's root may be given as the whole of `frozen/`."""
+    own = domain.root / name
+    if domain.format == "frozen" and own.is_dir() and not (own / SCENE_FILE).exists():
+        return domain.model_copy(update={"root": own})
+    return domain
 
 
 def _parse(path: Path) -> Any:
@@ -68,6 +81,8 @@ def _explain(error: ErrorDetails) -> str:
     model: type[Section] = _SECTIONS.get(location[0], Study) if len(location) > 1 else Study
     if location[:1] == ["domains"] and len(location) > 2 and location[2] in DOMAIN_MODELS:
         model = DOMAIN_MODELS[location.pop(2)]
+    if location[:1] == ["controls"] and len(location) > 2:
+        model = SETTINGS_MODELS[location[1]]
     # Pydantic also names the branch of a union that it tried.
     key = ".".join(part for part in location if "[" not in part)
     match error["type"]:

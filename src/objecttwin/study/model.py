@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from objecttwin.study.controls import Controls, ControlsAsTyped, controls_by_cell
 from objecttwin.study.domains import Domain
 from objecttwin.study.fields import AnyCase, Section, lower_case, tidy_keys
 from objecttwin.study.generators import Generator
@@ -40,12 +41,19 @@ class Study(Section):
     """Name to capture."""
     generators: dict[Name, Generator] = Field(default_factory=dict)
     """Name to where its meshes come from."""
+    controls: ControlsAsTyped = Controls()
+    """Pose controls: a list of names, each alone or with settings; or a mapping of them."""
     protocol: Protocol = Protocol()
     """How instances are frozen and measured."""
     statistics: Statistics = Statistics()
     """How intervals are computed."""
     renderer: Annotated[Literal["cpu", "nvdiffrast"], AnyCase] = "cpu"
     """The back end that scores; `nvdiffrast` needs a CUDA GPU. Freezing always uses the CPU."""
+
+    @model_validator(mode="after")
+    def _controls_name_cells(self) -> Self:
+        controls_by_cell(self.controls, self.domains, self.generators)
+        return self
 
     @model_validator(mode="after")
     def _scan_is_reserved(self) -> Self:

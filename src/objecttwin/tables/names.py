@@ -3,10 +3,11 @@
 FROZEN_TABLES = ("inventory", "frozen_views")
 SCORE_TABLES = ("views", "instances")
 # From one cell's rows and its domain's scan rows.
-CELL_STATISTICS = ("gaps", "scenes", "loso", "availability", "view_roles")
+CELL_STATISTICS = ("gaps", "scenes", "loso", "availability", "view_roles", "decomposition")
 # From every cell's rows together.
 STUDY_STATISTICS = ("scores", "paired", "controls")
-CELL_TABLES = (*SCORE_TABLES, *CELL_STATISTICS)
+CONTROL_TABLES = ("control_evidence", "control_gates")
+CELL_TABLES = (*SCORE_TABLES, *CONTROL_TABLES, *CELL_STATISTICS)
 STUDY_TABLES = (*CELL_TABLES, *STUDY_STATISTICS)
 
 

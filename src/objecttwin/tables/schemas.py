@@ -157,6 +157,35 @@ TABLES = {
         _nullable("difference", _REAL, "`novel_gap` minus `source_gap`."),
         *_INTERVALS,
     ),
+    "decomposition": _table(
+        "Where each gap at `anchor` comes from, by the optimistic bounds. The terms add up.",
+        [
+            _DOMAIN,
+            _GENERATOR,
+            *_GAP_KEY[3:],
+            _column(
+                "term",
+                _TEXT,
+                "`total`, `placement`, `proportions`, `shape` or `proportions_and_shape`.",
+            ),
+        ],
+        *_COUNTS,
+        _nullable("gap", _REAL, "This term's part of the gap; positive is lost."),
+        *_INTERVALS,
+    ),
+    "control_evidence": _table(
+        "What each pose control found, for each instance that has an asset to place.",
+        [*_INSTANCE, _GENERATOR, _ENDPOINT],
+        _nullable("verdict", _TEXT, "`PASS` or `FAIL`; null for a control with no gate."),
+        _column("evidence", _TEXT, "The control's own figures, as a JSON object."),
+    ),
+    "control_gates": _table(
+        "How often each gated control's pose was adopted.",
+        [_DOMAIN, _GENERATOR, _ENDPOINT],
+        _column("n_instances", _INT, "Instances that were given a verdict."),
+        _column("n_pass", _INT, "Those that passed; the others keep the anchor's pose."),
+        _column("pass_rate", _REAL, "`n_pass` as a share of `n_instances`."),
+    ),
     "scores": _table(
         "Absolute scores, beside the scan's on the same instances.",
         [

@@ -1,0 +1,136 @@
+"""What a control is given, and what it gives back.
+
+Every control's module is imported when a study is read, for its settings. So it imports scipy,
+torch and their like, and our modules that do, only in the functions that use them.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar
+
+from pydantic import BeforeValidator
+
+from objecttwin.study.fields import Section
+
+if TYPE_CHECKING:
+    from objecttwin.assets.files.appearance import Appearance
+    from objecttwin.frozen.instance import FrozenView
+    from objecttwin.geometry.arrays import Floats, Pixels
+    from objecttwin.geometry.camera import Camera
+    from objecttwin.geometry.mesh import Mesh
+    from objecttwin.protocol.anchor import Anchor
+
+Json = Mapping[str, Any]
+
+
+def _as_list(cells: Any) -> Any:
+    return re.split(r"\s*,\s*", cells.strip()) if isinstance(cells, str) else cells
+
+
+class ControlSettings(Section):
+    """What every control takes."""
+
+    cells: Annotated[list[str], BeforeValidator(_as_list)] | None = None
+    """Run only in these cells, each `DOMAIN/GENERATOR`, where either may be `*`. By default all."""
+
+
+Settings = TypeVar("Settings", bound=ControlSettings)
+
+
+@dataclass(frozen=True, eq=False)
+class SourceImages:
+    photograph: "Pixels"  # (h, w, 3), the whole source frame
+    camera: "Camera"  # the photograph's: it shares the source view's pose, not its size
+    cutout: "Pixels"  # (side, side, 4), turned so that up is up
+    crop: Json  # the cut-out's provenance, as `protocol/crops.py` wrote it
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """One instance and its asset. It holds arrays and numbers, and no way to any other view.
+
+    `asset` is what the anchor placed: debris is removed and a mirror image flipped back, if the
+    generator says so. A control places `asset`; the step carries that to the file's coordinates.
+    """
+
+    instance: str
+    asset: "Mesh"
+    placed: Mapping[str, "Floats"]  # world_from_asset at both anchors, and at `starts_from`
+    scan: "Mesh"  # in the world
+    anchor: "Anchor"
+    views: Sequence["FrozenView"]  # source and evidence; for a bound, source and novel
+    tolerance_m: float
+    images: SourceImages | None = None  # if the control `uses_colour`
+    appearance: "Appearance | None" = None  # likewise; its mesh is `asset`
+
+    @property
+    def source_view(self) -> "FrozenView":
+        return next(view for view in self.views if view.role == "source")
+
+
+@dataclass(frozen=True, eq=False)
+class Pose:
+    world_from_asset: "Floats"  # (4, 4), affine, for `Case.asset`
+    evidence: Json = field(default_factory=dict)
+    verdict: str | None = None  # PASS or FAIL, from a control with a gate
+
+
+@dataclass(frozen=True)
+class Failure:
+    """No pose for this instance. It is stored, so raise `InputError` for a fault that may pass."""
+
+    reason: str
+    evidence: Json = field(default_factory=dict)
+
+
+Outcome = Pose | Failure
+
+
+@dataclass(frozen=True)
+class Context:
+    renderer: str = "cpu"  # for `open_renderer`
+    threads: int = 1
+    fetched: Json = field(default_factory=dict)  # what `Control.fetch` returned
+
+
+@dataclass(frozen=True)
+class Control(Generic[Settings]):
+    settings: type[Settings]
+    run: Callable[[Sequence[Case], Settings, Context], Iterable[Outcome]]
+    """One outcome a case, in order; each is stored as it comes. The cases are one scene's, less
+    those in the store. They come in several batches only if they would not fit in memory."""
+    uses_colour: bool = False
+    extras: tuple[str, ...] = ()
+    """The optional libraries that it imports, whose versions then belong to its key."""
+    check: Callable[[Settings], None] | None = None
+    """Raises `InputError` while the study is planned, before any work. It must be quick."""
+    fetch: Callable[[Settings], Json] | None = None
+    """Runs once, in a job on the submit host, where there is a network."""
+    identity: Callable[[Settings, Context], Json] | None = None
+    """What else belongs in the key and the provenance, such as a model's revision. No paths: the
+    settings that are paths are left out of the key, and this stands for what they hold."""
+    watched: Callable[[Settings], Iterable[Path]] | None = None
+    """Files or folders whose change makes its jobs start again, and so ask `identity` again."""
+    is_bound: bool = False
+    """An optimistic bound: it sees the scoring views, and never scores below where it starts."""
+    starts_from: str = "anchor"
+    """The endpoint that it improves on. A control that is named here is run too."""
+
+
+def one_by_one(
+    fit: Callable[[Case, Settings, Context], Outcome],
+) -> Callable[[Sequence[Case], Settings, Context], Iterator[Outcome]]:
+    """A `Control.run` for a control that has nothing to load."""
+    return lambda cases, settings, context: (fit(case, settings, context) for case in cases)
+
+
+def module_of(name: str) -> str:
+    return f"objecttwin.controls.{name}"
+
+
+def control_named(name: str) -> Control[Any]:
+    """By name, so that one control's code is no part of another's key. Plans add its own."""
+    return import_module(module_of(name)).CONTROL

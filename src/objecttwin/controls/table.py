@@ -1,0 +1,21 @@
+"""Every control, with what its jobs ask of a machine. The Snakefile reads this.
+
+The control NAME is `CONTROL` in the module `objecttwin.controls.NAME`. No step that computes a pose
+imports this table, so that a new line outdates no result.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from objecttwin.workflow.needs import Needs
+
+
+def _renders_on_gpu(task: Mapping[str, Any]) -> bool:
+    return task["renderer"] == "nvdiffrast"
+
+
+_SEARCH = Needs(mem_mb=2000, minutes=15, group="scenes", gpu_if=_renders_on_gpu)
+
+CONTROLS: dict[str, Needs] = {
+    "hybrid": _SEARCH,
+}

@@ -1,0 +1,211 @@
+"""One control's poses and scores, for one generator's assets in one scene."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import asdict
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from objecttwin.controls.interface import Case, Context, Failure, Outcome, control_named
+from objecttwin.errors import InputError
+from objecttwin.files import write_json
+from objecttwin.frozen.index import SceneIndex
+from objecttwin.geometry.arrays import Floats
+from objecttwin.geometry.transforms import compose
+from objecttwin.layout import job_name
+from objecttwin.protocol.measures import measures_by_role
+from objecttwin.steps.job import Job
+from objecttwin.store.digests import digest_if_readable, json_digest
+
+if TYPE_CHECKING:
+    from objecttwin.frozen.reading import FrozenScene
+
+_OUTCOME_FILE = "outcome.json"
+_ANCHORS = ("anchor", "bounds_anchor")
+_KEY = ("domain", "scene", "instance", "generator", "endpoint")
+# A batch is closed once its meshes and images hold this much.
+_BATCH_BYTES = 600_000_000
+
+_Batch = list[tuple[Case, Floats]]  # each with its asset_from_file
+
+
+def run(job: Job) -> list[Path]:
+    scene = _Scene(job)
+    placed = [name for name in scene.index.instances if scene.anchored(name)["world_from_asset"]]
+    wanted = [name for name in placed if not job.is_cached(*scene.recipe(name))]
+    computed = scene.outcomes(wanted)
+    rows: dict[str, list[dict[str, Any]]] = {"instances": [], "views": [], "control_evidence": []}
+    for instance in scene.index.instances:
+        outcome: dict[str, Any] = {"like": "anchor", "columns": {}}
+        if instance in placed:
+            # An entry that has been pruned since we looked is computed alone.
+            source = computed if instance in wanted else scene.outcomes([instance])
+            fresh = next(source) if instance in wanted else None
+            write = partial(_write, fresh, source)
+            entry = job.cached(*scene.recipe(instance), write, instance)
+            outcome = json.loads((entry.folder / _OUTCOME_FILE).read_bytes())
+        for table, more in scene.rows_of(instance, outcome).items():
+            rows[table] += more
+    return [job.record({"rows": rows, "control": scene.identity})]
+
+
+def _write(fresh: dict[str, Any] | None, later: Iterator[dict[str, Any]], folder: Path) -> None:
+    write_json(folder / _OUTCOME_FILE, fresh or next(later))
+
+
+class _Scene:
+    def __init__(self, job: Job) -> None:
+        task = job.task
+        ((self.name, settings),) = task["controls"].items()
+        self.control = control_named(self.name)
+        self.settings = self.control.settings(**settings)
+        self.index = SceneIndex(job.layout.frozen(task["domain"], task["scene"]))
+        place = task["domain"], task["scene"], task["generator"]
+        self.scored = job.record_of(job_name("score", *place))
+        earlier = [self.scored]
+        if self.control.starts_from not in _ANCHORS:
+            earlier.append(job.record_of(job_name("control", self.control.starts_from, *place)))
+        self.rows: dict[tuple[str, str, str], list[dict[str, Any]]] = defaultdict(list)
+        for record in earlier:
+            for table, rows in record["rows"].items():
+                for row in rows:
+                    self.rows[table, row["instance"], row["endpoint"]].append(row)
+        fetched = self.control.fetch and job.record_of(job_name("weights", self.name))["fetched"]
+        self.context = Context(task["renderer"], job.threads, fetched or {})
+        identify = self.control.identity
+        self.identity = identify(self.settings, self.context) if identify else {}
+        self.in_key = {
+            key: value
+            for key, value in settings.items()
+            if not isinstance(getattr(self.settings, key), Path)
+        }
+
+    @cached_property
+    def frozen(self) -> "FrozenScene":
+        # Not at the top: a job that finds every pose in the store needs no compiled kernel.
+        from objecttwin.frozen.reading import FrozenScene
+
+        return FrozenScene(self.index)
+
+    def anchored(self, instance: str, endpoint: str = "anchor") -> dict[str, Any]:
+        return self.rows["instances", instance, endpoint][0]
+
+    def starts(self, instance: str) -> dict[str, list[float]]:
+        endpoints = (*_ANCHORS, self.control.starts_from)
+        return {name: self.anchored(instance, name)["world_from_asset"] for name in endpoints}
+
+    def recipe(self, instance: str) -> tuple[dict[str, Any], dict[str, str | None]]:
+        """The settings and the inputs of its store entry."""
+        record, files = self.index.instances[instance], self.index.record["files"]
+        scored = self.scored["lineage"][instance]["recipe"]
+        crop = record["crop"]
+        seen = {
+            "views": [view | {"depth": files[view["depth"]]} for view in record["views"]],
+            "crop": self.control.uses_colour
+            and crop | {key: files[crop[key]] for key in ("file", "photograph")},
+        }
+        settings = {
+            "controls": {self.name: self.in_key},
+            "identity": self.identity,
+            "scored": scored["settings"],
+        }
+        more = {"evidence": json_digest(seen), "starts": json_digest(self.starts(instance))}
+        return settings, scored["inputs"] | more
+
+    def outcomes(self, instances: list[str]) -> Iterator[dict[str, Any]]:
+        for batch in self._batches(instances):
+            outcomes = self.control.run([case for case, _ in batch], self.settings, self.context)
+            for (case, asset_from_file), outcome in zip(batch, outcomes, strict=True):
+                yield self._scored(case, asset_from_file, outcome)
+
+    def rows_of(self, instance: str, outcome: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
+        """An outcome is `like` an earlier endpoint, but for its own `columns` and `views`."""
+        own = {"endpoint": self.name}
+        row = self.anchored(instance, outcome["like"]) | own | outcome["columns"]
+        key = {part: row[part] for part in _KEY}
+        views = outcome.get("views") or self.rows["views", instance, outcome["like"]]
+        rows = {"instances": [row], "views": [view | key for view in views]}
+        if "evidence" in outcome:
+            evidence = json.dumps(outcome["evidence"], sort_keys=True, ensure_ascii=False)
+            rows["control_evidence"] = [key | {"verdict": outcome["verdict"], "evidence": evidence}]
+        return rows
+
+    def _batches(self, instances: list[str]) -> Iterator[_Batch]:
+        batch: _Batch = []
+        size_bytes = 0
+        for instance in instances:
+            batch.append(self._case(instance))
+            size_bytes += _size_bytes(batch[-1][0])
+            if size_bytes > _BATCH_BYTES or instance == instances[-1]:
+                yield batch
+                batch, size_bytes = [], 0
+
+    def _case(self, name: str) -> tuple[Case, Floats]:
+        from objecttwin.controls.cases import make_case, scored_surface, source_images
+
+        instance, lineage = self.frozen[name].instance, self.scored["lineage"][name]
+        files = {key: Path(file) for key, file in lineage["files"].items()}
+        asset = next((files[key] for key in files if key.startswith("asset")), None)
+        asset_or_baseline = asset or self.scored["task"]["settings"]["baseline"]
+        in_colour = self.control.uses_colour
+        for key, path in files.items():
+            if digest_if_readable(path) != lineage["recipe"]["inputs"][key]:
+                raise InputError(f"{path} has changed since it was scored. Run again.")
+        return make_case(
+            instance,
+            scored_surface(instance, asset_or_baseline, self.anchored(name), in_colour),
+            {key: np.reshape(matrix, (4, 4)) for key, matrix in self.starts(name).items()},
+            self.control.is_bound,
+            source_images(self.index, instance) if in_colour else None,
+        )
+
+    def _scored(self, case: Case, asset_from_file: Floats, outcome: Outcome) -> dict[str, Any]:
+        if not isinstance(outcome, Failure) and not _is_placement(outcome.world_from_asset):
+            outcome = Failure("the pose is not a finite, affine 4x4", outcome.evidence)
+        told = {"evidence": outcome.evidence, "verdict": None, "like": "anchor"}
+        if isinstance(outcome, Failure):
+            return told | {"columns": {"status": "failed", "note": outcome.reason}}
+        told |= {"verdict": outcome.verdict}
+        start = self.control.starts_from
+        unmoved = told | {"like": start, "columns": {}}
+        if np.array_equal(outcome.world_from_asset, case.placed[start]):
+            return unmoved
+        (score,) = self.frozen[case.instance].score_placed(
+            case.asset, [outcome.world_from_asset], self.context.renderer, self.context.threads
+        )
+        # Only under `occlusion: others`, which no search optimizes.
+        if (
+            self.control.is_bound
+            and score.mask_iou < self.anchored(case.instance, start)["mask_iou"]
+        ):
+            return unmoved | {"evidence": {**outcome.evidence, "kept_start": True}}
+        assert score.world_from_asset is not None
+        columns = {
+            "status": score.status,
+            **measures_by_role(score),
+            "world_from_asset": compose(score.world_from_asset, asset_from_file).ravel().tolist(),
+        }
+        views = [asdict(view) | {"mask_iou": view.mask_iou} for view in score.views]
+        return told | {"columns": columns, "views": views}
+
+
+def _is_placement(matrix: Floats) -> bool:
+    return bool(
+        np.shape(matrix) == (4, 4)
+        and np.isfinite(matrix).all()
+        and np.allclose(matrix[3], (0, 0, 0, 1))
+        and matrix[:3, :3].any()
+    )
+
+
+def _size_bytes(case: Case) -> int:
+    size = case.asset.vertices.nbytes + case.asset.faces.nbytes + case.scan.vertices.nbytes
+    size += sum(view.support.nbytes * 3 for view in case.views)
+    if case.images and case.appearance:
+        size += case.images.photograph.nbytes + 24 * len(case.asset.faces)
+        size += sum(len(material.texture or b"") for material in case.appearance.materials)
+    return size
