@@ -6,10 +6,12 @@ from typing import Any
 
 import click
 
+from objecttwin.commands.audit import audit
 from objecttwin.commands.check import check
 from objecttwin.commands.export_scan import export_scan
 from objecttwin.commands.running import demo, freeze, run
 from objecttwin.commands.stats import stats
+from objecttwin.commands.store import show_store
 from objecttwin.errors import InputError
 
 
@@ -30,8 +32,10 @@ def main() -> None:
 
 
 main.add_command(check)
+main.add_command(audit)
 main.add_command(demo)
 main.add_command(export_scan)
 main.add_command(freeze)
 main.add_command(run)
 main.add_command(stats)
+main.add_command(show_store)

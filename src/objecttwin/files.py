@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from objecttwin.errors import InputError
+from objecttwin.store.digests import digest_if_readable
 
 
 @contextmanager
@@ -23,9 +24,10 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-def copy_file(source: Path, destination: Path) -> None:
-    with replacing(destination) as temporary:
-        shutil.copyfile(source, temporary)
+def copy_unless_there(source: Path, destination: Path, sha256: str) -> None:
+    if digest_if_readable(destination) != sha256:
+        with replacing(destination) as temporary:
+            shutil.copyfile(source, temporary)
 
 
 def write_json(path: Path, value: Any, indent: int | None = None) -> None:

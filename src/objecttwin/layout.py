@@ -84,8 +84,12 @@ class Layout:
     def failure(self, job: str) -> Path:
         return self.failures / f"{job}.txt"
 
+    @property
+    def records(self) -> Path:
+        return self.root / "provenance"
+
     def provenance(self, job: str) -> Path:
-        return self.root / "provenance" / f"{job}.json"
+        return self.records / f"{job}.json"
 
     def log(self, job: str) -> Path:
         return self.root / "logs" / f"{job}.log"

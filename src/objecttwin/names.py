@@ -57,6 +57,10 @@ def file_name(name: str) -> str:
     return _escape(r"^\.|[/\\\x00-\x1f]|%(?=[0-9A-F]{2})", name, "%")
 
 
+def from_file_name(text: str) -> str:
+    return re.sub("%([0-9A-F]{2})", lambda match: chr(int(match[1], 16)), text)
+
+
 def wildcard(name: str) -> str:
     """The id in characters that neither Snakemake, a shell nor Slurm reads anything into."""
     return _escape(r"^[.-]|[^A-Za-z0-9_.-]", name, "+")

@@ -161,7 +161,7 @@ class Run(logging.Handler):
     def emit(self, record):
         verb, _, what = record.getMessage().partition(" ")
         if verb == "computed":
-            self.computed.add(what)
+            self.computed.add(what.strip())
 
 
 def run_in_process(study_file, results, step="tables", *ids, store=None):

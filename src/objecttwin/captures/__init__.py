@@ -10,6 +10,7 @@ from typing import Any
 from objecttwin.captures.bop import BopReader
 from objecttwin.captures.capture import Capture
 from objecttwin.captures.frames import FramesReader
+from objecttwin.captures.frozen import FrozenReader
 from objecttwin.captures.instance_sources import declared_scan, watched_instance_files
 from objecttwin.captures.polycam import PolycamReader
 from objecttwin.captures.reader import Reader
@@ -24,6 +25,7 @@ READERS: dict[str, type[Reader[Any]]] = {
     "scannet": ScannetReader,
     "replica": ReplicaReader,
     "polycam": PolycamReader,
+    "frozen": FrozenReader,
 }
 
 

@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Any
 
+from objecttwin.errors import InputError
 from objecttwin.files import read_json
 from objecttwin.frozen.format import FORMAT_VERSION, SCENE_FILE, STUDY_FILE
-from objecttwin.store.digests import json_digest
+from objecttwin.store.digests import file_digest, json_digest
 
 # Raised when a release measures something else under the same settings.
 PROTOCOL_VERSION = 1
@@ -16,6 +17,10 @@ class SceneIndex:
         self.folder = folder
         self.record = read_json(folder / SCENE_FILE, FORMAT_VERSION)
         self.study = read_json(folder / STUDY_FILE, FORMAT_VERSION)
+        if file_digest(folder / SCENE_FILE) != self.study.get("scene_sha256"):
+            raise InputError(
+                f"{folder / SCENE_FILE}: altered since freezing. Freeze or copy it again."
+            )
         self.instances: dict[str, Any] = self.record["instances"]
         self.labels: dict[str, str] = {
             row["instance"]: row["label"] for row in self.record["inventory"]

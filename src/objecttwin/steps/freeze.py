@@ -2,29 +2,68 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 
 from objecttwin.captures import open_capture
 from objecttwin.captures.capture import Capture, Frame, Source
 from objecttwin.errors import InputError
-from objecttwin.files import write_json
+from objecttwin.files import copy_unless_there, read_json_or_none, write_json
+from objecttwin.frozen.adopting import require_settings, verified_files
 from objecttwin.frozen.contact_sheet import write_contact_sheet
-from objecttwin.frozen.format import FORMAT_VERSION, STUDY_FILE
+from objecttwin.frozen.format import FORMAT_VERSION, SCENE_FILE, STUDY_FILE
 from objecttwin.frozen.index import SceneIndex
 from objecttwin.names import file_name
 from objecttwin.protocol.views import evenly_spaced
 from objecttwin.steps.job import Job
+from objecttwin.steps.records import source
 from objecttwin.store.digests import digest_if_readable, file_digest
-from objecttwin.store.entries import Entry
 from objecttwin.study.domains import Domain
 from objecttwin.study.settings import Protocol
+
+
+class _Scene(NamedTuple):
+    """A frozen scene, in the store or in a user's copy."""
+
+    folder: Path
+    files: dict[str, str]  # path from the folder to SHA-256
+    study: dict[str, Any]
+    provenance: dict[str, Any]
 
 
 def run(job: Job) -> list[Path]:
     task, layout = job.task, job.layout
     domain: Domain = TypeAdapter(Domain).validate_python(task["capture"])
+    scene = (_adopt if domain.format == "frozen" else _from_capture)(job, domain)
+    place = task["domain"], task["scene"]
+    folder, crops_folder = layout.frozen(*place), layout.crops(*place)
+    previous = job.previous_record()
+    for name, digest in scene.files.items():
+        copy_unless_there(scene.folder / name, folder / name, digest)
+    _remove_dropped(folder, previous.get("outputs", {}), scene.files)
+    study = scene.study | {
+        "format_version": FORMAT_VERSION,
+        "scene_sha256": scene.files[SCENE_FILE],
+    }
+    if read_json_or_none(folder / STUDY_FILE, FORMAT_VERSION) != study:
+        write_json(folder / STUDY_FILE, study)
+    index = SceneIndex(folder)
+    crops = _publish_crops(index, crops_folder)
+    _remove_dropped(crops_folder, previous.get("crops", {}), crops)
+    write_contact_sheet(layout.contact_sheet(*place), index)
+    provenance = scene.provenance | {
+        "outputs": scene.files,
+        "study_sha256": file_digest(folder / STUDY_FILE),
+        "crops": crops,
+    }
+    for_users = [layout.contact_sheet(*place), *(crops_folder / name for name in crops)]
+    frozen = [folder / name for name in (*scene.files, STUDY_FILE)]
+    return [job.record(provenance, [*frozen, *for_users]), folder, *for_users]
+
+
+def _from_capture(job: Job, domain: Domain) -> _Scene:
+    task = job.task
     settings = Protocol(**task["protocol"])
     capture = open_capture(domain, task["scene"])
     if not capture.frames:
@@ -48,30 +87,31 @@ def run(job: Job) -> list[Path]:
         {name: source["sha256"] for name, source in sources.items()},
         lambda folder: _freeze(folder, capture, frames, domain, settings, task),
     )
-    folder = layout.frozen(task["domain"], task["scene"])
-    entry.publish(folder)
-    write_json(
-        folder / STUDY_FILE,
-        {
-            "format_version": FORMAT_VERSION,
-            "occlusion": settings.occlusion,
-            "scene_group": task["scene_group"],
-        },
+    return _Scene(
+        entry.folder,
+        entry.outputs,
+        {"occlusion": settings.occlusion, "scene_group": task["scene_group"]},
+        entry.provenance() | {"sources": sources, "notes": list(capture.notes)},
     )
-    previous = job.previous_record()
-    _remove_dropped(folder, previous.get("outputs", {}), entry.outputs)
-    crops = _publish_crops(job, entry, SceneIndex(folder), previous.get("crops", {}))
-    provenance = entry.provenance() | {
-        "sources": sources,
-        "study_sha256": file_digest(folder / STUDY_FILE),
-        "crops": crops,
-        "notes": list(capture.notes),
+
+
+def _adopt(job: Job, domain: Domain) -> _Scene:
+    task = job.task
+    index = SceneIndex(domain.root / file_name(task["scene"]))
+    files = verified_files(index)
+    require_settings(index, task["capture"] | task["protocol"])
+    is_regrouped = task["scene_group"] != task["scene"]
+    study = {
+        "occlusion": task["protocol"].get("occlusion", index.study["occlusion"]),
+        "scene_group": (task if is_regrouped else index.study)["scene_group"],
     }
-    crops_folder = layout.crops(task["domain"], task["scene"])
-    sheet = layout.contact_sheet(task["domain"], task["scene"])
-    for_users = [sheet, *(crops_folder / name for name in crops)]
-    frozen = [folder / name for name in (*entry.outputs, STUDY_FILE)]
-    return [job.record(provenance, [*frozen, *for_users]), folder, *for_users]
+    sources = {f"root/{name}": source(index.folder / name, files[name]) for name in files}
+    if index.folder.resolve() != job.layout.frozen(task["domain"], task["scene"]).resolve():
+        copied = index.folder / STUDY_FILE  # in place, the job writes it rather than reads it
+        sources[f"root/{STUDY_FILE}"] = source(copied, file_digest(copied))
+    return _Scene(
+        index.folder, files, study, {"sources": sources, "notes": [], "raw_checked": False}
+    )
 
 
 def _freeze(
@@ -100,38 +140,32 @@ def _describe(sources: Iterable[Source], domain: Domain) -> dict[str, dict[str, 
     """Each source with its digest, under a name that stays when the data is moved."""
     bases = {key: value for key, value in domain if isinstance(value, Path)}
     described: dict[str, dict[str, Any]] = {}
-    for source in dict.fromkeys(sources):
+    for one in dict.fromkeys(sources):
         names = [
-            f"{key}/{source.path.relative_to(base).as_posix()}"
+            f"{key}/{one.path.relative_to(base).as_posix()}"
             for key, base in bases.items()
-            if source.path.is_relative_to(base)
+            if one.path.is_relative_to(base)
         ]
-        name = min(names, key=len, default=source.path.name)
-        name += "" if source.size is None else f"@{source.offset}"
+        name = min(names, key=len, default=one.path.name)
+        name += "" if one.size is None else f"@{one.offset}"
         while name in described:
             name += "'"
         described[name] = {
-            "path": str(source.path),
-            "offset": source.offset,
-            "size": source.size,
-            "sha256": digest_if_readable(source.path, source.offset, source.size),
+            "path": str(one.path),
+            "offset": one.offset,
+            "size": one.size,
+            "sha256": digest_if_readable(one.path, one.offset, one.size),
         }
     return described
 
 
-def _publish_crops(
-    job: Job, entry: Entry, index: SceneIndex, previous: dict[str, str]
-) -> dict[str, str]:
+def _publish_crops(index: SceneIndex, folder: Path) -> dict[str, str]:
     """Returns the digest of each `INSTANCE.png`."""
-    place = job.task["domain"], job.task["scene"]
-    names = {
-        record["crop"]["file"]: f"{file_name(instance)}.png"
-        for instance, record in index.instances.items()
-    }
-    entry.publish(job.layout.crops(*place), names)
-    crops = {name: entry.outputs[file] for file, name in names.items()}
-    _remove_dropped(job.layout.crops(*place), previous, crops)
-    write_contact_sheet(job.layout.contact_sheet(*place), index)
+    crops = {}
+    for instance, record in index.instances.items():
+        name, file = f"{file_name(instance)}.png", record["crop"]["file"]
+        crops[name] = index.record["files"][file]
+        copy_unless_there(index.folder / file, folder / name, crops[name])
     return crops
 
 

@@ -203,7 +203,24 @@ class PolycamDomain(BaseDomain):
     """Depth of lower confidence counts as not measured."""
 
 
+class FrozenDomain(BaseDomain):
+    """Scenes that were frozen elsewhere. `root` is a copy of `frozen/DOMAIN`, or of `frozen`.
+
+    It takes `scenes`, `exclude` and `scene_groups`. Whatever else the study says must be as it
+    was frozen, but for `protocol.occlusion`.
+    """
+
+    format: Literal["frozen"]
+
+    @model_validator(mode="after")
+    def _nothing_to_read(self) -> Self:
+        kept = {"format", "root", "scenes", "exclude", "scene_groups", "up", "tolerance_m"}
+        if extra := sorted(self.model_fields_set - kept):
+            raise ValueError(f"freezing has settled {', '.join(extra)}; remove that here")
+        return self
+
+
 Domain = Annotated[
-    FramesDomain | BopDomain | ScannetDomain | ReplicaDomain | PolycamDomain,
+    FramesDomain | BopDomain | ScannetDomain | ReplicaDomain | PolycamDomain | FrozenDomain,
     Field(discriminator="format"),
 ]
