@@ -1,0 +1,31 @@
+import json
+import re
+from pathlib import Path
+
+import jsonschema
+import pytest
+import yaml
+
+from objecttwin.study.loading import load_study
+from objecttwin.study.reference import generated_files
+
+ROOT = Path(__file__).resolve().parents[2]
+PAGES = [ROOT / "README.md", ROOT / "config" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("name", generated_files())
+def test_generated_files_are_current(name):
+    assert (ROOT / name).read_text(encoding="utf-8") == generated_files()[name], "run `make docs`"
+
+
+@pytest.mark.parametrize("study", sorted((ROOT / "config").glob("*.yaml")), ids=lambda p: p.name)
+def test_shipped_studies_fit_the_model_and_the_schema(study):
+    assert load_study(study).generators
+    schema = json.loads((ROOT / "workflow/schemas/study.schema.json").read_text())
+    jsonschema.validate(yaml.safe_load(study.read_text(encoding="utf-8")), schema)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_between_pages_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []
