@@ -96,7 +96,7 @@ def write_captures(folder: Path) -> None:
         scene, shown = folder / str(count), np.arange(count) * DISTINCT_FRAMES // count
         for part, suffix in (("depth", "png"), ("color", "jpg")):
             (scene / part).mkdir(parents=True)
-            for frame, at in enumerate(shown):
+            for frame, at in enumerate(shown.tolist()):
                 os.link(folder / f"{at}.{suffix}", scene / part / f"{frame}.{suffix}")
         np.savetxt(scene / "trajectory.txt", poses[shown].reshape(-1, 16), fmt="%.9f")
         study = {"domains": {"room": DOMAIN | {"root": str(count)}}}

@@ -1,4 +1,4 @@
-"""Each usual mistake is planted, named by `check`, and mended by pasting the line that it prints."""
+"""Each usual mistake is planted, named by `check`, and mended by pasting the printed line."""
 
 import json
 import shutil
