@@ -26,7 +26,7 @@ def test_the_claims_hold(whole):
     assert "nothing frozen depends on an asset" in audit.section("Checked")
     assert "one denominator" in audit.section("Checked")
     assert "one input" not in audit.section("Checked")
-    assert "unknown for 2 instances of room: listed and made" in audit.section("Not checked")
+    assert "unknown for listed and made in room, 2 instances" in audit.section("Not checked")
 
 
 def test_an_asset_that_freezing_read(tiny):

@@ -143,7 +143,7 @@ def _check_pairs(chain: Chain) -> None:
     ):
         inputs[domain, by][scene, instance] = digest
     paired = _where(read_table("paired", folder), endpoint=ANCHOR, measure="mask_iou")
-    breaches, proven, left_out = [], [], 0
+    breaches, proven, unproven, left_out = [], [], [], 0
     for (domain, a), (other, b) in combinations(sorted(inputs), 2):
         if domain != other:
             continue
@@ -151,19 +151,19 @@ def _check_pairs(chain: Chain) -> None:
         digests = [(first[key], second[key]) for key in first.keys() & second.keys()]
         unknown = sum(not all(pair) for pair in digests)
         same = sum(all(pair) and pair[0] == pair[1] for pair in digests)
-        mismatched, name = len(digests) - unknown - same, f"{domain}: {a} and {b}"
+        mismatched, name = len(digests) - unknown - same, f"{a} and {b} in {domain}"
         expected = (same + unknown, mismatched, "yes" if same and not unknown else "unknown")
         row = _where(paired, domain=domain, generator_a=a, generator_b=b)
         if list(_rows(row, ("n_instances", "n_input_mismatch", "same_input"))) != [expected]:
             why = f"{name} had one input for {same}, two for {mismatched}, unknown for {unknown}"
             breaches.append((folder / "paired.parquet", f"{why}; the table says otherwise"))
-        if unknown:
-            chain.findings.unchecked.append(
-                f"whether paired generators had one input, which is unknown for "
-                f"{counted(unknown, 'instance')} of {name}"
-            )
+        unproven += [f"{name}, {counted(unknown, 'instance')}"] if unknown else []
         proven += [name] if same and not unknown else []
         left_out += mismatched
+    if unproven:
+        chain.findings.unchecked.append(
+            f"whether paired generators had one input, which is unknown for {'; '.join(unproven)}"
+        )
     if proven or breaches:
         _conclude(chain, "paired generators had one input", breaches, f" ({'; '.join(proven)})")
     if left_out and not breaches:

@@ -10,6 +10,7 @@ from objecttwin.audit.chain import Chain, Link
 from objecttwin.audit.values import pairs
 from objecttwin.errors import InputError
 from objecttwin.layout import Layout
+from objecttwin.names import from_wildcard
 from objecttwin.plan.jobs import PlannedJob
 from objecttwin.plan.planner import Planner
 
@@ -20,6 +21,9 @@ class _DryPlanner(Planner):
     def _settle(self, name: str, task: dict[str, Any], after: Sequence[PlannedJob]) -> PlannedJob:
         job = PlannedJob(name, "", tuple(one.name for one in after), json.loads(json.dumps(task)))
         return self.planned.setdefault(name, job)
+
+    def _check_control(self, name: str) -> None:
+        """A control's results can be audited where it is not installed."""
 
     def _check_renderer(self) -> tuple[str, ...]:
         return ()  # a GPU's results can be audited without one
@@ -55,8 +59,11 @@ class Present:
             self.study_error = str(error)
             return
         for link in links:
+            ids = link.job.split("/")[1:]
             try:
-                getattr(planner, link.step)(*link.job.split("/")[1:])
+                getattr(planner, link.step)(
+                    *(ids if link.step == "cell" else map(from_wildcard, ids))
+                )
             except (InputError, OSError) as error:
                 self.errors[link.job] = str(error)
         self.planned = planner.planned

@@ -1,0 +1,38 @@
+"""The chain is checked from the records alone, whatever steps wrote them."""
+
+from support.auditing import Audit, flipped
+
+from objecttwin.layout import Layout
+from objecttwin.plan.jobs import settle
+from objecttwin.steps import job as job_module
+from objecttwin.steps.job import Job
+from objecttwin.steps.records import source
+from objecttwin.store.digests import file_digest
+
+
+def test_steps_that_the_audit_has_never_heard_of(tmp_path, monkeypatch):
+    monkeypatch.setattr(job_module, "code_of", lambda *_: {"sha256": "0", "libraries": {}})
+    layout, stream = Layout(tmp_path / "results"), tmp_path / "stream.bin"
+    layout.root.mkdir()
+    stream.write_bytes(bytes(range(30)))
+
+    def run(name, task, after, sources, output):
+        planned = settle(layout, name, task | {"store": None}, after)
+        job = Job(layout, name, planned.task)
+        job.cached({}, {}, lambda folder: (folder / output).write_text(name)).publish(layout.root)
+        job.record({"sources": sources}, [layout.root / output])
+        return planned
+
+    part = source(stream, file_digest(stream, 10, 5)) | {"offset": 10, "size": 5}
+    late = tmp_path / "late.png"
+    sources = {"part": part, "late": source(late, None)}
+    weighed = run("weigh/x", {"scene": "x"}, [], sources, "x.txt")
+    run("total", {}, [weighed], {}, "total.txt")
+
+    with flipped(stream, 15):  # not a byte that was read
+        assert "no record names a study" in Audit(layout.root).passes().section("Not checked")
+    for path, position in ((stream, 14), (layout.root / "x.txt", 0)):
+        with flipped(path, position):
+            Audit(layout.root).names("altered", path)
+    late.write_bytes(b"")
+    assert "total.txt" in Audit(layout.root).names("stale", late).section("Out of date")
