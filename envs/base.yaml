@@ -1,7 +1,6 @@
 # What a job imports. Snakemake and ObjectTwin itself come from the install that starts the run.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11.17
   - beautifulsoup4=4.15.0

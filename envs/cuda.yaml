@@ -1,7 +1,7 @@
-# What a job imports. Snakemake and ObjectTwin itself come from the install that starts the run.
+# base.yaml, and nvdiffrast's prerequisites: torch, with the CUDA release that it was built for.
+# nvdiffrast itself has a non-commercial licence, and is yours to install.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11.17
   - beautifulsoup4=4.15.0
@@ -16,8 +16,16 @@ dependencies:
   - ruamel.yaml=0.19.1
   - scipy=1.17.1
   - trimesh=5.1.1
+  - cuda-version=13.2
+  - cuda-nvcc=13.2.51
+  - cuda-libraries-dev=13.2.0
+  - gxx_linux-64=15.3.0
+  - ninja=1.13.2
+  - setuptools=81.0.0
+  - wheel=0.48.0
   - pip=26.2.1
   - pip:
       - dracopy==2.2.0
       - mapbox-earcut==2.1.0
       - meshopt==0.1.0
+      - torch==2.16.0

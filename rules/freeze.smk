@@ -12,5 +12,5 @@ job_rule(
 job_rule(
     "list_inventory",
     "inventory",
-    Needs(mem_mb=600, mem_mb_per_job=0.5, minutes=10, group="statistics"),
+    Needs(mem_mb=600, mem_mb_per_job=0.25, minutes=10, group="statistics"),
 )

@@ -1,6 +1,5 @@
 """Running the packaged workflow from any folder."""
 
-import json
 import re
 import shutil
 import signal
@@ -13,6 +12,7 @@ from pathlib import Path
 
 from objecttwin.errors import InputError
 from objecttwin.layout import Layout
+from objecttwin.names import wildcard
 from objecttwin.progress import progress_bar
 from objecttwin.workflow.flags import asks_for_log, snakemake_flags
 from objecttwin.workflow.lock import hold_lock
@@ -29,17 +29,14 @@ def launch(study: Path, layout: Layout, job: str, store: Path | None, flags: Seq
     """Returns when Snakemake has ended well. `job` is `tables`, `inventory` or a cell's."""
     rule = {"tables": "all", "inventory": "freeze"}.get(job)
     targets = [rule] if rule else Layout(Path()).targets(job)
-    # JSON is YAML, which is how Snakemake reads a value.
-    config = {"study": str(study.absolute()), "results": ".", "launched": True}
-    config |= {"store": str(store.absolute())} if store else {}
+    # Escaped, since Snakemake strips quotes from a value and then reads it as YAML.
+    paths = {"study": study, "store": store}
+    config = [f"{key}={wildcard(str(path.absolute()))}" for key, path in paths.items() if path]
     command = [
         *(sys.executable, "-m", "snakemake", *snakemake_flags(flags)),
         *("--snakefile", str(WORKFLOW_ROOT / "Snakefile")),
         *("--directory", str(layout.root.absolute())),
-        *(
-            "--config",
-            *(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in config.items()),
-        ),
+        *("--config", "results=.", "launched=True", *config),
         *("--", *targets),
     ]
     # Taken and given back, so that a refused run leaves the running one's log alone.

@@ -10,6 +10,10 @@ from objecttwin.plan.jobs import PlannedJob
 from objecttwin.workflow.packaged import WORKFLOW_ROOT
 
 JobOf = Callable[[Any], PlannedJob]  # from a job's wildcards
+CountOf = Callable[[Any], int]
+# A job that gathers more is not small. In a group, Snakemake would also go through all of its
+# inputs each time that one of them is finished.
+_FEW_JOBS = 200
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,7 @@ class Needs:
     environment: str = "base"  # a file in envs/
     on_submit_host: bool = False  # for a job that uses the network
 
-    def resources(self, job_of: JobOf, n_gathered: Callable[[Any], int]) -> dict[str, Any]:
+    def resources(self, job_of: JobOf, n_gathered: CountOf) -> dict[str, Any]:
         def mem_mb(wildcards: Any, attempt: int) -> int:
             gathered = self.mem_mb_per_job and self.mem_mb_per_job * n_gathered(wildcards)
             return math.ceil(self.mem_mb + gathered) * 2 ** (attempt - 1)
@@ -44,8 +48,10 @@ class Needs:
             resources["slurm_partition"] = self._by_gpu(job_of, gpu_partition, partition)
         return {name: value for name, value in resources.items() if value}
 
-    def group_of(self, job_of: JobOf) -> Any:
-        """GPU jobs keep to themselves, so that no GPU waits for work on the CPU."""
+    def group_of(self, job_of: JobOf, n_gathered: CountOf) -> Any:
+        if self.mem_mb_per_job:
+            return lambda wildcards: self.group if n_gathered(wildcards) <= _FEW_JOBS else None
+        # GPU jobs keep to themselves, so that no GPU waits for work on the CPU.
         return self._by_gpu(job_of, "gpu", self.group)
 
     def environment_of(self, job_of: JobOf) -> Any:

@@ -6,7 +6,7 @@ import shutil
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -52,7 +52,7 @@ class JobRule:
         self.outputs = wiring.layout.targets(pattern)
         self.log = str(wiring.layout.log(pattern))
         self.resources = needs.resources(self._job, self._n_gathered)
-        self.group = needs.group_of(self._job)
+        self.group = needs.group_of(self._job, self._n_gathered)
         self.environment = needs.environment_of(self._job)
 
     def inputs(self, wildcards: Any) -> list[str]:
@@ -66,9 +66,7 @@ class JobRule:
         return self._wiring.job(self._pattern.format(**wildcards))
 
     def _n_gathered(self, wildcards: Any) -> int:
-        after = self._job(wildcards).after
-        cells = (self._wiring.job(name) for name in after if name.startswith("cell/"))
-        return len(after) + sum(len(cell.after) for cell in cells)
+        return self._wiring.n_gathered(self._job(wildcards).name)
 
 
 class Wiring:
@@ -78,7 +76,8 @@ class Wiring:
         self._workflow = workflow
         self._config: Mapping[str, Any] = workflow.config_settings.config
         self._study_files = list(workflow.config_settings.configfiles)
-        self._known: dict[str, PlannedJob] = {}
+        self.job = cache(self._look_up)
+        self.n_gathered = cache(self._count_gathered)
         self.layout = Layout(Path(str(self._config.get("results", "results"))))
         with _ending_on_bad_input():
             if set(str(self.layout.root)) & set("{}"):
@@ -99,12 +98,6 @@ class Wiring:
             start = ["python", "-P", in_environment.__file__, installed_in]
         fixed = literal(shlex.join([*start, str(self.layout.root)]))
         return fixed + " {params.job:q} {params.token} {threads} > {log:q} 2>&1"
-
-    def job(self, name: str) -> PlannedJob:
-        if name not in self._known:
-            with _ending_on_bad_input():
-                self._known[name] = self._look_up(name)
-        return self._known[name]
 
     def all_tables(self, _wildcards: Any) -> list[str]:
         """Snakemake would not rebuild a deleted table that only another table came from."""
@@ -140,12 +133,20 @@ class Wiring:
             if self.layout.tables_of(job) and is_done(self.layout, job):
                 print(outcome_text(self.layout, job))
 
+    @_ending_on_bad_input()
     def _look_up(self, name: str) -> PlannedJob:
         if not self._workflow.is_main_process:
             return read_planned(self.layout, name)
         step, *ids = name.split("/")
         return self._planner.planned.get(name) or getattr(self._planner, step)(
             *(ids if step == "cell" else map(from_wildcard, ids))
+        )
+
+    def _count_gathered(self, name: str) -> int:
+        """The jobs of single scenes whose rows reach this one."""
+        return sum(
+            1 if one.count("/") > 1 and not one.startswith("cell/") else self.n_gathered(one)
+            for one in self.job(name).after
         )
 
     @cached_property
@@ -159,11 +160,15 @@ class Wiring:
             )
         if len(self._study_files) > 1:
             raise InputError("give one study with --configfile; studies are not merged.")
-        study = Path(self._config.get("study") or next(iter(self._study_files), DEMO_STUDY))
+        study = self._path("study") or Path(next(iter(self._study_files), DEMO_STUDY))
         hold_lock(self.layout.work.resolve())
         if study.resolve() == DEMO_STUDY:
             from objecttwin.demo.setup import ensure_demo
 
             ensure_demo(DEMO_STUDY.parents[1] / "demo")
-        store = self._config.get("store")
-        return Planner(study, self.layout, Path(str(store)) if store else None)
+        return Planner(study, self.layout, self._path("store"))
+
+    def _path(self, key: str) -> Path | None:
+        if not (value := self._config.get(key)):
+            return None
+        return Path(from_wildcard(value) if self._config.get("launched") else str(value))

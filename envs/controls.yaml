@@ -1,0 +1,24 @@
+# base.yaml, and the models' libraries. This torch runs on a CUDA GPU or on the CPU.
+channels:
+  - conda-forge
+dependencies:
+  - python=3.11.17
+  - beautifulsoup4=4.15.0
+  - click=8.5.0
+  - llvmlite=0.50.0
+  - numba=0.68.0
+  - numpy=2.4.6
+  - pillow=12.3.0
+  - pyarrow=25.0.0
+  - pydantic=2.14.1
+  - rich=15.0.0
+  - ruamel.yaml=0.19.1
+  - scipy=1.17.1
+  - trimesh=5.1.1
+  - pip=26.2.1
+  - pip:
+      - dracopy==2.2.0
+      - mapbox-earcut==2.1.0
+      - meshopt==0.1.0
+      - torch==2.16.0
+      - transformers==5.27.1

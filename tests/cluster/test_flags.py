@@ -1,0 +1,28 @@
+from pathlib import Path
+
+import pytest
+
+from objecttwin.errors import InputError
+from objecttwin.workflow.flags import snakemake_flags
+from objecttwin.workflow.packaged import WORKFLOW_ROOT
+
+
+@pytest.mark.parametrize("typed", [["--profile", "slurm"], ["--profile=slurm"]])
+def test_the_packaged_profile_gives_way_to_the_users(tmp_path, monkeypatch, typed):
+    pytest.importorskip("snakemake_executor_plugin_slurm", exc_type=ImportError)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    (own := tmp_path / "slurm").mkdir()  # a folder of logs, say, is no profile
+    assert f"--profile={WORKFLOW_ROOT / 'profiles' / 'slurm'}" in snakemake_flags(typed)
+    (own / "config.yaml").write_text("jobs: 1")
+    assert "--profile=slurm" in snakemake_flags(typed)
+
+
+def test_a_report_goes_where_it_was_asked_for():
+    assert f"--report={Path.cwd() / 'a b.html'}" in snakemake_flags(["--report", "a b.html"])
+
+
+@pytest.mark.parametrize("typed", [["--configfile", "other.yaml"], ["--directory=elsewhere"]])
+def test_a_flag_that_would_be_ignored_is_refused(typed):
+    with pytest.raises(InputError, match=typed[0].partition("=")[0]):
+        snakemake_flags(typed)
