@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -34,7 +35,15 @@ def whole(tmp_path_factory):
     return study
 
 
+@pytest.fixture(scope="session")
+def warm_store(tmp_path_factory):
+    study = TinyStudy(tmp_path_factory.mktemp("warm"))
+    study.run()
+    return study.results / "store"
+
+
 @pytest.fixture
-def done(tiny):
+def done(tiny, warm_store):
+    shutil.copytree(warm_store, tiny.results / "store")
     tiny.run()
     return tiny
