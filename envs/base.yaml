@@ -18,5 +18,6 @@ dependencies:
   - pip=26.2.1
   - pip:
       - dracopy==2.2.0
+      - fast-simplification==0.2.0
       - mapbox-earcut==2.1.0
       - meshopt==0.1.0

@@ -18,4 +18,7 @@ _SEARCH = Needs(mem_mb=2000, minutes=15, group="scenes", gpu_if=_renders_on_gpu)
 
 CONTROLS: dict[str, Needs] = {
     "hybrid": _SEARCH,
+    "one_view_fit": _SEARCH,
+    "best_pose": _SEARCH,
+    "best_stretch": _SEARCH,
 }
