@@ -1,7 +1,8 @@
 """A test double for the two nvdiffrast operations that we call, on CPU tensors.
 
 It refuses what nvdiffrast's documentation and argument checks refuse, and draws with OpenGL,
-whose conventions nvdiffrast adopts. It snaps corners more finely than the real rasterizer does.
+whose conventions nvdiffrast adopts. Like the real one, it finds a pixel's triangle with corners
+snapped to 1/16 pixel, and the corners' weights from their exact positions.
 """
 
 from functools import cache
@@ -13,16 +14,13 @@ from objecttwin.render import nvdiffrast_setup
 
 VERTEX_SHADER = """#version 330
 in vec4 position;
-in vec3 corner;
-out vec2 weights;
 flat out float triangle;
-void main() { gl_Position = position; weights = corner.xy; triangle = corner.z; }
+void main() { gl_Position = position; triangle = gl_VertexID / 3 + 1; }
 """
 FRAGMENT_SHADER = """#version 330
-in vec2 weights;
 flat in float triangle;
 out vec4 found;
-void main() { found = vec4(weights, 2 * gl_FragCoord.z - 1, triangle); }
+void main() { found = vec4(0, 0, 2 * gl_FragCoord.z - 1, triangle); }
 """
 
 
@@ -35,6 +33,26 @@ def _opengl():
         pytest.skip(f"no OpenGL through EGL: {error}")
     gl.enable_only(moderngl.DEPTH_TEST)
     return gl, gl.program(vertex_shader=VERTEX_SHADER, fragment_shader=FRAGMENT_SHADER)
+
+
+def _snapped(vertices, size):
+    vertices, steps = vertices.copy(), 8 * np.array(size)
+    in_view = np.abs(vertices[:, :3]).max(axis=1) <= vertices[:, 3]
+    xy, w = vertices[in_view, :2], vertices[in_view, 3:]
+    vertices[in_view, :2] = np.rint(xy / w * steps) / steps * w
+    return vertices
+
+
+def _add_weights(image, triangles):
+    rows, columns = image[..., 3].nonzero()
+    corners = triangles[image[rows, columns, 3].astype(int) - 1]
+    centres = (2 * np.stack([columns, rows], axis=1) + 1) / image.shape[1::-1] - 1
+    offsets = corners[..., :2] - centres[:, None].astype(np.float32) * corners[..., 3:]
+    # The weights that bring both offsets to zero.
+    weights = np.cross(offsets[..., 0], offsets[..., 1])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        uv = np.nan_to_num(weights[:, :2] / weights.sum(axis=1, keepdims=True)).clip(0, 1)
+    image[rows, columns, :2] = uv / uv.sum(axis=1, keepdims=True).clip(min=1)
 
 
 class OpenGlDouble:
@@ -61,24 +79,21 @@ class OpenGlDouble:
         assert all(type(side) is int and side > 0 for side in resolution)
         self.calls.append((pos, tri, resolution))
 
-        corners = np.empty((len(faces), 3, 3), np.float32)
-        corners[..., :2] = np.eye(3, 2)
-        corners[..., 2] = np.arange(1, len(faces) + 1)[:, None]
         found = np.empty((len(positions), height, width, 4), np.float32)
         with self._gl as gl:
-            buffers = gl.buffer(reserve=len(faces) * 48), gl.buffer(corners)
-            layout = [(buffers[0], "4f", "position"), (buffers[1], "3f", "corner")]
-            mesh = gl.vertex_array(self._program, layout)
+            corners = gl.buffer(reserve=len(faces) * 48)
+            mesh = gl.vertex_array(self._program, [(corners, "4f", "position")])
             size = (width, height)
             planes = gl.renderbuffer(size, dtype="f4"), gl.depth_renderbuffer(size)
             frame = gl.framebuffer(*planes)
             frame.use()
             for image, vertices in zip(found, positions, strict=True):
-                buffers[0].write(vertices[faces])
+                corners.write(_snapped(vertices, size)[faces])
                 frame.clear()
                 mesh.render()
                 frame.read_into(image, components=4, dtype="f4")  # row 0 is y = -1
-            for resource in (frame, *planes, mesh, *buffers):
+                _add_weights(image, vertices[faces])
+            for resource in (frame, *planes, mesh, corners):
                 resource.release()
         return self._torch.from_numpy(found), None
 
