@@ -5,6 +5,7 @@ dependencies:
   - python=3.11.17
   - beautifulsoup4=4.15.0
   - click=8.5.0
+  - httpx=0.28.1
   - llvmlite=0.50.0
   - numba=0.68.0
   - numpy=2.4.6
@@ -14,6 +15,7 @@ dependencies:
   - rich=15.0.0
   - ruamel.yaml=0.19.1
   - scipy=1.17.1
+  - tenacity=9.2.1
   - trimesh=5.1.1
   - pip=26.2.1
   - pip:

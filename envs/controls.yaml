@@ -5,6 +5,7 @@ dependencies:
   - python=3.11.17
   - beautifulsoup4=4.15.0
   - click=8.5.0
+  - httpx=0.28.1
   - llvmlite=0.50.0
   - numba=0.68.0
   - numpy=2.4.6
@@ -14,10 +15,12 @@ dependencies:
   - rich=15.0.0
   - ruamel.yaml=0.19.1
   - scipy=1.17.1
+  - tenacity=9.2.1
   - trimesh=5.1.1
   - pip=26.2.1
   - pip:
       - dracopy==2.2.0
+      - fast-simplification==0.2.0
       - mapbox-earcut==2.1.0
       - meshopt==0.1.0
       - torch==2.16.0

@@ -1,5 +1,6 @@
 """Whole runs on a real Slurm. They mostly wait, so one test makes all three at once."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -81,7 +82,8 @@ def failing_gpu_job(slurm, folder):
     (broken / "torch.py").write_text("raise ImportError('no driver')")
     command = *COMMAND, "run", study.save(), "--profile", "slurm", "--retries", "1", *QUICK
     places = {"SBATCH_PARTITION": "other", "OBJECTTWIN_GPU_PARTITION": "gpus"}
-    run = submit(slurm, *command, cwd=folder, PYTHONPATH=str(broken), **places)
+    search_path = os.pathsep.join(filter(None, [str(broken), os.environ.get("PYTHONPATH")]))
+    run = submit(slurm, *command, cwd=folder, PYTHONPATH=search_path, **places)
     assert run.returncode == 1
     for generator in ("made", "scan"):  # the second ran, though the first had failed
         assert f"score room/a/{generator}: The renderer nvdiffrast cannot run" in run.stderr

@@ -22,16 +22,26 @@ from objecttwin.workflow.packaged import WORKFLOW_ROOT
 _STEPS_DONE = re.compile(r"(\d+) of (\d+) steps \(")
 _TOTAL = re.compile(r"total\s+(\d+)\s*$")
 _STOPPING = "Terminating processes on user request"
-_SLURM_FAULT = re.compile(r"SLURM sbatch failed\..*|SLURM-job .* failed, SLURM status is: \S+")
+_SLURM_FAULT = re.compile(
+    r"(?:SLURM sbatch|Job submission) failed.*|SLURM-job .* failed, SLURM status is: \S+"
+)
 
 
-def launch(study: Path, layout: Layout, job: str, store: Path | None, flags: Sequence[str]) -> None:
+def launch(
+    study: Path,
+    layout: Layout,
+    job: str,
+    store: Path | None,
+    flags: Sequence[str],
+    rebuy: Sequence[str] = (),
+) -> None:
     """Returns when Snakemake has ended well. `job` is `tables`, `inventory` or a cell's."""
     rule = {"tables": "all", "inventory": "freeze"}.get(job)
     targets = [rule] if rule else Layout(Path()).targets(job)
     # Escaped, since Snakemake strips quotes from a value and then reads it as YAML.
     paths = {"study": study, "store": store}
     config = [f"{key}={wildcard(str(path.absolute()))}" for key, path in paths.items() if path]
+    config += [f"rebuy={','.join(rebuy)}"] if rebuy else []
     command = [
         *(sys.executable, "-m", "snakemake", *snakemake_flags(flags)),
         *("--snakefile", str(WORKFLOW_ROOT / "Snakefile")),
@@ -122,7 +132,7 @@ def _explain(layout: Layout, log: Path) -> str:
     text = log.read_text(encoding="utf-8")
     if ours := re.search(r"^Error: (.*)", text, re.MULTILINE | re.DOTALL):
         return ours[1].strip()
-    if flag := re.search(r"^\S*snakemake: error: (.*)", text, re.MULTILINE):
+    if flag := re.search(r"^usage: .*?^[^\n]*?: error: ([^\n]*)", text, re.MULTILINE | re.DOTALL):
         return f"{flag[1]}. See `objecttwin run --help` and `snakemake --help`."
     lines = list(dict.fromkeys(_SLURM_FAULT.findall(text)))[-5:] or text.splitlines()[-15:]
     return "\n".join(["Snakemake stopped:", *lines, f"Its whole log is {log}."])

@@ -28,16 +28,22 @@ class Needs:
     gpu_if: Callable[[Mapping[str, Any]], bool] | None = None  # is given the job's task
     environment: str = "base"  # a file in envs/
     on_submit_host: bool = False  # for a job that uses the network
+    tells_user: bool = False  # its standard output goes to the terminal
+    # From the job's task, other memory and minutes.
+    instead: Callable[[Mapping[str, Any]], "Needs | None"] | None = None
 
     def resources(self, job_of: JobOf, n_gathered: CountOf) -> dict[str, Any]:
+        def own(wildcards: Any) -> Needs:
+            return (self.instead and self.instead(job_of(wildcards).task)) or self
+
         def mem_mb(wildcards: Any, attempt: int) -> int:
             gathered = self.mem_mb_per_job and self.mem_mb_per_job * n_gathered(wildcards)
-            return math.ceil(self.mem_mb + gathered) * 2 ** (attempt - 1)
+            return math.ceil(own(wildcards).mem_mb + gathered) * 2 ** (attempt - 1)
 
         partition = os.environ.get("SBATCH_PARTITION")
         resources = {
             "mem_mb": mem_mb,
-            "runtime": lambda wildcards, attempt: self.minutes * 2 ** (attempt - 1),
+            "runtime": lambda wildcards, attempt: own(wildcards).minutes * 2 ** (attempt - 1),
             "at_once": 1,  # the profile limits how many of a group's jobs run side by side
             # The Slurm plugin would override sbatch's own variables with its guesses.
             "slurm_account": os.environ.get("SBATCH_ACCOUNT"),
@@ -52,7 +58,7 @@ class Needs:
         if self.mem_mb_per_job:
             return lambda wildcards: self.group if n_gathered(wildcards) <= _FEW_JOBS else None
         # GPU jobs keep to themselves, so that no GPU waits for work on the CPU.
-        return self._by_gpu(job_of, "gpu", self.group)
+        return self._by_gpu(job_of, self.group and "gpu", self.group)
 
     def environment_of(self, job_of: JobOf) -> Any:
         with_gpu = "cuda" if self.environment == "base" else self.environment

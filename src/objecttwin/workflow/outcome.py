@@ -38,11 +38,13 @@ def outcome_text(layout: Layout, job: str) -> str:
 
 
 def _gaps_text(path: Path, tables: Path) -> str:
+    from objecttwin.stats.controls_printout import controls_text
     from objecttwin.stats.printout import gap_table_text
 
     summary = read_json(path, SUMMARY_VERSION)
     table = gap_table_text(summary["gaps"], summary["statistics"]["confidence"])
-    return "\n".join([table, "", *remarks(summary, path), f"Tables: {tables}"])
+    controls = controls_text(summary, summary["statistics"]["confidence"])
+    return "\n".join([table, *controls, "", *remarks(summary, path), f"Tables: {tables}"])
 
 
 def _frozen_text(layout: Layout) -> str:
@@ -61,5 +63,10 @@ def _frozen_text(layout: Layout) -> str:
             f"  Instances sheet: {folder / record['sheets'][domain]['name']}",
         ]
     return "\n".join(
-        [*lines, *remarks(record, path), f"Manifest: {layout.inputs / 'manifest.csv'}"]
+        [
+            *lines,
+            *remarks(record, path),
+            "A generator's `from_inputs: true` links the meshes that you make to these crops.",
+            f"Manifest: {layout.inputs / 'manifest.csv'}",
+        ]
     )

@@ -16,6 +16,7 @@ from snakemake.logging import logger
 from snakemake.settings.types import DeploymentMethod
 
 from objecttwin.errors import InputError
+from objecttwin.generators.consent import grant
 from objecttwin.layout import Layout
 from objecttwin.names import from_wildcard
 from objecttwin.outdated import drop_replaced, set_aside
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
     from objecttwin.plan.planner import Planner
 
 # `launched` says that the `objecttwin` command will tell the outcome itself.
-_CONFIG_KEYS = {"study", "results", "store", "launched"}
+_CONFIG_KEYS = {"study", "results", "store", "rebuy", "launched"}
 
 
 @contextmanager
@@ -52,7 +53,9 @@ class JobRule:
         self.outputs = wiring.layout.targets(pattern)
         self.log = str(wiring.layout.log(pattern))
         self.resources = needs.resources(self._job, self._n_gathered)
-        self.group = needs.group_of(self._job, self._n_gathered)
+        self._group = needs.group_of(self._job, self._n_gathered)
+        self.group = self._group_apart_from_freezing if needs.group == "scenes" else self._group
+        self.command = wiring.command + (" 2> {log:q}" if needs.tells_user else " > {log:q} 2>&1")
         self.environment = needs.environment_of(self._job)
 
     def inputs(self, wildcards: Any) -> list[str]:
@@ -64,6 +67,15 @@ class JobRule:
 
     def _job(self, wildcards: Any) -> PlannedJob:
         return self._wiring.job(self._pattern.format(**wildcards))
+
+    def _group_apart_from_freezing(self, wildcards: Any) -> Any:
+        """A group with jobs both before and after generation would wait for itself."""
+        group = self._group(wildcards) if callable(self._group) else self._group
+        ids = (wildcards.get(key) for key in ("domain", "scene", "generator"))
+        if group == "scenes" and wildcards.get("generator"):
+            scoring = self._wiring.job("/".join(["score", *ids]))
+            return "generated" if "service" in scoring.task.get("settings", {}) else group
+        return group
 
     def _n_gathered(self, wildcards: Any) -> int:
         return self._wiring.n_gathered(self._job(wildcards).name)
@@ -91,13 +103,13 @@ class Wiring:
 
     @property
     def command(self) -> str:
-        """Every rule's shell command."""
+        """Every rule's shell command, but for where its output goes."""
         start = [sys.executable, "-P", "-m", "objecttwin.steps"]
         if DeploymentMethod.CONDA in self._workflow.deployment_settings.deployment_method:
             installed_in = str(distribution("objecttwin").locate_file(""))
             start = ["python", "-P", in_environment.__file__, installed_in]
         fixed = literal(shlex.join([*start, str(self.layout.root)]))
-        return fixed + " {params.job:q} {params.token} {threads} > {log:q} 2>&1"
+        return fixed + " {params.job:q} {params.token} {threads}"
 
     def all_tables(self, _wildcards: Any) -> list[str]:
         """Snakemake would not rebuild a deleted table that only another table came from."""
@@ -155,7 +167,7 @@ class Wiring:
 
         if unknown := self._config.keys() - _CONFIG_KEYS:
             raise InputError(
-                f"--config takes only results and store, not {', '.join(sorted(unknown))}. "
+                f"--config takes only results, store and rebuy, not {', '.join(sorted(unknown))}. "
                 "Put the study's settings in its file."
             )
         if len(self._study_files) > 1:
@@ -166,7 +178,15 @@ class Wiring:
             from objecttwin.demo.setup import ensure_demo
 
             ensure_demo(DEMO_STUDY.parents[1] / "demo")
-        return Planner(study, self.layout, self._path("store"))
+        grant([str(self._config.get("rebuy") or "")])
+        planner = Planner(study, self.layout, self._path("store"))
+        asked = self._workflow.dag_settings
+        planner.generation.forced = [
+            step
+            for step in ("complete", "generate")
+            if asked.forceall or f"{step}_scene" in map(str, asked.forcerun or ())
+        ]
+        return planner
 
     def _path(self, key: str) -> Path | None:
         if not (value := self._config.get(key)):
