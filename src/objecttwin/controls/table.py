@@ -18,6 +18,18 @@ _SEARCH = Needs(mem_mb=2000, minutes=15, group="scenes", gpu_if=_renders_on_gpu)
 
 CONTROLS: dict[str, Needs] = {
     "hybrid": _SEARCH,
+    "cast_orient": Needs(
+        mem_mb=4000,
+        minutes=60,
+        group="scenes",
+        gpu_if=lambda task: task["controls"]["cast_orient"]["gpu"] or _renders_on_gpu(task),
+        environment="controls",
+    ),
+    "any6d": Needs(
+        mem_mb=16000,  # Any6D holds the differences of all pairs of 10,000 vertices, twice
+        minutes=120,
+        gpu_if=lambda task: True,
+    ),
     "one_view_fit": _SEARCH,
     "best_pose": _SEARCH,
     "best_stretch": _SEARCH,

@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 from objecttwin.assets.files.appearance import NO_MATERIAL, Appearance, linear_from_srgb
-from objecttwin.geometry.arrays import Floats, Floats32, Indices, Pixels
+from objecttwin.geometry.arrays import Floats, Floats32, Indices, Integers, Pixels
 from objecttwin.geometry.camera import Camera, resize_intrinsics
 from objecttwin.geometry.transforms import compose, transform_points
 from objecttwin.render.arguments import check_indices
@@ -86,6 +86,12 @@ class ShadedRenderer:
         ]
         return Picture(rgba.reshape(camera.height, camera.width, 4), np.min(samples_m, axis=0))
 
+    def vertex_colours(self) -> Pixels:
+        """(n, 4) sRGB, unlit: each vertex's colour in the first face that uses it."""
+        vertices, corners = np.unique(self._faces, return_index=True)
+        colours = self._colours(corners // 3, np.eye(3)[:, corners % 3])
+        return _averaged(colours, vertices, len(self._vertices), 1)
+
     def _visible(self, camera: Camera, world_from_mesh: Floats) -> tuple[Floats32, Indices]:
         """Each pixel's depth and face; inf and -1 where it is empty."""
         points = np.empty((len(self._vertices), 4))
@@ -95,7 +101,7 @@ class ShadedRenderer:
         find_faces(points, self._faces.view(np.uint32), depth_m, seen)
         return depth_m[:-1, :-1], np.ascontiguousarray(seen[:-1, :-1])
 
-    def _colours(self, faces: Indices, weights: Floats) -> Floats:
+    def _colours(self, faces: Indices | Integers, weights: Floats) -> Floats:
         """(n, 3) linear RGB at points given by their face and their (3, n) corner weights."""
         surface = self._appearance
         materials = np.full(len(faces), NO_MATERIAL)
@@ -129,7 +135,7 @@ def _decoded(encoded: bytes | None) -> Pixels | None:
         return None
 
 
-def _rays(intrinsics: Floats, u: Indices, v: Indices) -> Floats:
+def _rays(intrinsics: Floats, u: Integers, v: Integers) -> Floats:
     (fx, skew, cx), (_, fy, cy) = intrinsics[:2]
     y = (v - cy) / fy
     return np.stack([(u - cx - skew * y) / fx, y, np.ones_like(y)], axis=1)
@@ -165,7 +171,7 @@ def _sampled(texture: Pixels, uvs: Floats) -> Floats:
     return colours
 
 
-def _averaged(colours: Floats, owners: Indices, pixels: int, samples: int) -> Pixels:
+def _averaged(colours: Floats, owners: Indices | Integers, pixels: int, samples: int) -> Pixels:
     """(pixels, 4) sRGB, from the linear colours of the samples that hit and the pixel of each."""
     counts = np.bincount(owners, minlength=pixels)
     covered = np.flatnonzero(counts)
