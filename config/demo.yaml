@@ -55,3 +55,11 @@ generators:
 
   # The scan's smallest upright box: what a generator has to beat. Also: hull, extrusion.
   box: {baseline: box}
+
+# Pose controls ask whether a mesh was only badly posed. Each adds an endpoint, and changes no other.
+# A name alone runs in every cell; the demo keeps to a few, to be quick.
+controls:
+  # Registers each asset to its scan, and keeps the new pose only where a gate passes it.
+  - hybrid: {cells: [clean/true_mesh, clean/other_proportions]}
+  # With best_pose, which it implies, this splits a gap into placement, proportions and shape.
+  - best_stretch: {cells: [clean/other_proportions]}

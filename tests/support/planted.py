@@ -45,7 +45,7 @@ class Planted:
     def __init__(self, seed, kinds=KINDS):
         self.random = np.random.default_rng(seed)
         self.kind = kinds[seed % len(kinds)]
-        size = self.kind.draw_size(self.random)
+        self.size = size = self.kind.draw_size(self.random)
         shape = self.kind.build(size, self.random)
         self.mesh, self.truth = shape.mesh(), yaw(self.random.uniform(0, 2 * np.pi))
         floor = block((20, 20, 0.1), (0, 0, -0.05))

@@ -25,6 +25,7 @@ from objecttwin.commands import options
 def stats(instances: Path, out: Path, **given: Any) -> None:
     """Compute the statistics tables from an instances table, Parquet or CSV."""
     from objecttwin.stats.compute import all_statistics
+    from objecttwin.stats.controls_printout import controls_text, headline_rows
     from objecttwin.stats.printout import gap_table_text
     from objecttwin.stats.reading import read_instances
     from objecttwin.study.settings import Statistics
@@ -34,4 +35,6 @@ def stats(instances: Path, out: Path, **given: Any) -> None:
     tables = all_statistics(read_instances(instances), settings)
     for name, rows in tables.items():
         write_table(name, rows, out)
-    click.echo(f"{gap_table_text(tables['gaps'], settings.confidence)}\n\nTables: {out}")
+    click.echo(gap_table_text(tables["gaps"], settings.confidence))
+    headline = headline_rows(tables["controls"], tables["decomposition"])
+    click.echo("\n".join([*controls_text(headline, settings.confidence), "", f"Tables: {out}"]))

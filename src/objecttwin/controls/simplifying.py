@@ -3,8 +3,11 @@
 import numpy as np
 
 from objecttwin.geometry.mesh import Mesh
+from objecttwin.geometry.moments import face_areas
 
-_WELD_CELLS = 200  # along the longest side
+# About how many cells the surface passes through. By area, so that a far floater coarsens nothing.
+_WELD_CELLS = 80_000
+_BITS = 20
 
 
 def simplified(mesh: Mesh, faces: int) -> Mesh:
@@ -14,20 +17,21 @@ def simplified(mesh: Mesh, faces: int) -> Mesh:
     from fast_simplification import simplify
 
     welded = _welded(mesh)
-    if len(welded.faces) <= faces:
-        return welded if len(welded.faces) else mesh
+    if len(welded.faces) <= faces:  # slivers, all thinner than a cell
+        return mesh
     # Its error thresholds are absolute, so the mesh is brought to one size.
-    low, size = welded.vertices.min(axis=0), np.ptp(welded.vertices, axis=0).max()
-    vertices, kept = simplify((welded.vertices - low) / size, welded.faces, target_count=faces)
-    return Mesh(vertices * size + low, kept) if len(kept) else welded
+    middle, size = np.median(welded.vertices, axis=0), face_areas(welded).sum() ** 0.5 / 2
+    vertices, kept = simplify((welded.vertices - middle) / size, welded.faces, target_count=faces)
+    return Mesh(vertices * size + middle, kept) if len(kept) else welded
 
 
 def _welded(mesh: Mesh) -> Mesh:
     """One vertex for each cell of a fine grid. Texture seams would otherwise open into cracks."""
     axes = np.ascontiguousarray(mesh.vertices.T)
     low = axes.min(axis=1, keepdims=True)
-    x, y, z = ((axes - low) * (_WELD_CELLS / np.ptp(axes, axis=1).max())).astype(np.int32)
-    _, cell, counts = np.unique((x << 20) | (y << 10) | z, return_inverse=True, return_counts=True)
+    side = max((face_areas(mesh).sum() / _WELD_CELLS) ** 0.5, (axes - low).max() / (2**_BITS - 1))
+    keys = np.ravel_multi_index(tuple(((axes - low) / side).astype(np.intp)), (2**_BITS,) * 3)
+    _, cell, counts = np.unique(keys, return_inverse=True, return_counts=True)
     means = np.stack([np.bincount(cell, axis) / counts for axis in axes], axis=1)
     faces = cell.astype(np.int32)[mesh.faces]
     a, b, c = faces.T

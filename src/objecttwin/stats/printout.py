@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from objecttwin.stats.terms import ANCHOR, DEPTH
+from objecttwin.stats.terms import ANCHOR, DEPTH, PLACEMENTS
 
 _Row = Mapping[str, Any]
 # (endpoint, measure, population) -> its row
@@ -19,7 +19,6 @@ _CellRows = dict[tuple[str, str, str], _Row]
 _WIDTH = 80
 _MASK_IOU_WIDTHS = (None, 12, 18, 18, 10)
 _NULL = "n/a"
-_PLACEMENTS = (ANCHOR, "bounds_anchor", "as_given")
 
 
 def gap_table_text(gap_rows: Iterable[_Row], confidence: float) -> str:
@@ -30,11 +29,9 @@ def gap_table_text(gap_rows: Iterable[_Row], confidence: float) -> str:
         cells[row["domain"], row["generator"]][key] = row
     if not cells:
         return "There are no gaps to show: no generator was scored."
-    named = {_printable("/".join(cell)): rows for cell, rows in cells.items()}
+    named = {printable("/".join(cell)): rows for cell, rows in cells.items()}
     level = f"{confidence * 100:g}%"
-    output = io.StringIO()
-    console = Console(file=output, width=_WIDTH, color_system=None, force_jupyter=False)
-    for part in (
+    parts = (
         *_mask_iou_tables(named, level),
         "",
         _other_measures_table(named, level),
@@ -43,7 +40,14 @@ def gap_table_text(gap_rows: Iterable[_Row], confidence: float) -> str:
         "Conditional is over the visible instances; complete is over all, missing as 0.",
         "A perfect mesh also loses at anchor, so read bounds_anchor beside it.",
         *_notes(named),
-    ):
+    )
+    return as_text(parts)
+
+
+def as_text(parts: Iterable[Table | str]) -> str:
+    output = io.StringIO()
+    console = Console(file=output, width=_WIDTH, color_system=None, force_jupyter=False)
+    for part in parts:
         console.print(Text(part) if isinstance(part, str) else part)
     return "\n".join(line.rstrip() for line in output.getvalue().splitlines())
 
@@ -51,31 +55,31 @@ def gap_table_text(gap_rows: Iterable[_Row], confidence: float) -> str:
 def _mask_iou_tables(cells: dict[str, _CellRows], level: str) -> Iterator[Table | str]:
     """A line for each cell, so that a long name takes no room from the figures under it."""
     headers = "MaskIoU gap", "conditional", f"{level} bootstrap", f"{level} jackknife t", "complete"
-    yield _table(headers, _MASK_IOU_WIDTHS)
+    yield new_table(headers, _MASK_IOU_WIDTHS)
     for name, rows in cells.items():
         counted = rows[ANCHOR, "mask_iou", "conditional"]
         total = rows[ANCHOR, "mask_iou", "complete"]["n_instances"]
         scenes = "1 scene" if counted["n_scenes"] == 1 else f"{counted['n_scenes']} scenes"
         yield f"{name}: {counted['n_instances']}/{total} visible, {scenes}"
-        table = _table(headers, _MASK_IOU_WIDTHS)
+        table = new_table(headers, _MASK_IOU_WIDTHS)
         table.show_header = False
-        for endpoint in _PLACEMENTS:
+        for endpoint in PLACEMENTS:
             if row := rows.get((endpoint, "mask_iou", "conditional")):
-                gaps = _number(row["gap"]), _interval(row, "ci"), _interval(row, "t")
-                complete = _number(rows[endpoint, "mask_iou", "complete"]["gap"])
-                _add_row(table, f"  {endpoint}", *gaps, complete)
+                gaps = number(row["gap"]), interval(row, "ci"), interval(row, "t")
+                complete = number(rows[endpoint, "mask_iou", "complete"]["gap"])
+                add_row(table, f"  {endpoint}", *gaps, complete)
         yield table
 
 
 def _other_measures_table(cells: dict[str, _CellRows], level: str) -> Table:
-    interval = f"{level} bootstrap"
-    table = _table(("Other gaps at anchor", "coverage", interval, "depth (m)", interval))
+    bootstrap = f"{level} bootstrap"
+    table = new_table(("Other gaps at anchor", "coverage", bootstrap, "depth (m)", bootstrap))
     for name, rows in cells.items():
         figures = []
         for measure in ("coverage", DEPTH):
             row = rows[ANCHOR, measure, "conditional"]
-            figures += [_number(row["gap"]), _interval(row, "ci")]
-        _add_row(table, name, *figures)
+            figures += [number(row["gap"]), interval(row, "ci")]
+        add_row(table, name, *figures)
     return table
 
 
@@ -90,7 +94,7 @@ def _notes(cells: dict[str, _CellRows]) -> list[str]:
     return [f"{', '.join(members)}: {note}" for note, members in names.items()]
 
 
-def _table(headers: Sequence[str], widths: Sequence[int | None] = (None,) * 5) -> Table:
+def new_table(headers: Sequence[str], widths: Sequence[int | None] = (None,) * 5) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=0, width=_WIDTH)
     table.add_column(headers[0], overflow="fold", ratio=1)
     for header, width in zip(headers[1:], widths[1:], strict=True):
@@ -98,18 +102,18 @@ def _table(headers: Sequence[str], widths: Sequence[int | None] = (None,) * 5) -
     return table
 
 
-def _add_row(table: Table, *cells: str) -> None:
+def add_row(table: Table, *cells: str) -> None:
     table.add_row(*map(Text, cells))
 
 
-def _number(value: float | None) -> str:
-    return _NULL if value is None else f"{value:z.3f}"
+def number(value: float | None, sign: str = "") -> str:
+    return _NULL if value is None else f"{value:{sign}z.3f}"
 
 
-def _interval(row: _Row, kind: str) -> str:
+def interval(row: _Row, kind: str) -> str:
     low, high = row[f"{kind}_low"], row[f"{kind}_high"]
-    return _NULL if low is None else f"[{_number(low)},{_number(high)}]"
+    return _NULL if low is None else f"[{number(low)},{number(high)}]"
 
 
-def _printable(name: str) -> str:
+def printable(name: str) -> str:
     return "".join(letter if letter.isprintable() else "?" for letter in name)

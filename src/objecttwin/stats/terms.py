@@ -2,6 +2,7 @@
 
 SCAN = "scan"
 ANCHOR = "anchor"
+PLACEMENTS = (ANCHOR, "bounds_anchor", "as_given")  # the endpoints that are no controls
 BOUNDS = ("best_pose", "best_stretch")  # optimistic: fitted to the scoring views
 DEPTH = "depth_l1_m"
 MEASURES = ("mask_iou", "coverage", DEPTH)

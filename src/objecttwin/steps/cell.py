@@ -9,9 +9,11 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from objecttwin.assets.origins import flag_warnings
 from objecttwin.errors import InputError
 from objecttwin.layout import SUMMARY_FILE, job_name
-from objecttwin.stats.compute import cell_statistics
+from objecttwin.stats.compute import cell_statistics, study_statistics
+from objecttwin.stats.controls_printout import headline_rows
 from objecttwin.steps.job import Job
 from objecttwin.store.digests import file_digest, json_digest
 from objecttwin.study.model import SCAN
@@ -26,9 +28,12 @@ _GATHERED = (*SCORE_TABLES, "control_evidence")
 def run(job: Job) -> list[Path]:
     task = job.task
     cell = task["domain"], task["generator"]
-    inputs, sought = {}, None
+    inputs, sought, flagged = {}, None, []
     for name, record in _score_records(job):
         inputs[name] = json_digest(record["rows"])
+        flagged += [
+            (flag, record["task"]["scene"], one) for one, flag in record.get("flags", {}).items()
+        ]
         if record.get("assets") and record["lineage"]:
             sought = sought or record["assets"]
     entry = job.cached(
@@ -44,7 +49,9 @@ def run(job: Job) -> list[Path]:
     folder = job.layout.cell(*cell)
     entry.publish(folder)
     warnings = list(_warnings(*cell, rows, nothing_found is not None))
-    write_summary(folder / SUMMARY_FILE, read_table("gaps", folder).to_pylist(), task, warnings)
+    warnings += flag_warnings("/".join(cell), flagged)
+    gaps = read_table("gaps", folder).to_pylist()
+    write_summary(folder / SUMMARY_FILE, gaps, task, warnings, **_headline(folder, task))
     provenance = entry.provenance() | {
         "summary_sha256": file_digest(folder / SUMMARY_FILE),
         "nothing_found": nothing_found,
@@ -75,6 +82,16 @@ def _write(folder: Path, job: Job) -> None:
     statistics = cell_statistics(tables["instances"], Statistics(**job.task["statistics"]), [cell])
     for name, rows in (tables | statistics).items():
         write_table(name, rows, folder)
+
+
+def _headline(folder: Path, task: Mapping[str, Any]) -> dict[str, Any]:
+    """So that a run of one cell can show its controls: `controls` is a table of the whole study."""
+    changes = []
+    if task.get("controls"):
+        settings = Statistics(**task["statistics"])
+        changes = study_statistics(read_table("instances", folder), settings)["controls"]
+    own = (read_table(name, folder).to_pylist() for name in ("decomposition", "control_gates"))
+    return headline_rows(changes, *own)
 
 
 def _gates(evidence: pa.Table) -> list[dict[str, Any]]:

@@ -10,6 +10,7 @@ from objecttwin.errors import InputError
 from objecttwin.layout import SUMMARY_FILE, job_name
 from objecttwin.outdated import set_aside
 from objecttwin.stats.compute import study_statistics
+from objecttwin.stats.controls_printout import headline_rows
 from objecttwin.steps.job import Job
 from objecttwin.store.digests import digest_if_readable, file_digest
 from objecttwin.study.model import SCAN
@@ -17,6 +18,8 @@ from objecttwin.study.settings import Statistics
 from objecttwin.summary import write_summary
 from objecttwin.tables.files import read_table, write_table
 from objecttwin.tables.names import CELL_TABLES, SCORE_TABLES
+
+_HEADLINE = ("controls", "decomposition", "control_gates")
 
 
 def run(job: Job) -> list[Path]:
@@ -47,6 +50,7 @@ def run(job: Job) -> list[Path]:
         job.task,
         [line for record in (*records.values(), inventory) for line in record["warnings"]],
         frozen_sha256=inventory["frozen_sha256"],
+        **headline_rows(*(read_table(name, layout.tables).to_pylist() for name in _HEADLINE)),
     )
     provenance = entry.provenance() | {"summary_sha256": file_digest(layout.summary)}
     return [job.record(provenance, layout.tables_of(job.name))]
