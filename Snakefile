@@ -14,6 +14,8 @@ rule all:
 
 
 include: "rules/freeze.smk"
+include: "rules/generate.smk"
 include: "rules/score.smk"
 include: "rules/controls.smk"
 include: "rules/statistics.smk"
+include: "rules/report.smk"

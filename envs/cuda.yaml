@@ -7,7 +7,9 @@ dependencies:
   - beautifulsoup4=4.15.0
   - click=8.5.0
   - httpx=0.28.1
+  - jinja2=3.1.6
   - llvmlite=0.50.0
+  - matplotlib-base=3.11.2
   - numba=0.68.0
   - numpy=2.4.6
   - pillow=12.3.0
@@ -29,6 +31,8 @@ dependencies:
   - pip:
       - dracopy==2.2.0
       - fast-simplification==0.2.0
+      - httpx==0.29.0
       - mapbox-earcut==2.1.0
       - meshopt==0.1.0
+      - tenacity==9.2.1
       - torch==2.16.0

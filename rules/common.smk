@@ -6,7 +6,7 @@ wiring = Wiring(workflow)
 layout = wiring.layout
 
 
-def job_rule(name, job, needs):
+def job_rule(name, job, needs, *more_outputs):
     """The job STEP/{id}/... is planned by Planner.STEP(id, ...) and done by steps/STEP.py."""
     wired = JobRule(wiring, job, needs)
 
@@ -16,6 +16,7 @@ def job_rule(name, job, needs):
             wired.inputs,
         output:
             wired.outputs,
+            *more_outputs,
         log:
             wired.log,
         params:
@@ -30,7 +31,7 @@ def job_rule(name, job, needs):
             wired.environment
         localrule: needs.on_submit_host
         shell:
-            wiring.command
+            wired.command
 
 
 wildcard_constraints:

@@ -9,6 +9,7 @@ import click
 from objecttwin.commands.audit import audit
 from objecttwin.commands.check import check
 from objecttwin.commands.export_scan import export_scan
+from objecttwin.commands.paid import paid
 from objecttwin.commands.running import demo, freeze, run
 from objecttwin.commands.stats import stats
 from objecttwin.commands.store import show_store
@@ -36,6 +37,7 @@ main.add_command(audit)
 main.add_command(demo)
 main.add_command(export_scan)
 main.add_command(freeze)
+main.add_command(paid)
 main.add_command(run)
 main.add_command(stats)
 main.add_command(show_store)

@@ -7,6 +7,8 @@ from objecttwin.names import file_name, wildcard
 from objecttwin.tables.names import CELL_TABLES, FROZEN_TABLES, STUDY_TABLES, files_of
 
 SUMMARY_FILE = "summary.json"
+# The job that calls web services. It has no record: those after it record what they were given.
+ORDER = "order"
 
 
 def job_name(step: str, *ids: str) -> str:
@@ -25,6 +27,18 @@ class Layout:
     @property
     def summary(self) -> Path:
         return self.root / SUMMARY_FILE
+
+    @property
+    def report(self) -> Path:
+        return self.root / "report"
+
+    @property
+    def report_page(self) -> Path:
+        return self.report / "index.html"
+
+    def paper_files(self) -> list[Path]:
+        """The report's PDF figures, and its LaTeX and Markdown tables."""
+        return [*self.report.glob("figures/*.pdf"), *self.report.glob("tables/*")]
 
     @property
     def inputs(self) -> Path:
@@ -57,6 +71,12 @@ class Layout:
 
     def crops(self, domain: str, scene: str) -> Path:
         return self.inputs / domain / file_name(scene)
+
+    def completed(self, domain: str, scene: str) -> Path:
+        return self.root / "completed" / domain / file_name(scene)
+
+    def generated(self, domain: str, scene: str, generator: str) -> Path:
+        return self.root / "assets" / domain / generator / file_name(scene)
 
     def contact_sheet(self, domain: str, scene: str) -> Path:
         return self.inputs / domain / f"contact_sheet_{file_name(scene)}.jpg"
@@ -95,10 +115,12 @@ class Layout:
         return self.root / "logs" / f"{job}.log"
 
     def tables_of(self, job: str) -> list[Path]:
-        """The tables and the summary that a job writes, if any."""
+        """The tables, summary or page that a job writes, if any."""
         step, *ids = job.split("/")
         if step == "cell":
             return [self.cell(*ids) / name for name in (*files_of(CELL_TABLES), SUMMARY_FILE)]
+        if step == "report":
+            return [self.report_page]
         if step == "tables":
             return [*(self.tables / name for name in files_of(STUDY_TABLES)), self.summary]
         return [self.tables / name for name in files_of(FROZEN_TABLES) if step == "inventory"]

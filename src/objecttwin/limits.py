@@ -6,6 +6,8 @@ MAX_VERTICES = 50_000_000
 MAX_MESH_BYTES = 4_000_000_000
 # The primitives that a glTF scene's nodes place, not counting GPU instances.
 MAX_PLACEMENTS = 200_000
+# One answer of a web service, such as a generated mesh.
+MAX_DOWNLOAD_BYTES = 500_000_000
 MAX_PIXELS = 64_000_000
 MAX_FRAMES = 1_000_000
 # What one compressed file, or one compressed part of a file, may inflate to.

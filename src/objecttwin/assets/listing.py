@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple, NotRequired, TypedDict
 
 from objecttwin.assets.files import MESH_SUFFIXES
 from objecttwin.assets.patterns import fill, matching
@@ -16,6 +16,7 @@ class SheetRow(TypedDict):
     path: str  # empty for "no asset"
     up: Vector | None
     line: int
+    input_sha256: NotRequired[str]
 
 
 class Listing(TypedDict):
@@ -32,6 +33,7 @@ class Assignment(NamedTuple):
     path: Path
     name: str  # from the listing's base, so the same wherever the study is
     up: Vector | None = None
+    input_sha256: str | None = None  # where a sheet says it
 
 
 def assign(
@@ -85,7 +87,9 @@ def _by_sheet(listing: Listing, inventory: Names, included: set[str]) -> dict[st
                 f"{first['line']}. Keep one row for it."
             )
     return {
-        instance: Assignment(Path(listing["base"], row["path"]), row["path"], row["up"])
+        instance: Assignment(
+            Path(listing["base"], row["path"]), row["path"], row["up"], row.get("input_sha256")
+        )
         for instance, row in rows.items()
         if row["path"] and instance in included
     }

@@ -34,7 +34,7 @@ def pose_asset(
     else:
         up = np.array(declared_up or _GLTF_UP)
     debris = None
-    if generator.assets:
+    if not generator.baseline:
         found = find_debris(mesh, up)
         debris = found.note or None
         if debris and generator.remove_debris:

@@ -8,6 +8,7 @@ from objecttwin.audit.chain import Chain, Link
 from objecttwin.audit.findings import counted, section
 from objecttwin.errors import InputError
 from objecttwin.frozen.index import SceneIndex
+from objecttwin.layout import job_name
 from objecttwin.names import Names, file_name
 from objecttwin.stats.terms import MEASURES
 
@@ -97,8 +98,24 @@ def _instance(
         f"sharpness {crop['sharpness']:.4g})"
     )
     yield f"anchor: centroid {_numbers(scan['centroid'])} m, extent {scan['extent']:.4g} m"
+    place = frozen.task["domain"], frozen.task["scene"]
+    if (completion := job_name("complete", *place)) in chain.links:
+        yield from _made("completion", chain.record(completion), instance)
     for later in records:
         yield from _scored(later, instance)
+        for job in later["after"] if later["job"].startswith("score/") else ():
+            if job.startswith("generate/") and job in chain.links:
+                yield from (f"  {line}" for line in _made("made by", chain.record(job), instance))
+
+
+def _made(title: str, record: Mapping[str, Any], instance: str) -> Iterator[str]:
+    made = record["made"][instance]
+    yield f"{title}: {_flat(made.get('request', record['task']['request'])) or 'none'}"
+    gave = made["file"] and f"{made['file']}, {_sha(record['published'][made['file']])}"
+    yield f"  from {_sha(made['input_sha256'])} to {gave or 'nothing: ' + made['note']}"
+    if bought := made["purchase"]:
+        task = f", task {bought['task_id']}" if bought["task_id"] else ""
+        yield f"  asked of {bought['base_url']} at {bought['asked_at']}{task}"
 
 
 def _scored(record: Mapping[str, Any], instance: str) -> Iterator[str]:

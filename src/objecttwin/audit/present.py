@@ -58,6 +58,7 @@ class Present:
         except InputError as error:
             self.study_error = str(error)
             return
+        planner.generation.is_ordering = False
         for link in links:
             ids = link.job.split("/")[1:]
             try:

@@ -1,5 +1,6 @@
 """Doing a sample of the work again, from the inputs and with an empty store."""
 
+import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,6 +15,7 @@ from objecttwin.audit.lock import departures, scene_lock
 from objecttwin.audit.present import Present
 from objecttwin.audit.values import Pair
 from objecttwin.errors import InputError
+from objecttwin.files import replacing
 from objecttwin.frozen.index import SceneIndex
 from objecttwin.layout import Layout
 from objecttwin.names import some_of
@@ -93,6 +95,7 @@ class _Recomputation:
             layout = Layout(Path(scratch))
             for link in links:
                 job = Job(layout, link.job, self.present.tasks[link.job] | {"store": None})
+                self._copy_generated(link, layout)
                 settle(layout, job.name, job.task, [])
                 _STEPS[link.step](job)
                 rows += job.record_of(job.name).get("rows", {}).get("instances", [])
@@ -101,6 +104,15 @@ class _Recomputation:
         for pair in departures(old, new):
             self.chain.findings.fault("differs", folder, pair.told("is", "recomputes to"))
         return rows
+
+    def _copy_generated(self, link: Link, scratch: Layout) -> None:
+        """Generated assets are inputs here: they are scored again, never made again."""
+        ours = self.chain.layout
+        for job in filter(lambda job: job.startswith("generate/"), link.after):
+            record = ours.provenance(job).relative_to(ours.root)
+            for name in (record, *self.chain.record(job)["published"]):
+                with replacing(scratch.root / name) as temporary:
+                    shutil.copyfile(ours.root / name, temporary)
 
     def cell(self, link: Link, fresh: Sequence[Mapping[str, Any]]) -> None:
         cell = link.task["domain"], link.task["generator"]

@@ -119,7 +119,7 @@ class Rehash:
         """In the folders that only jobs write to. Users keep their own files in inputs/."""
         names = (
             path.relative_to(self._root).as_posix()
-            for folder in ("tables", "cells", "frozen")
+            for folder in ("tables", "cells", "report", "frozen", "completed", "assets")
             for path in (self._root / folder).rglob("[!.]*")
             if not path.is_dir()
         )

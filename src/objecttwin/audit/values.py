@@ -14,7 +14,7 @@ from objecttwin.study.loading import DOMAIN_MODELS
 from objecttwin.study.settings import Protocol, Statistics
 
 # Keys of a task that say where or when, not what.
-_NO_SETTING = {"code", "extras", "stamp", "store", "study"}
+_NO_SETTING = {"code", "extras", "forced", "stamp", "store", "study"}
 
 
 class Pair(NamedTuple):

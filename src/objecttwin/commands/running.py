@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from objecttwin.commands import options
+from objecttwin.generators.consent import KINDS
 from objecttwin.layout import Layout, job_name
 
 
@@ -14,9 +15,21 @@ from objecttwin.layout import Layout, job_name
 @options.results
 @options.store
 @click.option("--cell", metavar="DOMAIN/GENERATOR", help="Run this cell alone.")
+@click.option(
+    "--rebuy",
+    multiple=True,
+    type=click.Choice(KINDS, case_sensitive=False),
+    help="In this run only, pay again for inputs that have changed, for requests whose outcome "
+    "is unknown, or for those that failed.",
+)
 @options.flags
 def run(
-    study: Path, results: Path, store: Path | None, cell: str | None, flags: tuple[str, ...]
+    study: Path,
+    results: Path,
+    store: Path | None,
+    cell: str | None,
+    rebuy: tuple[str, ...],
+    flags: tuple[str, ...],
 ) -> None:
     """Run a study, and print its gap table."""
     job = "tables"
@@ -25,7 +38,7 @@ def run(
         if not generator or set(generator + domain) & set("/{}"):
             raise click.BadParameter("write it as DOMAIN/GENERATOR", param_hint="--cell")
         job = job_name("cell", domain, generator)
-    _launch(study, results, store, job, flags)
+    _launch(study, results, store, job, flags, rebuy)
 
 
 @click.command(context_settings=options.WITH_FLAGS)
@@ -50,13 +63,20 @@ def demo(folder: Path, results: Path, store: Path | None, flags: tuple[str, ...]
     _launch(ensure_demo(folder), results, store, "tables", flags)
 
 
-def _launch(study: Path, results: Path, store: Path | None, job: str, flags: Sequence[str]) -> None:
+def _launch(
+    study: Path,
+    results: Path,
+    store: Path | None,
+    job: str,
+    flags: Sequence[str],
+    rebuy: Sequence[str] = (),
+) -> None:
     from objecttwin.study.loading import load_study
     from objecttwin.workflow.launching import is_finished, launch
     from objecttwin.workflow.outcome import outcome_text
 
     load_study(study)  # so that a typo is told at once, and makes no folder
     layout = Layout(results)
-    launch(study, layout, job, store, flags)
+    launch(study, layout, job, store, flags, rebuy)
     if is_finished(layout, job):
         click.echo(outcome_text(layout, job))

@@ -23,6 +23,7 @@ def show_store(results: tuple[Path, ...], store: Path | None, prune: bool) -> No
     from rich.filesize import decimal
     from rich.table import Table
 
+    from objecttwin.generators.ledger import PAID
     from objecttwin.store import pruning
     from objecttwin.workflow.lock import hold_lock
 
@@ -46,6 +47,9 @@ def show_store(results: tuple[Path, ...], store: Path | None, prune: bool) -> No
         table.add_row(*cells)
     click.echo(f"Store: {store}")
     Console(markup=False, highlight=False).print(table)
+    if (paid := store / PAID).is_dir():
+        size = decimal(pruning.size_bytes(paid))
+        click.echo(f"From services, and never pruned: {size} in {paid}")
     click.echo("\n".join(f"Kept for: {folder}" for folder in kept) or "No results folder uses it.")
     unused = [item for item in items if not item.is_used]
     if prune:

@@ -1,5 +1,6 @@
 """Listing each generator's files, scene by scene."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
@@ -44,7 +45,7 @@ class SheetAssets:
     def __init__(self, sheet: Path, domains: list[str], scenes_of: Callable[[str], Scenes]) -> None:
         self._sheet = sheet
         self._rows: dict[tuple[str, str], list[SheetRow]] = defaultdict(list)
-        rows = read_sheet(sheet, ["scene", "instance", "path"], ["up", "domain"])
+        rows = read_sheet(sheet, ["scene", "instance", "path"], ["up", "domain", "input_sha256"])
         self.has_any = any(row.cells["path"] for row in rows)
         for row in rows:
             where = f"{sheet}, line {row.line}"
@@ -103,4 +104,9 @@ def _parse(row: Row, where: str) -> SheetRow:
     if "\0" in (path := row.cells["path"].replace("\\", "/")):
         raise InputError(f"{where}: the path holds a null character. Type it again.")
     path = str(Path(path).expanduser()) if path.startswith("~/") else path
-    return SheetRow(instance=row.cells["instance"], path=path, up=up, line=row.line)
+    parsed = SheetRow(instance=row.cells["instance"], path=path, up=up, line=row.line)
+    if digest := row.cells.get("input_sha256", "").lower():
+        if not re.fullmatch("[0-9a-f]{64}", digest):
+            raise InputError(f"{where}: input_sha256 is not a `sha256` of inputs/manifest.csv.")
+        parsed["input_sha256"] = digest
+    return parsed

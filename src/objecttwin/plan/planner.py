@@ -12,7 +12,9 @@ from objecttwin.errors import InputError
 from objecttwin.layout import Layout, job_name
 from objecttwin.names import Names
 from objecttwin.plan.assets import PatternAssets, SheetAssets
+from objecttwin.plan.generation import Generation
 from objecttwin.plan.jobs import PlannedJob, settle
+from objecttwin.report.template_files import template_digests
 from objecttwin.store.code import code_of
 from objecttwin.store.digests import json_digest, stamp
 from objecttwin.study.controls import controls_by_cell, settings_of
@@ -39,6 +41,9 @@ class Planner:
         )
         self._control_task = cache(self._describe_control)
         self._renderer_extras = cache(self._check_renderer)
+        self.generation = generation = Generation(self, self._settle)
+        self.complete, self.generate = generation.complete, generation.generate
+        self.order = generation.order
 
     def freeze(self, domain: str, scene: str) -> PlannedJob:
         name = job_name("freeze", domain, scene)
@@ -72,8 +77,11 @@ class Planner:
             "renderer": self.study.renderer,
             "extras": self._renderer_extras(),
         }
+        after = [self.freeze(domain, scene)]
         if generator != SCAN:
-            task["settings"] = self.study.generators[generator].model_dump(exclude_none=True)
+            task["settings"] = self.study.generators[generator].planned
+            if "service" in task["settings"]:
+                after.append(self.generate(domain, scene, generator))
             if assets := self._assets(generator):
                 task["listing"] = listing = assets.listing(domain, scene)
                 paths = (
@@ -81,7 +89,7 @@ class Planner:
                     for file in listing["files"]
                 )
                 task["stamp"] = stamp(paths, self.layout.root)
-        return self._settle(name, task, [self.freeze(domain, scene)])
+        return self._settle(name, task, after)
 
     def weights(self, control: str) -> PlannedJob:
         return self._settle(job_name("weights", control), dict(self._control_task(control)), [])
@@ -159,8 +167,20 @@ class Planner:
             "excluded": self._excluded(),
             "statistics": self.study.statistics.model_dump(),
         }
+        self.generation.ask_for(self._cells())
         after = [self.inventory(), *(self.cell(*cell) for cell in self._cells())]
         return self._settle("tables", task, after)
+
+    def pictures(self) -> PlannedJob:
+        tables = self.planned.get("tables") or self.tables()
+        return self._settle("pictures", {"pictures": self.study.report.pictures}, [tables])
+
+    def report(self) -> PlannedJob:
+        task = {
+            "generators": {name: one.baseline for name, one in self.study.generators.items()},
+            "stamp": json_digest(template_digests()),
+        }
+        return self._settle("report", task, [self.pictures()])
 
     def listing(self, domain: str, scene: str, generator: str) -> Listing | None:
         """A generator's files for one scene, with no plan written; None if it has no `assets`."""

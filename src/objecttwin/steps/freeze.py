@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 
+from objecttwin.assets.origins import offered_so_far
 from objecttwin.captures import open_capture
 from objecttwin.captures.capture import Capture, Frame, Source
 from objecttwin.errors import InputError
@@ -56,6 +57,7 @@ def run(job: Job) -> list[Path]:
         "outputs": scene.files,
         "study_sha256": file_digest(folder / STUDY_FILE),
         "crops": crops,
+        "offered": offered_so_far(previous.get("offered", {}), crops_folder, crops),
     }
     for_users = [layout.contact_sheet(*place), *(crops_folder / name for name in crops)]
     frozen = [folder / name for name in (*scene.files, STUDY_FILE)]

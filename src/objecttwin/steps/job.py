@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from objecttwin.files import read_json_or_none
-from objecttwin.layout import Layout
+from objecttwin.layout import ORDER, Layout
 from objecttwin.plan.jobs import read_planned
 from objecttwin.steps.records import (
     PROVENANCE_VERSION,
@@ -84,6 +84,7 @@ class Job:
             "after": {
                 earlier: self.record_of(earlier)["identity"]
                 for earlier in read_planned(self.layout, self.name).after
+                if earlier != ORDER
             },
             "sources": {**provenance.get("sources", {}), **sheets},
             "published": {

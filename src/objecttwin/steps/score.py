@@ -11,9 +11,12 @@ import numpy as np
 
 from objecttwin.assets.files import companion_files, load_mesh
 from objecttwin.assets.listing import Assignment, assign, example_path
+from objecttwin.assets.origins import NOT_MADE, Offered, Origin, origin_by_hand
 from objecttwin.errors import InputError
 from objecttwin.files import write_json
 from objecttwin.frozen.index import SceneIndex
+from objecttwin.layout import job_name
+from objecttwin.names import file_name
 from objecttwin.protocol.measures import Score, ViewScore, measures_by_role
 from objecttwin.steps.job import Job
 from objecttwin.steps.records import source
@@ -35,16 +38,24 @@ def run(job: Job) -> list[Path]:
         if listing
         else {}
     )
+    assets |= scene.generated_assets()
     lineage: dict[str, Any] = {}
+    origins: dict[str, Origin] = {}
     instances, views = [], []
     for instance in index.instances:
         asset = assets.get(instance)
-        if listing and not (asset and os.path.lexists(asset.path)):
+        if (made := scene.made.get(instance)) and not asset:
+            lineage[instance], results = {"files": {}}, scene.missing(instance, made["note"])
+        elif listing and not (asset and os.path.lexists(asset.path)):
             lineage[instance] = {"files": {}}
             results = scene.missing(instance, f"no file {asset.name}" if asset else "no file")
         else:
             lineage[instance], results = scene.cached_results(instance, asset)
+        origin = origins[instance] = scene.origin(instance, asset, results)
         for endpoint, result in results.items():
+            result["input_sha256"] = origin.input_sha256
+            if origin.flag and not made:
+                result["note"] = "; ".join(filter(None, [result["note"], origin.flag]))
             key = place | {
                 "instance": instance,
                 "generator": task["generator"],
@@ -62,6 +73,8 @@ def run(job: Job) -> list[Path]:
         {
             "rows": {"instances": instances, "views": views},
             "lineage": lineage,
+            "flags": {instance: one.flag for instance, one in origins.items() if one.flag},
+            "links": scene.links,
             "sources": {
                 f"{instance}/{name}": source(Path(file), one["recipe"]["inputs"][name])
                 for instance, one in lineage.items()
@@ -87,6 +100,45 @@ class _Scene:
         self.generator = Generator(**settings) if settings else None  # None for the scan
         self.endpoints = self.generator.endpoints if self.generator else ("scan",)
         self.protocol = self.index.protocol_digest
+        self.place = job.task["domain"], job.task["scene"]
+        self.generation: dict[str, Any] = {}
+        if self.generator and self.generator.service:
+            name = job_name("generate", *self.place, job.task["generator"])
+            self.generation = job.record_of(name)
+        self.made: dict[str, Any] = self.generation.get("made", {})
+        # Instance to mesh to crop, by digest. It outlasts a copying that changes a file's time.
+        self.links: dict[str, dict[str, str]] = {}
+        if self.generator and self.generator.from_inputs:
+            self.links = job.previous_record().get("links", {})
+
+    def generated_assets(self) -> dict[str, Assignment]:
+        assets, results = {}, self.job.layout.root.resolve()
+        for instance, made in self.made.items():
+            if self.generator and (name := made["file"]):
+                if digest_if_readable(results / name) != self.generation["published"][name]:
+                    raise InputError(f"{results / name} has been altered. Run again to restore it.")
+                assets[instance] = Assignment(results / name, name, self.generator.service_up)
+        return assets
+
+    @cached_property
+    def offered(self) -> Offered:
+        return self.job.record_of(job_name("freeze", *self.place))["offered"]
+
+    def origin(self, instance: str, asset: Assignment | None, results: dict[str, Any]) -> Origin:
+        if made := self.made.get(instance):
+            is_failure = made["input_sha256"] and not asset
+            return Origin(made["input_sha256"], NOT_MADE if is_failure else None)
+        mesh = asset and results["anchor"].get("asset_sha256")
+        if not (asset and mesh and self.generator):
+            return Origin()
+        if not (asset.input_sha256 or self.generator.from_inputs):
+            return Origin()
+        known = asset.input_sha256 or self.links.get(instance, {}).get(mesh)
+        crop = self.index.record["files"][self.index.instances[instance]["crop"]["file"]]
+        origin = origin_by_hand(asset.path, known, crop, self.offered[f"{file_name(instance)}.png"])
+        if origin.input_sha256 and not asset.input_sha256:
+            self.links.setdefault(instance, {})[mesh] = origin.input_sha256
+        return origin
 
     @cached_property
     def frozen(self) -> "FrozenScene":
@@ -119,7 +171,7 @@ class _Scene:
         files = _files_of(asset.path) if asset else {}
         digests = {name: digest_if_readable(path) for name, path in files.items()}
         settings = {
-            "generator": self.generator and self.generator.model_dump(exclude={"assets"}),
+            "generator": self.generator and self.generator.posing,
             "up": asset and asset.up,
             "protocol": self.protocol,
             "renderer": self.job.task["renderer"],

@@ -25,7 +25,7 @@ class Item:
     is_used: bool
 
 
-def _size_bytes(folder: Path) -> int:
+def size_bytes(folder: Path) -> int:
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
@@ -49,10 +49,10 @@ def survey(store: Path, used: set[str]) -> Iterator[Item]:
         raise InputError(f"{store}: not an ObjectTwin store. Name one with --store.")
     hexadecimal = "[0-9a-f]"
     for folder in sorted(store.glob(f"*/{hexadecimal * 2}/{hexadecimal * 64}")):
-        yield Item(folder.parts[-3], folder, _size_bytes(folder), folder.name in used)
+        yield Item(folder.parts[-3], folder, size_bytes(folder), folder.name in used)
     for folder in sorted((store / SCRATCH).glob(hexadecimal * 32)):
         is_young = time.time() - folder.stat().st_mtime < _ABANDONED_AFTER_S
-        yield Item("unfinished", folder, _size_bytes(folder), is_young)
+        yield Item("unfinished", folder, size_bytes(folder), is_young)
 
 
 def remove(store: Path, item: Item) -> None:

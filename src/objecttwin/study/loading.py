@@ -12,6 +12,7 @@ from ruamel.yaml.error import YAMLError
 from objecttwin.errors import InputError
 from objecttwin.frozen.format import SCENE_FILE
 from objecttwin.names import Names
+from objecttwin.study.completion import Completion
 from objecttwin.study.controls import SETTINGS_MODELS, Controls
 from objecttwin.study.domains import Domain
 from objecttwin.study.fields import Section
@@ -26,6 +27,7 @@ DOMAIN_MODELS: dict[str, type[Section]] = {
 }
 _SECTIONS: dict[object, type[Section]] = {
     "generators": Generator,
+    "completion": Completion,
     "controls": Controls,
     "protocol": Protocol,
     "statistics": Statistics,

@@ -5,10 +5,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from objecttwin.study.completion import Completion
 from objecttwin.study.controls import Controls, ControlsAsTyped, controls_by_cell
 from objecttwin.study.domains import Domain
 from objecttwin.study.fields import AnyCase, Section, lower_case, tidy_keys
 from objecttwin.study.generators import Generator
+from objecttwin.study.report import Report
 from objecttwin.study.settings import Protocol, Statistics
 
 SCAN = "scan"
@@ -41,18 +43,34 @@ class Study(Section):
     """Name to capture."""
     generators: dict[Name, Generator] = Field(default_factory=dict)
     """Name to where its meshes come from."""
+    completion: Completion = Completion()
+    """What fills in a crop's hidden parts before a `service` is given it. By default, nothing."""
+    max_requests: int | None = Field(default=None, ge=0)
+    """The most paid requests that one run may make. A paid service needs this, or its own."""
     controls: ControlsAsTyped = Controls()
     """Pose controls: a list of names, each alone or with settings; or a mapping of them."""
     protocol: Protocol = Protocol()
     """How instances are frozen and measured."""
     statistics: Statistics = Statistics()
     """How intervals are computed."""
+    report: Report = Report()
+    """What the report shows."""
     renderer: Annotated[Literal["cpu", "nvdiffrast"], AnyCase] = "cpu"
     """The back end that scores; `nvdiffrast` needs a CUDA GPU. Freezing always uses the CPU."""
 
     @model_validator(mode="after")
     def _controls_name_cells(self) -> Self:
         controls_by_cell(self.controls, self.domains, self.generators)
+        return self
+
+    @model_validator(mode="after")
+    def _spending_is_limited(self) -> Self:
+        for one in (self.completion, *self.generators.values()):
+            if one.is_paid and self.max_requests is None and one.max_requests is None:
+                raise ValueError(
+                    f"`{one.service}` costs money, so add `max_requests`: the most paid requests "
+                    "that a run may make. With 0, the run only counts them"
+                )
         return self
 
     @model_validator(mode="after")

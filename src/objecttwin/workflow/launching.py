@@ -126,6 +126,8 @@ def _stopping_in_order(
 def _explain(layout: Layout, log: Path) -> str:
     if messages := failures(layout):
         advice = "Finished work is kept, and no final table was written. Fix this and run again"
+        if all(message.startswith(("pictures:", "report:")) for message in messages):
+            advice = "The tables are complete, but there is no report. Fix this and run again"
         if any(message.startswith("freeze") for message in messages):
             advice += ", or leave a scene out with the domain's `exclude: {SCENE: reason}`"
         return "\n".join([*messages, f"{advice}."])

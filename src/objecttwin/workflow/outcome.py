@@ -1,5 +1,6 @@
 """What a run ends by saying."""
 
+from itertools import pairwise
 from pathlib import Path
 
 from objecttwin.files import read_json, read_json_or_none
@@ -34,7 +35,17 @@ def outcome_text(layout: Layout, job: str) -> str:
         return _frozen_text(layout)
     if step == "cell":
         return _gaps_text(layout.cell(*ids) / SUMMARY_FILE, layout.cell(*ids))
-    return _gaps_text(layout.summary, layout.tables)
+    return "\n".join([_gaps_text(layout.summary, layout.tables), *_report_lines(layout)])
+
+
+def _report_lines(layout: Layout) -> list[str]:
+    """None for a report of earlier tables, as after a run that asked for a table alone."""
+    jobs = "tables", "pictures", "report"
+    if not all(is_done(layout, job) for job in jobs):
+        return []
+    plans = {job: read_json(layout.plan(job), FORMAT_VERSION) for job in jobs}
+    is_current = all(plans[job]["after"][one] == plans[one]["token"] for one, job in pairwise(jobs))
+    return [f"Report: {layout.report_page}"] if is_current else []
 
 
 def _gaps_text(path: Path, tables: Path) -> str:

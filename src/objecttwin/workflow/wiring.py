@@ -113,7 +113,7 @@ class Wiring:
 
     def all_tables(self, _wildcards: Any) -> list[str]:
         """Snakemake would not rebuild a deleted table that only another table came from."""
-        jobs = ["tables", *self.job("tables").after]
+        jobs = ["report", "tables", *self.job("tables").after]
         return [file for job in jobs for file in self.layout.targets(job)]
 
     def on_start(self) -> None:
@@ -121,6 +121,8 @@ class Wiring:
         for job in self._planner.planned.values():
             if not job.is_done:
                 set_aside(self.layout, self.layout.tables_of(job.name))
+                if job.name == "report":  # its figures and tables are as easily misread
+                    set_aside(self.layout, self.layout.paper_files())
 
     def on_success(self) -> None:
         drop_replaced(self.layout)

@@ -1,0 +1,1 @@
+"""From crop to asset: completion, web services and local programs."""

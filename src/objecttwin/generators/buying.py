@@ -1,0 +1,198 @@
+"""Getting results from one service, with at most one create request for each."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar
+
+from tenacity import RetryCallState, Retrying, retry_if_exception_type
+
+from objecttwin.generators.faults import (
+    Busy,
+    GenerationFailed,
+    Lost,
+    Refused,
+    ServiceFault,
+    Unclear,
+    Unreachable,
+)
+from objecttwin.generators.images import is_image, matted
+from objecttwin.generators.ledger import Purchase
+from objecttwin.generators.wants import Want, is_whole_glb
+from objecttwin.generators.web import Client
+
+_T = TypeVar("_T")
+_ATTEMPTS = 6
+_LONGEST_WAIT_S = 60
+
+
+class _Stopped(Exception):
+    """Another request has stopped the job, or the user has."""
+
+
+def enter_received(purchase: Purchase) -> None:
+    data = purchase.received.read_bytes()
+    try:
+        _checked(purchase, data)
+        purchase.finish(matted(data) if purchase.is_image else data)
+    except Unclear:  # damaged since it came
+        purchase.received.replace(purchase.folder / "damaged")
+    except GenerationFailed as failure:
+        purchase.update(state="failed", reason=str(failure))
+
+
+class Buyer:
+    """After a fault it starts nothing more, but sees through the tasks that are running."""
+
+    def __init__(self, client: Client, is_paid: bool, run: str) -> None:
+        self._client, self._is_paid, self._run = client, is_paid, run
+        self._limit_s, self._poll_s = client.access["time_limit_s"], client.access["poll_s"]
+        self._stopping, self._interrupted = threading.Event(), threading.Event()
+        self._doubted: list[tuple[Purchase, str]] = []
+        self.faults: list[tuple[Want, str]] = []
+
+    def follow(self, wants: Sequence[Want], is_last_look: Callable[[Want], bool]) -> None:
+        """Tasks that earlier runs have left. This costs nothing."""
+        self._each(wants, lambda want: self._follow(want, 0 if is_last_look(want) else None))
+
+    def buy(self, wants: Sequence[Want], others: Sequence[Want]) -> None:
+        """`others` are all that the run wants of this service, including what it has."""
+        self._each(wants, self._buy)
+        if self._doubted and not self.faults:
+            sound = [want for want in others if want.purchase.state == "done"]
+            self._each(sound[:1] or wants[:1], partial(self._settle_doubts, bool(sound)))
+
+    def _each(self, wants: Sequence[Want], work: Callable[[Want], None]) -> None:
+        def guarded(want: Want) -> None:
+            try:
+                work(want)
+            except _Stopped:
+                pass
+            except Exception as error:  # none may escape with a key in its message
+                self._stopping.set()
+                told = error if isinstance(error, ServiceFault) else ServiceFault(repr(error))
+                self.faults.append((want, str(told)))
+
+        with ThreadPoolExecutor(self._client.access["concurrency"]) as pool:
+            try:
+                list(pool.map(guarded, wants))
+            except KeyboardInterrupt:
+                self._stopping.set()
+                self._interrupted.set()
+                raise
+
+    def _buy(self, want: Want) -> None:
+        purchase = want.purchase
+        if self._stopping.is_set():
+            return
+        try:
+            prepared = self._patiently(partial(self._client.prepare, want.image), Busy, Unclear)
+            self._patiently(partial(self._create, want, prepared), Busy)
+        except GenerationFailed as failure:
+            if self._client.hides_outages:
+                self._doubted.append((purchase, str(failure)))
+            else:
+                purchase.update(**self._details(want), state="failed", reason=str(failure))
+            return
+        if purchase.state == "running":
+            self._follow(want)
+        else:
+            enter_received(purchase)
+
+    def _details(self, want: Want) -> dict[str, Any]:
+        return {
+            "request": want.request,
+            "pixels_sha256": want.pixels_sha256,
+            "instances": sorted({want.instance, *want.purchase.record.get("instances", [])}),
+            "base_url": self._client.base_url,
+            "run": self._run,
+        }
+
+    def _create(self, want: Want, prepared: Any) -> None:
+        purchase = want.purchase
+        if self._stopping.is_set():
+            raise _Stopped
+        before = purchase.intend(want.image, self._details(want))
+        try:
+            answer = self._client.create(prepared, want.request)
+            if isinstance(answer, bytes):
+                purchase.receive(_checked(purchase, answer))
+            else:
+                purchase.update(state="running", task_id=answer)
+        except (Busy, Refused):
+            purchase.update(**before)
+            raise
+        except (Unclear, Lost) as fault:
+            purchase.update(reason=str(fault))
+            raise
+
+    def _follow(self, want: Want, limit_s: float | None = None) -> None:
+        purchase = want.purchase
+        task_id = purchase.record["task_id"]
+        deadline = time.monotonic() + (self._limit_s if limit_s is None else limit_s)
+
+        def look() -> bytes | None:
+            # Each download follows a fresh poll, since an address soon lapses.
+            url = self._client.poll(task_id)
+            return None if url is None else _checked(purchase, self._client.download(url))
+
+        try:
+            while (data := self._patiently(look, Busy, Unclear)) is None:
+                if time.monotonic() >= deadline:
+                    raise Lost(f"still running after time_limit_s, {self._limit_s:g} s")
+                self._sleep(self._poll_s)
+        except GenerationFailed as failure:
+            purchase.update(state="failed", reason=str(failure))
+        except (Lost, Unclear, Refused) as fault:
+            purchase.received.unlink(missing_ok=True)  # if it is there, it is damaged
+            purchase.update(state="stalled", reason=str(fault))
+            if limit_s is None:
+                raise
+        else:
+            purchase.receive(data)
+            enter_received(purchase)
+
+    def _settle_doubts(self, was_made: bool, want: Want) -> None:
+        """Failures count once the server has made again what it could make before."""
+        assert not self._is_paid
+        with suppress(GenerationFailed):
+            if was_made and self._client.create(self._client.prepare(want.image), want.request):
+                for purchase, reason in self._doubted:
+                    purchase.update(state="failed", reason=reason)
+                return
+        raise Refused(
+            "the server now fails on every image, so none is counted as its model's failure. "
+            "Its log says why"
+        )
+
+    def _patiently(self, call: Callable[[], _T], *repeated: type[ServiceFault]) -> _T:
+        """Repeats with growing waits. A full queue is waited out; an outage only briefly."""
+
+        def fault(state: RetryCallState) -> Any:
+            return state.outcome and state.outcome.exception()
+
+        def wait_s(state: RetryCallState) -> float:
+            growing = min(self._poll_s * 2 ** min(state.attempt_number - 1, 20), _LONGEST_WAIT_S)
+            return float(max(growing, fault(state).retry_after_s))
+
+        def gives_up(state: RetryCallState) -> bool:
+            is_full = isinstance(fault(state), Busy) and not isinstance(fault(state), Unreachable)
+            is_late = state.idle_for + wait_s(state) > self._limit_s
+            return is_late or (state.attempt_number >= _ATTEMPTS and not is_full)
+
+        retry = retry_if_exception_type(repeated)
+        return Retrying(self._sleep, gives_up, wait_s, retry, reraise=True)(call)
+
+    def _sleep(self, seconds: float) -> None:
+        if self._interrupted.wait(seconds):
+            raise _Stopped
+
+
+def _checked(purchase: Purchase, data: bytes) -> bytes:
+    if not (is_image if purchase.is_image else is_whole_glb)(data):
+        kind = "image" if purchase.is_image else "GLB file"
+        raise Unclear(f"the {len(data):,} bytes that came are not a whole {kind}")
+    return data

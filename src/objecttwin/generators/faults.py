@@ -1,0 +1,58 @@
+"""How a request can go wrong. Only `GenerationFailed` ever reaches a table."""
+
+import os
+
+from objecttwin.errors import InputError
+
+TRIPO_KEY, OPENAI_KEY = "TRIPO_API_KEY", "OPENAI_API_KEY"
+TENCENT_KEYS = "TENCENTCLOUD_SECRET_ID", "TENCENTCLOUD_SECRET_KEY"
+_MESSAGE_LENGTH = 300
+
+
+def read_key(variable: str) -> str:
+    key = os.environ.get(variable, "").strip()
+    if not key:
+        raise InputError(f"{variable} is not set. Export it where the run starts.")
+    if not all("!" <= letter <= "~" for letter in key):
+        raise InputError(f"{variable} holds a space or another character that no key has.")
+    return key
+
+
+def without_keys(text: str) -> str:
+    keys = (os.environ.get(name, "").strip() for name in (TRIPO_KEY, OPENAI_KEY, *TENCENT_KEYS))
+    for key in sorted(filter(None, keys), key=len, reverse=True):
+        text = text.replace(key, "[key]")
+    return text
+
+
+class ServiceFault(Exception):
+    """Its message is one short line, without any key that the server may have echoed."""
+
+    def __init__(self, message: str, retry_after_s: float = 0) -> None:
+        line = "".join(one if one.isprintable() else " " for one in without_keys(message)[:2000])
+        super().__init__(" ".join(line.split())[:_MESSAGE_LENGTH].rstrip("."))
+        self.retry_after_s = retry_after_s
+
+
+class GenerationFailed(ServiceFault):
+    """The generator refused this image, or made nothing of it."""
+
+
+class Refused(ServiceFault):
+    """Certainly not carried out, and no use repeating: a bad key or setting, or no credit."""
+
+
+class Busy(ServiceFault):
+    """Certainly not carried out, and worth repeating."""
+
+
+class Unreachable(Busy):
+    """No connection was made, so nothing was sent."""
+
+
+class Unclear(ServiceFault):
+    """It may have been carried out. Only a request that costs nothing is repeated."""
+
+
+class Lost(ServiceFault):
+    """A task that was created has given neither a result nor a failure."""

@@ -1,0 +1,85 @@
+"""Tencent Cloud's Hunyuan 3D, through Tencent's SDK, which signs requests and repeats none."""
+
+from base64 import b64encode
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+from objecttwin.errors import InputError
+from objecttwin.generators import faults
+from objecttwin.generators.faults import Busy, GenerationFailed, Lost, Refused, Unclear
+from objecttwin.generators.images import size_px
+from objecttwin.generators.web import Client, renamed
+
+_SIDES_PX, _MAX_BYTES = (128, 5000), 6_000_000
+# The start of a code, of those that all of Tencent Cloud shares.
+_REFUSALS = (
+    *("AuthFailure", "Unauthorized", "Invalid", "MissingParameter", "UnknownParameter"),
+    *("Unsupported", "ResourceInsufficient", "ResourceUnavailable", "LimitExceeded"),
+)
+_NEVER_SENT = ("NewConnectionError", "NameResolutionError", "CERTIFICATE_VERIFY_FAILED")
+_OUTAGES = ("InternalError", "ServiceUnavailable", "RequestLimitExceeded", "Resource")
+
+
+class HunyuanCloud(Client):
+    def __init__(self, access: Mapping[str, Any]) -> None:
+        super().__init__(access)
+        try:
+            from tencentcloud.ai3d.v20250513.ai3d_client import Ai3dClient
+            from tencentcloud.common.credential import Credential
+            from tencentcloud.common.profile.client_profile import ClientProfile
+            from tencentcloud.common.profile.http_profile import HttpProfile
+        except ImportError:
+            raise InputError(
+                "hunyuan_cloud needs an extra: pip install 'objecttwin[hunyuan-cloud]'"
+            ) from None
+        url = urlsplit(self.base_url)
+        http = HttpProfile(protocol=url.scheme, endpoint=url.netloc, reqTimeout=120)
+        profile = ClientProfile(httpProfile=http, language="en-US")
+        credential = Credential(*map(faults.read_key, faults.TENCENT_KEYS))
+        self._new_sdk_client = lambda: Ai3dClient(credential, access["region"], profile)
+
+    def objection(self, image: bytes) -> str | None:
+        size = size_px(image)
+        if min(size) < _SIDES_PX[0]:
+            return f"is under {_SIDES_PX[0]} px. Set `completion: {{min_side_px: {_SIDES_PX[0]}}}`"
+        if max(size) > _SIDES_PX[1] or len(image) > _MAX_BYTES:
+            return f"is over {_SIDES_PX[1]} px or 6 MB. Complete it at a smaller size"
+        return None
+
+    def create(self, prepared: bytes, request: Mapping[str, Any]) -> str:
+        body = renamed(request, model="Model", face_count="FaceCount") | {
+            "ImageBase64": b64encode(prepared).decode(),
+            "GenerateType": "Normal" if request["texture"] else "Geometry",
+        }
+        if not (job := self._call("SubmitHunyuanTo3DProJob", body).get("JobId")):
+            raise Unclear("the answer names no job")
+        return str(job)
+
+    def poll(self, task_id: str) -> str | None:
+        job = self._call("QueryHunyuanTo3DProJob", {"JobId": task_id})
+        if job.get("Status") == "FAIL":
+            code = str(job.get("ErrorCode"))
+            kind = Lost if code.startswith(_OUTAGES) else GenerationFailed
+            raise kind(f"{code}: {job.get('ErrorMessage')}")
+        if job.get("Status") != "DONE":
+            return None
+        for file in job.get("ResultFile3Ds") or ():
+            if str(file.get("Type")).upper() == "GLB":
+                return str(file["Url"])
+        raise Unclear("the job is done, but names no GLB")
+
+    def _call(self, action: str, body: Mapping[str, Any]) -> dict[str, Any]:
+        try:
+            return dict(self._new_sdk_client().call_json(action, dict(body))["Response"])
+        except Exception as error:  # the SDK's own, or its parser's on a body that is cut short
+            code = str(getattr(error, "code", type(error).__name__))
+            told = f"{code}: {getattr(error, 'message', error)}"
+        never_sent = any(sign in told for sign in _NEVER_SENT)
+        if code == "ClientNetworkError" and never_sent:
+            raise faults.Unreachable(told)
+        if code.startswith("RequestLimitExceeded"):
+            raise Busy(told)
+        if "IllegalDetected" in code:  # content moderation
+            raise GenerationFailed(told)
+        raise Refused(told) if code.startswith(_REFUSALS) else Unclear(told)

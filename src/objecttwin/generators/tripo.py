@@ -1,0 +1,65 @@
+"""Tripo's API, version 3."""
+
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote
+
+from objecttwin.generators import faults
+from objecttwin.generators.faults import Busy, GenerationFailed, Lost, Refused, Unclear
+from objecttwin.generators.web import Client, renamed
+
+# An error's code counts whatever the HTTP status, which may be 200.
+_FAULTS: dict[str, type[faults.ServiceFault]] = {
+    "1002": Refused,  # the key
+    "1004": Refused,  # a parameter
+    "1007": Busy,  # requests too fast
+    "2000": Busy,  # too many tasks at once
+    "2001": Lost,  # no such task
+    "2008": GenerationFailed,  # content policy
+    "2010": Refused,  # no credit
+    "2015": Refused,  # a retired model
+}
+_NOT_THE_MODELS_FAULT = {"1000", "1001", *_FAULTS} - {"2008"}
+
+
+class Tripo(Client):
+    def __init__(self, access: Mapping[str, Any]) -> None:
+        super().__init__(access)
+        self._key = faults.read_key(faults.TRIPO_KEY)
+
+    def prepare(self, image: bytes) -> str:
+        files = {"file": ("input.png", image, "image/png")}
+        return str(self._call("POST", "files", "file_token", files=files)["file_token"])
+
+    def create(self, prepared: str, request: Mapping[str, Any]) -> str:
+        body = {"input": prepared, "texture_seed": request["seed"], "pbr": request["texture"]}
+        body |= renamed(
+            request, model="model", seed="model_seed", texture="texture", face_count="face_limit"
+        )
+        return str(self._call("POST", "generation/image-to-model", "task_id", json=body)["task_id"])
+
+    def poll(self, task_id: str) -> str | None:
+        task = self._call("GET", f"tasks/{quote(task_id, safe='')}", "status")
+        status, code = task["status"], task.get("error_code")
+        details = (code, task.get("error_msg") or task.get("error_message"))
+        told = " ".join(map(str, filter(None, (f"task {status}", *details))))
+        if status in ("failed", "banned") and str(code) not in _NOT_THE_MODELS_FAULT:
+            raise GenerationFailed(told)
+        if status in ("failed", "banned", "cancelled", "expired"):
+            raise Lost(told)
+        if status != "success":
+            return None
+        if not (url := (task.get("output") or {}).get("model_url")):
+            raise Unclear("the task succeeded, but names no model")
+        return str(url)
+
+    def _call(self, method: str, path: str, needed: str, **options: Any) -> dict[str, Any]:
+        url = f"{self.base_url.removesuffix('/v3')}/v3/{path}"
+        reply = self.send(method, url, self._key, **options)
+        if code := reply.field("code"):
+            told = f"code {code}: {reply.field('message')}"
+            kind = _FAULTS.get(str(code))
+            raise kind(told, reply.retry_after_s) if kind else reply.fault(told)
+        if reply.status >= 300 or not reply.field("data", needed):
+            raise reply.fault()
+        return dict(reply.field("data"))

@@ -1,0 +1,183 @@
+"""What `complete` and `generate` share: a file for each input, from the ledger or a program."""
+
+import hashlib
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+from objecttwin.errors import InputError
+from objecttwin.files import replacing
+from objecttwin.frozen.index import SceneIndex
+from objecttwin.generators.images import is_image
+from objecttwin.generators.inputs import Input, completed_in, crops_of
+from objecttwin.generators.ledger import Ledger
+from objecttwin.generators.program import Item, run_program, uses
+from objecttwin.generators.wants import Want, for_label, is_whole_glb
+from objecttwin.layout import job_name
+from objecttwin.names import some_of
+from objecttwin.steps.job import Job
+from objecttwin.steps.records import source
+from objecttwin.store.digests import digest_if_readable, file_digest
+
+_FAILURE_FILE = "objecttwin-failure.txt"
+
+
+class Made(NamedTuple):
+    file: Path | None
+    note: str | None = None  # why there is no file
+    purchase: dict[str, Any] | None = None
+    folder: Path | None = None  # of a program's files
+
+
+def ledger_of(job: Job) -> Ledger:
+    return Ledger(Path(job.task["store"] or job.layout.store))
+
+
+def inputs_of(job: Job, domain: str, scene: str, are_completed: bool) -> dict[str, Input]:
+    if are_completed:
+        return completed_in(job.layout.root, job.record_of(job_name("complete", domain, scene)))
+    return crops_of(SceneIndex(job.layout.frozen(domain, scene)))
+
+
+def make(
+    job: Job, inputs: Mapping[str, Input], default_output: str
+) -> tuple[dict[str, Made], dict[str, Any]]:
+    """For every instance, and what to add to the job's record."""
+    made = {instance: Made(None, one.note) for instance, one in inputs.items()}
+    usable = {instance: one for instance, one in inputs.items() if one.image}
+    if job.task["request"]["service"] != "command":
+        return made | {name: _bought(job, name, one) for name, one in usable.items()}, {}
+    program = _Program(job, usable, default_output)
+    return made | program.results(), {"sources": program.sources, "take": program.take}
+
+
+def publish(job: Job, files: Mapping[Path, bytes | Path], provenance: dict[str, Any]) -> list[Path]:
+    """Writes the files and the record, and removes what the job published before but not now."""
+    for path, content in files.items():
+        data = content if isinstance(content, bytes) else content.read_bytes()
+        if digest_if_readable(path) != hashlib.sha256(data).hexdigest():
+            with replacing(path) as temporary:
+                temporary.write_bytes(data)
+    for name, digest in job.previous_record().get("published", {}).items():
+        path = job.layout.root / name
+        if path not in files and digest_if_readable(path) == digest:
+            path.unlink()
+    return [job.record(provenance, files), *files]
+
+
+def _bought(job: Job, instance: str, given: Input) -> Made:
+    assert given.image
+    request = for_label(job.task["request"], given.label)
+    purchase = Want(ledger_of(job), instance, request, given.image).purchase
+    if purchase.state == "done":
+        return Made(purchase.result, None, purchase.provenance())
+    if purchase.state == "failed":
+        return Made(None, f"{purchase.service}: {purchase.record['reason']}", purchase.provenance())
+    raise InputError(f"{purchase.folder} has no result for {instance!r}. Run the study again.")
+
+
+class _Program:
+    def __init__(self, job: Job, inputs: Mapping[str, Input], default_output: str) -> None:
+        self._job, self._inputs, self._request = job, inputs, job.task["request"]
+        self._output: str = self._request.get("output", default_output)
+        self._is_batch = uses(self._request, "manifest")
+        self.sources = _dependencies(job.task["depends_on"])
+        # Forcing the job starts a new take, which later runs keep to.
+        self.take = job.task.get("forced") or job.previous_record().get("take")
+
+    def results(self) -> dict[str, Made]:
+        absent = [one for one in self._inputs if not self._job.is_cached(*self._recipe(one))]
+        made = {one: self._stored(one, _pruned) for one in self._inputs if one not in absent}
+        for batch in [absent] if self._is_batch and absent else ([one] for one in absent):
+            made |= self._run(batch)
+        return made
+
+    def _recipe(self, instance: str) -> tuple[dict[str, Any], dict[str, str | None]]:
+        given = self._inputs[instance]
+        settings = for_label(self._request, given.label) | {"take": self.take}
+        settings |= {"label": given.label} if self._is_batch or uses(settings, "label") else {}
+        inputs = {name: one["sha256"] for name, one in self.sources.items()}
+        return settings, inputs | {"image": given.sha256}
+
+    def _stored(self, instance: str, compute: Callable[[Path], None]) -> Made:
+        entry = self._job.cached(*self._recipe(instance), compute, instance)
+        if _FAILURE_FILE in entry.outputs:
+            return Made(None, (entry.folder / _FAILURE_FILE).read_text(encoding="utf-8"))
+        return Made(entry.folder / self._output, folder=entry.folder)
+
+    def _run(self, batch: Sequence[str]) -> dict[str, Made]:
+        task, made = self._job.task, {}
+        with TemporaryDirectory(prefix="program-", dir=self._job.layout.work.resolve()) as scratch:
+            items = [self._item(one, Path(scratch, str(n))) for n, one in enumerate(batch)]
+            code, told = run_program(
+                self._request,
+                items,
+                Path(task["folder"]),
+                task["time_limit_s"],
+                Path(scratch, "manifest.json"),
+            )
+            # A signal is the machine's doing, and a batch's status speaks of no one instance.
+            is_failure = (
+                code and code > 0 and self._request["missing_on_error"] and not self._is_batch
+            )
+            for item in items:
+                exists = item.output.is_file()
+                if exists and (code == 0 or (self._is_batch and _is_whole(item.output))):
+                    compute = partial(_copy, item.output_dir)
+                elif code == 0 or is_failure:
+                    why = told if is_failure else f"the program wrote no {self._output}"
+                    compute = partial(_note_failure, why)
+                else:
+                    continue
+                made[item.instance] = self._stored(item.instance, compute)
+        if len(made) < len(batch):
+            raise InputError(
+                f"{some_of((one for one in batch if one not in made), 3)}: {told}. What it printed "
+                f"is in {self._job.layout.log(self._job.name).resolve()}. This may be the "
+                "machine's fault, so it is not counted as the model's: for that, a program ends "
+                "with status 0 and no output, or the study says `missing_on_error: true`."
+            )
+        return made
+
+    def _item(self, instance: str, folder: Path) -> Item:
+        given, output = self._inputs[instance], folder / "output" / self._output
+        assert given.image
+        output.parent.mkdir(parents=True)
+        (image := folder / "input.png").write_bytes(given.image)
+        prompt = for_label(self._request, given.label).get("prompt", "")
+        return Item(instance, given.label, prompt, image, output, folder / "output")
+
+
+def _pruned(_folder: Path) -> None:
+    raise InputError("the store was pruned while this job ran. Run it again.")
+
+
+def _copy(made: Path, folder: Path) -> None:
+    shutil.copytree(made, folder, dirs_exist_ok=True)
+
+
+def _note_failure(why: str, folder: Path) -> None:
+    (folder / _FAILURE_FILE).write_text(f"command: {why}", encoding="utf-8")
+
+
+def _is_whole(output: Path) -> bool:
+    """False too for a format that does not show where it should end."""
+    data = output.read_bytes()
+    return is_whole_glb(data) or is_image(data)
+
+
+def _dependencies(paths: Mapping[str, str]) -> dict[str, dict[str, Any]]:
+    sources = {}
+    for number, path in ((number, Path(path)) for number, path in paths.items()):
+        if not path.exists():
+            raise InputError(f"depends_on: there is no {path}.")
+        for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
+            inner = file.relative_to(path)
+            if file.is_file() and not {"__pycache__", ".git"} & set(inner.parts):
+                sources[Path("depends_on", number, inner).as_posix()] = source(
+                    file, file_digest(file)
+                )
+    return sources

@@ -1,0 +1,103 @@
+"""Real processes: killed, side by side, and under Snakemake."""
+
+import subprocess
+import sys
+
+import pytest
+from support import edit_server, task_server
+from support.commands import objecttwin
+from support.loopback_server import MESH
+from support.tiny_study import run_in_process
+
+from objecttwin.errors import InputError
+from objecttwin.generators.ledger import Ledger
+from objecttwin.layout import Layout
+from objecttwin.plan.planner import Planner
+
+
+def start_ordering(study, results, store=None):
+    run_in_process(study.save(), results, "inventory", store=store)
+    planner = Planner(study.file, Layout(results), store)
+    planner.tables()
+    job = [results, "order", planner.planned["order"].token, "1"]
+    command = [sys.executable, "-m", "objecttwin.steps", *job]
+    return lambda: subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+
+
+@pytest.mark.parametrize("stage", ["upload", "create", "poll", "download"])
+def test_a_kill_at_any_stage_pays_at_most_once(study, tasks, stage):
+    study.use("made", "tripo", tasks)
+    tasks.polls_needed = 0
+
+    def kill(work):
+        work()
+        process.kill()
+        process.wait()
+
+    tasks.inject(stage, lambda work: work(), kill)  # during the second instance
+    with start_ordering(study, study.results)() as process:
+        assert process.wait(120) == -9
+    if stage == "create":
+        with pytest.raises(InputError, match="crate_1: an earlier run ended"):
+            study.run()
+    else:
+        study.run()
+        assert study.statuses("made") == ["visible"] * 2
+    assert [*tasks.charged.values()] == [1, 1]
+    assert sum("task-0" in one.path for one in tasks.requests["download"]) == 1
+
+
+def test_an_image_that_arrived_just_before_a_kill_is_kept(study, tasks, edits, monkeypatch):
+    study.use("made", "tripo", tasks)
+    study.complete_with(edits)
+    with monkeypatch.context() as patch:
+        patch.setattr("objecttwin.generators.buying.matted", lambda _: sys.exit(9))
+        with pytest.raises(SystemExit):
+            study.run()
+    study.run()
+    assert [*edits.charged.values()] == [1, 1]
+
+
+def test_two_runs_that_share_a_store_pay_once(study, tasks, tmp_path):
+    study.use("made", "tripo", tasks)
+    store = tmp_path / "shared"
+    starts = [start_ordering(study, tmp_path / name, store) for name in ("one", "two")]
+    with Ledger(store).locked(print):
+        processes = [start() for start in starts]
+        assert all("Waiting for another run" in one.stdout.readline() for one in processes)
+    told = sorted(one.communicate(timeout=120)[0].split(" (")[0] for one in processes)
+    assert told == ["Paid requests to make: 0", "Paid requests to make: 2"]
+    assert [*tasks.charged.values()] == [1, 1]
+
+
+def test_under_snakemake(study, tasks, edits, monkeypatch):
+    study.use("made", "tripo", tasks)
+    study.complete_with(edits)
+    (study.folder / "mesh.glb").write_bytes(MESH)
+    script = 'echo "$0" >> calls.txt; cp mesh.glb "$1"'
+    command = ["sh", "-c", script, "{image}", "{output}"]
+    study.content["generators"]["local"] = {"service": "command", "command": command}
+    study.run("inventory")
+    echo = f"bad {task_server.KEY} and {edit_server.KEY}"
+    tasks.inject("create", task_server.error(500, 1000, echo))
+    tasks.inject("poll", task_server.success(status="failed", error_msg=echo))
+    monkeypatch.setenv("OBJECTTWIN_REBUY", "old changed unknown failed")
+
+    stopped = objecttwin("run", study.file, cwd=study.folder)
+    assert stopped.returncode == 1
+    assert "Paid requests to make: at most 4 (completion 2, generators.made 2)" in stopped.stdout
+    assert "bad [key] and [key]" in stopped.stderr
+    assert "--rebuy unknown" in stopped.stderr
+
+    study.run(rebuy=["unknown"])
+    before = study.anchored("made")
+    assert before["chair_1"]["note"] == "tripo: task failed bad [key] and [key]"
+    forced = objecttwin("run", study.file, "--forceall", "--rebuy", "changed", cwd=study.folder)
+    assert forced.returncode == 0, forced.stderr
+    assert "Paid requests to make: 0" in forced.stdout
+    assert study.anchored("made") == before
+    assert (len(tasks.requests["create"]), len(edits.requests["create"])) == (3, 2)
+    assert len((study.folder / "calls.txt").read_text().splitlines()) == 4
+    for key in (task_server.KEY, edit_server.KEY):
+        assert study.files_holding(key) == []
+        assert key not in stopped.stdout + stopped.stderr + forced.stdout + forced.stderr
