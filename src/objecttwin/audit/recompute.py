@@ -58,6 +58,8 @@ def recompute(chain: Chain, present: Present, size: int, seed: int) -> None:
             by_scene[_place(link)].append(link)
         elif _place(link) in by_scene:
             findings.unchecked.append(f"recomputing {link.job}, whose assets are not here")
+    if chain.of_step("control"):
+        findings.unchecked.append("recomputing the pose controls, whose poses are taken as stored")
     rows = [row for links in by_scene.values() for row in work.scene(links)]
     for link in chain.of_step("cell"):
         work.cell(link, rows)
