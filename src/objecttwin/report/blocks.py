@@ -1,0 +1,140 @@
+"""What a section is made of. The page, the PDFs, LaTeX and Markdown are all drawn from these.
+
+Every string is plain text, and is escaped where it is written out.
+"""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+NULL = "n/a"
+
+
+class Mark(NamedTuple):
+    """A position, or a span. `kind` is a key of `colours.MARKS`."""
+
+    kind: str
+    low: float
+    high: float | None = None
+
+
+class Line(NamedTuple):
+    label: str
+    marks: Sequence[Mark]
+    values: Sequence[str]
+    is_muted: bool = False
+
+
+class Group(NamedTuple):
+    title: str
+    lines: Sequence[Line]
+    sentence: str = ""  # follows the title, on the page alone
+
+
+class Axis(NamedTuple):
+    label: str
+    ticks: Sequence[float]
+
+    def share(self, value: float) -> float:
+        return (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
+
+
+def axis_over(label: str, values: Iterable[float]) -> Axis:
+    """From one round number to another, over zero and all the values."""
+    spread = [0.0, *values]
+    low, high = min(spread), max(spread)
+    if high - low < 0.001:
+        high = low + 0.001
+    unit = 10 ** math.floor(math.log10((high - low) / 5))
+    step = next(unit * n for n in (1, 2, 5, 10) if (high - low) / (unit * n) <= 5)
+    first, last = math.floor(low / step + 1e-6), math.ceil(high / step - 1e-6)
+    return Axis(label, [round(n * step, 12) for n in range(first, last + 1)])
+
+
+@dataclass(frozen=True)
+class Forest:
+    """Rows of marks on one axis, with figures beside each row."""
+
+    name: str  # of its file
+    axis_label: str
+    columns: Sequence[str]
+    groups: Sequence[Group]
+    legend: Mapping[str, str]  # by kind of mark
+    kind = "forest"
+
+    @cached_property
+    def axis(self) -> Axis:
+        marks = (mark for group in self.groups for line in group.lines for mark in line.marks)
+        return axis_over(self.axis_label, (x for mark in marks for x in mark[1:] if x is not None))
+
+
+class Panel(NamedTuple):
+    title: str
+    note: str
+    x: Axis
+    y: Axis
+    points: Sequence[tuple[float, float]]
+    has_diagonal: bool = False
+
+    def path(self, side: float) -> str:
+        """The points as one SVG path in a square, which stays light with thousands of them."""
+        places = ((self.x.share(x), 1 - self.y.share(y)) for x, y in self.points)
+        return "".join(dict.fromkeys(f"M{side * x:.1f} {side * y:.1f}h0" for x, y in places))
+
+
+@dataclass(frozen=True)
+class Scatter:
+    name: str
+    panels: Sequence[Panel]
+    kind = "scatter"
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    n_text: int  # the leading columns; the rest hold numbers
+    kind = "table"
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    title: str
+    lead: str
+    figure: Forest | Scatter | None
+    tables: Sequence[Table] = ()
+
+
+def digits_of(measure: str) -> int:
+    """A tabletop's depth errors are a few millimetres."""
+    return 4 if measure.endswith("_m") else 3
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    return NULL if value is None else f"{value:z.{digits}f}"
+
+
+def interval(row: Mapping[str, Any], kind: str, digits: int = 3) -> str:
+    """`kind` is `ci` or `t`."""
+    low, high = row[f"{kind}_low"], row[f"{kind}_high"]
+    return NULL if low is None else f"[{number(low, digits)}, {number(high, digits)}]"
+
+
+def estimate(row: Mapping[str, Any], column: str) -> list[str]:
+    """A value and both its intervals."""
+    digits = digits_of(row["measure"])
+    return [number(row[column], digits), interval(row, "ci", digits), interval(row, "t", digits)]
+
+
+def estimate_marks(row: Mapping[str, Any], column: str) -> list[Mark]:
+    marks = [Mark(kind, row[f"{kind}_low"], row[f"{kind}_high"]) for kind in ("t", "ci")]
+    return [mark for mark in (*marks, Mark("point", row[column])) if mark.low is not None]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

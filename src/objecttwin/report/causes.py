@@ -1,0 +1,140 @@
+"""The sections on why there is a gap: pose controls, the decomposition, and availability."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from objecttwin.report.blocks import (
+    Forest,
+    Group,
+    Line,
+    Mark,
+    Section,
+    Table,
+    estimate,
+    estimate_marks,
+    number,
+)
+from objecttwin.report.results import Results, endpoint_order
+from objecttwin.stats.terms import ANCHOR, BOUNDS
+
+_TERMS = {
+    "placement": "blue",
+    "proportions": "sky",
+    "shape": "orange",
+    "proportions_and_shape": "grey",
+}
+_STATUSES = {"visible": "blue", "out_of_view": "sky", "missing": "grey", "invalid": "orange"}
+
+
+def controls(results: Results) -> Section | None:
+    groups, rows = [], []
+    gates = results.by_cell("control_gates")
+    for cell, found in results.by_cell("controls", measure="mask_iou").items():
+        changes = {(row["endpoint"], row["views"]): row for row in found}
+        passed = {
+            row["endpoint"]: f"{row['n_pass']}/{row['n_instances']}" for row in gates.get(cell, ())
+        }
+        lines = []
+        for endpoint in sorted({row["endpoint"] for row in found}, key=endpoint_order):
+            row, novel = changes[endpoint, "all"], changes[endpoint, "novel"]
+            label = endpoint + (" (bound)" if endpoint in BOUNDS else "")
+            marks = estimate_marks(row, "change")
+            if novel["change"] is not None:
+                marks.append(Mark("other", novel["change"]))
+            values = [*estimate(row, "change"), number(novel["change"])]
+            if not row["present"]:
+                values = ["absent", "", "", ""]
+            lines.append(Line(label, marks, values, endpoint in BOUNDS))
+            counts = str(row["n_instances"]), str(row["n_failed"]), passed.get(endpoint, "no gate")
+            rows.append([*cell, label, *values, *(counts if row["present"] else ("", "", ""))])
+        groups.append(Group(results.title(cell), lines))
+    if not rows:
+        return None
+    lead = (
+        "How MaskIoU changes when the same assets are placed another way; positive is better. "
+        "A control may have seen the source view, so the change on novel views is beside it."
+    )
+    if any(row["endpoint"] in BOUNDS for row in results.rows("controls")):
+        lead += (
+            " A bound is fitted to the scoring views on purpose: it is optimistic, not a method."
+        )
+    columns = ["change", *results.interval_names.values(), "novel only"]
+    legend = {"point": "all scoring views", **results.interval_names, "other": "novel views only"}
+    header = ["domain", "generator", "endpoint", *columns, "instances", "failed", "gate passed"]
+    return Section(
+        "controls",
+        "Pose controls",
+        lead,
+        Forest("controls", "MaskIoU change from anchor", columns, groups, legend),
+        [Table("controls", "Change in MaskIoU from anchor", header, rows, 3)],
+    )
+
+
+def decomposition(results: Results) -> Section | None:
+    cells = results.by_cell("decomposition", measure="mask_iou", population="conditional")
+    present = {row["term"] for found in cells.values() for row in found}
+    terms = [term for term in _TERMS if term in present]
+    lines, rows = defaultdict(list), []
+    for cell, found in cells.items():
+        parts = {row["term"]: row for row in found}
+        if parts["total"]["gap"] is None:
+            continue
+        gaps = {term: row["gap"] for term, row in parts.items()}
+        marks = _stacked((_TERMS[term], gaps[term]) for term in terms if term in gaps)
+        values = [number(gaps.get(term)) for term in ("total", *terms)]
+        lines[cell[0]].append(Line(cell[1], marks, values))
+        rows += [
+            [*cell, _spaced(term), *estimate(parts[term], "gap")]
+            for term in ("total", *terms)
+            if term in parts
+        ]
+    if not rows:
+        return None
+    groups = [Group(*one) for one in lines.items()]
+    legend = {_TERMS[term]: _spaced(term) for term in terms}
+    header = ["domain", "generator", "term", "gap", *results.interval_names.values()]
+    return Section(
+        "decomposition",
+        "Where the gap comes from",
+        "Placement is what the best pose that was found wins back, proportions what stretching "
+        "then wins, and shape what neither removes. The fits see the scoring views, and the split "
+        "depends on this order: pose takes up much of a pure stretch.",
+        Forest("decomposition", "MaskIoU gap", ["total", *legend.values()], groups, legend),
+        [Table("decomposition", "The MaskIoU gap at anchor, by cause", header, rows, 3)],
+    )
+
+
+def availability(results: Results) -> Section:
+    lines, rows = defaultdict(list), []
+    for cell, (row,) in results.by_cell("availability", endpoint=ANCHOR).items():
+        counts, total = [row[f"n_{status}"] for status in _STATUSES], row["n_instances"]
+        shares = (count / max(total, 1) for count in counts)
+        marks = _stacked(zip(_STATUSES.values(), shares, strict=True))
+        lines[cell[0]].append(Line(cell[1], marks, [*map(str, counts)]))
+        rows.append([*cell, *map(str, (total, *counts, row["n_yaw_ambiguous"] or 0))])
+    groups = [Group(*one) for one in lines.items()]
+    legend = {kind: _spaced(status) for status, kind in _STATUSES.items()}
+    header = ["domain", "generator", "instances", *legend.values(), "yaw ambiguous"]
+    return Section(
+        "availability",
+        "Availability",
+        "What became of each instance at anchor. Only visible ones enter a conditional gap, so a "
+        "generator that skips hard objects looks better there than it is.",
+        Forest("availability", "share of the inventory", [*legend.values()], groups, legend),
+        [Table("availability", "Instances by status at anchor", header, rows, 2)],
+    )
+
+
+def _stacked(parts: Iterable[tuple[str, float]]) -> list[Mark]:
+    """End to end from zero: positive parts to the right, negative ones to the left."""
+    marks, ends = [], {True: 0.0, False: 0.0}
+    for kind, size in parts:
+        if size:
+            start = ends[size > 0]
+            ends[size > 0] += size
+            marks.append(Mark(kind, *sorted((start, start + size))))
+    return marks
+
+
+def _spaced(name: str) -> str:
+    return name.replace("_", " ")

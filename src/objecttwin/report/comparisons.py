@@ -1,0 +1,114 @@
+"""The sections that set instances side by side: generator against generator, coverage and depth."""
+
+from objecttwin.report.blocks import (
+    Panel,
+    Scatter,
+    Section,
+    Table,
+    axis_over,
+    counted,
+    estimate,
+    interval,
+    number,
+)
+from objecttwin.report.results import MEASURE_NAMES, Results, Row, instance_of
+from objecttwin.stats.terms import ANCHOR, DEPTH
+
+_MOST_PAIRS = 24
+
+
+def paired(results: Results) -> Section | None:
+    pairs = results.rows("paired", endpoint=ANCHOR, measure="mask_iou")
+    if not pairs:
+        return None
+    drawn = sorted(
+        (row for row in pairs if row["n_instances"]),
+        key=lambda row: bool({row["generator_a"], row["generator_b"]} & results.baselines.keys()),
+    )
+    lead = (
+        "Each point is an instance that is visible for both generators. Above the diagonal, the "
+        "generator on the upright axis has the higher MaskIoU."
+    )
+    if any(row["same_input"] == "unknown" for row in drawn):
+        lead += " Where the table says unknown, nothing shows that both had the same input image."
+    if len(drawn) > _MOST_PAIRS:
+        lead += f" {_MOST_PAIRS} of the {len(drawn)} pairs are drawn; the table has all."
+    panels = [_pair(results, row) for row in drawn[:_MOST_PAIRS]]
+    counts = "n_instances", "wins", "losses", "ties"
+    header = ["domain", "A", "B", "same input", "instances", "A wins", "B wins", "ties"]
+    table = Table(
+        "paired",
+        "Paired MaskIoU at anchor",
+        [*header, "A minus B", *results.interval_names.values()],
+        [
+            [
+                *(row[one] for one in ("domain", "generator_a", "generator_b", "same_input")),
+                *(str(row[one]) for one in counts),
+                *estimate(row, "difference"),
+            ]
+            for row in pairs
+        ],
+        4,
+    )
+    figure = Scatter("paired", panels) if panels else None
+    return Section("paired", "Generator against generator", lead, figure, [table])
+
+
+def _pair(results: Results, pair: Row) -> Panel:
+    domain, a, b = pair["domain"], pair["generator_a"], pair["generator_b"]
+    of_b = {instance_of(row): row for row in results.visible[domain, b]}
+    points = [
+        (other["mask_iou"], row["mask_iou"])
+        for row in results.visible[domain, a]
+        if (other := of_b.get(instance_of(row)))
+        and len({row["input_sha256"], other["input_sha256"]} - {None}) < 2
+    ]
+    note = (
+        f"{a} wins {pair['wins']:,}, loses {pair['losses']:,}, ties {pair['ties']:,}\n"
+        f"difference {number(pair['difference'])} {interval(pair, 'ci')}"
+    )
+    if pair["n_input_mismatch"]:
+        note += f"\n{pair['n_input_mismatch']:,} left out: their inputs differ"
+    return Panel(domain, note, axis_over(b, [1]), axis_over(a, [1]), points, has_diagonal=True)
+
+
+def coverage_and_depth(results: Results) -> Section | None:
+    points = {
+        cell: [
+            (row["scan"]["coverage"] - row["coverage"], row[DEPTH] - row["scan"][DEPTH])
+            for row in rows
+            if row[DEPTH] is not None
+        ]
+        for cell, rows in results.visible.items()
+    }
+    gaps = results.by_cell("gaps", endpoint=ANCHOR, population="conditional")
+    panels, rows = [], []
+    for cell, found in gaps.items():
+        coverage, depth = (
+            next(row for row in found if row["measure"] == one) for one in ("coverage", DEPTH)
+        )
+        rows += [
+            [*cell, MEASURE_NAMES[row["measure"]], str(row["n_instances"]), *estimate(row, "gap")]
+            for row in (coverage, depth)
+        ]
+        if own := points.get(cell):
+            # One scale a domain: rooms and tabletops differ tenfold.
+            depths_m = (y for other in points if other[0] == cell[0] for _, y in points[other])
+            note = (
+                f"gaps: coverage {number(coverage['gap'])}, depth {number(depth['gap'], 4)} m\n"
+                f"{counted(len(own), 'instance')} with a depth"
+            )
+            axes = axis_over("coverage lost", [1]), axis_over("depth L1 added (m)", depths_m)
+            panels.append(Panel(results.title(cell), note, *axes, own))
+    if not panels:
+        return None
+    header = ["domain", "generator", "measure", "instances", "gap"]
+    header += results.interval_names.values()
+    return Section(
+        "coverage_depth",
+        "Coverage against depth",
+        "Each point is a visible instance, and the scan is at zero. To the right, the asset covers "
+        "less of the object. Higher up, what it does cover is at the wrong depth.",
+        Scatter("coverage_depth", panels),
+        [Table("coverage_depth", "Coverage and depth gaps at anchor", header, rows, 3)],
+    )

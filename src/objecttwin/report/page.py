@@ -1,0 +1,65 @@
+"""Writing the report's folder, bar the pictures."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from objecttwin.report import causes, colours, comparisons, gaps
+from objecttwin.report.blocks import Section
+from objecttwin.report.cautions import cautions, extent
+from objecttwin.report.instances import Key, scripts
+from objecttwin.report.markup import latex, markdown
+from objecttwin.report.results import Results
+from objecttwin.report.template_files import TEMPLATES
+
+# In the page's order; the instance browser follows the first. One that gives None is left out.
+SECTIONS: Sequence[Callable[[Results], Section | None]] = (
+    gaps.overview,
+    causes.decomposition,
+    gaps.by_scene,
+    comparisons.paired,
+    comparisons.coverage_and_depth,
+    causes.controls,
+    gaps.by_view,
+    gaps.by_label,
+    causes.availability,
+)
+
+
+def write_report(folder: Path, results: Results, pictures: Mapping[Key, str]) -> None:
+    from objecttwin.report.pdf import write_pdf
+
+    for part in ("data", "figures", "tables"):
+        (folder / part).mkdir(parents=True)
+    sections = [section for build in SECTIONS if (section := build(results))]
+    texts = {f"data/{name}": text for name, text in scripts(results, pictures)}
+    texts["index.html"] = _page(sections, results, len(pictures))
+    for section in sections:
+        if section.figure:
+            write_pdf(section.figure, folder / "figures" / f"{section.figure.name}.pdf")
+        for table in section.tables:
+            texts[f"tables/{table.name}.tex"] = latex(table)
+            texts[f"tables/{table.name}.md"] = markdown(table)
+    for name, text in texts.items():
+        (folder / name).write_text(text, encoding="utf-8", errors="replace")
+
+
+def _page(sections: Sequence[Section], results: Results, n_pictured: int) -> str:
+    templates = Environment(
+        loader=FileSystemLoader(TEMPLATES),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["percent"] = lambda share: f"{100 * share:.2f}%"
+    templates.globals["colours"] = colours
+    return templates.get_template("page.html").render(
+        sections=sections,
+        cautions=cautions(results),
+        extent=extent(results),
+        summary=results.summary,
+        n_rows=len(results.anchored),
+        n_pictured=n_pictured,
+    )

@@ -1,0 +1,108 @@
+"""The report's pictures of the worst instances."""
+
+from collections import defaultdict
+from functools import cache, cached_property, partial
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from objecttwin.errors import InputError
+from objecttwin.frozen.index import SceneIndex
+from objecttwin.layout import job_name
+from objecttwin.report.instances import Key, key_of
+from objecttwin.report.results import Row, endpoint_order, with_gaps
+from objecttwin.report.selection import to_picture
+from objecttwin.steps.job import Job
+from objecttwin.steps.reporting import asset_of, remove_dropped, verified_tables
+from objecttwin.store.digests import digest_if_readable, json_digest
+from objecttwin.tables.files import read_table
+
+if TYPE_CHECKING:
+    from objecttwin.assets.files.appearance import Appearance
+    from objecttwin.frozen.instance import FrozenInstance
+    from objecttwin.frozen.reading import FrozenScene
+
+_PHOTOGRAPHS, _ERRORS = "sheet.jpg", "sheet.png"
+
+
+def run(job: Job) -> list[Path]:
+    verified_tables(job, "tables")
+    instances = read_table("instances", job.layout.tables).to_pylist()
+    chosen = {key_of(row) for row in to_picture(with_gaps(instances), job.task["pictures"])}
+    endpoints: dict[Key, list[Row]] = defaultdict(list)
+    for row in instances:
+        if key_of(row) in chosen:
+            endpoints[key_of(row)].append(row)
+    folder, published, stems = job.layout.report / "pictures", [], []
+    for place, keys in groupby(endpoints, key=lambda key: key[:2]):
+        scene = _Scene(job, *place)
+        for key in keys:
+            rows = sorted(endpoints[key], key=lambda row: endpoint_order(row["endpoint"]))
+            stem = json_digest(key)[:16]
+            entry = job.cached(*scene.recipe(rows), partial(scene.draw, rows), stem)
+            names = {name: stem + Path(name).suffix for name in entry.outputs}
+            entry.publish(folder, names)
+            published += [folder / name for name in names.values()]
+            stems.append([*key, stem])
+    remove_dropped(job, published)
+    return [job.record({"pictures": stems}, published), *published]
+
+
+class _Scene:
+    """`rows` are one instance's with one generator, `anchor` first."""
+
+    def __init__(self, job: Job, domain: str, scene: str) -> None:
+        self._index = SceneIndex(job.layout.frozen(domain, scene))
+        self._scored = cache(lambda by: job.record_of(job_name("score", domain, scene, by)))
+
+    @cached_property
+    def _frozen(self) -> "FrozenScene":
+        # Not at the top: a job that finds every picture in the store needs no compiled kernel.
+        from objecttwin.frozen.reading import FrozenScene
+
+        return FrozenScene(self._index)
+
+    def recipe(self, rows: list[Row]) -> tuple[dict[str, Any], dict[str, str | None]]:
+        instance, files = rows[0]["instance"], self._index.record["files"]
+        crop = self._index.instances[instance]["crop"]
+        lineage = self._scored(rows[0]["generator"])["lineage"][instance]
+        scored = lineage.get("recipe", {"settings": None, "inputs": {}})
+        settings = {
+            "scored": scored["settings"],
+            "placements": [row["world_from_asset"] for row in rows],
+            "crop": crop | {key: files[crop[key]] for key in ("file", "photograph")},
+        }
+        return settings, scored["inputs"] | {"frozen": self._index.geometry_digest(instance)}
+
+    def draw(self, rows: list[Row], folder: Path) -> None:
+        from objecttwin.controls.cases import source_images
+        from objecttwin.report import pictures
+
+        instance = self._frozen[rows[0]["instance"]].instance
+        images = source_images(self._index, instance)
+        surface, placements = None, []
+        if rows[0]["world_from_asset"]:
+            surface = self._surface(instance, rows[0])
+            placements = [np.reshape(row["world_from_asset"], (4, 4)) for row in rows]
+            sheet = pictures.errors(
+                instance, surface.mesh, placements, images.crop["quarter_turns"]
+            )
+            sheet.save(folder / _ERRORS, compress_level=2)
+        sheet = pictures.photographs(instance, images, surface, placements)
+        sheet.save(folder / _PHOTOGRAPHS, quality=85)
+
+    def _surface(self, instance: "FrozenInstance", row: Row) -> "Appearance":
+        from objecttwin.controls.cases import scored_surface
+
+        scored = self._scored(row["generator"])
+        lineage = scored["lineage"][instance.id]
+        for name, file in lineage["files"].items():
+            if digest_if_readable(Path(file)) != lineage["recipe"]["inputs"][name]:
+                raise InputError(f"{file} has changed since it was scored. Run again.")
+        asset = asset_of(lineage) or scored["task"]["settings"]["baseline"]
+        try:
+            return scored_surface(instance, asset, row, with_colour=True)
+        except InputError:  # scoring read no colours, and so met no fault in them
+            return scored_surface(instance, asset, row, with_colour=False)

@@ -1,0 +1,73 @@
+"""The report's page, figures and tables."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from objecttwin.files import read_json
+from objecttwin.frozen.index import SceneIndex
+from objecttwin.layout import job_name
+from objecttwin.report.results import Results
+from objecttwin.report.template_files import template_digests
+from objecttwin.steps.job import Job
+from objecttwin.steps.reporting import asset_of, remove_dropped, verified_tables
+from objecttwin.store.digests import json_digest
+from objecttwin.summary import SUMMARY_VERSION
+
+
+def run(job: Job) -> list[Path]:
+    layout, task = job.layout, job.task
+    inputs = verified_tables(job, "inventory", "tables") | template_digests()
+    scenes = {
+        domain: {scene: _describe(job, domain, scene) for scene in used}
+        for domain, used in job.record_of("inventory")["task"]["scenes"].items()
+    }
+    pictures = job.record_of("pictures")["pictures"]
+    inputs |= {"scenes": json_digest(scenes), "pictures": json_digest(pictures)}
+    baselines = {name: kind for name, kind in task["generators"].items() if kind}
+
+    def write(folder: Path) -> None:
+        from objecttwin.report.page import write_report
+
+        summary = read_json(layout.summary, SUMMARY_VERSION)
+        results = Results(layout.tables, summary, baselines, scenes)
+        write_report(folder, results, {tuple(one[:4]): one[4] for one in pictures})
+
+    entry = job.cached({"baselines": baselines}, inputs, write)
+    entry.publish(layout.report)
+    published = [layout.report / name for name in entry.outputs]
+    remove_dropped(job, published)
+    # Snakemake watches the page itself, and touches it once the job has ended.
+    return [job.record({}, published), *(one for one in published if one != layout.report_page)]
+
+
+def _describe(job: Job, domain: str, scene: str) -> dict[str, Any]:
+    index = SceneIndex(job.layout.frozen(domain, scene))
+    return {
+        "agreement": index.record.get("agreement"),
+        "tolerance_m": index.record["tolerance_m"],
+        "occlusion": index.study["occlusion"],
+        "crops": {name: _crop_text(one["crop"]) for name, one in index.instances.items()},
+        "assets": {
+            generator: _asset_names(job.record_of(job_name("score", domain, scene, generator)))
+            for generator in job.task["generators"]
+        },
+    }
+
+
+def _crop_text(crop: Mapping[str, Any]) -> str:
+    verdict = "accepted" if crop["accepted"] else "rejected"
+    return (
+        f"frame {crop['frame']}, {crop['size_px']} px across, {crop['hidden_share']:.0%} hidden, "
+        f"{crop['cut_share']:.0%} cut; {verdict} by the filter"
+    )
+
+
+def _asset_names(scored: Mapping[str, Any]) -> dict[str, str]:
+    """With no absolute path: a report is passed around, and its key must survive a move."""
+    base = scored["task"].get("listing", {}).get("base")
+    return {
+        instance: str(path.relative_to(base)) if base and path.is_relative_to(base) else path.name
+        for instance, lineage in scored["lineage"].items()
+        if (path := asset_of(lineage))
+    }
