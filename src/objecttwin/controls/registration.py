@@ -82,11 +82,11 @@ def _steps(
     full = np.einsum("anm,bnm->nab", weighted, slopes)
     normal = np.einsum("nkb,nlb->nkl", np.einsum("nka,nab->nkb", own, full), own)
     right = np.einsum("nka,na->nk", own, np.einsum("anm,nm->na", weighted, residual_m))
-    amounts = _solve(normal + _DAMPING * np.eye(len(basis)), right)
+    amounts = solve(normal + _DAMPING * np.eye(len(basis)), right)
     return np.einsum("nk,ka->na", amounts.clip(-0.5, 0.5), basis)
 
 
-def _solve(matrices: Floats, right: Floats) -> Floats:
+def solve(matrices: Floats, right: Floats) -> Floats:
     """Gauss-Jordan on positive definite matrices. LAPACK's last bits vary with the processor."""
     rows = np.concatenate([matrices, right[..., None]], axis=2)
     for at in range(right.shape[1]):

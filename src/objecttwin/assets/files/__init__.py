@@ -67,15 +67,19 @@ def companion_files(path: Path) -> list[Path]:
         return []
 
 
+def refuse_placeholder(path: Path) -> None:
+    head = read_bytes(path, 64)
+    if not head:
+        raise BadMeshFile("is empty. Export or copy it again.")
+    if head.startswith(b"version https://git-lfs"):
+        raise BadMeshFile("is a Git LFS pointer, not the mesh. Run 'git lfs pull'.")
+
+
 def _load(path: Path, *, painted: bool) -> Model:
     with blaming(path):
-        head = read_bytes(path, 64)
-        if not head:
-            raise BadMeshFile("is empty. Export or copy it again.")
-        if head.startswith(b"version https://git-lfs"):
-            raise BadMeshFile("is a Git LFS pointer, not the mesh. Run 'git lfs pull'.")
+        refuse_placeholder(path)
         model = _read(path, painted)
-        _check_surface(model.surface.mesh)
+        check_surface(model.surface.mesh)
         return model
 
 
@@ -100,7 +104,7 @@ def _read(path: Path, painted: bool) -> Model:
     raise BadMeshFile(f"is not a mesh file. Export it as one of {', '.join(MESH_SUFFIXES)}.")
 
 
-def _check_surface(mesh: Mesh) -> None:
+def check_surface(mesh: Mesh) -> None:
     if not len(mesh.faces):
         raise BadMeshFile(NO_TRIANGLES)
     low, high = np.array([(axis.min(), axis.max()) for axis in mesh.vertices.T]).T

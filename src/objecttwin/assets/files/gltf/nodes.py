@@ -26,9 +26,10 @@ _NOT_A_TREE = "its nodes form a cycle, or one has two parents"
 class Hierarchy:
     """Every node's transform, since a skin's joints may lie outside the scene."""
 
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, posed: list[Json] | None = None) -> None:
+        """`posed` takes the place of the file's nodes, at one moment of an animation."""
         self._document = document
-        self.nodes: list[Json] = document.json.get("nodes", [])
+        self.nodes: list[Json] = posed or document.json.get("nodes", [])
         children = [child for at in range(len(self.nodes)) for child in self._children(at)]
         if len(set(children)) != len(children):
             raise damaged(_NOT_A_TREE)
@@ -43,8 +44,8 @@ class Hierarchy:
         if len(self.world_from_node) != len(self.nodes):
             raise damaged(_NOT_A_TREE)
 
-    def shown(self) -> list[tuple[int, int]]:
-        """Each visible node of the default scene that has a mesh, and the node that names it.
+    def shown(self, holding: str = "mesh") -> list[tuple[int, int]]:
+        """Each visible node of the default scene with a mesh or camera, and the node that names it.
 
         Optimizers move a named node's mesh to an unnamed child.
         """
@@ -61,10 +62,13 @@ class Hierarchy:
                 continue
             seen.add(at)
             named = at if node.get("name") else named
-            if "mesh" in node:
+            if holding in node:
                 shown.append((at, at if named is None else named))
             pending += [(child, named) for child in reversed(self._children(at))]
         return shown
+
+    def parents(self) -> dict[int, int]:
+        return {child: at for at in range(len(self.nodes)) for child in self._children(at)}
 
     def copies(self, at: int) -> int:
         counts = {accessors.declared_count(self._document, i) for i in self._instanced(at).values()}

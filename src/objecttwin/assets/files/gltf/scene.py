@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -33,17 +33,12 @@ def read_model(path: Path, *, painted: bool) -> Model:
         document = Document(path)
         hierarchy = Hierarchy(document)
         shown = hierarchy.shown()
-        _check_declared(document, hierarchy, [at for at, _ in shown])
-
-        @cache
-        def primitives(mesh_index: int) -> list[Primitive]:
-            listed = document.item("meshes", mesh_index)["primitives"]
-            return [Primitive(document, p) for p in listed if declared_size(document, p)[1]]
-
+        check_declared(document, hierarchy, [at for at, _ in shown])
+        primitives = cache(partial(primitives_of, document))
         by_name: dict[int, list[Appearance]] = defaultdict(list)
         for at, named in shown:
             for primitive in primitives(hierarchy.nodes[at]["mesh"]):
-                by_name[named].append(_place(document, hierarchy, at, primitive, painted))
+                by_name[named].append(place(document, hierarchy, at, primitive, painted))
         whole = join_surfaces([surface for part in by_name.values() for surface in part])
         parts = [
             (_name(document, hierarchy.nodes[at]), sum(len(s.mesh.faces) for s in part))
@@ -61,7 +56,12 @@ def companions(path: Path) -> list[Path]:
         return locate_all(path, names)
 
 
-def _check_declared(document: Document, hierarchy: Hierarchy, shown: list[int]) -> None:
+def primitives_of(document: Document, mesh_index: int) -> list[Primitive]:
+    listed = document.item("meshes", mesh_index)["primitives"]
+    return [Primitive(document, p) for p in listed if declared_size(document, p)[1]]
+
+
+def check_declared(document: Document, hierarchy: Hierarchy, shown: list[int]) -> None:
     """Refuse a scene that is too large or has no surface, before any of its data is read."""
     vertices = triangles = placements = 0
     has_points = False
@@ -85,7 +85,7 @@ def _check_declared(document: Document, hierarchy: Hierarchy, shown: list[int]) 
         raise BadMeshFile(POINT_CLOUD if has_points else NO_TRIANGLES)
 
 
-def _place(
+def place(
     document: Document, hierarchy: Hierarchy, at: int, primitive: Primitive, painted: bool
 ) -> Appearance:
     node = hierarchy.nodes[at]
