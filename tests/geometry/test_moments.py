@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import trimesh
+from scipy.spatial import ConvexHull
 
 from objecttwin.geometry import footprint, moments
 from objecttwin.geometry.camera import Camera, project, resize_intrinsics, unproject
@@ -89,3 +90,12 @@ def test_a_centred_camera_stays_centred_when_resized():
     centred = np.array([[100, 0, 31.5], [0, 100, 23.5], [0, 0, 1]])
     expected = [[200, 0, 63.5], [0, 300, 71.5], [0, 0, 1]]
     np.testing.assert_allclose(resize_intrinsics(centred, (48, 64), (144, 128)), expected)
+
+
+@pytest.mark.parametrize("count", [3, 50, 20_000])
+def test_an_outline_has_qhulls_corners_in_its_order(count):
+    random = np.random.default_rng(count)
+    for points in (random.normal(size=(count, 2)), random.integers(0, 99, (count, 2)) * 0.25):
+        ours, theirs = footprint.outline(points), points[ConvexHull(points).vertices]
+        start = (theirs == ours[0]).all(axis=1).argmax()
+        np.testing.assert_array_equal(ours, np.roll(theirs, -start, axis=0))

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from itertools import product
 
 import numpy as np
-from scipy.spatial import ConvexHull
 
 from objecttwin.frozen.instance import FrozenInstance
 from objecttwin.geometry import footprint, moments
@@ -20,6 +19,8 @@ BASELINE_UP = (0.0, 0.0, 1.0)
 
 
 def _convex(points: Floats) -> Mesh:
+    from scipy.spatial import ConvexHull  # slow to import, and few jobs need it
+
     return Mesh(points, ConvexHull(points).simplices)
 
 

@@ -33,7 +33,7 @@ class DepthImage:
     units_per_m: float
 
     def metres(self) -> Floats32:
-        return (self.values / np.float64(self.units_per_m)).astype(np.float32)
+        return np.divide(self.values, self.units_per_m, dtype=np.float32)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """A pinhole camera in OpenCV axes: x right, y down, z forward, integer (u, v) a pixel centre."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -19,7 +20,7 @@ class Camera:
     height: int
     width: int
 
-    @property
+    @cached_property
     def position_m(self) -> Floats:
         return invert(self.camera_from_world)[:3, 3]
 

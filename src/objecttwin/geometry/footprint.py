@@ -1,21 +1,49 @@
 """The convex outline of points in the ground plane."""
 
 import numpy as np
-from scipy.spatial import ConvexHull, QhullError
+from numba import njit
 
-from objecttwin.geometry.arrays import Floats
+from objecttwin.geometry.arrays import Floats, Integers, Mask
 
 # Thinner than this share of its length, an outline is a line and its area is rounding noise.
 _LINE = 1e-5
+_COLUMNS = 2048
+
+
+@njit(cache=True)
+def _upper_chain(x: Floats, y: Floats) -> Integers:
+    """The hull's corners along its top, from right to left, of points sorted by x and then y."""
+    chain, length = np.empty(len(x), np.int64), 0
+    for new in range(len(x) - 1, -1, -1):
+        while length >= 2:
+            a, b = chain[length - 2], chain[length - 1]
+            if (x[b] - x[a]) * (y[new] - y[a]) > (y[b] - y[a]) * (x[new] - x[a]):
+                break
+            length -= 1
+        chain[length] = new
+        length += 1
+    return chain[:length]
+
+
+def _may_be_on_top(column: Integers, y: Floats) -> Mask:
+    """False for most points: those with a higher one on each side."""
+    tops = np.full(_COLUMNS + 3, -np.inf)
+    np.maximum.at(tops, column + 1, y)
+    left, right = np.maximum.accumulate(tops), np.maximum.accumulate(tops[::-1])[::-1]
+    return y >= np.minimum(left[:-2], right[2:])[column]
 
 
 def outline(points: Floats) -> Floats:
-    """The corners of the convex hull of (n, 2) points, counter-clockwise; two for a line."""
-    try:
-        return points[ConvexHull(points).vertices]
-    except QhullError:
-        along = points[:, np.ptp(points, axis=0).argmax()]
-        return points[[along.argmin(), along.argmax()]]
+    """The corners of the convex hull of (n, 2) points, counter-clockwise; two for a line.
+
+    Qhull refuses a line, and importing it would cost every scoring job half a second.
+    """
+    x, y = np.ascontiguousarray(points.T)
+    column = ((x - x.min()) / (np.ptp(x) or 1) * _COLUMNS).astype(np.int64)
+    kept = np.flatnonzero(_may_be_on_top(column, y) | _may_be_on_top(column, -y))
+    kept = kept[np.lexsort((y[kept], x[kept]))]
+    halves = ((kept, 1), (kept[::-1], -1))  # the bottom is the top, half a turn round
+    return points[np.concatenate([at[_upper_chain(s * x[at], s * y[at])[:-1]] for at, s in halves])]
 
 
 def longest_chord(corners: Floats) -> tuple[Floats, Floats]:

@@ -10,6 +10,7 @@ from objecttwin.geometry.arrays import Floats, Indices, Mask
 from objecttwin.geometry.mesh import Mesh
 
 ORDERS = (2, 3, 4)
+_LANES = 96
 # A six-point rule that is exact to degree 4 (Dunavant 1985): two orbits of (a, a, 1 - 2a).
 _ORBITS = (
     (0.44594849091596488632, 0.22338158967801146570),
@@ -40,28 +41,40 @@ def _corner_weights(faces: Indices, areas: Floats, n_vertices: int) -> Floats:
 
 @njit(cache=True)
 def _power_integrals(points: Floats, faces: Indices, areas: Floats) -> Floats:
-    """[i, j, k] is the integral of x^i y^j z^k, where i + j + k <= 4."""
-    integrals = np.zeros((5, 5, 5))
-    for face in range(len(faces)):
-        a, b, c = points[faces[face, 0]], points[faces[face, 1]], points[faces[face, 2]]
-        sum_x, sum_y, sum_z = a[0] + b[0] + c[0], a[1] + b[1] + c[1], a[2] + b[2] + c[2]
-        for shared, weight in _ORBITS:
-            for corner in range(3):
-                own = points[faces[face, corner]]
-                x = shared * sum_x + (1 - 3 * shared) * own[0]
-                y = shared * sum_y + (1 - 3 * shared) * own[1]
-                z = shared * sum_z + (1 - 3 * shared) * own[2]
-                x_term = weight * areas[face]
-                for i in range(5):
-                    xy_term = x_term
-                    for j in range(5 - i):
-                        term = xy_term
-                        for k in range(5 - i - j):
-                            integrals[i, j, k] += term
-                            term *= z
-                        xy_term *= y
-                    x_term *= x
-    return integrals
+    """[i, j, k] sums to the integral of x^i y^j z^k, where i + j + k <= 4."""
+    # One running sum a lane lets the inner loops use SIMD, in an order that is still fixed.
+    sums = np.zeros((5, 5, 5, _LANES))
+    nodes, terms = np.zeros((3, _LANES)), np.zeros((3, _LANES))
+    for first in range(0, len(faces), _LANES // 6):
+        terms[0] = 0
+        lane = 0
+        for face in range(first, min(first + _LANES // 6, len(faces))):
+            for axis in range(3):
+                corners = (
+                    points[faces[face, 0], axis],
+                    points[faces[face, 1], axis],
+                    points[faces[face, 2], axis],
+                )
+                total = corners[0] + corners[1] + corners[2]
+                for orbit, (shared, weight) in enumerate(_ORBITS):
+                    for corner in range(3):
+                        at = lane + 3 * orbit + corner
+                        nodes[axis, at] = shared * total + (1 - 3 * shared) * corners[corner]
+                        terms[0, at] = weight * areas[face]
+            lane += 6
+        for i in range(5):
+            for lane in range(_LANES):
+                terms[1, lane] = terms[0, lane]
+                terms[0, lane] *= nodes[0, lane]
+            for j in range(5 - i):
+                for lane in range(_LANES):
+                    terms[2, lane] = terms[1, lane]
+                    terms[1, lane] *= nodes[1, lane]
+                for k in range(5 - i - j):
+                    for lane in range(_LANES):
+                        sums[i, j, k, lane] += terms[2, lane]
+                        terms[2, lane] *= nodes[2, lane]
+    return sums
 
 
 def face_areas(mesh: Mesh) -> Floats:
@@ -77,7 +90,7 @@ def centroid(mesh: Mesh, areas: Floats) -> tuple[Floats, Mask]:
 
 def moment_tensors(centred: Mesh, areas: Floats) -> list[Floats]:
     """The moment tensors of `ORDERS` about the origin, with the surface at unit RMS radius."""
-    means = _power_integrals(centred.vertices, centred.faces, areas) / areas.sum()
+    means = _power_integrals(centred.vertices, centred.faces, areas).sum(axis=3) / areas.sum()
     rms_radius = np.sqrt(means[2, 0, 0] + means[0, 2, 0] + means[0, 0, 2])
     tensors = []
     for order in ORDERS:

@@ -27,9 +27,13 @@ def compose(*matrices: Floats) -> Floats:
 
 def invert(a_from_b: Floats) -> Floats:
     """The inverse of an affine (4, 4), by cofactors: stored rotations are rarely orthonormal."""
-    x, y, z = a_from_b[:3, :3].T
-    rows = np.array([np.cross(y, z), np.cross(z, x), np.cross(x, y)])
-    linear = rows / (rows[0] * x).sum()
+    (a, b, c), (d, e, f), (g, h, i) = a_from_b[:3, :3].tolist()
+    cofactors = [
+        [e * i - f * h, c * h - b * i, b * f - c * e],
+        [f * g - d * i, a * i - c * g, c * d - a * f],
+        [d * h - e * g, b * g - a * h, a * e - b * d],
+    ]
+    linear = np.array(cofactors) / (a * cofactors[0][0] + b * cofactors[1][0] + c * cofactors[2][0])
     return affine(linear, -(linear * a_from_b[:3, 3]).sum(axis=1))
 
 
