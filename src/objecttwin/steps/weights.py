@@ -10,4 +10,7 @@ def run(job: Job) -> list[Path]:
     ((name, settings),) = job.task["controls"].items()
     control = control_named(name)
     assert control.fetch
-    return [job.record({"fetched": control.fetch(control.settings(**settings))})]
+    fetched = control.fetch(control.settings(**settings))
+    # Watched, so that a cache that has been emptied is filled again.
+    folders = [Path(fetched["folder"])] if "folder" in fetched else []
+    return [job.record({"fetched": fetched}), *folders]
