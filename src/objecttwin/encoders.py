@@ -143,7 +143,7 @@ class _Encoder(ABC):
         self._is_clip = config.model_type.startswith("clip")
 
     def embed(self, images: Sequence[Pixels]) -> Floats32:
-        """Unit vectors for (h, w, 3) sRGB images, whose central squares are resized to `side_px`."""
+        """Unit vectors for (h, w, 3) sRGB images, each cut square and resized to `side_px`."""
         import torch
 
         # Threads share out whole images, since torch's own would change the order of its sums.

@@ -136,3 +136,9 @@ def test_nothing_in_view_is_an_empty_picture():
     rgba, depth_m = ShadedRenderer(Appearance(wall(z_m=-1))).render(CAMERA, supersample=2)
     assert rgba.shape == (SIDE, SIDE, 4) and not rgba.any()
     assert np.isinf(depth_m).all()
+
+
+def test_a_texture_is_baked_to_the_vertices_unlit():
+    texels = [[(255, 0, 0), (0, 255, 0)], [(0, 0, 255), (90, 128, 200)]]
+    renderer = painted(wall(), Material(texture=png(texels)), QUAD_UVS / 2 + 0.25)
+    assert renderer.vertex_colours()[[0, 1, 3, 2], :3].tolist() == np.vstack(texels).tolist()

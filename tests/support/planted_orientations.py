@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 from scipy.spatial.transform import Rotation
+from support.tiny_study import Y_UP_FROM_Z_UP, chair
 
 from objecttwin.assets.files.appearance import Appearance, Material
 from objecttwin.captures.capture import DepthImage
@@ -21,7 +22,6 @@ from objecttwin.protocol.placement import place, rounded
 from objecttwin.render.cpu import CpuRenderer
 from objecttwin.render.shading import ShadedRenderer
 from objecttwin.study.settings import Protocol
-from support.tiny_study import Y_UP_FROM_Z_UP, chair
 
 UP = np.array([0.0, 0, 1])
 SHAPE = (480, 640)

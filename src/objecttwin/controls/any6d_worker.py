@@ -32,6 +32,7 @@ def _report(error: Exception) -> None:
 def _start(checkout: str) -> Any:
     sys.path[0] = checkout  # in place of this file's folder, whose modules could hide Any6D's
     import estimater  # loads both networks and opens the GPU
+    import trimesh  # noqa: F401 (here, so that a broken one is no instance's fault)
 
     # It hides these two failures until the first pose is asked for.
     for attribute, name in (("mycpp", "its compiled extension mycpp"), ("wp", "warp")):
