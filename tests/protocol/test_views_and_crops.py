@@ -7,10 +7,11 @@ from support.frozen_shapes import frames_of, freeze
 from support.tiny_study import INTRINSICS, SHAPE, block, looking_at, ring
 
 from objecttwin import render_depth
+from objecttwin.captures.capture import evenly_spaced
 from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.sampling import sample_surface
-from objecttwin.protocol.views import estimate_merit, evenly_spaced
+from objecttwin.protocol.merit import estimate_merit
 from objecttwin.study.settings import Protocol
 
 BALL = trimesh.creation.icosphere(3, 0.3).apply_translation((0, 0, 0.3))

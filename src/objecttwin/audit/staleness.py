@@ -11,9 +11,9 @@ from objecttwin.audit.present import Present
 from objecttwin.audit.rehash import Rehash
 from objecttwin.audit.values import Pair, changed_settings
 from objecttwin.captures import open_capture
+from objecttwin.captures.capture import evenly_spaced
 from objecttwin.errors import InputError
 from objecttwin.layout import job_name
-from objecttwin.protocol.views import evenly_spaced
 from objecttwin.study.domains import Domain
 
 _WHAT = "changed settings, and new scenes or assets"

@@ -1,15 +1,17 @@
 """What every reader gives: posed RGB-D frames and scanned instances, in metres and OpenCV axes."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from objecttwin.geometry.arrays import Floats, Floats32, Pixels
 from objecttwin.geometry.mesh import Mesh
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -84,3 +86,9 @@ class Capture:
     read_scan: Callable[[], Scan]
     # What the reader passed over, such as frames with no pose, for the user to be told.
     notes: tuple[str, ...] = ()
+
+
+def evenly_spaced(frames: Sequence[T], most: int) -> list[T]:
+    if len(frames) <= most:
+        return list(frames)
+    return [frames[round(at)] for at in np.linspace(0, len(frames) - 1, most)]

@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from objecttwin.captures.capture import Scan, whole_files
+from objecttwin.captures.capture import Scan, evenly_spaced, whole_files
 from objecttwin.captures.folders import matches
 from objecttwin.captures.fusion import fuse
 from objecttwin.captures.predictions import predicted_instances, read_index
@@ -13,16 +13,10 @@ from objecttwin.captures.scan_files import mesh_sources, watched_with
 from objecttwin.errors import InputError
 from objecttwin.geometry.mesh import Mesh
 
-T = TypeVar("T")
 _SUFFIXES = {"predictions": (".txt", ".npy"), "boxes": (".glb", ".gltf", ".obj")}
 # Defaults, as shares of the domain's tolerance, so that they suit a room and a tabletop alike.
 _VOXEL_SHARE = 0.4
 _CLEARANCE_SHARE = 0.3
-
-
-def evenly_spaced(items: list[T], most: int) -> list[T]:
-    count = min(len(items), most)
-    return [items[(2 * at + 1) * len(items) // (2 * count)] for at in range(count)]
 
 
 def declared_scan(reader: Reader[Any]) -> Deferred[Scan]:

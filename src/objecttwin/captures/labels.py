@@ -37,11 +37,16 @@ def _faces_by_id(path: Path, ids: Integers) -> dict[int, Integers]:
     return {number: faces for number, faces in groups if number >= 0}
 
 
+def _has_area(piece: Mesh) -> bool:
+    first = Mesh(piece.vertices, piece.faces[:100])  # nearly always enough
+    return bool(first.area_normals().any() or piece.area_normals().any())
+
+
 def cut(path: Path, mesh: Mesh, ids: Integers) -> dict[int, Mesh]:
     """The piece of each id that has some area, by id. `path` is where the ids came from."""
     groups = _faces_by_id(path, ids)
     pieces = {number: mesh.select(faces.astype(np.int32)) for number, faces in groups.items()}
-    pieces = {number: piece for number, piece in pieces.items() if piece.area_normals().any()}
+    pieces = {number: piece for number, piece in pieces.items() if _has_area(piece)}
     if not pieces:
         raise InputError(f"{path}: gives no triangle to any instance. Check that it fits the mesh.")
     return pieces

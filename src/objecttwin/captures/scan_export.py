@@ -5,13 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
+from objecttwin.assets.files.appearance import Appearance, linear_from_srgb
+from objecttwin.assets.files.gltf.writing import Node, write_glb
 from objecttwin.captures import READERS
-from objecttwin.captures.capture import Frame
-from objecttwin.captures.instance_sources import evenly_spaced, whole_surface
+from objecttwin.captures.capture import Frame, evenly_spaced
+from objecttwin.captures.instance_sources import whole_surface
 from objecttwin.captures.scan_files import SCAN_NAME, gltf_from_world
-from objecttwin.errors import InputError
 from objecttwin.geometry.arrays import Floats, Pixels
 from objecttwin.geometry.camera import NEAR_PLANE_M, project, resize_intrinsics
+from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import transform_points
 from objecttwin.study.domains import Domain
 
@@ -21,24 +23,17 @@ _UNSEEN_GRAY = 160
 
 def write_scan_glb(domain: Domain, scene: str, path: Path) -> None:
     """Write the whole surface, y-up, in metres and in colour. No instances need be declared."""
-    import trimesh
-
     reader = READERS[domain.format](domain, scene)
-    up, frames = reader.up, evenly_spaced(reader.stream.frames, _COLOR_FRAMES)
-    mesh = whole_surface(reader).read()
+    up, frames = reader.up, reader.stream.frames
+    write_glb(path, [scan_node(whole_surface(reader).read(), up, frames, domain.tolerance_m)])
+
+
+def scan_node(mesh: Mesh, up: Floats, frames: list[Frame], tolerance_m: float) -> Node:
+    """A surface in the world, turned y-up and coloured from the photographs."""
     mesh = mesh.select(np.ones(len(mesh.faces), bool))
-    # glTF's vertex colours are linear.
-    linear = np.rint(255 * (_vertex_colors(mesh.vertices, frames, domain.tolerance_m) / 255) ** 2.2)
-    vertices = transform_points(gltf_from_world(up), mesh.vertices)
-    scan = trimesh.Trimesh(
-        vertices, mesh.faces, vertex_colors=linear.astype(np.uint8), process=False
-    )
-    content = trimesh.Scene({SCAN_NAME: scan}).export(file_type="glb")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written ({error.strerror}).") from error
+    colors = _vertex_colors(mesh.vertices, evenly_spaced(frames, _COLOR_FRAMES), tolerance_m)
+    surface = Appearance(mesh.transformed(gltf_from_world(up)), linear_from_srgb(colors))
+    return Node(SCAN_NAME, surface)
 
 
 def _vertex_colors(vertices: Floats, frames: Sequence[Frame], tolerance_m: float) -> Pixels:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from objecttwin.captures.capture import evenly_spaced
 from objecttwin.captures.support_plane import fit_up
 from objecttwin.check.scene import Scene
 from objecttwin.geometry.arrays import Floats
@@ -11,7 +12,6 @@ from objecttwin.geometry.sampling import sample_surface
 from objecttwin.geometry.transforms import invert, unit
 from objecttwin.names import fold
 from objecttwin.protocol.freeze import camera_for
-from objecttwin.protocol.views import evenly_spaced
 
 _MOST_TILT_DEG = 15
 _ONE_PLANE_DEG = 10

@@ -12,13 +12,13 @@ import numpy as np
 
 from objecttwin.captures import READERS, scene_key
 from objecttwin.captures.cameras import invert_poses, opencv_cameras
+from objecttwin.captures.capture import evenly_spaced
 from objecttwin.check.scene import ANY_UP, Keys, Scene
 from objecttwin.errors import InputError
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import resize_intrinsics
 from objecttwin.geometry.transforms import affine, compose, invert
 from objecttwin.protocol.agreement import FRAMES, Samples, Shot, sample_instances, shot_of
-from objecttwin.protocol.views import evenly_spaced
 from objecttwin.study.domains import BopDomain, DatasetDomain, FramesDomain, TrackedDomain
 from objecttwin.text import read_text
 

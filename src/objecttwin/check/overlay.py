@@ -5,12 +5,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from objecttwin.captures.capture import Frame
+from objecttwin.captures.capture import Frame, evenly_spaced
 from objecttwin.check.scene import Scene
 from objecttwin.geometry.arrays import Floats32, Pixels
 from objecttwin.geometry.camera import resize_intrinsics
 from objecttwin.protocol.freeze import camera_for
-from objecttwin.protocol.views import evenly_spaced
 from objecttwin.render.cpu import CpuRenderer
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.

@@ -5,11 +5,10 @@ from functools import cached_property
 from typing import Any
 
 from objecttwin.captures import open_capture
-from objecttwin.captures.capture import Frame, Instance
+from objecttwin.captures.capture import Frame, Instance, evenly_spaced
 from objecttwin.errors import InputError
 from objecttwin.protocol.agreement import Agreement, scene_agreement
 from objecttwin.protocol.inventory import take_inventory
-from objecttwin.protocol.views import evenly_spaced
 from objecttwin.study.domains import Domain
 from objecttwin.study.scenes import Choice
 from objecttwin.study.settings import Protocol

@@ -26,8 +26,12 @@ class Mesh:
     def select(self, faces: Mask | Indices) -> "Mesh":
         """These faces alone, with only the vertices that they use."""
         kept = self.faces[faces]
-        used, renumbered = np.unique(kept, return_inverse=True)
-        return Mesh(self.vertices[used], renumbered.reshape(kept.shape).astype(np.int32))
+        is_used = np.zeros(len(self.vertices), bool)
+        is_used[kept] = True
+        used = np.flatnonzero(is_used)
+        new_index = np.empty(len(self.vertices), np.int32)
+        new_index[used] = np.arange(len(used))
+        return Mesh(self.vertices[used], new_index[kept])
 
     def area_normals(self) -> Floats:
         """(m, 3): each face's normal, as long as the face's area."""

@@ -10,12 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from objecttwin.captures.capture import DepthImage, Frame, Instance
+from objecttwin.captures.capture import DepthImage, Frame, Instance, evenly_spaced
 from objecttwin.errors import InputError
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import NEAR_PLANE_M, project
 from objecttwin.geometry.sampling import sample_surface
-from objecttwin.protocol.views import evenly_spaced
 from objecttwin.study.settings import Protocol
 
 FRAMES = 16

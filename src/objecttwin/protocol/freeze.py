@@ -15,6 +15,7 @@ from objecttwin.geometry.camera import Camera, resize_intrinsics
 from objecttwin.geometry.sampling import sample_surface
 from objecttwin.protocol import crops, views
 from objecttwin.protocol.anchor import freeze_anchor
+from objecttwin.protocol.merit import estimate_merit
 from objecttwin.protocol.support import support_mask
 from objecttwin.render.cpu import CpuRenderer
 from objecttwin.study.settings import Protocol
@@ -75,7 +76,7 @@ class Freezer:
             for at, instance in enumerate(instances):
                 camera = camera_for(instance, frame, depth_m.shape)
                 if camera and (
-                    merit := views.estimate_merit(
+                    merit := estimate_merit(
                         samples[at], camera, depth_m, self.tolerance_m, self.settings
                     )
                 ):

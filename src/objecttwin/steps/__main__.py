@@ -1,5 +1,6 @@
 """`python -m objecttwin.steps RESULTS JOB TOKEN THREADS`: what every rule runs."""
 
+import gc
 import logging
 import sys
 from contextlib import suppress
@@ -43,4 +44,9 @@ def main(results: str, name: str, token: str, threads: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    # Importing numba makes a million objects that live to the end. Looking through them for
+    # garbage, on the way and again at exit, would be a third of a small job's time.
+    gc.set_threshold(200_000)
+    status = main(*sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

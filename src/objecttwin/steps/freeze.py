@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from objecttwin.assets.origins import offered_so_far
 from objecttwin.captures import open_capture
-from objecttwin.captures.capture import Capture, Frame, Source
+from objecttwin.captures.capture import Capture, Frame, Source, evenly_spaced
 from objecttwin.errors import InputError
 from objecttwin.files import copy_unless_there, read_json_or_none, write_json
 from objecttwin.frozen.adopting import require_settings, verified_files
@@ -16,7 +16,6 @@ from objecttwin.frozen.contact_sheet import write_contact_sheet
 from objecttwin.frozen.format import FORMAT_VERSION, SCENE_FILE, STUDY_FILE
 from objecttwin.frozen.index import SceneIndex
 from objecttwin.names import file_name
-from objecttwin.protocol.views import evenly_spaced
 from objecttwin.steps.job import Job
 from objecttwin.steps.records import source
 from objecttwin.store.digests import digest_if_readable, file_digest

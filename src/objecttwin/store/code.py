@@ -1,9 +1,8 @@
 """The identity of a step's code: its modules' bytes, and the versions of the libraries they use."""
 
-import ast
 import hashlib
+import re
 import sys
-from collections.abc import Iterator
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -23,6 +22,12 @@ _NO_EFFECT = {"click", "huggingface_hub", "pydantic", "pydantic_core", "rich", "
 # Optional libraries, which most jobs that could import them never do. A job's plan lists those that
 # it uses as `extras`, so that installing or upgrading one outdates no other result.
 _EXTRAS = {"nvdiffrast", "open3d", "torch", "transformers"}
+# Import statements as ruff formats them. Parsing every module would cost each job 0.1 s.
+_IMPORT = re.compile(
+    r"^ *(?:import ([\w.]+)(?: as \w+)?(?:  #.*)?$|from ([\w.]+) import (\([^)]*\)|.*))",
+    re.MULTILINE,
+)
+_NAME = re.compile(r"(\w+)(?: as \w+)?")
 
 
 class Code(TypedDict):
@@ -37,14 +42,6 @@ def _file_of(module: str) -> Path | None:
     )
 
 
-def _statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
-    """Statements at any depth; `ast.walk` would visit every expression too."""
-    for statement in body:
-        yield statement
-        for block in ("body", "orelse", "finalbody", "handlers", "cases"):
-            yield from _statements(getattr(statement, block, []))
-
-
 @cache
 def _read(module: str) -> tuple[str, frozenset[str]]:
     """A module's digest, and what it imports anywhere."""
@@ -52,14 +49,12 @@ def _read(module: str) -> tuple[str, frozenset[str]]:
     assert path, module
     source = path.read_bytes()
     imported = set()
-    for node in _statements(ast.parse(source).body):
-        if isinstance(node, ast.Import):
-            imported |= {alias.name for alias in node.names}
-        elif isinstance(node, ast.ImportFrom):
-            for alias in node.names:
-                inner = f"{node.module}.{alias.name}"
-                ours = inner.startswith("objecttwin.") and alias.name.islower()
-                imported.add(inner if ours and _file_of(inner) else str(node.module))
+    for whole, home, names in _IMPORT.findall(source.decode()):
+        imported |= {whole} if whole else set()
+        for name in _NAME.findall(re.sub("#.*", "", names)):
+            inner = f"{home}.{name}"
+            ours = inner.startswith("objecttwin.") and name.islower()
+            imported.add(inner if ours and _file_of(inner) else home)
     return hashlib.sha256(source).hexdigest(), frozenset(imported)
 
 
