@@ -71,7 +71,7 @@ def test_a_changed_crop_needs_consent(study, tasks, edits, is_completed):
         study.complete_with(edits)
     study.run()
     study.content["protocol"]["crop_margin"] = 0.3
-    with pytest.raises(InputError, match="changed for 2 .*room/a/chair_1.*--rebuy changed"):
+    with pytest.raises(InputError, match=r"changed for 2 .*room/a/chair_1.*--rebuy changed"):
         study.run(rebuy=["unknown"])
     assert (tasks.charged.total(), edits.charged.total()) == (2, 2 * is_completed)
     study.run(rebuy=["changed"])
@@ -88,7 +88,7 @@ def test_a_new_prompt_asks_before_the_completions_are_bought(study, tasks, edits
     study.complete_with(edits)
     study.run()
     study.complete_with(edits, prompt="Another {label}")
-    with pytest.raises(InputError, match="generators.made: the input has changed"):
+    with pytest.raises(InputError, match=r"generators.made: the input has changed"):
         study.run()
     assert edits.charged.total() == 2
 

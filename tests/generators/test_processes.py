@@ -21,7 +21,9 @@ def start_ordering(study, results, store=None):
     planner.tables()
     job = [results, "order", planner.planned["order"].token, "1"]
     command = [sys.executable, "-m", "objecttwin.steps", *job]
-    return lambda: subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+    return lambda: subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    )
 
 
 @pytest.mark.parametrize("stage", ["upload", "create", "poll", "download"])
@@ -77,27 +79,25 @@ def test_under_snakemake(study, tasks, edits, monkeypatch):
     script = 'echo "$0" >> calls.txt; cp mesh.glb "$1"'
     command = ["sh", "-c", script, "{image}", "{output}"]
     study.content["generators"]["local"] = {"service": "command", "command": command}
-    study.run("inventory")
     echo = f"bad {task_server.KEY} and {edit_server.KEY}"
     tasks.inject("create", task_server.error(500, 1000, echo))
     tasks.inject("poll", task_server.success(status="failed", error_msg=echo))
-    monkeypatch.setenv("OBJECTTWIN_REBUY", "old changed unknown failed")
-
-    stopped = objecttwin("run", study.file, cwd=study.folder)
-    assert stopped.returncode == 1
-    assert "Paid requests to make: at most 4 (completion 2, generators.made 2)" in stopped.stdout
-    assert "bad [key] and [key]" in stopped.stderr
-    assert "--rebuy unknown" in stopped.stderr
-
+    told, logged = start_ordering(study, study.results)().communicate(timeout=120)
+    assert "Paid requests to make: at most 4 (completion 2, generators.made 2)" in told
+    assert "bad [key] and [key]" in logged
     study.run(rebuy=["unknown"])
     before = study.anchored("made")
     assert before["chair_1"]["note"] == "tripo: task failed bad [key] and [key]"
-    forced = objecttwin("run", study.file, "--forceall", "--rebuy", "changed", cwd=study.folder)
+
+    monkeypatch.setenv("OBJECTTWIN_REBUY", "old failed")  # only a flag is consent
+    flags = "--rebuy", "changed", "--forceall", "--until", "generate_scene"
+    forced = objecttwin("run", study.file, *flags, cwd=study.folder)
     assert forced.returncode == 0, forced.stderr
     assert "Paid requests to make: 0" in forced.stdout
+    study.run()
     assert study.anchored("made") == before
     assert (len(tasks.requests["create"]), len(edits.requests["create"])) == (3, 2)
     assert len((study.folder / "calls.txt").read_text().splitlines()) == 4
     for key in (task_server.KEY, edit_server.KEY):
         assert study.files_holding(key) == []
-        assert key not in stopped.stdout + stopped.stderr + forced.stdout + forced.stderr
+        assert key not in told + logged + forced.stdout + forced.stderr

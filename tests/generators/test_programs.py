@@ -1,6 +1,7 @@
 """`service: command`, as a generator and as completion."""
 
 import logging
+import shutil
 import sys
 
 import pytest
@@ -56,6 +57,14 @@ def test_a_program_runs_again_only_for_a_reason(study, arguments, expected, monk
     settings["time_limit_s"] = 100
     study.run()
     assert calls(study) == []
+    with monkeypatch.context() as patch:  # as after an upgrade
+        patch.setattr("objecttwin.steps.job.code_of", lambda *_: {"sha256": "", "libraries": {}})
+        shutil.rmtree(study.results / "work")
+        study.run()
+    assert calls(study) == []
+    (study.folder / "program.py").write_text(f"{PROGRAM}# edited")
+    study.run()
+    assert calls(study) == expected
     with monkeypatch.context() as patch:
         patch.setattr(generation.Generation, "forced", ["generate"])
         study.run()
@@ -72,7 +81,7 @@ def test_a_program_runs_again_only_for_a_reason(study, arguments, expected, monk
 def test_a_crash_stops_the_job_and_keeps_what_is_finished(study, arguments):
     study.content["generators"]["made"] = program(study, arguments)
     (trouble := study.folder / "trouble.py").write_text("sys.exit(3)")
-    with pytest.raises(InputError, match="crate_1: .* status 3"):
+    with pytest.raises(InputError, match=r"crate_1: .* status 3"):
         study.run()
     calls(study)
     trouble.write_text("sys.exit(0)")
@@ -92,7 +101,7 @@ def test_an_error_may_be_declared_a_failure_but_a_time_limit_never(study):
     study.run()
     assert "status 3" in study.anchored("made")["crate_1"]["note"]
     settings["command"][0] = "./absent"
-    with pytest.raises(InputError, match="cannot start './absent'"):
+    with pytest.raises(InputError, match=r"cannot start './absent'"):
         study.run()
 
 

@@ -98,7 +98,7 @@ def test_a_completion_that_breaks_off_is_not_repeated(study, tasks, edits):
 
 def test_a_404_is_a_failure_only_from_a_server_that_works(study, blocking):
     settings = study.use("made", "hunyuan", blocking, model="mini", base_url=f"{blocking.url}/x")
-    with pytest.raises(InputError, match="HTTP 404.*Not Found"):
+    with pytest.raises(InputError, match=r"HTTP 404.*Not Found"):
         study.run()
     settings["base_url"] = blocking.url
     blocking.inject("create", FAILURE, FAILURE)

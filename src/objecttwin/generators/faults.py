@@ -7,6 +7,7 @@ from objecttwin.errors import InputError
 TRIPO_KEY, OPENAI_KEY = "TRIPO_API_KEY", "OPENAI_API_KEY"
 TENCENT_KEYS = "TENCENTCLOUD_SECRET_ID", "TENCENTCLOUD_SECRET_KEY"
 _MESSAGE_LENGTH = 300
+_SHORTEST_KEY = 5  # less is a filler for an endpoint that checks none
 
 
 def read_key(variable: str) -> str:
@@ -20,7 +21,7 @@ def read_key(variable: str) -> str:
 
 def without_keys(text: str) -> str:
     keys = (os.environ.get(name, "").strip() for name in (TRIPO_KEY, OPENAI_KEY, *TENCENT_KEYS))
-    for key in sorted(filter(None, keys), key=len, reverse=True):
+    for key in sorted((key for key in keys if len(key) >= _SHORTEST_KEY), key=len, reverse=True):
         text = text.replace(key, "[key]")
     return text
 

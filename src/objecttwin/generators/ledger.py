@@ -82,6 +82,8 @@ class Purchase:
     def state(self) -> State:
         record = self.record
         if record["state"] == "done" and digest_if_readable(self.result) != record["result_sha256"]:
+            if self.is_image and self.received.exists():
+                return "received"
             return "running" if record.get("task_id") else "unknown"
         is_open = record["state"] not in ("done", "failed")
         return "received" if is_open and self.received.exists() else record["state"]

@@ -6,6 +6,7 @@
 it makes any. It comes before `complete` if that is paid. A job with nothing to do is left out.
 """
 
+import os
 import uuid
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -102,10 +103,14 @@ class Generation:
     def _calling(self, step: str, calling: Calling) -> dict[str, Any]:
         task: dict[str, Any] = {"request": calling.request}
         if not calling.is_web:
-            paths = calling.access["depends_on"]
+            folder = self._planner.study_file.parent
+            scripts = (
+                folder / one for one in calling.command or () if one.endswith((".py", ".sh"))
+            )
+            paths = [*calling.access["depends_on"], *map(str, filter(os.path.isfile, scripts))]
             task |= calling.access | {
                 "depends_on": {str(number): path for number, path in enumerate(paths)},
-                "folder": str(self._planner.study_file.parent),
+                "folder": str(folder),
                 "stamp": stamp(paths, self._planner.layout.root),
             }
             task |= {"forced": uuid.uuid4().hex} if step in self.forced else {}

@@ -2,28 +2,25 @@
 
 from pathlib import Path
 
-from objecttwin.errors import InputError
-from objecttwin.generators.faults import GenerationFailed
-from objecttwin.generators.images import enlarged, is_image, matted
+from objecttwin.generators.images import enlarged
 from objecttwin.generators.wants import for_label
 from objecttwin.names import file_name
 from objecttwin.steps.job import Job
-from objecttwin.steps.making import Made, inputs_of, make, publish
+from objecttwin.steps.making import inputs_of, make, publish
 
 
 def run(job: Job) -> list[Path]:
     task, layout = job.task, job.layout
     place = task["domain"], task["scene"]
     crops = inputs_of(job, *place, are_completed=False)
-    results, provenance = make(job, crops, "image.png") if task["request"] else ({}, {})
+    results, provenance = make(job, crops, makes_images=True) if task["request"] else ({}, {})
     files, made = {}, {}
     for instance, crop in crops.items():
         image, note, result = crop.image, crop.note, results.get(instance)
-        if image and result:
-            try:
-                image = _completed(result)
-            except GenerationFailed as failure:
-                image, note = None, f"completion failed: {failure}"
+        if result and result.file:
+            image = result.file.read_bytes()
+        elif result and image:
+            image, note = None, f"completion failed: {result.note}"
         path = layout.completed(*place) / f"{file_name(instance)}.png"
         if image:
             files[path] = enlarged(image, task["min_side_px"])
@@ -36,14 +33,3 @@ def run(job: Job) -> list[Path]:
             "purchase": result and result.purchase,
         }
     return publish(job, files, provenance | {"made": made})
-
-
-def _completed(result: Made) -> bytes:
-    if result.file is None:
-        raise GenerationFailed(str(result.note))
-    image = result.file.read_bytes()
-    if result.purchase:  # matted once, when it was bought
-        return image
-    if not is_image(image):
-        raise InputError(f"the program wrote {result.file}, which is no PNG, JPEG or WebP image.")
-    return matted(image)

@@ -12,7 +12,7 @@ def run(job: Job) -> list[Path]:
     task, layout = job.task, job.layout
     place = task["domain"], task["scene"]
     inputs = inputs_of(job, *place, task["is_completed"])
-    results, provenance = make(job, inputs, "mesh.glb")
+    results, provenance = make(job, inputs, makes_images=False)
     folder = layout.generated(*place, task["generator"])
     files: dict[Path, Path] = {}
     made = {}

@@ -46,9 +46,14 @@ class Job:
         """The users' sheets and lists that the planner read for this job. Watch them."""
         return {name: Path(path) for name, path in self.task.get("planned_from", {}).items()}
 
-    def is_cached(self, settings: Mapping[str, Any], inputs: Mapping[str, str | None]) -> bool:
+    def is_cached(
+        self,
+        settings: Mapping[str, Any],
+        inputs: Mapping[str, str | None],
+        code: Code | None = None,
+    ) -> bool:
         step = self.name.partition("/")[0]
-        return Store(self._store).has(Recipe(step, self._code, settings, inputs))
+        return Store(self._store).has(Recipe(step, code or self._code, settings, inputs))
 
     def cached(
         self,
@@ -56,13 +61,15 @@ class Job:
         inputs: Mapping[str, str | None],
         compute: Callable[[Path], None],
         part: str = "",
+        code: Code | None = None,
     ) -> Entry:
         """What `compute` writes, from the store if this step has met these inputs before.
 
-        A job that uses several entries gives each its own `part`.
+        A job that uses several entries gives each its own `part`. `code` takes the place of the
+        step's, for a result that our code has no part in.
         """
         step, _, subject = self.name.partition("/")
-        recipe = Recipe(step, self._code, settings, inputs)
+        recipe = Recipe(step, code or self._code, settings, inputs)
         store = Store(self._store)
         if not self._entries:
             store.register(self.layout.root)

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from objecttwin.errors import InputError
 from objecttwin.files import replacing
 from objecttwin.frozen.index import SceneIndex
-from objecttwin.generators.images import is_image
+from objecttwin.generators.faults import GenerationFailed
+from objecttwin.generators.images import is_image, matted
 from objecttwin.generators.inputs import Input, completed_in, crops_of
 from objecttwin.generators.ledger import Ledger
 from objecttwin.generators.program import Item, run_program, uses
@@ -20,9 +21,12 @@ from objecttwin.layout import job_name
 from objecttwin.names import some_of
 from objecttwin.steps.job import Job
 from objecttwin.steps.records import source
+from objecttwin.store.code import Code
 from objecttwin.store.digests import digest_if_readable, file_digest
 
 _FAILURE_FILE = "objecttwin-failure.txt"
+# Not ours: an upgrade must not redo hours of GPU work, nor change images that were paid for.
+_PROGRAMS_CODE = Code(sha256="the user's program", libraries={})
 
 
 class Made(NamedTuple):
@@ -43,14 +47,14 @@ def inputs_of(job: Job, domain: str, scene: str, are_completed: bool) -> dict[st
 
 
 def make(
-    job: Job, inputs: Mapping[str, Input], default_output: str
+    job: Job, inputs: Mapping[str, Input], makes_images: bool
 ) -> tuple[dict[str, Made], dict[str, Any]]:
     """For every instance, and what to add to the job's record."""
     made = {instance: Made(None, one.note) for instance, one in inputs.items()}
     usable = {instance: one for instance, one in inputs.items() if one.image}
     if job.task["request"]["service"] != "command":
         return made | {name: _bought(job, name, one) for name, one in usable.items()}, {}
-    program = _Program(job, usable, default_output)
+    program = _Program(job, usable, makes_images)
     return made | program.results(), {"sources": program.sources, "take": program.take}
 
 
@@ -80,16 +84,21 @@ def _bought(job: Job, instance: str, given: Input) -> Made:
 
 
 class _Program:
-    def __init__(self, job: Job, inputs: Mapping[str, Input], default_output: str) -> None:
+    def __init__(self, job: Job, inputs: Mapping[str, Input], makes_images: bool) -> None:
         self._job, self._inputs, self._request = job, inputs, job.task["request"]
-        self._output: str = self._request.get("output", default_output)
+        self._output: str = self._request.get("output", "image.png" if makes_images else "mesh.glb")
+        self._keep = _matte if makes_images else _copy
         self._is_batch = uses(self._request, "manifest")
         self.sources = _dependencies(job.task["depends_on"])
         # Forcing the job starts a new take, which later runs keep to.
         self.take = job.task.get("forced") or job.previous_record().get("take")
 
     def results(self) -> dict[str, Made]:
-        absent = [one for one in self._inputs if not self._job.is_cached(*self._recipe(one))]
+        absent = [
+            one
+            for one in self._inputs
+            if not self._job.is_cached(*self._recipe(one), _PROGRAMS_CODE)
+        ]
         made = {one: self._stored(one, _pruned) for one in self._inputs if one not in absent}
         for batch in [absent] if self._is_batch and absent else ([one] for one in absent):
             made |= self._run(batch)
@@ -103,7 +112,7 @@ class _Program:
         return settings, inputs | {"image": given.sha256}
 
     def _stored(self, instance: str, compute: Callable[[Path], None]) -> Made:
-        entry = self._job.cached(*self._recipe(instance), compute, instance)
+        entry = self._job.cached(*self._recipe(instance), compute, instance, _PROGRAMS_CODE)
         if _FAILURE_FILE in entry.outputs:
             return Made(None, (entry.folder / _FAILURE_FILE).read_text(encoding="utf-8"))
         return Made(entry.folder / self._output, folder=entry.folder)
@@ -126,7 +135,7 @@ class _Program:
             for item in items:
                 exists = item.output.is_file()
                 if exists and (code == 0 or (self._is_batch and _is_whole(item.output))):
-                    compute = partial(_copy, item.output_dir)
+                    compute = partial(self._keep, item)
                 elif code == 0 or is_failure:
                     why = told if is_failure else f"the program wrote no {self._output}"
                     compute = partial(_note_failure, why)
@@ -155,8 +164,18 @@ def _pruned(_folder: Path) -> None:
     raise InputError("the store was pruned while this job ran. Run it again.")
 
 
-def _copy(made: Path, folder: Path) -> None:
-    shutil.copytree(made, folder, dirs_exist_ok=True)
+def _copy(item: Item, folder: Path) -> None:
+    shutil.copytree(item.output_dir, folder, dirs_exist_ok=True)
+
+
+def _matte(item: Item, folder: Path) -> None:
+    if not is_image(image := item.output.read_bytes()):
+        raise InputError(f"{item.instance}: the program's output is no PNG, JPEG or WebP image.")
+    try:
+        with replacing(folder / item.output.relative_to(item.output_dir)) as temporary:
+            temporary.write_bytes(matted(image))
+    except GenerationFailed as failure:
+        _note_failure(str(failure), folder)
 
 
 def _note_failure(why: str, folder: Path) -> None:

@@ -100,7 +100,7 @@ class Calling(Section):
     output: str | None = None
     """What the program writes, from `{output_dir}`. By default `mesh.glb`, or `image.png`."""
     depends_on: list[StudyPath] | None = None
-    """Files or folders, such as a script or a checkpoint, whose change runs the program again."""
+    """Files or folders, such as a checkpoint, whose change runs the program again."""
     gpu: bool | None = None
     """The program needs a GPU."""
     missing_on_error: bool | None = None

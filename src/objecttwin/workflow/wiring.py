@@ -183,11 +183,9 @@ class Wiring:
         grant([str(self._config.get("rebuy") or "")])
         planner = Planner(study, self.layout, self._path("store"))
         asked = self._workflow.dag_settings
-        planner.generation.forced = [
-            step
-            for step in ("complete", "generate")
-            if asked.forceall or f"{step}_scene" in map(str, asked.forcerun or ())
-        ]
+        # Completion only by name: new images would outdate all that was bought from the old.
+        forced = {*map(str, asked.forcerun or ()), *["generate_scene"] * asked.forceall}
+        planner.generation.forced = [rule.removesuffix("_scene") for rule in forced]
         return planner
 
     def _path(self, key: str) -> Path | None:
