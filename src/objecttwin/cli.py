@@ -11,6 +11,7 @@ from objecttwin.commands.check import check
 from objecttwin.commands.export_scan import export_scan
 from objecttwin.commands.paid import paid
 from objecttwin.commands.running import demo, freeze, run
+from objecttwin.commands.scene_bench import scene_bench
 from objecttwin.commands.stats import stats
 from objecttwin.commands.store import show_store
 from objecttwin.errors import InputError
@@ -39,5 +40,6 @@ main.add_command(export_scan)
 main.add_command(freeze)
 main.add_command(paid)
 main.add_command(run)
+main.add_command(scene_bench)
 main.add_command(stats)
 main.add_command(show_store)

@@ -46,7 +46,7 @@ def require_installed() -> None:
             raise InputError(f"An image encoder needs {package}. {_INSTALL}")
 
 
-def fetch(model: str | Path, revision: str | None = None) -> Checkpoint:
+def fetch(model: str | Path, revision: str | None = None, may_download: bool = True) -> Checkpoint:
     """A folder, if `model` is a `Path`; else the hub's model, downloaded unless it is cached.
 
     What is cached is not checked for updates: a study's numbers must not move unasked.
@@ -57,7 +57,7 @@ def fetch(model: str | Path, revision: str | None = None) -> Checkpoint:
         return Checkpoint(model, f"sha256:{json_digest(digests)}")
     from huggingface_hub import snapshot_download
 
-    for local_files_only in (True, False):
+    for local_files_only in (True, False) if may_download else (True,):
         for weights in _WEIGHTS:
             try:
                 folder = Path(
@@ -73,6 +73,8 @@ def fetch(model: str | Path, revision: str | None = None) -> Checkpoint:
                 cause = str(error).strip().partition("\n")[0]
             else:
                 return Checkpoint(folder, folder.name)
+    if not may_download:
+        raise InputError(f"{model!r} is neither a folder nor in Hugging Face's cache.")
     raise InputError(
         f"The encoder {model!r} cannot be had from Hugging Face ({cause}). Check its name and "
         "the network, or give the path of a folder that holds it."

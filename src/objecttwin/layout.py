@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from objecttwin.names import file_name, wildcard
-from objecttwin.tables.names import CELL_TABLES, FROZEN_TABLES, STUDY_TABLES, files_of
+from objecttwin.tables.names import BENCH_TABLES, CELL_TABLES, FROZEN_TABLES, STUDY_TABLES, files_of
 
 SUMMARY_FILE = "summary.json"
 # The job that calls web services. It has no record: those after it record what they were given.
 ORDER = "order"
+# The scene benchmark's last job.
+BENCH, BENCH_SUMMARY_FILE = "bench_summary", "results_summary.json"
 
 
 def job_name(step: str, *ids: str) -> str:
@@ -90,6 +92,13 @@ class Layout:
     def cell(self, domain: str, generator: str) -> Path:
         return self.cells / domain / generator
 
+    @property
+    def bench_samples(self) -> Path:
+        return self.root / "samples"
+
+    def bench_sample(self, model: str, sample: str) -> Path:
+        return self.bench_samples / file_name(model) / file_name(sample)
+
     def plan(self, job: str) -> Path:
         return self.work / "plan" / f"{job}.json"
 
@@ -119,6 +128,9 @@ class Layout:
         step, *ids = job.split("/")
         if step == "cell":
             return [self.cell(*ids) / name for name in (*files_of(CELL_TABLES), SUMMARY_FILE)]
+        if step == BENCH:
+            names = (*files_of(BENCH_TABLES), BENCH_SUMMARY_FILE)
+            return [*(self.root / name for name in names), self.report_page]
         if step == "report":
             return [self.report_page]
         if step == "tables":

@@ -34,7 +34,7 @@ class Link:
     @property
     def is_of_one_scene(self) -> bool:
         """Such a job counts only as long as some table rests on it."""
-        return "scene" in self.task or self.step == "weights"
+        return "scene" in self.task or "batch" in self.task or self.step == "weights"
 
 
 class Chain:

@@ -45,7 +45,7 @@ def write_report(folder: Path, results: Results, pictures: Mapping[Key, str]) ->
         (folder / name).write_text(text, encoding="utf-8", errors="replace")
 
 
-def _page(sections: Sequence[Section], results: Results, n_pictured: int) -> str:
+def environment() -> Environment:
     templates = Environment(
         loader=FileSystemLoader(TEMPLATES),
         autoescape=True,
@@ -55,11 +55,19 @@ def _page(sections: Sequence[Section], results: Results, n_pictured: int) -> str
     )
     templates.filters["percent"] = lambda share: f"{100 * share:.2f}%"
     templates.globals["colours"] = colours
-    return templates.get_template("page.html").render(
-        sections=sections,
-        cautions=cautions(results),
-        extent=extent(results),
-        summary=results.summary,
-        n_rows=len(results.anchored),
-        n_pictured=n_pictured,
+    return templates
+
+
+def _page(sections: Sequence[Section], results: Results, n_pictured: int) -> str:
+    return (
+        environment()
+        .get_template("page.html")
+        .render(
+            sections=sections,
+            cautions=cautions(results),
+            extent=extent(results),
+            summary=results.summary,
+            n_rows=len(results.anchored),
+            n_pictured=n_pictured,
+        )
     )

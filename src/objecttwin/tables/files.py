@@ -13,16 +13,16 @@ import pyarrow.parquet as pq
 from objecttwin.errors import InputError
 from objecttwin.limits import MAX_TABLE_ROWS
 from objecttwin.sheets import write_sheet
-from objecttwin.tables.schemas import FORMAT_VERSION, FORMAT_VERSION_KEY, TABLES
+from objecttwin.tables.schemas import FORMAT_VERSION, FORMAT_VERSION_KEY, TABLES, TableSpec
 
 Rows: TypeAlias = Sequence[Mapping[str, Any]] | pa.Table
 
 _BATCH_ROWS = 10_000
 
 
-def as_table(name: str, rows: Rows) -> pa.Table:
+def as_table(name: str, rows: Rows, spec: TableSpec | None = None) -> pa.Table:
     """The rows under the table's schema, sorted by key. Nullable columns may be left out."""
-    spec = TABLES[name]
+    spec = spec or TABLES[name]
     given = set(rows.column_names) if isinstance(rows, pa.Table) else set().union(*rows)
     if unknown := given.difference(spec.schema.names):
         raise ValueError(f"{name} has no column {', '.join(sorted(unknown))}")
@@ -42,9 +42,9 @@ def as_table(name: str, rows: Rows) -> pa.Table:
     return table
 
 
-def write_table(name: str, rows: Rows, folder: Path) -> None:
+def write_table(name: str, rows: Rows, folder: Path, spec: TableSpec | None = None) -> None:
     """Writes NAME.parquet and NAME.csv, whose bytes do not depend on the rows' order."""
-    table = as_table(name, rows)
+    table = as_table(name, rows, spec)
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder, prefix=f".{name}-") as scratch:
         sheet, parquet = Path(scratch, f"{name}.csv"), Path(scratch, f"{name}.parquet")

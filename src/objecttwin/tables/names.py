@@ -9,6 +9,7 @@ STUDY_STATISTICS = ("scores", "paired", "controls")
 CONTROL_TABLES = ("control_evidence", "control_gates")
 CELL_TABLES = (*SCORE_TABLES, *CONTROL_TABLES, *CELL_STATISTICS)
 STUDY_TABLES = (*CELL_TABLES, *STUDY_STATISTICS)
+BENCH_TABLES = ("results_per_sample", "results_by_model", "results_paired")
 
 
 def files_of(tables: tuple[str, ...]) -> list[str]:

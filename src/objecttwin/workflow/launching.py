@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from objecttwin.errors import InputError
-from objecttwin.layout import Layout
+from objecttwin.layout import BENCH, Layout
 from objecttwin.names import wildcard
 from objecttwin.progress import progress_bar
 from objecttwin.workflow.flags import asks_for_log, snakemake_flags
@@ -35,11 +35,14 @@ def launch(
     flags: Sequence[str],
     rebuy: Sequence[str] = (),
 ) -> None:
-    """Returns when Snakemake has ended well. `job` is `tables`, `inventory` or a cell's."""
+    """Returns when Snakemake has ended well. `job` is `tables`, `inventory` or a cell's.
+
+    With the job `BENCH`, `study` is the scene benchmark's request.
+    """
     rule = {"tables": "all", "inventory": "freeze"}.get(job)
     targets = [rule] if rule else Layout(Path()).targets(job)
     # Escaped, since Snakemake strips quotes from a value and then reads it as YAML.
-    paths = {"study": study, "store": store}
+    paths = {"bench" if job == BENCH else "study": study, "store": store}
     config = [f"{key}={wildcard(str(path.absolute()))}" for key, path in paths.items() if path]
     config += [f"rebuy={','.join(rebuy)}"] if rebuy else []
     command = [

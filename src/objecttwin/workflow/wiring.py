@@ -30,9 +30,10 @@ from objecttwin.workflow.spawning import repair_spawning
 
 if TYPE_CHECKING:
     from objecttwin.plan.planner import Planner
+    from objecttwin.scene_bench.planner import BenchPlanner
 
 # `launched` says that the `objecttwin` command will tell the outcome itself.
-_CONFIG_KEYS = {"study", "results", "store", "rebuy", "launched"}
+_CONFIG_KEYS = {"study", "bench", "results", "store", "rebuy", "launched"}
 
 
 @contextmanager
@@ -164,7 +165,12 @@ class Wiring:
         )
 
     @cached_property
-    def _planner(self) -> "Planner":
+    def _planner(self) -> "Planner | BenchPlanner":
+        if request := self._path("bench"):
+            from objecttwin.scene_bench.planner import BenchPlanner
+
+            hold_lock(self.layout.work.resolve())
+            return BenchPlanner(request, self.layout, self._path("store"))
         from objecttwin.plan.planner import Planner
 
         if unknown := self._config.keys() - _CONFIG_KEYS:

@@ -1,0 +1,1 @@
+"""The second track: whole reconstructed scenes against their ground truth."""

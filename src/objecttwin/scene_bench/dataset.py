@@ -1,0 +1,108 @@
+"""OVOW-Bench's folders, `ROOT/gt/SAMPLE/` and `ROOT/MODEL/SAMPLE/`, and its track manifest."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from objecttwin.assets.files import companion_files
+from objecttwin.errors import InputError
+from objecttwin.names import Names, fold
+from objecttwin.scene_bench.settings import parse_json_object
+from objecttwin.store.digests import digest_if_readable
+from objecttwin.text import read_text
+
+TRUTH, METADATA = "gt", "metadata.json"
+# Where a folder has several, the first is read: it needs no Blender.
+SCENE_FILES = ("scene.glb", "scene.gltf", "scene.blend")
+NO_BLENDER = "needs Blender. Add --blender_bin, or export it as scene.glb."
+
+
+def is_blend(path: Path) -> bool:
+    return path.suffix.lower() == ".blend"
+
+
+def folders_in(folder: Path) -> list[str]:
+    if not folder.is_dir():
+        raise InputError(f"{folder}: is not a folder. --data_root holds gt/ and a folder a model.")
+    names = (one.name for one in folder.iterdir() if one.is_dir())
+    return sorted(name for name in names if not name.startswith((".", "__MACOSX")))
+
+
+def file_named(folder: Path, name: str) -> Path | None:
+    """Whatever its letter case."""
+    if (folder / name).exists():
+        return folder / name
+    found = (
+        [one for one in folder.iterdir() if fold(one.name) == fold(name)] if folder.is_dir() else []
+    )
+    return found[0] if len(found) == 1 else None
+
+
+def sample_folder(root: Path, model: str, sample: str) -> Path:
+    top = file_named(root, model) or root / model
+    return file_named(top, sample) or top / sample
+
+
+def find_scene(folder: Path) -> Path | None:
+    return next(filter(None, (file_named(folder, name) for name in SCENE_FILES)), None)
+
+
+def scene_in(folder: Path) -> Path:
+    if path := find_scene(folder):
+        return path
+    raise InputError(f"{folder}: has no {', '.join(SCENE_FILES[:-1])} or {SCENE_FILES[-1]}.")
+
+
+def files_behind(scene: Path) -> list[Path]:
+    """All that reading it may touch. Only Blender knows what a .blend uses, so that is all."""
+    if is_blend(scene):
+        return sorted(one for one in scene.parent.rglob("[!.]*") if one.is_file())
+    return [scene, *companion_files(scene)]
+
+
+def models_in(root: Path, typed: Sequence[str]) -> list[str]:
+    """Those typed, or else every folder beside the truth's."""
+    present = [name for name in folders_in(root) if typed or fold(name) != TRUTH]
+    names, models = Names(present), set()
+    for one in typed:
+        if (found := names.find(one.rstrip("/"))) is None:
+            raise InputError(f"{root}: has no model {one!r}. {names.hint(one)}")
+        models.add(found)
+    return sorted(models or present)
+
+
+def read_track(root: Path, manifest: Path | None) -> dict[str, Any]:
+    """Each selected sample, with its `sha256` if it has one. With no manifest, all the truth's."""
+    truth = file_named(root, TRUTH) or root / TRUTH
+    present = folders_in(truth)
+    track: dict[str, Any] = {} if manifest else dict.fromkeys(present)
+    names = Names(present)
+    for number, line in enumerate(read_text(manifest).split("\n") if manifest else (), 1):
+        if line.strip():
+            row = parse_json_object(line, where := f"{manifest}, line {number}")
+            typed = row.get("sample_id")
+            is_id = type(typed) in (str, int) and not re.search(r"^\.|^\s*$|[/\0]", str(typed))
+            if not is_id:
+                raise InputError(f'{where}: needs a folder\'s name, like {{"sample_id": "a"}}.')
+            if (sample := names.find(str(typed).strip()) or str(typed)) in track:
+                raise InputError(f"{where}: lists {sample!r} again. Remove one of its lines.")
+            track[sample] = row.get("sha256")
+    if not track:
+        raise InputError(f"{manifest or truth}: has no sample.")
+    return dict(sorted(track.items()))
+
+
+def checksum_faults(root: Path, track: dict[str, Any]) -> Iterator[str]:
+    """`sha256` is the truth's scene file's, or maps files in the truth's folder to theirs."""
+    for sample, expected in track.items():
+        folder = sample_folder(root, TRUTH, sample)
+        if isinstance(expected, str):
+            expected = {(find_scene(folder) or Path(SCENE_FILES[0])).name: expected}
+        if not (expected and isinstance(expected, dict)):
+            yield f"{folder}: the manifest gives it no `sha256`. Add one, or drop --check_sha256."
+            continue
+        for name, sha256 in expected.items():
+            if (found := digest_if_readable(folder / name)) != str(sha256).strip().lower():
+                why = "does not match its checksum" if found else "cannot be read"
+                yield f"{folder / name}: {why}. Download it again."

@@ -1,0 +1,87 @@
+"""What the jobs that go through a batch of samples share."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from objecttwin.errors import InputError
+from objecttwin.scene_bench import dataset
+from objecttwin.scene_bench.blender import Blender
+from objecttwin.scene_bench.scene import Scene, read_gltf
+from objecttwin.scene_bench.settings import Settings
+from objecttwin.steps.records import source
+from objecttwin.store.digests import digest_if_readable, stamp
+
+Result = dict[str, Any]
+
+
+def read_scene(
+    path: Path, settings: Settings, blender: Blender | None, times_s: Sequence[float] | None = None
+) -> Scene:
+    if not dataset.is_blend(path):
+        return read_gltf(path, settings, times_s)
+    if blender is None:
+        raise InputError(f"{path}: {dataset.NO_BLENDER}")
+    return blender.read(path, settings, times_s)
+
+
+class Batch:
+    """Finds, hashes and reads a job's scenes, and keeps what it touched for the job's record."""
+
+    def __init__(self, task: Mapping[str, Any], results: Path, threads: int) -> None:
+        self._task, self._results = task, results
+        self.settings = Settings(**task["scene_settings"])
+        self.blender = task["blender"] and Blender(**task["blender"], threads=threads)
+        self.sources: dict[str, Any] = {}
+        self._stamps: dict[Path, str] = {}
+        self._truths: dict[str, Scene] = {}
+
+    def folder(self, model: str, sample: str) -> Path:
+        return dataset.sample_folder(Path(self._task["root"]), model, sample)
+
+    def inputs(self, role: str, folder: Path, *more: str) -> dict[str, str | None]:
+        """Digests of a folder's scene and of `more` of its files, by role and name."""
+        self._stamps.setdefault(folder, stamp([folder], self._results))
+        scene = dataset.find_scene(folder)
+        for name in dataset.SCENE_FILES:  # one of these that appears would be read instead
+            if scene and scene.name.lower() == name:
+                break
+            self._digest(folder / name)
+        files = dataset.files_behind(dataset.scene_in(folder))
+        files += [dataset.file_named(folder, name) or folder / name for name in more]
+        return {f"{role}/{one.relative_to(folder).as_posix()}": self._digest(one) for one in files}
+
+    def _digest(self, path: Path) -> str | None:
+        name = path.relative_to(self._task["root"]).as_posix()
+        if name not in self.sources:
+            self.sources[name] = source(path, digest_if_readable(path))
+        return self.sources[name]["sha256"]
+
+    def read(self, folder: Path, times_s: Sequence[float] | None = None) -> Scene:
+        scene = read_scene(dataset.scene_in(folder), self.settings, self.blender, times_s)
+        if stamp([folder], self._results) != self._stamps[folder]:
+            raise InputError(f"{folder}: changed while it was being read. Run again.")
+        return scene
+
+    def truth(self, sample: str) -> Scene:
+        """Read once for all of a sample's models."""
+        if sample not in self._truths:
+            self._truths = {sample: self.read(self.folder(dataset.TRUTH, sample))}
+        return self._truths[sample]
+
+    def results(self, score: Callable[[str, str], Result]) -> Iterator[Result]:
+        """One for each sample and model. A failure is that pair's alone, and is never cached."""
+        for sample in self._task["samples"]:
+            for model in self._task["models"]:
+                try:
+                    result = {"status": "scored", **score(model, sample)}
+                except InputError as error:
+                    folders = (self.folder(one, sample) for one in (dataset.TRUTH, model))
+                    status = "failed" if all(map(dataset.find_scene, folders)) else "missing"
+                    result = {"status": status, "reason": str(error)}
+                except (ArithmeticError, LookupError, RuntimeError, ValueError) as error:
+                    logging.exception("unexpected error in %s/%s", model, sample)
+                    reason = f"unexpected {error!r:.200}. The details are in logs/."
+                    result = {"status": "failed", "reason": reason}
+                yield {"model": model, "sample_id": sample, **result}

@@ -1,0 +1,163 @@
+"""The command's flags, checked and resolved before any job starts."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from objecttwin.errors import InputError
+from objecttwin.files import write_json
+from objecttwin.layout import Layout
+from objecttwin.scene_bench import dataset
+from objecttwin.scene_bench.blender import find_blender
+from objecttwin.scene_bench.metrics import IMAGE_METRICS, metrics_named
+from objecttwin.scene_bench.planner import REQUEST_VERSION
+from objecttwin.scene_bench.settings import load_settings, read_json_object
+from objecttwin.store.digests import json_digest
+
+
+@dataclass(frozen=True)
+class Flags:
+    data_root: Path
+    track_manifest: Path | None = None
+    models: Sequence[str] = ()
+    protocol: Path | None = None
+    metrics: Sequence[str] = ("all",)
+    blender_bin: str | None = None
+    gpus: Sequence[str] = ()
+    workers_per_gpu: int = 1
+    allow_partial: bool = False
+    check_sha256: bool = False
+
+
+class Request:
+    def __init__(self, flags: Flags) -> None:
+        self._flags, self._root = flags, flags.data_root.absolute()
+        self._settings = load_settings(flags.protocol)
+        self._metrics = metrics_named(flags.metrics)
+        self._needs_renders = not set(self._metrics).isdisjoint(IMAGE_METRICS)
+        self.track = dataset.read_track(self._root, flags.track_manifest)
+        self._blender = find_blender(flags.blender_bin) if flags.blender_bin else None
+
+    @cached_property
+    def _models(self) -> list[str]:
+        if models := dataset.models_in(self._root, self._flags.models):
+            return models
+        raise InputError(f"{self._root}: has no model's folder beside gt/. Add ROOT/MODEL/SAMPLE/.")
+
+    def faults(self, of_truth: bool) -> Iterator[str]:
+        """Of the truth or of the models' submissions: every scene is read, and none is scored."""
+        from objecttwin.scene_bench.pairs import read_scene
+        from objecttwin.scene_bench.views import true_view
+
+        yield from self._checksum_faults()
+        for model in [dataset.TRUTH] if of_truth else self._models:
+            for sample in self.track:
+                folder = dataset.sample_folder(self._root, model, sample)
+                try:
+                    scene = read_scene(dataset.scene_in(folder), self._settings, self._blender)
+                    scene.painted(0)
+                    if of_truth:
+                        metadata = dataset.file_named(folder, dataset.METADATA)
+                        read_json_object(metadata or folder / dataset.METADATA)
+                        for time_s in scene.times_s if self._needs_renders else ():
+                            true_view(scene, time_s)
+                except InputError as error:
+                    yield str(error)
+
+    def _checksum_faults(self) -> list[str]:
+        return (
+            [*dataset.checksum_faults(self._root, self.track)] if self._flags.check_sha256 else []
+        )
+
+    def write(self, layout: Layout, store: Path | None) -> Path:
+        """The file that the planner reads. What no job could do is refused first."""
+        self._check_folders(layout, store)
+        if faults := self._checksum_faults():
+            raise InputError("\n".join(faults))
+        flags, blender = self._flags, self._blender
+        folders = (
+            dataset.sample_folder(self._root, model, sample)
+            for model in (dataset.TRUTH, *self._models)
+            for sample in self.track
+        )
+        scenes = filter(None, map(dataset.find_scene, folders))
+        blend = next(filter(dataset.is_blend, scenes), None)
+        if blend and not blender:
+            raise InputError(f"{blend}: {dataset.NO_BLENDER}")
+        engine = self._engine(blend)
+        in_blender = self._needs_renders and engine != "builtin"
+        settings = self._settings.model_dump(mode="json") | {"renderer": engine}
+        files = {"track_manifest": flags.track_manifest, "protocol": flags.protocol}
+        request: dict[str, Any] = {
+            "format_version": REQUEST_VERSION,
+            "root": str(self._root),
+            "models": self._models,
+            "samples": list(self.track),
+            "metrics": self._metrics,
+            "scene_settings": settings,
+            "blender": None,
+            "renderer": engine if self._needs_renders else None,
+            "is_slow": bool(blend or in_blender),
+            "clip": str(self._clip_folder()) if "n_clip" in self._metrics else None,
+            "gpus": list(dict.fromkeys(flags.gpus)),
+            "workers_per_gpu": flags.workers_per_gpu,
+            "allow_partial": flags.allow_partial,
+            "planned_from": {name: str(one.absolute()) for name, one in files.items() if one},
+        }
+        if blender and request["is_slow"]:
+            request["blender"] = {"program": blender.program, "version": blender.version}
+            if in_blender:
+                request["renderer"] = f"{engine} ({blender.version})"
+        # Named by its content, so that a second run cannot change what a first is reading.
+        path = layout.work / "requests" / f"{json_digest(request)[:16]}.json"
+        write_json(path, request)
+        return path
+
+    def _engine(self, blend: Path | None) -> str:
+        """One renderer serves the whole run."""
+        engine: str = self._settings.renderer
+        if engine == "auto":
+            return "cycles" if self._blender else "builtin"
+        if self._needs_renders and engine != "builtin" and not self._blender:
+            raise InputError(f"{self._flags.protocol}: renderer: {engine} needs --blender_bin.")
+        if self._needs_renders and engine == "builtin" and blend:
+            raise InputError(f"{blend}: only Blender can render it. Set renderer: cycles or eevee.")
+        return engine
+
+    def _clip_folder(self) -> Path:
+        from objecttwin import encoders
+
+        name, protocol = self._settings.clip_model, self._flags.protocol
+        folder = (protocol.parent if protocol else Path()) / Path(name).expanduser()
+        try:
+            if folder.is_dir():
+                encoders.require_installed()
+            else:
+                folder = encoders.fetch(name, may_download=False).folder
+            kind = read_json_object(encoders.model_files(folder)[0])["model_type"]
+            if not kind.startswith("clip"):
+                raise InputError(f"{folder}: holds a {kind} model.")
+        except InputError as error:
+            raise InputError(
+                f"n_clip needs a CLIP model on this machine. {error}\nGet it with `hf download "
+                f"{name}`, or set clip_model to its folder in --protocol, or leave the metric "
+                "out with --metrics geometry photometric_loss."
+            ) from error
+        return folder.absolute()
+
+    def _check_folders(self, layout: Layout, store: Path | None) -> None:
+        root = Path(os.path.realpath(self._root))
+        for folder in filter(None, (layout.root, store)):
+            if Path(os.path.realpath(folder)).is_relative_to(root):
+                raise InputError(
+                    f"{folder}: lies under --data_root, where nothing is written. Choose a folder "
+                    "outside it with --out_root."
+                )
+        ours = (layout.bench_samples, layout.report, layout.work, layout.store, layout.records)
+        if any(root.is_relative_to(os.path.realpath(folder)) for folder in ours):
+            raise InputError(f"{root}: results would be written there. Choose another --out_root.")
+        if (layout.root / "frozen").exists():
+            raise InputError(f"{layout.root}: holds a study's results. Choose another --out_root.")

@@ -1,0 +1,69 @@
+"""The `--protocol` file. OVOW-Bench's README leaves this open, so each default is a guess."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, ValidationError
+
+from objecttwin.errors import InputError
+from objecttwin.names import Names
+from objecttwin.study.fields import AnyCase, Section
+from objecttwin.study.settings import Statistics
+from objecttwin.text import read_text
+
+Byte = Annotated[int, Field(ge=0, le=255)]
+
+
+class Settings(Section):
+    alignment: Annotated[Literal["similarity", "rigid", "none"], AnyCase] = "similarity"
+    surface_samples: int = Field(default=1024, ge=256, le=100_000)
+    seed: int = Field(default=0, ge=0, lt=2**31)
+    objects: Annotated[Literal["top_level_nodes", "meshes"], AnyCase] = "top_level_nodes"
+    scene_box: Annotated[Literal["whole_scene"], AnyCase] = "whole_scene"
+    count_penalty: Annotated[Literal["larger_count"], AnyCase] = "larger_count"
+    oriented_box: Annotated[Literal["least_volume"], AnyCase] = "least_volume"
+    min_thickness: float = Field(default=0.001, ge=1e-6, le=0.1)
+    frames: int = Field(default=8, ge=2, le=256)
+    renderer: Annotated[Literal["auto", "builtin", "cycles", "eevee"], AnyCase] = "auto"
+    resolution: int = Field(default=512, ge=16, le=4096)
+    render_samples: int = Field(default=16, ge=1, le=4096)
+    lighting: Annotated[Literal["headlight"], AnyCase] = "headlight"
+    background: tuple[Byte, Byte, Byte] = (255, 255, 255)
+    clip_model: str = Field(default="openai/clip-vit-base-patch32", min_length=1)
+    statistics: Statistics = Statistics()
+
+
+def load_settings(path: Path | None) -> Settings:
+    if path is None:
+        return Settings()
+    try:
+        return Settings.model_validate(read_json_object(path))
+    except ValidationError as error:
+        problems = []
+        for one in error.errors():
+            where = [str(part) for part in one["loc"]]
+            known = Names((Statistics if len(where) > 1 else Settings).model_fields)
+            is_unknown = one["type"] == "extra_forbidden"
+            why = f"unknown key. {known.hint(where[-1])}" if is_unknown else f"{one['msg']}."
+            problems.append(f"{path}: {'.'.join(where)}: {why}")
+        raise InputError("\n".join(problems)) from error
+
+
+def read_json_object(path: Path) -> dict[str, Any]:
+    return parse_json_object(read_text(path), str(path))
+
+
+def parse_json_object(text: str, where: str) -> dict[str, Any]:
+    def once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(content := dict(pairs)) < len(pairs):
+            raise ValueError("a key appears twice")
+        return content
+
+    try:
+        content = json.loads(text, object_pairs_hook=once_each)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{where}: not valid JSON ({error}). Correct it.") from error
+    if not isinstance(content, dict):
+        raise InputError(f'{where}: must be one JSON object, like {{"key": "value"}}.')
+    return content

@@ -1,0 +1,125 @@
+"""A batch of the scene benchmark's samples: their renders, and the metrics that compare them."""
+
+import fcntl
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from objecttwin.encoders import ImageEncoder, model_files
+from objecttwin.errors import InputError
+from objecttwin.files import write_json
+from objecttwin.layout import job_name
+from objecttwin.scene_bench.dataset import METADATA, TRUTH
+from objecttwin.scene_bench.images import Studio, n_clip, photometric_loss
+from objecttwin.scene_bench.pairs import Batch, Result
+from objecttwin.steps.job import Job
+from objecttwin.steps.records import source
+from objecttwin.store.digests import file_digest
+from objecttwin.store.entries import Entry
+
+
+def run(job: Job) -> list[Path]:
+    scorer = _Scorer(job)
+    with _on_own_device(job):
+        results = list(scorer.batch.results(scorer.score))
+    provenance = {"results": results, "sources": scorer.batch.sources}
+    return [job.record(provenance, scorer.published), *scorer.published]
+
+
+@contextmanager
+def _on_own_device(job: Job) -> Iterator[None]:
+    """Waits for this batch's turn on its GPU. On a cluster, the scheduler has chosen one."""
+    gpus, number = job.task["gpus"], int(job.task["batch"])
+    if gpus and "SLURM_JOB_ID" in os.environ:
+        yield
+        return
+    os.environ["CUDA_VISIBLE_DEVICES"] = gpus[number % len(gpus)] if gpus else ""
+    turn = number % (len(gpus) * job.task["workers_per_gpu"]) if gpus else None
+    with (job.layout.work / f"gpu_turn_{turn}").open("a") as file:
+        if gpus:
+            fcntl.lockf(file, fcntl.LOCK_EX)
+        yield
+
+
+class _Scorer:
+    def __init__(self, job: Job) -> None:
+        self.job, self.batch = job, Batch(job.task, job.layout.root, job.threads)
+        self.published: list[Path] = []
+        earlier = job.record_of(job_name("bench_geometry", job.task["batch"]))["results"]
+        self._geometry = {(one["model"], one["sample_id"]): one for one in earlier}
+        self._on_gpu = bool(job.task["gpus"])
+        self._weights = {}
+        for path in model_files(Path(job.task["clip"])) if job.task["clip"] else ():
+            self._weights[f"clip/{path.name}"] = digest = file_digest(path)
+            self.batch.sources[f"/clip/{path.name}"] = source(path, digest)
+
+    @cached_property
+    def _encoder(self) -> ImageEncoder:
+        encoder = ImageEncoder(Path(self.job.task["clip"]), self.job.threads)
+        if self._on_gpu and encoder.device == "cpu":
+            raise InputError("torch finds no CUDA GPU. Leave out --gpus.")
+        return encoder
+
+    def score(self, model: str, sample: str) -> Result:
+        batch, geometry = self.batch, self._geometry[model, sample]
+        if geometry["status"] != "scored":
+            raise InputError(geometry["reason"])
+        true_inputs = batch.inputs("truth", batch.folder(TRUTH, sample), METADATA)
+        inputs = true_inputs | batch.inputs("prediction", batch.folder(model, sample))
+        if not geometry["inputs"].items() <= inputs.items():
+            raise InputError(f"{model}/{sample}: changed after it was aligned. Run again.")
+        renders = {
+            "truth": self._rendered(sample, geometry, true_inputs, is_truth=True),
+            "prediction": self._rendered(sample, geometry, inputs, is_truth=False),
+        }
+        names = [f"{number}.png" for number in range(len(geometry["times_s"]))]
+
+        def compute(into: Path) -> None:
+            true, predicted = (
+                [np.asarray(Image.open(one.folder / name)) for name in names]
+                for one in renders.values()
+            )
+            metrics = {"photometric_loss": photometric_loss(true, predicted)}
+            if self._weights:
+                metrics["n_clip"] = n_clip(*map(self._encoder.embed, (true, predicted)))
+            write_json(into / "metrics.json", metrics)
+
+        pixels = {f"{role}/{n}": one.outputs[n] for role, one in renders.items() for n in names}
+        entry = self.job.cached(
+            {"on_gpu": self._on_gpu}, pixels | self._weights, compute, f"{model}/{sample}/metrics"
+        )
+        folder = self.job.layout.bench_sample(model, sample) / "renders"
+        for role, one in renders.items():
+            one.publish(folder, {name: f"{role}_{name}" for name in names})
+            self.published += [folder / f"{role}_{name}" for name in names]
+        metrics = json.loads((entry.folder / "metrics.json").read_bytes())
+        return {"inputs": inputs | self._weights, "metrics": metrics}
+
+    def _rendered(
+        self, sample: str, geometry: Result, inputs: dict[str, Any], *, is_truth: bool
+    ) -> Entry:
+        batch, model, times_s = self.batch, geometry["model"], geometry["times_s"]
+        placement = np.eye(4) if is_truth else np.array(geometry["truth_from_prediction"])
+
+        def compute(into: Path) -> None:
+            truth = batch.truth(sample)
+            scene = truth if is_truth else batch.read(batch.folder(model, sample), times_s)
+            studio = Studio(truth, times_s, batch.settings, batch.blender, self._on_gpu)
+            for number, picture in enumerate(studio.render(scene, placement)):
+                Image.fromarray(picture).save(into / f"{number}.png", compress_level=3)
+
+        settings = self.job.task["scene_settings"] | {
+            "blender": batch.blender and batch.blender.version,
+            "on_gpu": self._on_gpu,
+            "times_s": times_s,
+            "placement": placement.tolist(),
+        }
+        role = "truth" if is_truth else "prediction"
+        return self.job.cached(settings, inputs, compute, f"{model}/{sample}/{role}")

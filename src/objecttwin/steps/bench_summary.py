@@ -1,0 +1,104 @@
+"""The scene benchmark's files for each sample, then its tables, summary and page."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from objecttwin.errors import InputError
+from objecttwin.files import replacing, write_json
+from objecttwin.layout import BENCH_SUMMARY_FILE
+from objecttwin.outdated import set_aside
+from objecttwin.plan.jobs import read_planned
+from objecttwin.scene_bench.aggregate import summarize, write_tables
+from objecttwin.scene_bench.page import page
+from objecttwin.scene_bench.printout import SUMMARY_VERSION, missing_lines
+from objecttwin.steps.job import Job
+
+_OWN_FILES = ("run_config.json", "pipeline.log", "reports/final_report.json", "renders/*.png")
+
+
+def run(job: Job) -> list[Path]:
+    task, layout = job.task, job.layout
+    results, renders = _gathered(job)
+    missing = [one for one in results if one["status"] != "scored"]
+    head = {
+        "format_version": SUMMARY_VERSION,
+        "objecttwin": version("objecttwin"),
+        "complete": not (missing or task["allow_partial"]),
+    }
+    config = head | {key: task[key] for key in ("metrics", "renderer", "blender_version")}
+    config |= {"settings": task["scene_settings"], "allow_partial": task["allow_partial"]}
+    written = [file for one in results for file in _write_sample(job, one, head, config)]
+    _set_aside_others(job, {*written, *renders})
+    if missing and (not task["allow_partial"] or len(missing) == len(results)):
+        fix = "" if task["allow_partial"] else " To aggregate the rest, add --allow_partial."
+        count = f"{len(missing)} of {len(results)} rows are missing, so there is no aggregate."
+        raise InputError("\n".join([count + fix, *missing_lines(missing)]))
+
+    summary = config | summarize(results, task)
+    write_tables(layout.root, results, summary)
+    _write_text(layout.report_page, page(summary, results, layout))
+    write_json(layout.root / BENCH_SUMMARY_FILE, summary, indent=1)
+    written += layout.tables_of(job.name)
+    return [job.record({}, written), *written]
+
+
+def _gathered(job: Job) -> tuple[list[dict[str, Any]], list[Path]]:
+    """One result a model and sample, with only the metrics asked for; and the renders' files."""
+    pairs: dict[tuple[str, str], dict[str, Any]] = {}
+    renders = []
+    for name in sorted(read_planned(job.layout, job.name).after):  # geometry, then images
+        record = job.record_of(name)
+        renders += [job.layout.root / file for file in record["published"]]
+        for one in record["results"]:
+            before = pairs.get(key := (one["model"], one["sample_id"]), {})
+            metrics = before.get("metrics", {}) | one.get("metrics", {})
+            asked = {name: metrics[name] for name in job.task["metrics"] if name in metrics}
+            is_scored = one["status"] == "scored"
+            pairs[key] = before | one | {"metrics": asked} if is_scored else one
+    return [pairs[key] for key in sorted(pairs)], renders
+
+
+def _write_sample(
+    job: Job, result: dict[str, Any], head: dict[str, Any], config: dict[str, Any]
+) -> list[Path]:
+    folder = job.layout.bench_sample(result["model"], result["sample_id"])
+    files = config_file, log, report = [folder / name for name in _OWN_FILES[:3]]
+    given = {key: result.get(key) for key in ("model", "sample_id", "inputs")}
+    write_json(config_file, config | given, indent=1)
+    _write_text(log, "".join(f"{line}\n" for line in _account(result, config)))
+    write_json(report, head | {key: result[key] for key in result.keys() - {"inputs"}}, indent=1)
+    return files
+
+
+def _account(result: dict[str, Any], config: dict[str, Any]) -> Iterator[str]:
+    yield f"{result['model']}/{result['sample_id']}: {result['status']}"
+    if not config["complete"]:
+        yield "the run is incomplete"
+    if "reason" in result:
+        yield result["reason"]
+        return
+    yield from (f"read {name} {sha256}" for name, sha256 in result["inputs"].items() if sha256)
+    yield f"objects: {len(result['truth'])} true, {len(result['prediction'])} predicted"
+    yield f"times_s: {result['times_s']}"
+    yield f"alignment ({config['settings']['alignment']}): {result['truth_from_prediction']}"
+    yield f"renderer: {config['renderer'] or 'none'}"
+    yield from (f"{name}: {value}" for name, value in result["metrics"].items())
+
+
+def _write_text(path: Path, text: str) -> None:
+    with replacing(path) as temporary:
+        temporary.write_text(text, encoding="utf-8", errors="replace")
+
+
+def _set_aside_others(job: Job, current: set[Path]) -> None:
+    """What an earlier run wrote for other models, samples or settings."""
+    top = job.layout.bench_samples
+    others = [one for name in _OWN_FILES for one in top.glob(f"*/*/{name}") if one not in current]
+    set_aside(job.layout, others)
+    for file in others:
+        with suppress(OSError):  # not empty
+            for folder in file.relative_to(top).parents[:-1]:
+                (top / folder).rmdir()
