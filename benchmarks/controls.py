@@ -66,13 +66,12 @@ def decompositions(count: int) -> list[bool]:
             last = scores["best_pose" if error == "tilted" else "best_stretch"]
             found.append(piece.scan_iou - last.mask_iou)
     for error, found in gaps.items():
-        under = np.sum(np.less(found, NEAR))
-        print(f"  {error}: gaps of {min(found):.3f} to {max(found):.3f}, {under} under {NEAR}")
-    tilted, stretched, other = (float(np.mean(found)) for found in gaps.values())
+        print(f"  {error}: gaps of {min(found):.3f} to {max(found):.3f}, mean {np.mean(found):.3f}")
+    tilted, stretched, other = gaps.values()
     return [
-        judged("tilted: gap after best_pose", tilted, NEAR, at_most=True),
-        judged("stretched: gap after best_stretch", stretched, NEAR, at_most=True),
-        judged("another shape: shape term", other, 0.1),
+        judged("tilted: largest gap after best_pose", max(tilted), NEAR, at_most=True),
+        judged("stretched: largest gap after best_stretch", max(stretched), NEAR, at_most=True),
+        judged("another shape: mean shape term", np.mean(other), 0.1),
     ]
 
 

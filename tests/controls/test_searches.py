@@ -14,7 +14,7 @@ from objecttwin.controls.poses import cube_rotations, rotations, spread_rotation
 from objecttwin.controls.simplifying import simplified
 from objecttwin.geometry.mesh import Mesh, join
 from objecttwin.geometry.transforms import affine
-from objecttwin.render import open_renderer
+from objecttwin.render import BACKENDS, open_renderer
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -52,7 +52,7 @@ def test_best_pose_rights_a_tilted_mesh(seed):
     assert piece.scan_iou - scores["best_pose"].mask_iou < 0.03
 
 
-@pytest.mark.parametrize(("seed", "turn_deg"), [(1, 0), (3, 0), (0, 35)])
+@pytest.mark.parametrize(("seed", "turn_deg"), [(4, 0), (3, 0), (0, 35)])
 def test_best_stretch_undoes_a_stretch_however_the_file_is_turned(seed, turn_deg):
     piece = Planted(seed)
     turn = affine(Rotation.from_euler("z", turn_deg, degrees=True).as_matrix())
@@ -109,6 +109,25 @@ def test_a_flat_asset_in_odd_units_gets_a_pose(name):
     placed = piece.anchors(flat)
     outcome = piece.run(name, flat, placed | {"best_pose": placed["anchor"]})
     assert piece.score(flat, outcome.world_from_asset).mask_iou > 0.1
+
+
+@pytest.mark.parametrize("name", ["hybrid", "one_view_fit", "best_pose"])
+def test_a_search_counts_with_the_studys_renderer_under_recorded_occlusion(name, monkeypatch):
+    piece, tolerances, open_cpu = Planted(4), set(), BACKENDS["cpu"]
+    placed = piece.anchors(piece.mesh)
+
+    class Recorder:
+        def __init__(self, mesh, threads):
+            self.inner = open_cpu(mesh, threads)
+
+        def count(self, targets, poses, *tolerances_m):
+            tolerances.update(tolerances_m)
+            return self.inner.count(targets, poses, *tolerances_m)
+
+    monkeypatch.setitem(BACKENDS, "recorder", Recorder)
+    monkeypatch.delitem(BACKENDS, "cpu")
+    piece.run(name, piece.mesh, placed, Context("recorder"))
+    assert tolerances == {0.05}
 
 
 def test_simplifying_keeps_thin_parts_across_seams():

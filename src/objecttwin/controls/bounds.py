@@ -46,6 +46,9 @@ def best_fit(case: Case, context: Context, start: str, stretch: bool, effort: fl
         hypotheses, _ = register(search.surface, few_m, hypotheses, search.freedom(np.empty(0)), 5)
     hypotheses, _ = register(search.surface, few_m, hypotheses, freedom, 8 if stretch else 3)
     hypotheses = leading(hypotheses, glance, round(8 * effort))
+    if stretch:  # ICP leaves a leg too long, since no scan point lies near its end
+        boxed = _filling(joined([starts, hypotheses]), search.body.vertices, case.scan.vertices)
+        hypotheses = joined([hypotheses, freedom.confine(boxed)])
     registered, _ = register(search.surface, many_m, joined([starts, hypotheses]), freedom, 6)
 
     more = effort * (_USUAL_VIEWS / min(len(case.views), _USUAL_VIEWS)) ** 0.5
@@ -73,3 +76,12 @@ def _hypotheses(starts: Poses, count: int) -> Poses:
     """The first start laid along its own axes in every way, and rotations all over SO(3)."""
     turns = np.concatenate([cube_rotations(), spread_rotations(count)])
     return joined([starts[[0]].facing(times(starts.rotation[0], turns)), starts])
+
+
+def _filling(poses: Poses, body: Floats, scan_m: Floats) -> Poses:
+    """At each rotation, stretched and moved so that the body's box is the scan's."""
+    along_m = np.einsum("nji,vj->niv", poses.rotation, scan_m[:: len(scan_m) // 5000 + 1])
+    low_m, high_m, low, high = along_m.min(axis=2), along_m.max(axis=2), body.min(0), body.max(0)
+    scales = ((high_m - low_m) / np.maximum(high - low, 1e-9)).clip(0.5, 2)
+    offset_m = (low_m + high_m - scales * (low + high)) / 2
+    return Poses(poses.rotation, scales, np.einsum("nij,nj->ni", poses.rotation, offset_m))

@@ -67,7 +67,7 @@ def fit(case: Case, settings: Hybrid, context: Context) -> Pose:
         "yaw_search": departure(adopted, turned),
         "refinement": departure(turned, refined),
         "anchor": figures(gated, 0),
-        "proposed": figures(gated, 1) | {"world_from_asset": proposed.ravel().tolist()},
+        "proposed": figures(gated, 1),
         **checks,
     }
     if all(checks.values()):

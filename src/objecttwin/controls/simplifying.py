@@ -22,7 +22,11 @@ def simplified(mesh: Mesh, faces: int) -> Mesh:
     # Its error thresholds are absolute, so the mesh is brought to one size.
     middle, size = np.median(welded.vertices, axis=0), face_areas(welded).sum() ** 0.5 / 2
     vertices, kept = simplify((welded.vertices - middle) / size, welded.faces, target_count=faces)
-    return Mesh(vertices * size + middle, kept) if len(kept) else welded
+    return (
+        Mesh(vertices * size + middle, kept)
+        if len(kept) and np.isfinite(vertices).all()
+        else welded
+    )
 
 
 def _welded(mesh: Mesh) -> Mesh:

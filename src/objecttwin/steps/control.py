@@ -28,7 +28,7 @@ _OUTCOME_FILE = "outcome.json"
 _ANCHORS = ("anchor", "bounds_anchor")
 _KEY = ("domain", "scene", "instance", "generator", "endpoint")
 # A batch is closed once its meshes and images hold this much.
-_BATCH_BYTES = 600_000_000
+_BATCH_BYTES = 400_000_000
 
 _Batch = list[tuple[Case, Floats]]  # each with its asset_from_file
 
