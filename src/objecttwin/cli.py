@@ -8,6 +8,7 @@ import click
 
 from objecttwin.commands.audit import audit
 from objecttwin.commands.check import check
+from objecttwin.commands.export import export
 from objecttwin.commands.export_scan import export_scan
 from objecttwin.commands.paid import paid
 from objecttwin.commands.running import demo, freeze, run
@@ -36,6 +37,7 @@ def main() -> None:
 main.add_command(check)
 main.add_command(audit)
 main.add_command(demo)
+main.add_command(export)
 main.add_command(export_scan)
 main.add_command(freeze)
 main.add_command(paid)

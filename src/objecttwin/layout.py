@@ -4,7 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from objecttwin.names import file_name, wildcard
-from objecttwin.tables.names import BENCH_TABLES, CELL_TABLES, FROZEN_TABLES, STUDY_TABLES, files_of
+from objecttwin.tables.names import (
+    BENCH_TABLES,
+    CELL_TABLES,
+    FROZEN_TABLES,
+    SENSITIVITY_TABLES,
+    STUDY_TABLES,
+    files_of,
+)
 
 SUMMARY_FILE = "summary.json"
 # The job that calls web services. It has no record: those after it record what they were given.
@@ -41,6 +48,14 @@ class Layout:
     def paper_files(self) -> list[Path]:
         """The report's PDF figures, and its LaTeX and Markdown tables."""
         return [*self.report.glob("figures/*.pdf"), *self.report.glob("tables/*")]
+
+    @property
+    def sensitivity(self) -> Path:
+        return self.root / "sensitivity"
+
+    @property
+    def twins(self) -> Path:
+        return self.root / "twin"
 
     @property
     def inputs(self) -> Path:
@@ -133,6 +148,8 @@ class Layout:
             return [*(self.root / name for name in names), self.report_page]
         if step == "report":
             return [self.report_page]
+        if step == "sensitivity":
+            return [self.sensitivity / name for name in files_of(SENSITIVITY_TABLES)]
         if step == "tables":
             return [*(self.tables / name for name in files_of(STUDY_TABLES)), self.summary]
         return [self.tables / name for name in files_of(FROZEN_TABLES) if step == "inventory"]

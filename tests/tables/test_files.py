@@ -93,7 +93,8 @@ def test_unreadable_files_are_input_errors(tmp_path):
 
 def test_every_table_belongs_to_one_step():
     listed = names.FROZEN_TABLES + names.SCORE_TABLES + names.CELL_STATISTICS
-    assert sorted(listed + names.STUDY_STATISTICS) == sorted(TABLES)
+    on_request = names.SENSITIVITY_TABLES + names.TWIN_TABLES
+    assert sorted(listed + names.STUDY_STATISTICS + on_request) == sorted(TABLES)
 
 
 @pytest.mark.parametrize("name", TABLES)

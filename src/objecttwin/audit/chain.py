@@ -138,7 +138,7 @@ class Chain:
             if not link.is_of_one_scene
             for name in self.record(job)["published"]
         }
-        for job in ("inventory", "tables", *cells):
+        for job in ("inventory", "tables", "sensitivity", *cells):
             files = (file for file in self.layout.tables_of(job) if file not in recorded)
             if job not in self.links and (file := next(filter(Path.exists, files), None)):
                 self._lack(job, f"nothing else accounts for {file}")

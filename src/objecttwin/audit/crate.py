@@ -23,7 +23,7 @@ _PROFILES = {
     "https://w3id.org/workflowhub/workflow-ro-crate/1.0": "Workflow RO-Crate",
 }
 # What may leave the results folder is listed, so that a later step's pictures never do.
-_FOLDERS = ("tables/", "cells/", SUMMARY_FILE)
+_FOLDERS = ("tables/", "cells/", "sensitivity/", SUMMARY_FILE)
 _FORMATS = {
     ".csv": "text/csv",
     ".json": "application/json",

@@ -117,9 +117,10 @@ class Rehash:
 
     def _unlisted(self) -> list[str]:
         """In the folders that only jobs write to. Users keep their own files in inputs/."""
+        folders = "tables", "cells", "report", "sensitivity", "frozen", "completed", "assets"
         names = (
             path.relative_to(self._root).as_posix()
-            for folder in ("tables", "cells", "report", "frozen", "completed", "assets")
+            for folder in folders
             for path in (self._root / folder).rglob("[!.]*")
             if not path.is_dir()
         )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from objecttwin.commands import options
+from objecttwin.commands import options, pass_mark
 from objecttwin.generators.consent import KINDS
 from objecttwin.layout import Layout, job_name
 
@@ -22,6 +22,18 @@ from objecttwin.layout import Layout, job_name
     help="In this run only, pay again for inputs that have changed, for requests whose outcome "
     "is unknown, or for those that failed.",
 )
+@click.option(
+    "--sensitivity",
+    is_flag=True,
+    help="Also score under other tolerances, occlusion rules, anchors and view counts.",
+)
+@click.option(
+    "--fail-above",
+    type=float,
+    metavar="GAP",
+    help=f"Exit with {pass_mark.EXIT_STATUS} if a cell's MaskIoU gap at anchor, conditional or "
+    "complete, is above GAP or cannot be estimated. Baselines are not tested.",
+)
 @options.flags
 def run(
     study: Path,
@@ -29,16 +41,23 @@ def run(
     store: Path | None,
     cell: str | None,
     rebuy: tuple[str, ...],
+    sensitivity: bool,
+    fail_above: float | None,
     flags: tuple[str, ...],
 ) -> None:
     """Run a study, and print its gap table."""
-    job = "tables"
+    job = "sensitivity" if sensitivity else "tables"
     if cell is not None:
+        if sensitivity:
+            raise click.UsageError("--sensitivity compares the cells, so it takes no --cell.")
         domain, _, generator = cell.strip("/").partition("/")
         if not generator or set(generator + domain) & set("/{}"):
             raise click.BadParameter("write it as DOMAIN/GENERATOR", param_hint="--cell")
         job = job_name("cell", domain, generator)
+    mark = None if fail_above is None else pass_mark.PassMark(fail_above, study, job)
     _launch(study, results, store, job, flags, rebuy)
+    if mark:
+        mark.enforce(Layout(results))
 
 
 @click.command(context_settings=options.WITH_FLAGS)

@@ -14,6 +14,7 @@ from objecttwin.names import Names
 from objecttwin.plan.assets import PatternAssets, SheetAssets
 from objecttwin.plan.generation import Generation
 from objecttwin.plan.jobs import PlannedJob, settle
+from objecttwin.plan.sensitivity import Variants
 from objecttwin.report.template_files import template_digests
 from objecttwin.store.code import code_of
 from objecttwin.store.digests import json_digest, stamp
@@ -44,6 +45,8 @@ class Planner:
         self.generation = generation = Generation(self, self._settle)
         self.complete, self.generate = generation.complete, generation.generate
         self.order = generation.order
+        self._variants = variants = Variants(self, self._settle)
+        self.rescore, self.sensitivity = variants.rescore, variants.sensitivity
 
     def freeze(self, domain: str, scene: str) -> PlannedJob:
         name = job_name("freeze", domain, scene)
@@ -180,7 +183,7 @@ class Planner:
             "generators": {name: one.baseline for name, one in self.study.generators.items()},
             "stamp": json_digest(template_digests()),
         }
-        return self._settle("report", task, [self.pictures()])
+        return self._settle("report", task, [self.pictures(), *self._variants.for_report()])
 
     def listing(self, domain: str, scene: str, generator: str) -> Listing | None:
         """A generator's files for one scene, with no plan written; None if it has no `assets`."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from objecttwin.report import causes, colours, comparisons, gaps
+from objecttwin.report import causes, colours, comparisons, gaps, sensitivity
 from objecttwin.report.blocks import Section
 from objecttwin.report.cautions import cautions, extent
 from objecttwin.report.instances import Key, scripts
@@ -19,6 +19,7 @@ SECTIONS: Sequence[Callable[[Results], Section | None]] = (
     causes.decomposition,
     gaps.by_scene,
     comparisons.paired,
+    sensitivity.section,
     comparisons.coverage_and_depth,
     causes.controls,
     gaps.by_view,

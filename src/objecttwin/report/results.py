@@ -48,6 +48,7 @@ class Results:
     # By domain and scene: `agreement`, `tolerance_m`, `occlusion`, the `crops` by instance, and the
     # `assets` by generator and instance.
     scenes: Mapping[str, Mapping[str, Any]]
+    sensitivity: Path | None = None  # the folder of its tables, if it was run
     _tables: dict[str, list[Row]] = field(default_factory=dict, init=False)
 
     def rows(self, table: str, **where: Any) -> list[Row]:

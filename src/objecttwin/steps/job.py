@@ -76,6 +76,11 @@ class Job:
         self._entries[part] = store.fetch(recipe, compute, f"{subject} {part}".strip())
         return self._entries[part]
 
+    def include_entries(self, inner: "Job", prefix: str) -> None:
+        """Those of a job that ran inside this one, so that pruning and audits know of them."""
+        for part, entry in inner._entries.items():
+            self._entries[f"{prefix} {part}".strip()] = entry
+
     def record(self, provenance: Mapping[str, Any], published: Iterable[Path] = ()) -> Path:
         """Writes the job's record, as `steps/records.py` describes it.
 

@@ -7,6 +7,7 @@ from typing import Any
 from objecttwin.files import read_json
 from objecttwin.frozen.index import SceneIndex
 from objecttwin.layout import job_name
+from objecttwin.plan.jobs import read_planned
 from objecttwin.report.results import Results
 from objecttwin.report.template_files import template_digests
 from objecttwin.steps.job import Job
@@ -17,7 +18,8 @@ from objecttwin.summary import SUMMARY_VERSION
 
 def run(job: Job) -> list[Path]:
     layout, task = job.layout, job.task
-    inputs = verified_tables(job, "inventory", "tables") | template_digests()
+    optional = {"sensitivity"}.intersection(read_planned(layout, job.name).after)
+    inputs = verified_tables(job, "inventory", "tables", *optional) | template_digests()
     scenes = {
         domain: {scene: _describe(job, domain, scene) for scene in used}
         for domain, used in job.record_of("inventory")["task"]["scenes"].items()
@@ -30,7 +32,9 @@ def run(job: Job) -> list[Path]:
         from objecttwin.report.page import write_report
 
         summary = read_json(layout.summary, SUMMARY_VERSION)
-        results = Results(layout.tables, summary, baselines, scenes)
+        results = Results(
+            layout.tables, summary, baselines, scenes, layout.sensitivity if optional else None
+        )
         write_report(folder, results, {tuple(one[:4]): one[4] for one in pictures})
 
     entry = job.cached({"baselines": baselines}, inputs, write)

@@ -11,6 +11,7 @@ from objecttwin.study.domains import Domain
 from objecttwin.study.fields import AnyCase, Section, lower_case, tidy_keys
 from objecttwin.study.generators import Generator
 from objecttwin.study.report import Report
+from objecttwin.study.sensitivity import Sensitivity
 from objecttwin.study.settings import Protocol, Statistics
 
 SCAN = "scan"
@@ -53,6 +54,8 @@ class Study(Section):
     """How instances are frozen and measured."""
     statistics: Statistics = Statistics()
     """How intervals are computed."""
+    sensitivity: Sensitivity = Sensitivity()
+    """The variants of the optional sensitivity target."""
     report: Report = Report()
     """What the report shows."""
     renderer: Annotated[Literal["cpu", "nvdiffrast"], AnyCase] = "cpu"

@@ -60,6 +60,24 @@ _INTERVALS = [
     _NOTE,
 ]
 _GAP = _nullable("gap", _REAL, "Mean loss against the scan; positive is worse for every measure.")
+_PAIR_KEY = [
+    _DOMAIN,
+    _column("generator_a", _TEXT, "The generator whose name sorts first."),
+    _column("generator_b", _TEXT, "The other generator."),
+    _ENDPOINT,
+    _MEASURE,
+]
+_DIFFERENCE = _nullable("difference", _REAL, "Mean of A minus B. For depth L1, positive favours B.")
+_VARIANT = _column("variant", _TEXT, "What was changed, such as `tolerance x2`.")
+
+
+def _beside_primary(estimate: str) -> list[pa.Field]:
+    return [
+        _column("verdict", _TEXT, "`holds`, `weakens`, `changes`, `unknown` or `not_run`."),
+        _nullable(f"primary_{estimate}", _REAL, f"The primary run's `{estimate}`."),
+        _column("primary_is_clear", _FLAG, "Whether the primary run's intervals leave out 0."),
+        *_COUNTS,
+    ]
 
 
 def _role_measures(role: str, views: str) -> list[pa.Field]:
@@ -203,20 +221,14 @@ TABLES = {
     ),
     "paired": _table(
         "Each two generators of a domain, on the instances visible at `anchor` for both.",
-        [
-            _DOMAIN,
-            _column("generator_a", _TEXT, "The generator whose name sorts first."),
-            _column("generator_b", _TEXT, "The other generator."),
-            _ENDPOINT,
-            _MEASURE,
-        ],
+        _PAIR_KEY,
         *_COUNTS,
         _column("wins", _INT, "Instances where A is better: higher IoU or coverage, lower depth."),
         _column("losses", _INT, "Instances where B is better."),
         _column("ties", _INT, "Instances where they are within `statistics.tie`."),
         _column("same_input", _TEXT, "`yes` if all pairs' input digests match, else `unknown`."),
         _column("n_input_mismatch", _INT, "Instances left out because their inputs differ."),
-        _nullable("difference", _REAL, "Mean of A minus B. For depth L1, positive favours B."),
+        _DIFFERENCE,
         *_INTERVALS,
     ),
     "controls": _table(
@@ -229,5 +241,45 @@ TABLES = {
             "change", _REAL, "Mean of endpoint minus `anchor`. For depth L1, less is better."
         ),
         *_INTERVALS,
+    ),
+    "variants": _table(
+        "In `sensitivity/`: each variant, and whether it could be run.",
+        [_DOMAIN, _VARIANT],
+        _column("setting", _TEXT, "`tolerance_m`, `occlusion`, `views` or `anchor`."),
+        _column("value", _TEXT, "That setting's value in the variant."),
+        _column("was_run", _FLAG, "False if any of the domain's scenes could not be."),
+        _nullable("n_lost", _INT, "Instances of the primary run that have no eligible view here."),
+        _nullable("note", _TEXT, "What was not run, and why."),
+    ),
+    "variant_gaps": _table(
+        "In `sensitivity/`: each gap under each variant.",
+        [*_GAP_KEY, _VARIANT],
+        *_beside_primary("gap"),
+        _GAP,
+        *_INTERVALS,
+    ),
+    "variant_rankings": _table(
+        "In `sensitivity/`: each paired difference under each variant.",
+        [*_PAIR_KEY, _VARIANT],
+        *_beside_primary("difference"),
+        _DIFFERENCE,
+        *_INTERVALS,
+    ),
+    "transforms": _table(
+        "In a twin's folder: which asset stands in for each instance, and where.",
+        _INSTANCE,
+        _LABEL,
+        _GENERATOR.with_nullable(True),
+        _ENDPOINT.with_nullable(True),
+        _column("status", _TEXT, "As in `instances`. `missing` and `invalid` have no node."),
+        *(
+            _nullable(name, _REAL, "As in `instances`.")
+            for name in ("mask_iou", "coverage", "depth_l1_m")
+        ),
+        _nullable("gltf_from_asset", _MATRIX, "From the asset file's coordinates to the GLB's."),
+        _column("gltf_from_world", _MATRIX, "The turn from the capture's world to the GLB's."),
+        _nullable("world_from_asset", _MATRIX, "As in `instances`."),
+        _nullable("asset_sha256", _TEXT, "Digest of the asset."),
+        _nullable("note", _TEXT, "Why there is no asset, or the control failed."),
     ),
 }

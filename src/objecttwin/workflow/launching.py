@@ -39,7 +39,7 @@ def launch(
 
     With the job `BENCH`, `study` is the scene benchmark's request.
     """
-    rule = {"tables": "all", "inventory": "freeze"}.get(job)
+    rule = {"tables": "all", "inventory": "freeze", "sensitivity": "sensitivity"}.get(job)
     targets = [rule] if rule else Layout(Path()).targets(job)
     # Escaped, since Snakemake strips quotes from a value and then reads it as YAML.
     paths = {"bench" if job == BENCH else "study": study, "store": store}
@@ -131,6 +131,8 @@ def _explain(layout: Layout, log: Path) -> str:
         advice = "Finished work is kept, and no final table was written. Fix this and run again"
         if all(message.startswith(("pictures:", "report:")) for message in messages):
             advice = "The tables are complete, but there is no report. Fix this and run again"
+        if all(message.startswith(("rescore ", "sensitivity:")) for message in messages):
+            advice = "The sensitivity target did not finish. Fix this and run again"
         if any(message.startswith("freeze") for message in messages):
             advice += ", or leave a scene out with the domain's `exclude: {SCENE: reason}`"
         return "\n".join([*messages, f"{advice}."])

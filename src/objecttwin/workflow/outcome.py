@@ -35,17 +35,22 @@ def outcome_text(layout: Layout, job: str) -> str:
         return _frozen_text(layout)
     if step == "cell":
         return _gaps_text(layout.cell(*ids) / SUMMARY_FILE, layout.cell(*ids))
-    return "\n".join([_gaps_text(layout.summary, layout.tables), *_report_lines(layout)])
+    lines = [_gaps_text(layout.summary, layout.tables)]
+    if _are_current(layout, "tables", "sensitivity"):
+        from objecttwin.sensitivity.telling import verdict_text
+
+        lines += ["", verdict_text(layout.sensitivity)]
+    if _are_current(layout, "tables", "pictures", "report"):
+        lines.append(f"Report: {layout.report_page}")
+    return "\n".join(lines)
 
 
-def _report_lines(layout: Layout) -> list[str]:
-    """None for a report of earlier tables, as after a run that asked for a table alone."""
-    jobs = "tables", "pictures", "report"
+def _are_current(layout: Layout, *jobs: str) -> bool:
+    """False for work on earlier tables, as after a run that asked for a table alone."""
     if not all(is_done(layout, job) for job in jobs):
-        return []
+        return False
     plans = {job: read_json(layout.plan(job), FORMAT_VERSION) for job in jobs}
-    is_current = all(plans[job]["after"][one] == plans[one]["token"] for one, job in pairwise(jobs))
-    return [f"Report: {layout.report_page}"] if is_current else []
+    return all(plans[job]["after"][one] == plans[one]["token"] for one, job in pairwise(jobs))
 
 
 def _gaps_text(path: Path, tables: Path) -> str:

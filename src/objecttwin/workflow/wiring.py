@@ -17,7 +17,7 @@ from snakemake.settings.types import DeploymentMethod
 
 from objecttwin.errors import InputError
 from objecttwin.generators.consent import grant
-from objecttwin.layout import Layout
+from objecttwin.layout import ORDER, Layout
 from objecttwin.names import from_wildcard
 from objecttwin.outdated import drop_replaced, set_aside
 from objecttwin.plan.jobs import PlannedJob, read_planned
@@ -114,6 +114,8 @@ class Wiring:
 
     def all_tables(self, _wildcards: Any) -> list[str]:
         """Snakemake would not rebuild a deleted table that only another table came from."""
+        if "sensitivity" in self._workflow.dag_settings.targets:
+            self.job("sensitivity")  # before the report, which then shows it
         jobs = ["report", "tables", *self.job("tables").after]
         return [file for job in jobs for file in self.layout.targets(job)]
 
@@ -122,6 +124,8 @@ class Wiring:
         for job in self._planner.planned.values():
             if not job.is_done:
                 set_aside(self.layout, self.layout.tables_of(job.name))
+                if job.name == "sensitivity":  # which this run may not make again
+                    set_aside(self.layout, [self.layout.provenance(job.name)])
                 if job.name == "report":  # its figures and tables are as easily misread
                     set_aside(self.layout, self.layout.paper_files())
 
@@ -152,6 +156,8 @@ class Wiring:
     def _look_up(self, name: str) -> PlannedJob:
         if not self._workflow.is_main_process:
             return read_planned(self.layout, name)
+        if name == ORDER and set(self._workflow.dag_settings.targets) <= {"all"}:
+            self.job("tables")  # with `--until`, Snakemake may ask for this job first
         step, *ids = name.split("/")
         return self._planner.planned.get(name) or getattr(self._planner, step)(
             *(ids if step == "cell" else map(from_wildcard, ids))

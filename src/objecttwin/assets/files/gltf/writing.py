@@ -29,6 +29,7 @@ class Node(NamedTuple):
     surface: Appearance
     translation_m: tuple[float, ...] = (0.0, 0.0, 0.0)
     extras: Mapping[str, Any] | None = None
+    travel_m: tuple[float, ...] | None = None  # in a straight line, over the first second
 
 
 def write_glb(path: Path, nodes: Iterable[Node]) -> list[str]:
@@ -77,6 +78,16 @@ class _Builder:
         mesh = self._append("meshes", {"name": node.name, "primitives": primitives})
         described = {"name": node.name, "mesh": mesh, "translation": node.translation_m}
         self._append("nodes", described | ({"extras": node.extras} if node.extras else {}))
+        if node.travel_m:
+            self._animate(np.add(node.translation_m, [(0, 0, 0), node.travel_m]))
+
+    def _animate(self, places_m: NDArray[Any]) -> None:
+        """Moves the last node."""
+        times_s = self._attribute(np.array([[0], [1]]), target=None)
+        sampler = {"input": times_s, "output": self._attribute(places_m, target=None)}
+        target = {"node": len(self.lists["nodes"]) - 1, "path": "translation"}
+        channel = {"sampler": 0, "target": target}
+        self._append("animations", {"channels": [channel], "samplers": [sampler]})
 
     def _primitive(self, node: Node, faces: NDArray[Any], number: int) -> dict[str, Any]:
         surface = node.surface
@@ -84,8 +95,8 @@ class _Builder:
         corners = surface.mesh.faces[faces].ravel()
         texture, attributes = None, {}
         if material and material.texture and surface.corner_uvs is not None:
-            if (texture := self._texture(material.texture)) is None:
-                self.untextured[node.name] = None
+            texture = self._texture(material.texture)
+            self.untextured |= {node.name: None} if texture is None else {}
         if texture is not None and surface.corner_uvs is not None:
             # glTF has one UV a vertex, so vertices are split along the seams.
             uvs = np.nan_to_num(surface.corner_uvs[faces].reshape(-1, 2).astype("<f4"))
@@ -123,13 +134,13 @@ class _Builder:
                 self._textures[encoded] = self._append("textures", {"source": source})
         return self._textures[encoded]
 
-    def _attribute(self, values: NDArray[Any]) -> int:
+    def _attribute(self, values: NDArray[Any], target: int | None = _VERTEX_BUFFER) -> int:
         values = values.astype("<f4")
         accessor = {
-            "bufferView": self._view(values.tobytes(), target=_VERTEX_BUFFER),
+            "bufferView": self._view(values.tobytes(), **({"target": target} if target else {})),
             "componentType": _FLOAT,
             "count": len(values),
-            "type": f"VEC{values.shape[1]}",
+            "type": f"VEC{values.shape[1]}" if values.shape[1] > 1 else "SCALAR",
             "min": values.min(axis=0).tolist(),
             "max": values.max(axis=0).tolist(),
         }

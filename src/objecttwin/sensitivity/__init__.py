@@ -1,0 +1,1 @@
+"""Whether the conclusions survive other choices of the protocol."""

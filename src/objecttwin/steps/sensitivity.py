@@ -1,0 +1,49 @@
+"""The sensitivity tables: each variant's statistics, beside the primary run's."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import pyarrow.compute as pc
+
+from objecttwin.layout import job_name
+from objecttwin.sensitivity.verdicts import DomainComparison
+from objecttwin.steps.job import Job
+from objecttwin.steps.reporting import verified_tables
+from objecttwin.store.digests import json_digest
+from objecttwin.study.settings import Statistics
+from objecttwin.tables.files import read_table, write_table
+from objecttwin.tables.names import SENSITIVITY_TABLES
+
+
+def run(job: Job) -> list[Path]:
+    digests = verified_tables(job, "tables")
+    inputs = {name: digests[f"tables/{name}.parquet"] for name in ("gaps", "paired")}
+    for domain, scenes in job.task["scenes"].items():
+        for name in (job_name("rescore", domain, scene) for scene in scenes):
+            inputs[name] = json_digest(job.record_of(name)["variants"])
+    settings = {"statistics": job.task["statistics"]}
+    entry = job.cached(settings, inputs, lambda folder: _write(folder, job))
+    entry.publish(job.layout.sensitivity)
+    return [job.record({}, job.layout.tables_of(job.name))]
+
+
+def _write(folder: Path, job: Job) -> None:
+    primary = {name: read_table(name, job.layout.tables) for name in ("gaps", "paired")}
+    tables: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    for domain, scenes in job.task["scenes"].items():
+        own = {
+            name: table.filter(pc.field("domain") == domain).to_pylist()
+            for name, table in primary.items()
+        }
+        comparison = DomainComparison(domain, own, Statistics(**job.task["statistics"]))
+        comparison.add_other_anchor()
+        outcomes = {
+            scene: job.record_of(job_name("rescore", domain, scene))["variants"] for scene in scenes
+        }
+        for variant in sorted(set().union(*outcomes.values())):
+            comparison.add(variant, {scene: outcomes[scene].get(variant) for scene in scenes})
+        for name, rows in comparison.tables.items():
+            tables[name] += rows
+    for name in SENSITIVITY_TABLES:
+        write_table(name, tables[name], folder)

@@ -1,0 +1,1 @@
+"""The twin: each scene with its assets in place."""

@@ -1,0 +1,165 @@
+"""Writing a twin's folder: a GLB a scene, and the table of their transforms."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from objecttwin.assets.files.appearance import Appearance
+from objecttwin.assets.files.gltf.writing import Node, write_glb
+from objecttwin.captures.scan_files import gltf_from_world
+from objecttwin.controls.cases import scored_surface
+from objecttwin.errors import InputError
+from objecttwin.files import read_json_or_none, replacing, write_json
+from objecttwin.frozen.instance import FrozenInstance
+from objecttwin.frozen.reading import FrozenScene
+from objecttwin.geometry.transforms import compose
+from objecttwin.names import file_name, some_of
+from objecttwin.progress import progress_bar
+from objecttwin.sheets import write_sheet
+from objecttwin.stats.terms import MEASURES
+from objecttwin.store.digests import digest_if_readable, file_digest
+from objecttwin.study.domains import Domain
+from objecttwin.tables.files import write_table
+from objecttwin.twin import picks as picking
+from objecttwin.twin.nodes import placed_node
+from objecttwin.twin.picks import Pick, Picks
+from objecttwin.twin.scored import Candidate, Key, Scored, changed_files
+from objecttwin.twin.surroundings import raw_capture, rest_of_scan
+
+FORMAT_VERSION = 1
+_MANIFEST, _PICKS = "twin.json", "picks.csv"
+_COPIED = ("status", *MEASURES, "world_from_asset", "asset_sha256", "note")
+_EXTRAS = ("label", "generator", "endpoint", "mask_iou")
+
+
+class Twin:
+    """`lines` is what to tell the user."""
+
+    def __init__(self, scored: Scored, folder: Path) -> None:
+        self._scored, self._folder = scored, folder
+        self.lines: list[str] = []
+        # The digests of what we wrote, to tell it from what the user has edited or added.
+        self._manifest = {"format_version": FORMAT_VERSION, "picks": None, "scenes": {}} | (
+            read_json_or_none(folder / _MANIFEST, FORMAT_VERSION) or {}
+        )
+
+    def warn(self, warnings: list[str]) -> None:
+        self.lines += [f"Warning: {warning}" for warning in warnings]
+
+    def best_picks(self) -> Picks:
+        path = self._folder / _PICKS
+        if path.exists() and digest_if_readable(path) != self._manifest["picks"]:
+            picks, warnings = picking.read_picks(path, self._scored)
+            self.lines.append(f"Picks: {path}, as you edited it. Delete it to pick afresh.")
+        else:
+            rows, warnings = picking.best(self._scored)
+            with replacing(path) as temporary:
+                write_sheet(temporary, picking.COLUMNS, rows)
+            self._remember(picks=file_digest(path))
+            picks = {
+                (row["domain"], row["scene"], row["instance"]): (
+                    Pick(row["generator"], row["endpoint"]) if "generator" in row else None
+                )
+                for row in rows
+            }
+            self.lines.append(f"Picks: {path}. Edit it and export again to change them.")
+        self.warn(warnings)
+        return picks
+
+    def write(self, picks: Picks, with_scan: bool) -> None:
+        """Every input is verified before any scene is written."""
+        scenes: dict[tuple[str, str], Picks] = defaultdict(dict)
+        for key in sorted(picks):
+            scenes[key[:2]][key] = picks[key]
+        self._require_unchanged(picks)
+        captures = {place: raw_capture(self._scored, *place) for place in scenes if with_scan}
+        for stale in ("transforms.csv", "transforms.parquet"):  # in case this stops halfway
+            (self._folder / stale).unlink(missing_ok=True)
+        rows, written = [], {}
+        with progress_bar("Exporting scenes") as show:
+            for done, (place, own) in enumerate(scenes.items()):
+                show(done, len(scenes))
+                own_rows = {key: self._row(key, pick) for key, pick in own.items()}
+                name = f"{place[0]}/{file_name(place[1])}.glb"
+                if self._write_scene(name, own_rows, captures.get(place)):
+                    written[name] = file_digest(self._folder / name)
+                rows += own_rows.values()
+        for name, digest in dict(self._manifest["scenes"]).items():
+            path = self._folder / name
+            is_ours = path.resolve().is_relative_to(self._folder.resolve())
+            if name not in written and is_ours and digest_if_readable(path) == digest:
+                path.unlink()
+        write_table("transforms", rows, self._folder)
+        self._remember(scenes=written)
+        self.lines.append(f"Transforms: {self._folder / 'transforms.csv'}")
+
+    def _remember(self, **parts: Any) -> None:
+        self._manifest |= parts
+        write_json(self._folder / _MANIFEST, self._manifest, indent=1)
+
+    def _candidate(self, key: Key, generator: str) -> Candidate:
+        return self._scored.candidates((key[0], generator))[key]
+
+    def _require_unchanged(self, picks: Picks) -> None:
+        chosen = (self._candidate(key, pick.generator) for key, pick in picks.items() if pick)
+        placed = (one for one in chosen if one.rows["anchor"]["world_from_asset"])
+        if faults := dict.fromkeys(fault for one in placed for fault in changed_files(one)):
+            raise InputError(
+                f"{some_of(faults, 5)}. Run the study again or, if the assets have moved, name "
+                "their study with --study."
+            )
+
+    def _row(self, key: Key, pick: Pick | None) -> dict[str, Any]:
+        domain, scene, instance = key
+        index = self._scored.index(domain, scene)
+        turn = gltf_from_world(np.array(index.record["up"]))
+        row = {"domain": domain, "scene": scene, "instance": instance}
+        row |= {"label": index.labels[instance], "gltf_from_world": turn.ravel().tolist()}
+        if pick is None:
+            return row | {"status": "missing", "note": "none was picked"}
+        scores = self._candidate(key, pick.generator).rows[pick.endpoint]
+        row |= pick._asdict() | {column: scores.get(column) for column in _COPIED}
+        if placement := scores["world_from_asset"]:
+            placed = compose(turn, np.reshape(placement, (4, 4)))
+            return row | {"gltf_from_asset": placed.ravel().tolist()}
+        return row
+
+    def _write_scene(self, name: str, rows: dict[Key, Any], capture: Domain | None) -> bool:
+        domain, scene, _ = next(iter(rows))
+        frozen, path = FrozenScene(self._scored.index(domain, scene)), self._folder / name
+        placed = {key: row for key, row in rows.items() if "gltf_from_asset" in row}
+        rest = None
+        if capture:
+            rest = rest_of_scan(capture, scene, {one: frozen[one].scan for *_, one in placed})
+            if rest is None:
+                self.warn([f"{domain}/{scene}: the capture has no scan beyond these instances."])
+        if not (placed or rest):
+            self.warn([f"{domain}/{scene}: no instance has an asset, so there is no GLB."])
+            return False
+
+        def nodes() -> Iterator[Node]:
+            for key, row in placed.items():
+                surface = self._surface(frozen[key[2]].instance, key, row["generator"])
+                node = placed_node(key[2], surface, np.reshape(row["gltf_from_asset"], (4, 4)))
+                yield node._replace(extras={column: row[column] for column in _EXTRAS})
+            if rest:
+                yield rest
+
+        if untextured := write_glb(path, nodes()):
+            self.warn([f"{domain}/{scene}: a texture of {some_of(untextured)} cannot be decoded."])
+        self.lines.append(f"Wrote {path}: {len(placed)} of {len(rows)} instances have an asset")
+        return True
+
+    def _surface(self, instance: FrozenInstance, key: Key, generator: str) -> Appearance:
+        candidate = self._candidate(key, generator)
+        assert candidate.asset
+        scored = instance, candidate.asset, candidate.rows["anchor"]
+        try:
+            return scored_surface(*scored, with_colour=True)
+        except InputError as error:  # scoring read no colours, and so met no fault in them
+            surface = scored_surface(*scored, with_colour=False)
+            self.warn([f"exported without its colours: {error}"])
+            return surface

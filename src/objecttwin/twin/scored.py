@@ -1,0 +1,96 @@
+"""What a results folder has scored, read from its records, so that a cell run alone will do."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from objecttwin.audit.chain import Chain, Link
+from objecttwin.audit.findings import Findings
+from objecttwin.audit.present import Present
+from objecttwin.errors import InputError
+from objecttwin.frozen.index import SceneIndex
+from objecttwin.layout import job_name
+from objecttwin.store.digests import digest_if_readable
+
+Cell = tuple[str, str]  # domain, generator
+Key = tuple[str, str, str]  # domain, scene, instance
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One generator's answer for one instance."""
+
+    rows: dict[str, dict[str, Any]]  # of `instances`, by endpoint
+    asset: Path | str | None  # a file, or a baseline's name
+    files: dict[Path, str | None]  # the asset and its companions, with the digests that were scored
+
+
+class Scored:
+    def __init__(self, results: Path, study: Path | None) -> None:
+        self.chain = chain = Chain(results, Findings())
+        self.present = Present(chain, study)
+        self.index = cache(lambda domain, scene: SceneIndex(chain.layout.frozen(domain, scene)))
+        self.candidates = cache(self._candidates)
+        self.cells: dict[Cell, Link] = dict(
+            sorted(
+                ((one.task["domain"], one.task["generator"]), one) for one in chain.of_step("cell")
+            )
+        )
+        if not self.cells:
+            raise InputError(f"{results}: no cell has been scored here. Use `objecttwin run`.")
+
+    def is_baseline(self, cell: Cell) -> bool:
+        return any(one.task.get("settings", {}).get("baseline") for one in self._jobs_of(cell))
+
+    def has_control(self, cell: Cell, control: str) -> bool:
+        return control in self.cells[cell].task.get("controls", ())
+
+    def instances(self, domain: str) -> list[Key]:
+        links = (link for cell, link in self.cells.items() if cell[0] == domain)
+        scenes = sorted({scene for link in links for scene in link.task["scenes"]})
+        return [(domain, at, one) for at in scenes for one in self.index(domain, at).instances]
+
+    def freezing(self, domain: str, scene: str) -> Link:
+        return self.chain.links[job_name("freeze", domain, scene)]
+
+    def _jobs_of(self, cell: Cell) -> Iterator[Link]:
+        links = self.chain.links
+        return (links[job] for job in self.cells[cell].after if job in links)
+
+    def _candidates(self, cell: Cell) -> dict[Key, Candidate]:
+        self._require_current(cell, self.cells[cell])
+        own = [link for link in self._jobs_of(cell) if link.task["generator"] == cell[1]]
+        found: dict[Key, Candidate] = {}
+        for link in sorted(own, key=lambda link: link.step != "score"):
+            record, place = self.chain.record(link.job), (cell[0], link.task["scene"])
+            for instance, lineage in record.get("lineage", {}).items():
+                found[*place, instance] = self._candidate(link, lineage)
+            for row in record["rows"]["instances"]:
+                found[*place, row["instance"]].rows[row["endpoint"]] = row
+        return found
+
+    def _candidate(self, link: Link, lineage: Mapping[str, Any]) -> Candidate:
+        locate = self.present.locator(link)
+        paths = {name: locate(file) for name, file in lineage["files"].items()}
+        asset = next((paths[name] for name in paths if name.startswith("asset")), None)
+        files = {path: lineage["recipe"]["inputs"][name] for name, path in paths.items()}
+        return Candidate({}, asset or link.task["settings"].get("baseline"), files)
+
+    def _require_current(self, cell: Cell, link: Link) -> None:
+        for job, identity in link.after.items():
+            earlier = self.chain.links.get(job)
+            if not earlier or earlier.identity != identity:
+                raise InputError(
+                    f"the tables of {'/'.join(cell)} are out of date: the record of {job} has "
+                    "changed or gone since. Run the study again."
+                )
+            if earlier.step in ("score", "control"):
+                self._require_current(cell, earlier)
+
+
+def changed_files(candidate: Candidate) -> Iterator[str]:
+    for path, digest in candidate.files.items():
+        if (found := digest_if_readable(path)) != digest:
+            yield f"{path} {'has changed' if found else 'is gone'} since it was scored"

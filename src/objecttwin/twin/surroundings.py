@@ -1,0 +1,86 @@
+"""The rest of a scene's scan, from the raw capture."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from pydantic import TypeAdapter
+from scipy.spatial import KDTree
+
+from objecttwin.assets.files.gltf.writing import Node
+from objecttwin.captures import READERS
+from objecttwin.captures.instance_sources import declared_scan
+from objecttwin.captures.scan_export import scan_node
+from objecttwin.errors import InputError
+from objecttwin.geometry.arrays import Floats, Mask
+from objecttwin.geometry.mesh import Mesh, join
+from objecttwin.geometry.moments import face_areas
+from objecttwin.geometry.sampling import sample_surface
+from objecttwin.store.digests import digest_if_readable
+from objecttwin.study.domains import Domain
+from objecttwin.twin.nodes import placed_node
+from objecttwin.twin.scored import Scored
+
+_SAME_M = 1e-7
+_MAX_SAMPLES = 500_000
+
+
+def raw_capture(scored: Scored, domain_name: str, scene: str) -> Domain:
+    """The domain as the scene was frozen from it, if its files are here and unchanged."""
+    link = scored.freezing(domain_name, scene)
+    locate, place = scored.present.locator(link), f"{domain_name}/{scene}"
+    domain: Domain = TypeAdapter(Domain).validate_python(link.task["capture"])
+    if domain.format == "frozen":
+        raise InputError(
+            f"--with-scan needs the raw capture, and {place} came as `format: frozen`. Leave the "
+            "flag out, or export from a run on the raw capture."
+        )
+    for one in scored.chain.record(link.job)["sources"].values():
+        path = locate(one["path"])
+        if (found := digest_if_readable(path, one["offset"], one["size"])) != one["sha256"]:
+            fault = (
+                "has changed since freezing. Run the study again"
+                if found
+                else "is not here. If it has moved, name its study with --study"
+            )
+            raise InputError(f"--with-scan needs the raw capture of {place}, and {path} {fault}.")
+    moved = {key: locate(str(value)) for key, value in domain if isinstance(value, Path)}
+    return domain.model_copy(update=moved)
+
+
+def rest_of_scan(domain: Domain, scene: str, replaced: Mapping[str, Mesh]) -> Node | None:
+    """Without the `replaced` instances' scans. None if nothing is left."""
+    reader = READERS[domain.format](domain, scene)
+    scan = declared_scan(reader).read()
+    stored = None if scan.scene_mesh else reader.scene_mesh()
+    if whole := scan.scene_mesh or (stored and stored.read()):
+        kept, centres_m = np.ones(len(whole.faces), bool), KDTree(_centres(whole))
+        for piece in replaced.values():
+            kept &= ~_faces_of(piece, whole, centres_m, domain.tolerance_m)
+        parts = [whole.select(kept)]
+    else:
+        parts = [one.mesh for one in scan.instances if one.id not in replaced]
+    if not any(len(part.faces) for part in parts):
+        return None
+    node = scan_node(join(parts), scan.up, reader.stream.frames, domain.tolerance_m)
+    name = node.name
+    while name in replaced:
+        name += "_"
+    return placed_node(name, node.surface, np.eye(4))
+
+
+def _faces_of(piece: Mesh, whole: Mesh, centres_m: KDTree, tolerance_m: float) -> Mask:
+    """Those that the piece was cut from or, if it is a mesh of its own, that lie on it."""
+    found = np.zeros(len(whole.faces), bool)
+    same = centres_m.query_ball_point(_centres(piece), _SAME_M)
+    if all(same):
+        found[np.concatenate(same)] = True
+        return found
+    count = min(int(face_areas(piece).sum() / (tolerance_m / 8) ** 2) + 1, _MAX_SAMPLES)
+    surface = KDTree(np.vstack([sample_surface(piece, count).points, piece.vertices]))
+    is_near = np.isfinite(surface.query(whole.vertices, distance_upper_bound=tolerance_m / 2)[0])
+    return is_near[whole.faces].all(axis=1)
+
+
+def _centres(mesh: Mesh) -> Floats:
+    return mesh.vertices[mesh.faces].mean(axis=1)
