@@ -1,4 +1,8 @@
-"""The one kind of failure that a user can fix."""
+"""The failures that are told without a traceback."""
+
+
+class Mishap(OSError):
+    """The machine's doing, or the moment's. No `InputError`, which may be stored as a verdict."""
 
 
 class InputError(Exception):

@@ -1,5 +1,6 @@
 """Writing a frozen scene."""
 
+import io
 from pathlib import Path
 from typing import Any
 
@@ -61,12 +62,14 @@ def _write_instance(folder: Path, frozen: Frozen) -> dict[str, Any]:
         **{f"support_{view.frame}": np.packbits(view.support) for view in instance.views},
     )
     for name, pixels, options in (
-        (crop_file, frozen.crop.cutout, {"compress_level": 3}),
-        (photograph_file, frozen.photograph, {"quality": 95}),
+        (crop_file, frozen.crop.cutout, {"format": "PNG", "compress_level": 3}),
+        (photograph_file, frozen.photograph, {"format": "JPEG", "quality": 95}),
     ):
         if not (folder / name).exists():
             (folder / name).parent.mkdir(exist_ok=True)
-            Image.fromarray(pixels).save(folder / name, None, **options)
+            # Given a path, Pillow takes a JPEG's short last write, on a full disk, for a whole one.
+            Image.fromarray(pixels).save(encoded := io.BytesIO(), **options)
+            (folder / name).write_bytes(encoded.getvalue())
     return {
         "arrays": arrays_file,
         "views": [_write_view(folder, view) for view in instance.views],

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter
 
 from objecttwin.assets.origins import offered_so_far
-from objecttwin.captures import open_capture
+from objecttwin.captures import open_capture, watched_paths
 from objecttwin.captures.capture import Capture, Frame, Source, evenly_spaced
 from objecttwin.errors import InputError
 from objecttwin.files import copy_unless_there, read_json_or_none, write_json
@@ -18,7 +18,8 @@ from objecttwin.frozen.index import SceneIndex
 from objecttwin.names import file_name
 from objecttwin.steps.job import Job
 from objecttwin.steps.records import source
-from objecttwin.store.digests import digest_if_readable, file_digest
+from objecttwin.store.digests import digest_if_readable, file_digest, file_stamps
+from objecttwin.store.watching import Watch
 from objecttwin.study.domains import Domain
 from objecttwin.study.settings import Protocol
 
@@ -66,13 +67,16 @@ def run(job: Job) -> list[Path]:
 def _from_capture(job: Job, domain: Domain) -> _Scene:
     task = job.task
     settings = Protocol(**task["protocol"])
+    # Opening reads the poses and intrinsics.
+    unopened = file_stamps(watched_paths(domain, task["scene"]), job.layout.root)
     capture = open_capture(domain, task["scene"])
     if not capture.frames:
         raise InputError("no frame has a finite pose. Check the poses, or `exclude` the scene.")
     frames = evenly_spaced(capture.frames, settings.max_frames)
-    sources = _describe(
-        [*capture.sources, *(one for frame in frames for one in frame.sources)], domain
-    )
+    read = [*capture.sources, *(one for frame in frames for one in frame.sources)]
+    watch = Watch(job.layout.root)
+    watch.add((one.path for one in read), unopened)
+    sources = _describe(read, domain)
     entry = job.cached(
         {
             "capture": {
@@ -86,7 +90,7 @@ def _from_capture(job: Job, domain: Domain) -> _Scene:
             "protocol": settings.model_dump(exclude={"occlusion"}),
         },
         {name: source["sha256"] for name, source in sources.items()},
-        lambda folder: _freeze(folder, capture, frames, domain, settings, task),
+        watch.guarding(lambda folder: _freeze(folder, capture, frames, domain, settings, task)),
     )
     return _Scene(
         entry.folder,

@@ -3,7 +3,7 @@
 import json
 import os
 from dataclasses import asdict
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,7 @@ import numpy as np
 from objecttwin.assets.files import companion_files, load_mesh
 from objecttwin.assets.listing import Assignment, assign, example_path
 from objecttwin.assets.origins import NOT_MADE, Offered, Origin, origin_by_hand
-from objecttwin.errors import InputError
+from objecttwin.errors import InputError, Mishap
 from objecttwin.files import write_json
 from objecttwin.frozen.index import SceneIndex
 from objecttwin.layout import job_name
@@ -21,6 +21,7 @@ from objecttwin.protocol.measures import Score, ViewScore, measures_by_role
 from objecttwin.steps.job import Job
 from objecttwin.steps.records import source
 from objecttwin.store.digests import digest_if_readable
+from objecttwin.store.watching import Watch
 from objecttwin.study.generators import Generator
 
 if TYPE_CHECKING:
@@ -89,12 +90,13 @@ def run(job: Job) -> list[Path]:
         }
     )
     # The planner stamps the assets, but cannot know their buffers and textures without reading.
+    scene.watch.require_unchanged()
     return [record, *(Path(file) for one in lineage.values() for file in one["files"].values())]
 
 
 class _Scene:
     def __init__(self, job: Job) -> None:
-        self.job = job
+        self.job, self.watch = job, Watch(job.layout.root)
         self.index = SceneIndex(job.layout.frozen(job.task["domain"], job.task["scene"]))
         settings = job.task.get("settings")
         self.generator = Generator(**settings) if settings else None  # None for the scan
@@ -168,7 +170,9 @@ class _Scene:
         self, instance: str, asset: Assignment | None
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         """Where the instance's scores came from, and its columns at each endpoint."""
+        self.watch.add([asset.path] if asset else [])
         files = _files_of(asset.path) if asset else {}
+        self.watch.add(files.values())
         digests = {name: digest_if_readable(path) for name, path in files.items()}
         settings = {
             "generator": self.generator and self.generator.posing,
@@ -177,7 +181,14 @@ class _Scene:
             "renderer": self.job.task["renderer"],
         }
         inputs = {"frozen": self.index.geometry_digest(instance), **digests}
-        entry = self.job.cached(settings, inputs, partial(self._score, instance, asset), instance)
+
+        def compute(folder: Path) -> None:
+            self._score(instance, asset, folder)
+            for name, path in files.items():
+                if digests[name] is None and digest_if_readable(path):
+                    raise Mishap(f"{path} could not be read a moment ago. Run again.")
+
+        entry = self.job.cached(settings, inputs, self.watch.guarding(compute), instance)
         results = json.loads((entry.folder / _SCORES_FILE).read_bytes())
         if asset:
             for result in results.values():

@@ -38,30 +38,43 @@ def folder_digests(folder: Path) -> dict[str, str]:
 def stamp(paths: Iterable[str | Path], results: Path) -> str:
     """Changes when any of these files, or any file in these folders, changes, appears or goes.
 
-    It includes ctime, which an edit that keeps the size and mtime still moves. Relative paths
-    start at `results`, and a walk through a folder that holds `results` passes it over.
+    It includes ctime, which an edit that keeps the size and mtime still moves, and the inode, for
+    a link or a folder that is swapped for its like. Relative paths start at `results`, and a walk
+    through a folder that holds `results` passes it over.
     """
     digest = hashlib.sha256()
+    for path, state in _states(paths, results):
+        digest.update(os.fsencode(f"{path}\0{state}\n"))
+    return digest.hexdigest()
+
+
+def file_stamps(paths: Iterable[str | Path], results: Path) -> dict[str, str]:
+    """What `stamp` goes by, for each file."""
+    return dict(_states(paths, results))
+
+
+def _states(paths: Iterable[str | Path], results: Path) -> Iterator[tuple[str, str]]:
     start, skipped = os.path.realpath(results), _identity(results.stat())
     for path in paths:
-        for line in _stat_lines(os.path.join(start, path), {skipped}):  # noqa: PTH118
-            digest.update(os.fsencode(line))
-    return digest.hexdigest()
+        yield from _walk(os.path.join(start, path), {skipped})  # noqa: PTH118
 
 
 def _identity(status: os.stat_result) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
-def _stat_lines(path: str, entered: set[tuple[int, int]]) -> Iterator[str]:
+def _walk(path: str, entered: set[tuple[int, int]]) -> Iterator[tuple[str, str]]:
     # Strings and `os`, since pathlib would triple the time of a pass over a million files.
     try:
         status = os.stat(path)  # noqa: PTH116
         if not S_ISDIR(status.st_mode):
-            yield f"{path}\0{status.st_size}\0{status.st_mtime_ns}\0{status.st_ctime_ns}\n"
+            yield (
+                path,
+                f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}",
+            )
         elif _identity(status) not in entered:
             entered.add(_identity(status))
             for name in sorted(os.listdir(path)):  # noqa: PTH208
-                yield from _stat_lines(f"{path}/{name}", entered)
+                yield from _walk(f"{path}/{name}", entered)
     except OSError:
-        yield f"{path}\0absent\n"
+        yield path, "absent"

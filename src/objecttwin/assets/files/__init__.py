@@ -1,6 +1,7 @@
 """Mesh files. Each format's reader is imported only when a file needs it."""
 
 import os
+from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import numpy as np
 from objecttwin.assets.files.appearance import Appearance, Model
 from objecttwin.assets.files.faults import NO_TRIANGLES, NON_FINITE, BadMeshFile, blaming
 from objecttwin.assets.files.scanning import read_bytes
+from objecttwin.errors import InputError
 from objecttwin.geometry.mesh import Mesh
 
 MESH_SUFFIXES = (".glb", ".gltf", ".obj", ".ply", ".stl")
@@ -52,7 +54,7 @@ def load_named_meshes(path: str | os.PathLike[str]) -> list[tuple[str, Mesh]]:
 
 def companion_files(path: Path) -> list[Path]:
     """The other files that an asset refers to and may read, present or not, in the file's order."""
-    try:
+    with suppress(InputError), blaming(path):
         match path.suffix.lower():
             case ".glb" | ".gltf":
                 from objecttwin.assets.files.gltf.scene import companions
@@ -63,8 +65,7 @@ def companion_files(path: Path) -> list[Path]:
             case _:
                 return []
         return [file for file in dict.fromkeys(companions(path)) if file != path]
-    except (BadMeshFile, MemoryError, OSError):
-        return []
+    return []
 
 
 def refuse_placeholder(path: Path) -> None:

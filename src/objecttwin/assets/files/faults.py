@@ -1,5 +1,6 @@
 """Why a mesh file is refused. Readers give the reason alone; the path is added once, outside."""
 
+import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,22 +8,37 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from objecttwin.errors import InputError
+from objecttwin.errors import InputError, Mishap
 from objecttwin.limits import MAX_TRIANGLES, MAX_VERTICES
 
 POINT_CLOUD = "is a point cloud, with no faces. Export a triangle mesh."
 SPLAT = "holds Gaussian splats, not a surface. Export a triangle mesh."
 NO_TRIANGLES = "has no triangles. Export a triangle mesh."
 NON_FINITE = "has non-finite coordinates. Repair the mesh and export it again."
+# What is wrong with a path itself. Any other error is the disk's, the network's or a limit's.
+_LASTING = {
+    errno.EACCES,
+    errno.EINVAL,
+    errno.EISDIR,
+    errno.ELOOP,
+    errno.ENAMETOOLONG,
+    errno.ENOENT,
+    errno.ENOTDIR,
+    errno.EPERM,
+}
 
 
 class BadMeshFile(Exception):
     """The reason, which holds no absolute path: it is stored in tables."""
 
 
+def is_lasting(error: OSError) -> bool:
+    return error.errno in _LASTING
+
+
 @contextmanager
 def blaming(path: Path) -> Iterator[None]:
-    """Turn whatever goes wrong in reading `path` into an `InputError` that names it."""
+    """Turn whatever goes wrong in reading `path` into an error that names it."""
     try:
         # Non-finite coordinates are refused after the arithmetic, not warned of during it.
         with np.errstate(all="ignore"):
@@ -30,9 +46,12 @@ def blaming(path: Path) -> Iterator[None]:
     except BadMeshFile as fault:
         raise InputError(f"{path}: {fault}") from None
     except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
+        told = f"{path}: cannot be read ({error.strerror or error})."
+        if is_lasting(error):
+            raise InputError(f"{told} Check the path.") from error
+        raise Mishap(f"{told} Try again.") from error
     except MemoryError:
-        raise InputError(f"{path}: does not fit in memory. Simplify the mesh.") from None
+        raise Mishap(f"{path}: does not fit in memory. Allow more, or simplify the mesh.") from None
 
 
 def damaged(detail: str) -> BadMeshFile:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from objecttwin.assets.files.faults import SPLAT, BadMeshFile, damaged
+from objecttwin.assets.files.faults import SPLAT, BadMeshFile, damaged, is_lasting
 from objecttwin.assets.files.references import locate
 from objecttwin.assets.files.scanning import read_bytes
 from objecttwin.limits import MAX_DECOMPRESSED_BYTES, MAX_TEXT_BYTES
@@ -130,6 +130,8 @@ class Document:
             if path not in self._files:
                 self._files[path] = read_bytes(path)
         except OSError as error:
+            if not is_lasting(error):
+                raise
             raise BadMeshFile(
                 f"needs {name!r}, which cannot be read ({error.strerror}). Put it beside the asset."
             ) from None

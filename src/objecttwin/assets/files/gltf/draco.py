@@ -34,6 +34,8 @@ def decode(
         by_id = {attribute["unique_id"]: attribute["data"] for attribute in mesh.attributes}
         attributes = {name: np.asarray(by_id[key]) for name, key in packed["attributes"].items()}
         return np.asarray(mesh.faces).reshape(-1, 3), attributes
+    except MemoryError:
+        raise
     except Exception as error:  # DracoPy's own errors share no narrower base
         raise damaged("its Draco data does not decode") from error
 
