@@ -1,4 +1,5 @@
 import errno
+import json
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -111,3 +112,25 @@ def test_pruning_a_moved_results_folder_keeps_its_own_store(tiny, tmp_path):
     tiny.run()
     shutil.move(tiny.results, tmp_path / "moved")
     assert "Removed 0 entries" in store_command(tmp_path / "moved", "--prune")
+
+
+def test_an_entry_computed_again_has_the_same_record(tmp_path):
+    """Audits hash it, and another study may compute it again, on another day and host."""
+    folder = Store(tmp_path).fetch(RECIPE, write_answer, "").folder
+    record = json.loads((folder.parent / "entry.json").read_bytes())
+    assert record.keys() == {"format_version", "key", "recipe", "outputs"}
+
+
+def test_pruning_drops_what_has_left_the_study_and_keeps_an_unfinished_runs_work(tiny):
+    tiny.content["generators"]["box"] = {"baseline": "box"}
+    tiny.run()
+    del tiny.content["generators"]["box"]
+    tiny.content["domains"]["room"]["scenes"] = ["a"]
+    tiny.run()
+    tiny.content["generators"]["hull"] = {"baseline": "hull"}
+    tiny.run("score", "room", "a", "hull")
+    shutil.rmtree(tiny.results / "work")
+    store_command(tiny.results, "--prune")
+    assert len(list(tiny.results.glob("store/freeze/*/*"))) == 1
+    assert len(list(tiny.results.glob("store/score/*/*"))) == 2 * len(["scan", "made", "hull"])
+    assert tiny.run().computed == {"cell room/hull", "tables"}

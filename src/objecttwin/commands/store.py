@@ -32,7 +32,7 @@ def show_store(results: tuple[Path, ...], store: Path | None, prune: bool) -> No
     candidates = dict.fromkeys(
         path.resolve() for path in (*named, store.parent, *pruning.users_of(store))
     )
-    kept = [folder for folder in candidates if Layout(folder).work.is_dir()]
+    kept = [one for one in candidates if Layout(one).work.is_dir() or Layout(one).records.is_dir()]
     for folder in kept if prune else ():
         hold_lock(Layout(folder).work)  # a running job's entries are in no record yet
     items = list(pruning.survey(store, pruning.keys_in_use(kept)))

@@ -1,13 +1,11 @@
 """The store: a folder for each computed result, named by the hash of its recipe."""
 
 import logging
-import platform
 import shutil
 import uuid
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -78,12 +76,8 @@ class Store:
         try:
             compute(scratch / "new" / "files")
             outputs = folder_digests(scratch / "new" / "files")
-            record = {
-                "format_version": FORMAT_VERSION,
-                **Entry(recipe, home, outputs).provenance(),
-                "computed_at": datetime.now(UTC).isoformat(timespec="seconds"),
-                "host": platform.node(),
-            }
+            # No time or host: whoever computes a lost entry again must restore the same bytes.
+            record = {"format_version": FORMAT_VERSION, **Entry(recipe, home, outputs).provenance()}
             write_json(scratch / "new" / "entry.json", record)
             _log.info("computed %s %s", recipe.step, what)
             return _install(recipe, scratch, home) or Entry(recipe, home / "files", outputs)

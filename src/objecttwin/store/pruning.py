@@ -36,11 +36,26 @@ def users_of(store: Path) -> list[Path]:
 
 
 def keys_in_use(results: Iterable[Path]) -> set[str]:
-    keys = set()
-    for folder in results:
-        for path in Layout(folder).records.rglob("*.json"):
-            keys |= {entry["key"] for entry in read_record(path)["entries"].values()}
-    return keys
+    return {key for folder in results for key in _keys_of(folder)}
+
+
+def _keys_of(results: Path) -> Iterator[str]:
+    """Of every record, but for scenes and generators that the last whole run did without."""
+    keys, after, finished_at, waiting = {}, {}, {}, []
+    for path in Layout(results).records.rglob("*.json"):
+        if path.name.startswith("._"):  # macOS leaves these on copies
+            continue
+        record = read_record(path)
+        job = record["job"]
+        keys[job] = [entry["key"] for entry in record["entries"].values()]
+        after[job], finished_at[job] = [*record["after"]], record["run"]["finished_at"]
+        waiting += [] if "scene" in record["task"] else [job]
+    # What is newer than the tables belongs to a run that has yet to finish.
+    waiting += [job for job, at in finished_at.items() if at > finished_at.get("tables", "")]
+    while waiting:
+        job = waiting.pop()
+        yield from keys.pop(job, ())
+        waiting += after.pop(job, ())
 
 
 def survey(store: Path, used: set[str]) -> Iterator[Item]:
