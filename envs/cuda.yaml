@@ -31,8 +31,6 @@ dependencies:
   - pip:
       - dracopy==2.2.0
       - fast-simplification==0.2.0
-      - httpx==0.29.0
       - mapbox-earcut==2.1.0
       - meshopt==0.1.0
-      - tenacity==9.2.1
       - torch==2.16.0

@@ -18,8 +18,10 @@ def pins(environment):
     *conda, last = yaml.safe_load((WORKFLOW_ROOT / "envs" / f"{environment}.yaml").read_text())[
         "dependencies"
     ]
-    pairs = (re.split("==?", line)[:2] for line in (*conda, *last["pip"]))
-    return {CONDA_NAMES.get(name, canonicalize_name(name)): version for name, version in pairs}
+    pairs = [re.split("==?", line)[:2] for line in (*conda, *last["pip"])]
+    pinned = {CONDA_NAMES.get(name, canonicalize_name(name)): version for name, version in pairs}
+    assert len(pinned) == len(pairs), f"{environment}.yaml lists a package twice"
+    return pinned
 
 
 def assert_pinned(requirements, pinned):
