@@ -35,22 +35,27 @@ class Group(NamedTuple):
 
 class Axis(NamedTuple):
     label: str
+    low: float
+    high: float
     ticks: Sequence[float]
 
     def share(self, value: float) -> float:
-        return (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
+        return (value - self.low) / (self.high - self.low)
 
 
 def axis_over(label: str, values: Iterable[float]) -> Axis:
-    """From one round number to another, over zero and all the values."""
+    """Over zero and all the values, with ticks at round numbers."""
     spread = [0.0, *values]
     low, high = min(spread), max(spread)
     if high - low < 0.001:
         high = low + 0.001
-    unit = 10 ** math.floor(math.log10((high - low) / 5))
-    step = next(unit * n for n in (1, 2, 5, 10) if (high - low) / (unit * n) <= 5)
-    first, last = math.floor(low / step + 1e-6), math.ceil(high / step - 1e-6)
-    return Axis(label, [round(n * step, 12) for n in range(first, last + 1)])
+    unit = 10 ** math.floor(math.log10((high - low) / 6))
+    step = next(unit * n for n in (1, 2, 5, 10) if (high - low) / (unit * n) <= 6)
+    # It ends on a tick only where that wastes little room.
+    low = min(low, math.floor(low / step + 0.5) * step)
+    high = max(high, math.ceil(high / step - 0.5) * step)
+    first, last = math.ceil(low / step - 1e-6), math.floor(high / step + 1e-6)
+    return Axis(label, low, high, [round(n * step, 12) for n in range(first, last + 1)])
 
 
 @dataclass(frozen=True)
@@ -132,7 +137,7 @@ def estimate(row: Mapping[str, Any], column: str) -> list[str]:
 
 
 def estimate_marks(row: Mapping[str, Any], column: str) -> list[Mark]:
-    marks = [Mark(kind, row[f"{kind}_low"], row[f"{kind}_high"]) for kind in ("t", "ci")]
+    marks = [Mark(kind, row[f"{kind}_low"], row[f"{kind}_high"]) for kind in ("ci", "t")]
     return [mark for mark in (*marks, Mark("point", row[column])) if mark.low is not None]
 
 

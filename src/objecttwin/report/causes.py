@@ -14,7 +14,7 @@ from objecttwin.report.blocks import (
     estimate_marks,
     number,
 )
-from objecttwin.report.results import Results, endpoint_order
+from objecttwin.report.results import PLACEMENTS, Results, endpoint_order
 from objecttwin.stats.terms import ANCHOR, BOUNDS
 
 _TERMS = {
@@ -50,11 +50,15 @@ def controls(results: Results) -> Section | None:
         groups.append(Group(results.title(cell), lines))
     if not rows:
         return None
-    lead = (
-        "How MaskIoU changes when the same assets are placed another way; positive is better. "
-        "A control may have seen the source view, so the change on novel views is beside it."
-    )
-    if any(row["endpoint"] in BOUNDS for row in results.rows("controls")):
+    endpoints = {row["endpoint"] for row in results.rows("controls")}
+    lead = "How MaskIoU changes when the same assets are placed another way; positive is better. "
+    if endpoints.issubset(PLACEMENTS):
+        lead += "This study lists no controls, so nothing here is fitted."
+    else:
+        lead += (
+            "A control may have seen the source view, so the change on novel views is beside it."
+        )
+    if endpoints.intersection(BOUNDS):
         lead += (
             " A bound is fitted to the scoring views on purpose: it is optimistic, not a method."
         )

@@ -1,12 +1,12 @@
 """What a reader must know before quoting a gap."""
 
 from collections import Counter
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 from objecttwin.names import some_of
 from objecttwin.report.blocks import counted
-from objecttwin.report.results import Results
+from objecttwin.report.results import Results, Row
 from objecttwin.stats.terms import ANCHOR
 
 _FEW_SCENES = 10
@@ -59,47 +59,68 @@ def _of_scenes(results: Results) -> Iterator[Caution]:
 
 def _of_counts(results: Results) -> Iterator[Caution]:
     rows = results.rows("gaps", endpoint=ANCHOR, measure="mask_iou", population="conditional")
-    scenes = {f"{row['domain']}/{row['generator']}": row["n_scenes"] for row in rows}
 
-    def named(cells: list[str]) -> str:
-        return "Every cell" if len(cells) == len(scenes) > 1 else some_of(cells, _NAMED)
-
-    if alone := [cell for cell, count in scenes.items() if count == 1]:
-        yield Caution(
-            "One scene",
-            f"{named(alone)}: the interval speaks for that scene alone, and there is no jackknife.",
+    def named(least: int, most: int) -> str:
+        """The cells with so many scenes; a domain's name stands for all of its own."""
+        found = [row for row in rows if least <= row["n_scenes"] <= most]
+        mixed = {row["domain"] for row in rows if row not in found}
+        names = (
+            f"{row['domain']}/{row['generator']}" if row["domain"] in mixed else row["domain"]
+            for row in found
         )
-    if few := [cell for cell, count in scenes.items() if 1 < count < _FEW_SCENES]:
+        return some_of(dict.fromkeys(names), _NAMED)
+
+    if alone := named(1, 1):
+        yield Caution(
+            "One scene", f"In {alone}, a gap speaks for that scene alone, and has no jackknife."
+        )
+    if few := named(2, _FEW_SCENES - 1):
         yield Caution(
             "Few scenes",
-            f"{named(few)}: with under {_FEW_SCENES} scenes the bootstrap interval is too narrow. "
+            f"In {few}, with under {_FEW_SCENES} scenes, the bootstrap interval is too narrow. "
             "Prefer the jackknife t.",
         )
 
 
 def _of_assets(results: Results) -> Iterator[Caution]:
-    totals = Counter(row["generator"] for row in results.anchored)
-    found: dict[str, Counter[str]] = {one: Counter() for one in ("invalid", "debris", "yaw")}
-    for row in results.anchored:
-        found["invalid"][row["generator"]] += row["status"] == "invalid"
-        found["debris"][row["generator"]] += not (row["debris"] or "removed").startswith("removed")
-        found["yaw"][row["generator"]] += bool(row["yaw_ambiguous"])
-    for kind, title, meaning in (
-        ("invalid", "Invalid assets", "They score 0 in the complete gap."),
-        ("debris", "Debris", "Floaters or a floor slab stretch these assets; see remove_debris."),
-        ("yaw", "Ambiguous yaw", "The footprint left the turn open, so some may face another way."),
-    ):
-        counts = [
-            f"{count:,} of {totals[name]:,} for {name}"
-            for name, count in sorted(found[kind].items())
-            if count and name not in results.baselines
-        ]
-        if counts:
-            yield Caution(title, f"{some_of(counts, _NAMED)}. {meaning}")
+    rows = [row for row in results.anchored if row["generator"] not in results.baselines]
+    given = [row for row in rows if row["status"] != "missing"]
+    placed = [row for row in given if row["status"] != "invalid"]
+
+    def share(title: str, among: list[Row], test: Callable[[Row], Any], text: str) -> list[Caution]:
+        totals = Counter(row["generator"] for row in among)
+        found = Counter(row["generator"] for row in among if test(row))
+        counts = [f"{found[name]:,} of {totals[name]:,} for {name}" for name in sorted(found)]
+        return [Caution(title, f"{some_of(counts, _NAMED)}. {text}")] if counts else []
+
+    yield from share(
+        "Missing assets",
+        rows,
+        lambda row: row["status"] == "missing",
+        "To compare generators, use the complete gaps or the pairs.",
+    )
+    yield from share(
+        "Invalid assets",
+        given,
+        lambda row: row["status"] == "invalid",
+        "They score 0 in the complete gap.",
+    )
+    yield from share(
+        "Debris",
+        placed,
+        lambda row: row["debris"] and not row["debris"].startswith("removed"),
+        "Floaters or a floor slab stretch these assets; see remove_debris.",
+    )
+    yield from share(
+        "Ambiguous yaw",
+        placed,
+        lambda row: row["yaw_ambiguous"],
+        "The footprint left the turn open, so some may face another way.",
+    )
     if not results.baselines:
         yield Caution(
             "No baseline",
-            "For scale, add the generator box: {baseline: box} and see what a plain box loses.",
+            "To see what a plain box loses, add “box: {baseline: box}” to the generators.",
         )
 
 

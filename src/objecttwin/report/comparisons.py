@@ -33,7 +33,7 @@ def paired(results: Results) -> Section | None:
         lead += " Where the table says unknown, nothing shows that both had the same input image."
     if len(drawn) > _MOST_PAIRS:
         lead += f" {_MOST_PAIRS} of the {len(drawn)} pairs are drawn; the table has all."
-    panels = [_pair(results, row) for row in drawn[:_MOST_PAIRS]]
+    panels = [_pair(results, row) for row in pairs if row in drawn[:_MOST_PAIRS]]
     counts = "n_instances", "wins", "losses", "ties"
     header = ["domain", "A", "B", "same input", "instances", "A wins", "B wins", "ties"]
     table = Table(
@@ -65,11 +65,14 @@ def _pair(results: Results, pair: Row) -> Panel:
     ]
     note = (
         f"{a} wins {pair['wins']:,}, loses {pair['losses']:,}, ties {pair['ties']:,}\n"
-        f"difference {number(pair['difference'])} {interval(pair, 'ci')}"
+        f"difference {number(pair['difference'])}"
     )
+    if pair["ci_low"] is not None:
+        note += f", bootstrap {interval(pair, 'ci')}"
     if pair["n_input_mismatch"]:
         note += f"\n{pair['n_input_mismatch']:,} left out: their inputs differ"
-    return Panel(domain, note, axis_over(b, [1]), axis_over(a, [1]), points, has_diagonal=True)
+    axes = axis_over(b, [1]), axis_over(a, [1])
+    return Panel(f"{domain}: MaskIoU", note, *axes, points, has_diagonal=True)
 
 
 def coverage_and_depth(results: Results) -> Section | None:

@@ -50,8 +50,8 @@ def overview(results: Results) -> Section:
         "gaps",
         "What is lost against the scan",
         "The gap is the scan's MaskIoU minus the asset's: 0 is no loss, and more is worse. "
-        "The result is the gap at anchor, where the centroids meet. Even a perfect mesh loses "
-        "there, so read bounds_anchor, which centres the bounds instead, beside it.",
+        "The main result is at anchor, which puts each asset's centroid on its scan's. Even a "
+        "perfect mesh loses there, so bounds_anchor, which centres the bounds, is beside it.",
         Forest("gaps", _AXIS, columns, groups, legend),
         [
             Table(
@@ -180,7 +180,7 @@ def by_label(results: Results) -> Section | None:
         "By label",
         "The mean gap over each label's visible instances. These are descriptions, with no "
         "interval: mind the counts.",
-        Forest("labels", _AXIS, header[3:], groups, {}),
+        Forest("labels", _AXIS, ["gap", "count"], groups, {}),
         [Table("labels", "MaskIoU gap by label", header, rows, 3)],
     )
 
@@ -203,7 +203,8 @@ def by_view(results: Results) -> Section | None:
         "views",
         "Source against novel views",
         "A generator is given the source view alone. A positive difference means that its "
-        "assets lose more from the views that it did not see.",
+        "assets lose more from the views that it did not see. Only instances with a novel view "
+        "count, so a cell that has none is not listed.",
         Forest("views", "novel gap minus source gap", columns[:4], groups, legend),
         [Table("views", "MaskIoU gap on source and on novel views", header, rows, 2)],
     )

@@ -91,7 +91,7 @@ class _Scene:
             )
             sheet.save(folder / _ERRORS, compress_level=2)
         sheet = pictures.photographs(instance, images, surface, placements)
-        sheet.save(folder / _PHOTOGRAPHS, quality=85)
+        sheet.save(folder / _PHOTOGRAPHS, quality=80, subsampling=0)
 
     def _surface(self, instance: "FrozenInstance", row: Row) -> "Appearance":
         from objecttwin.controls.cases import scored_surface

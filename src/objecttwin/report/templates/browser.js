@@ -4,6 +4,7 @@
 const PAGE_ROWS = 15;
 const NUMBERS = ["gap", "iou", "coverage", "depth"];
 const CHOICES = ["cell", "scene", "label", "status"];
+const PLACED = "placed";
 const list = { rows: [], shown: [], start: 0, column: "gap", descending: true, crops: new Map() };
 const inOrder = new Intl.Collator("en", { numeric: true }).compare;
 const byId = (id) => document.getElementById(id);
@@ -37,6 +38,10 @@ function showInstances(index, rowsPerShard) {
     const select = byId(`filter-${column}`);
     for (const value of distinct(column)) if (value) select.add(new Option(value, value));
   }
+  // Absent assets lose everything and show nothing, and would fill the first pages.
+  if (new Set(list.rows.map((row) => row.isPlaced)).size > 1) {
+    byId("filter-status").add(new Option("with an asset", PLACED, true, true), 1);
+  }
   document.querySelector(".filters").addEventListener("input", arrange);
   for (const header of document.querySelectorAll("#list [data-column]")) {
     header.addEventListener("click", () => sortBy(header.dataset.column));
@@ -68,7 +73,7 @@ function arrange() {
     return Number.isNaN(value) ? Number.MAX_VALUE : descending ? -value : value;
   };
   list.shown = list.rows
-    .filter((row) => wanted.every(([name, value]) => row[name] === value))
+    .filter((row) => wanted.every(([name, value]) => (name === "status" && value === PLACED ? row.isPlaced : row[name] === value)))
     .filter((row) => row.instance.toLowerCase().includes(typed) && (row.sheets || !needsPictures))
     .map((row) => [rank(row), row])
     .sort((a, b) => a[0] - b[0])
@@ -85,8 +90,9 @@ function drawPage(start) {
   const end = Math.min(start + PAGE_ROWS, total);
   list.start = start;
   byId("list").tBodies[0].replaceChildren(...list.shown.slice(start, end).map((row, n) => listRow(row, start + n)));
-  const [first, last, all] = [start + 1, end, total].map((count) => count.toLocaleString("en"));
-  byId("count").textContent = total ? `${first} to ${last} of ${all}` : "No instance matches.";
+  const [first, last, all, hidden] = [start + 1, end, total, list.rows.length - total].map((count) => count.toLocaleString("en"));
+  const filtered = total < list.rows.length ? `; the filters hide ${hidden} more` : "";
+  byId("count").textContent = total ? `${first} to ${last} of ${all}${filtered}` : "No instance matches.";
   byId("earlier").disabled = start === 0;
   byId("later").disabled = end === total;
 }

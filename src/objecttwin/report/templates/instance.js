@@ -46,7 +46,7 @@ function drawInstance(row, details) {
   const placed = row.isPlaced ? details.endpoints : [];
   const isDrawn = Boolean(row.sheets && placed.length);
   const sheets = row.sheets || list.crops.get(row.object);
-  const titles = ["crop", "photograph", ...(isDrawn ? placed.map((one) => `${named(one)}\nMaskIoU ${one.scores[1]}`) : [])];
+  const titles = ["crop", "photograph", ...(isDrawn ? placed.map((one) => `${named(one)}\nmean MaskIoU ${one.scores[1]}`) : [])];
   byId("instance-photographs").replaceChildren(...(sheets ? titles : []).map((title, n) =>
     element("figure", {}, tile(`${sheets}.jpg`, title, n), element("figcaption", {}, title))));
   byId("instance-outline").hidden = byId("instance-legend").hidden = !isDrawn;
@@ -55,6 +55,8 @@ function drawInstance(row, details) {
     scoreRow("scan", ["", ...details.scan], "the reference"),
     ...details.endpoints.map((one) => scoreRow(named(one), one.scores, [one.status, one.remark].filter(Boolean).join("; "))));
   for (const end of dialog.querySelectorAll(".range")) end.textContent = details.range;
+  const columns = Math.min(details.views.length, 5);
+  byId("instance-views").style.cssText = `--columns:${columns};--side:${columns < 4 ? 10.5 : 6.9}rem`;
   byId("instance-views").replaceChildren(...placed.map((endpoint, n) => {
     const views = details.views.map(([frame, role], column) => {
       const [iou, depth] = endpoint.views[column];
