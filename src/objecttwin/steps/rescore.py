@@ -83,7 +83,7 @@ class _Scene:
         ]
 
     def _inner(self, name: str, task: dict[str, Any]) -> Job:
-        store = str(Path(self.job.task["store"] or self.job.layout.store).absolute())
+        store = str(self.job.task["store"] or self.job.layout.store)
         settle(self.scratch, name, task, [])
         return Job(self.scratch, name, task | {"store": store}, self.job.threads)
 

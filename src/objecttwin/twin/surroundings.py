@@ -54,9 +54,9 @@ def rest_of_scan(domain: Domain, scene: str, replaced: Mapping[str, Mesh]) -> No
     scan = declared_scan(reader).read()
     stored = None if scan.scene_mesh else reader.scene_mesh()
     if whole := scan.scene_mesh or (stored and stored.read()):
-        kept, centres_m = np.ones(len(whole.faces), bool), KDTree(_centres(whole))
+        kept, marks_m = np.ones(len(whole.faces), bool), KDTree(_marks(whole))
         for piece in replaced.values():
-            kept &= ~_faces_of(piece, whole, centres_m, domain.tolerance_m)
+            kept &= ~_faces_of(piece, whole, marks_m, domain.tolerance_m)
         parts = [whole.select(kept)]
     else:
         parts = [one.mesh for one in scan.instances if one.id not in replaced]
@@ -69,10 +69,10 @@ def rest_of_scan(domain: Domain, scene: str, replaced: Mapping[str, Mesh]) -> No
     return placed_node(name, node.surface, np.eye(4))
 
 
-def _faces_of(piece: Mesh, whole: Mesh, centres_m: KDTree, tolerance_m: float) -> Mask:
+def _faces_of(piece: Mesh, whole: Mesh, marks_m: KDTree, tolerance_m: float) -> Mask:
     """Those that the piece was cut from or, if it is a mesh of its own, that lie on it."""
     found = np.zeros(len(whole.faces), bool)
-    same = centres_m.query_ball_point(_centres(piece), _SAME_M)
+    same = marks_m.query_ball_point(_marks(piece), _SAME_M)
     if all(same):
         found[np.concatenate(same)] = True
         return found
@@ -82,5 +82,7 @@ def _faces_of(piece: Mesh, whole: Mesh, centres_m: KDTree, tolerance_m: float) -
     return is_near[whole.faces].all(axis=1)
 
 
-def _centres(mesh: Mesh) -> Floats:
-    return mesh.vertices[mesh.faces].mean(axis=1)
+def _marks(mesh: Mesh) -> Floats:
+    """A point for each face. Its centre alone would also fit the middle face of a subdivision."""
+    corners_m = mesh.vertices[mesh.faces]
+    return np.hstack([corners_m.mean(axis=1), corners_m.min(axis=1)])
