@@ -70,7 +70,9 @@ class Generation:
         if ORDER in self._planner.planned:
             return self._planner.planned[ORDER]
         if not self._cells:
-            raise InputError("ask for the study or a cell; its requests are made on the way.")
+            raise InputError(
+                "no request to a service is asked for. Name the study or a cell, not this rule."
+            )
         study, completion = self._study, self._study.completion
         scenes = {domain: self._planner.scenes(domain).used for domain, _ in self._cells}
         is_completed = completion.changes_crops and not completion.is_web

@@ -157,7 +157,8 @@ class Wiring:
         if not self._workflow.is_main_process:
             return read_planned(self.layout, name)
         if name == ORDER and set(self._workflow.dag_settings.targets) <= {"all"}:
-            self.job("tables")  # with `--until`, Snakemake may ask for this job first
+            # With `--until`, Snakemake may ask for this job first, and then lists the plans once.
+            self.job("report")
         step, *ids = name.split("/")
         return self._planner.planned.get(name) or getattr(self._planner, step)(
             *(ids if step == "cell" else map(from_wildcard, ids))
