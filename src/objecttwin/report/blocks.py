@@ -30,7 +30,8 @@ class Line(NamedTuple):
 class Group(NamedTuple):
     title: str
     lines: Sequence[Line]
-    sentence: str = ""  # follows the title, on the page alone
+    remark: str = ""  # follows the title
+    sentence: str = ""  # likewise, but on the page alone
 
 
 class Axis(NamedTuple):

@@ -34,20 +34,23 @@ def controls(results: Results) -> Section | None:
         passed = {
             row["endpoint"]: f"{row['n_pass']}/{row['n_instances']}" for row in gates.get(cell, ())
         }
-        lines = []
+        lines, absent = [], []
         for endpoint in sorted({row["endpoint"] for row in found}, key=endpoint_order):
             row, novel = changes[endpoint, "all"], changes[endpoint, "novel"]
-            label = endpoint + (" (bound)" if endpoint in BOUNDS else "")
+            label = endpoint + (" (optimistic)" if endpoint in BOUNDS else "")
+            if not row["present"]:
+                absent.append(endpoint)
+                rows.append([*cell, label, "absent", *[""] * 6])
+                continue
             marks = estimate_marks(row, "change")
             if novel["change"] is not None:
                 marks.append(Mark("other", novel["change"]))
             values = [*estimate(row, "change"), number(novel["change"])]
-            if not row["present"]:
-                values = ["absent", "", "", ""]
             lines.append(Line(label, marks, values, endpoint in BOUNDS))
             counts = str(row["n_instances"]), str(row["n_failed"]), passed.get(endpoint, "no gate")
-            rows.append([*cell, label, *values, *(counts if row["present"] else ("", "", ""))])
-        groups.append(Group(results.title(cell), lines))
+            rows.append([*cell, label, *values, *counts])
+        remark = f"(absent: {', '.join(absent)})" if absent else ""
+        groups.append(Group(results.title(cell), lines, remark))
     if not rows:
         return None
     endpoints = {row["endpoint"] for row in results.rows("controls")}
@@ -59,9 +62,7 @@ def controls(results: Results) -> Section | None:
             "A control may have seen the source view, so the change on novel views is beside it."
         )
     if endpoints.intersection(BOUNDS):
-        lead += (
-            " A bound is fitted to the scoring views on purpose: it is optimistic, not a method."
-        )
+        lead += " Those marked optimistic are fitted to the scoring views: bounds, not methods."
     columns = ["change", *results.interval_names.values(), "novel only"]
     legend = {"point": "all scoring views", **results.interval_names, "other": "novel views only"}
     header = ["domain", "generator", "endpoint", *columns, "instances", "failed", "gate passed"]

@@ -41,7 +41,7 @@ def overview(results: Results) -> Section:
                 visible = f"{row['n_instances']}/{complete['n_instances']}"
                 rows.append([*cell, endpoint, visible, str(row["n_scenes"]), *values])
         sentence = _sentence(gaps[ANCHOR, "conditional"], gaps[ANCHOR, "complete"])
-        groups.append(Group(results.title(cell), lines, sentence))
+        groups.append(Group(results.title(cell), lines, sentence=sentence))
     intervals = results.interval_names
     columns = ["conditional", *intervals.values(), "complete"]
     legend = {"point": "conditional: visible instances", **intervals}

@@ -71,7 +71,7 @@ def _forest(forest: Forest) -> _Canvas:
     bottom = (n_rows + 1.3) * _ROW
     canvas = _Canvas(_WIDTH, bottom + (4 if forest.legend else 2.5) * _ROW)
     widths = [
-        _LETTER * max(map(len, column)) + 5
+        _LETTER * max(map(len, column)) + 7
         for column in zip(forest.columns, *(line.values for line in lines), strict=True)
     ]
     ends = [_WIDTH - 2 - sum(widths[n + 1 :]) for n in range(len(widths))]
@@ -94,7 +94,7 @@ def _forest(forest: Forest) -> _Canvas:
     for group in forest.groups:
         y += _ROW
         backing = {"facecolor": "white", "linewidth": 0, "pad": 1}
-        canvas.text(2, y, group.title, size=_FONT + 1, bbox=backing)
+        canvas.text(2, y, f"{group.title} {group.remark}", size=_FONT + 1, bbox=backing)
         for line in group.lines:
             y += _ROW
             colour = MUTED if line.is_muted else INK

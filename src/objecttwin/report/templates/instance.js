@@ -72,7 +72,7 @@ function drawInstance(row, details) {
 }
 
 function named(endpoint) {
-  return endpoint.isBound ? `${endpoint.name} (bound)` : endpoint.name;
+  return endpoint.isBound ? `${endpoint.name} (optimistic)` : endpoint.name;
 }
 
 function scoreRow(name, scores, status) {

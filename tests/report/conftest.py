@@ -1,0 +1,30 @@
+import shutil
+
+import pytest
+import trimesh
+from support.tiny_study import TinyStudy, block, chair, write_asset
+
+
+@pytest.fixture(scope="session")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api", exc_type=ImportError)
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("there is no chromium on PATH")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture(scope="session")
+def reported(tmp_path_factory):
+    """A finished study with every kind of asset. Copy it before changing it."""
+    study = TinyStudy(tmp_path_factory.mktemp("reported") / "study")
+    floater = block((0.02, 0.02, 0.02), (0.9, 0, 1.6))
+    write_asset(study.folder / "odd/a/chair_1.glb", trimesh.util.concatenate([chair(), floater]))
+    (study.folder / "odd/a/crate_1.glb").write_bytes(b"")
+    study.content["generators"] |= {
+        "box": {"baseline": "box"},
+        "odd": {"assets": "odd/{scene}/{instance}.glb", "mirrored": True, "remove_debris": True},
+    }
+    study.content["controls"] = [{"best_pose": {"cells": ["room/odd"]}}]
+    study.run("report")
+    return study

@@ -1,0 +1,92 @@
+"""The report among the other steps: caching, the audit, and Snakemake."""
+
+import copy
+import shutil
+import zipfile
+
+import pytest
+from support.auditing import Audit, flipped
+from support.commands import objecttwin
+from support.tiny_study import chair, file_bytes, write_asset
+
+from objecttwin.errors import InputError
+from objecttwin.layout import Layout
+from objecttwin.report import template_files
+from objecttwin.workflow.outcome import outcome_text
+
+
+@pytest.fixture
+def moved(reported, tmp_path):
+    study = copy.deepcopy(reported)
+    study.folder = shutil.copytree(reported.folder, tmp_path / "moved")
+    study.file, study.results = study.folder / "study.yaml", study.folder / "results"
+    assert study.run("report").computed == set()
+    return study
+
+
+def test_only_what_changed_is_drawn_again(moved):
+    layout = Layout(moved.results)
+    assert moved.run("report").started == []
+    before = file_bytes(layout.report)
+    next(layout.report.glob("pictures/*.png")).unlink()
+    (layout.report / "data" / "0.js").write_text("damaged")
+    run = moved.run("report")
+    assert (run.started, run.computed) == (["pictures", "report"], set())
+    assert file_bytes(layout.report) == before
+
+    write_asset(moved.asset("a", "chair_1"), chair(0.9))
+    moved.run("cell", "room", "made")
+    assert file_bytes(layout.report) == before
+    assert "Report:" not in outcome_text(layout, "cell/room/made")
+    moved.run("tables")
+    assert "Report:" not in outcome_text(layout, "tables")
+    tables = file_bytes(layout.tables)
+    assert sorted(what.split()[0] for what in moved.run("report").computed) == [
+        "pictures",
+        "report",
+    ]
+    assert outcome_text(layout, "tables").endswith(f"Report: {layout.report_page}")
+    assert file_bytes(layout.tables) == tables
+
+
+def test_a_new_template_gives_the_same_figures_and_draws_no_picture(moved, monkeypatch, tmp_path):
+    before = file_bytes(moved.results / "report")
+    templates = shutil.copytree(template_files.TEMPLATES, tmp_path / "templates")
+    (templates / "another.html").write_text("")
+    monkeypatch.setattr(template_files, "TEMPLATES", templates)
+    run = moved.run("report")
+    assert (run.started, run.computed) == (["report"], {"report"})
+    assert file_bytes(moved.results / "report") == before
+
+
+def test_what_is_no_longer_shown_is_removed(moved):
+    moved.content |= {"report": {"pictures": 3}, "controls": []}
+    moved.run("report")
+    report = moved.results / "report"
+    assert len([*report.glob("pictures/*.jpg")]) == len([*report.glob("pictures/*.png")]) == 3
+    assert not [*report.glob("*/decomposition.*")]
+    assert "3 of the 12 rows have pictures" in (report / "index.html").read_text("utf-8")
+
+
+def test_the_audit_covers_it_and_an_altered_table_is_not_shown(moved):
+    assert "report/" not in Audit(moved.results).passes().section("Not checked")
+    for pattern in ("index.html", "pictures/*.jpg", "figures/gaps.pdf"):
+        with flipped(path := next(moved.results.glob(f"report/{pattern}")), 100):
+            Audit(moved.results).names("altered", path)
+    moved.content["report"] = {"pictures": 1}
+    with (
+        flipped(moved.results / "tables" / "gaps.parquet", 100),
+        pytest.raises(InputError, match=r"gaps\.parquet has been altered"),
+    ):
+        moved.run("report")
+
+
+def test_snakemakes_own_report_has_the_figures(moved):
+    done = objecttwin("run", moved.file, "--report", "out.zip", cwd=moved.folder)
+    assert done.returncode == 0, done.stderr
+    with zipfile.ZipFile(moved.folder / "out.zip") as archive:
+        names = archive.namelist()
+        figures = {archive.read(name) for name in names if name.endswith(".pdf")}
+        page = archive.read(next(name for name in names if name.endswith("report.html")))
+    assert figures == set(file_bytes(moved.results / "report" / "figures").values())
+    assert b"with each scene left out in turn" in page
