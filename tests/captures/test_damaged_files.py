@@ -60,8 +60,9 @@ def read_all(domain):
             )
         assert np.isfinite(capture.frames[0].read_depth().metres()).all()
         capture.frames[0].read_color()
-        for instance in capture.read_scan().instances:
-            assert np.isfinite(instance.mesh.vertices).all() and len(instance.mesh.faces)
+        meshes = [instance.mesh for instance in capture.read_scan().instances]
+        assert all(np.isfinite(mesh.vertices).all() for mesh in meshes)
+        assert any(len(mesh.faces) for mesh in meshes)
 
 
 def one_file(tmp_path, layout, pattern):

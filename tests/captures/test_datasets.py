@@ -16,6 +16,8 @@ from objecttwin.captures.labels import face_ids
 from objecttwin.captures.sens import read_sens
 from objecttwin.errors import InputError
 from objecttwin.geometry.mesh import Mesh
+from objecttwin.protocol.inventory import take_inventory
+from objecttwin.study.settings import Protocol
 
 SCAN = f"scans/{SCANNET_SCENE}/{SCANNET_SCENE}"
 
@@ -57,6 +59,27 @@ def test_the_later_group_wins_and_kinds_of_wall_are_structure(tmp_path):
     wall, clock = open_only(domain).read_scan().instances
     assert (wall.left_out, clock.left_out) == ("structure", None)
     assert np.array_equal(wall.mesh.vertices, room.surface("wall").vertices)
+
+
+@pytest.mark.parametrize(
+    ("write", "file", "key", "entry"),
+    [
+        (
+            scannet,
+            "*01.aggregation.json",
+            "segGroups",
+            {"objectId": 99, "segments": [5], "label": "pen"},
+        ),
+        (replica, "info_semantic.json", "objects", {"id": 99, "class_id": 5, "class_name": "pen"}),
+    ],
+)
+def test_an_object_with_no_triangle_is_listed_with_that_reason(tmp_path, write, file, key, entry):
+    domain = write(tmp_path)
+    (path,) = tmp_path.rglob(file)
+    put(path, {key: [*json.loads(path.read_text())[key], entry]})
+    inventory = take_inventory(open_only(domain).read_scan().instances, None, None, Protocol())
+    pens = [(one.id, one.left_out) for one in inventory if one.label == "pen"]
+    assert pens == [("99", "its scan has no area")]
 
 
 def test_a_triangle_takes_the_id_of_two_corners():

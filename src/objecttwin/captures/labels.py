@@ -1,6 +1,6 @@
 """Cutting instances out of a mesh that is labelled by vertex or by face."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 UNLABELLED = -1
 NO_INSTANCES = "For a scan with no labels, set `boxes` or `predictions`."
+_EMPTY = Mesh(np.zeros((0, 3)), np.zeros((0, 3), np.int32))
 
 
 def face_ids(mesh: Mesh, vertex_ids: Integers) -> Integers:
@@ -25,14 +26,18 @@ def face_ids(mesh: Mesh, vertex_ids: Integers) -> Integers:
     return np.where((a == b) | (a == c), a, np.where(b == c, b, UNLABELLED))
 
 
+def _refuse_too_many(path: Path, count: int) -> None:
+    if count > MAX_INSTANCES:
+        raise InputError(
+            f"{path}: {count:,} instances, more than the {MAX_INSTANCES:,} allowed. Check "
+            "that its labels are instance ids."
+        )
+
+
 def _faces_by_id(path: Path, ids: Integers) -> dict[int, Integers]:
     order = np.argsort(ids, kind="stable")
     found, starts = np.unique(ids[order], return_index=True)
-    if len(found) > MAX_INSTANCES:
-        raise InputError(
-            f"{path}: {len(found):,} instances, more than the {MAX_INSTANCES:,} allowed. Check "
-            "that its labels are instance ids."
-        )
+    _refuse_too_many(path, len(found))
     groups = zip(found.tolist(), np.split(order, starts[1:]), strict=True)
     return {number: faces for number, faces in groups if number >= 0}
 
@@ -42,14 +47,18 @@ def _has_area(piece: Mesh) -> bool:
     return bool(first.area_normals().any() or piece.area_normals().any())
 
 
-def cut(path: Path, mesh: Mesh, ids: Integers) -> dict[int, Mesh]:
-    """The piece of each id that has some area, by id. `path` is where the ids came from."""
+def cut(path: Path, mesh: Mesh, ids: Integers, declared: Iterable[int]) -> dict[int, Mesh]:
+    """The piece of each id, by id. `path` is where the ids came from.
+
+    A `declared` id that no triangle has gets an empty piece, so that the inventory lists it.
+    """
     groups = _faces_by_id(path, ids)
     pieces = {number: mesh.select(faces.astype(np.int32)) for number, faces in groups.items()}
-    pieces = {number: piece for number, piece in pieces.items() if _has_area(piece)}
-    if not pieces:
+    if not any(map(_has_area, pieces.values())):
         raise InputError(f"{path}: gives no triangle to any instance. Check that it fits the mesh.")
-    return pieces
+    numbers = pieces.keys() | {number for number in declared if number >= 0}
+    _refuse_too_many(path, len(numbers))
+    return {number: pieces.get(number, _EMPTY) for number in sorted(numbers)}
 
 
 def class_label(number: int, names: Mapping[int, str]) -> str:
@@ -73,6 +82,7 @@ def instances_from_properties(
 ) -> list[Instance]:
     """An instance's class is the commonest on its triangles; with no classes, its id."""
     ids = property_by_face(path, ply, id_name, "Check `instance_property`.")
+    stored = ids if id_name in ply.face_properties else ply.vertex_properties[id_name]
     labels = {}
     if class_name:
         classes = property_by_face(path, ply, class_name, "Check `class_property`.")
@@ -86,5 +96,5 @@ def instances_from_properties(
             piece,
             left_out="id 0 usually marks what is unlabelled" if number == 0 else None,
         )
-        for number, piece in cut(path, ply.mesh, ids).items()
+        for number, piece in cut(path, ply.mesh, ids, map(int, np.unique(stored))).items()
     ]

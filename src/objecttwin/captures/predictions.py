@@ -112,7 +112,7 @@ def predicted_instances(path: Path, mesh: Mesh, domain: BaseDomain) -> list[Inst
     names, owners = _settle_overlaps(ranked, count, domain.min_vertices)
     if not names:
         raise InputError(f"{path}: no mask passes `min_score` and `min_vertices`. Lower them.")
-    pieces = cut(path, mesh, face_ids(mesh, owners))
+    pieces = cut(path, mesh, face_ids(mesh, owners), range(len(names)))
     instances = [Instance(*names[number], piece) for number, piece in pieces.items()]
     return sorted(instances, key=lambda instance: (len(instance.id), instance.id))
 

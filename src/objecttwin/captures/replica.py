@@ -127,7 +127,7 @@ class ReplicaReader(Reader[ReplicaDomain]):
                     piece,
                     left_out=None if number in classed else "Replica gives it no class",
                 )
-                for number, piece in cut(path, mesh, ids).items()
+                for number, piece in cut(path, mesh, ids, objects).items()
             ]
             return Scan(instances, self.up, mesh)
 

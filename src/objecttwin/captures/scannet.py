@@ -140,6 +140,7 @@ def _instances(mesh: Mesh, segments_path: Path, groups_path: Path) -> list[Insta
                 # Where two groups claim a segment the later wins, as in ScanNet's own scripts.
                 owners[np.isin(segments, list(members))] = int(group["objectId"])
                 labels.setdefault(int(group["objectId"]), str(group["label"]).strip())
+    pieces = cut(groups_path, mesh, face_ids(mesh, owners[vertex_rows]), labels)
     return [
         Instance(
             str(number),
@@ -147,5 +148,5 @@ def _instances(mesh: Mesh, segments_path: Path, groups_path: Path) -> list[Insta
             piece,
             left_out="structure" if _STRUCTURE.fullmatch(labels[number]) else None,
         )
-        for number, piece in cut(groups_path, mesh, face_ids(mesh, owners[vertex_rows])).items()
+        for number, piece in pieces.items()
     ]
