@@ -81,6 +81,14 @@ def test_up_is_the_floors_normal(tmp_path, world_poses):
     assert capture.frames[0].sources[0] in capture.sources
 
 
+def test_a_worlds_up_is_doubted_where_there_is_no_world(tmp_path):
+    domain = bop(tmp_path, world_poses=False)
+    (note,) = open_only(domain, up="z").notes
+    assert "first camera's frame" in note
+    assert open_only(domain, up="-y").notes == open_only(domain).notes == ()
+    assert open_only(bop(tmp_path / "posed")).notes == ()
+
+
 def test_no_plane_asks_for_up(tmp_path):
     domain = bop(tmp_path, world_poses=False)
     put_image(tmp_path / "test/000007/depth/000000.png", np.zeros(room.SHAPE, np.uint16))

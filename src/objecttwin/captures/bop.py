@@ -127,6 +127,12 @@ class BopReader(Reader[BopDomain]):
         else:
             cameras = cameras_from_objects({i: self._sightings.get(i, {}) for i in ids})
             sources.append(self.folder / "scene_gt.json")
+            # Up points up the image, or back at a camera that looks down: toward -y or -z.
+            if self.domain.up is not None and self.domain.up[1] + self.domain.up[2] > -0.5:
+                notes.append(
+                    "It stores no world poses, so `up` is read in its first camera's frame, where "
+                    "this one is unlikely. Remove `up` to have it fitted."
+                )
         frames = [
             file_frame(i, camera, depths[i], units[i], colors[i], intrinsics[i])
             for i, camera in cameras.items()

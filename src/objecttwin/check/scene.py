@@ -16,7 +16,7 @@ from objecttwin.study.settings import Protocol
 # Keys of a domain, with their values as a study file would hold them.
 Keys = dict[str, Any]
 # For a BOP scene, whose own `up` is fitted to depth that may be wrong.
-ANY_UP: Keys = {"up": (0.0, 0.0, 1.0)}
+ANY_UP: Keys = {"up": (0.0, -1.0, 0.0)}
 
 
 @dataclass(eq=False)
