@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from objecttwin.errors import InputError
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import (
@@ -20,6 +21,9 @@ from objecttwin.protocol.shape import describe
 from objecttwin.protocol.yaw import choose_yaw
 from objecttwin.study.settings import Protocol
 
+# Beyond this, the 12 digits that `rounded` keeps move an asset by a thousandth of its extent.
+_FARTHEST_EXTENTS = 100_000_000
+
 
 class Placements(NamedTuple):
     world_from_asset: dict[str, Floats]  # by endpoint
@@ -30,6 +34,11 @@ def place(anchor: Anchor, asset: Mesh, asset_up: ArrayLike, settings: Protocol) 
     """The asset's `anchor` and `bounds_anchor` placements."""
     upright_from_asset = upright_from(asset_up)
     ours, theirs = describe(asset.transformed(upright_from_asset)), anchor.scan
+    if np.abs(ours.centroid).max() > _FARTHEST_EXTENTS * ours.extent:
+        raise InputError(
+            f"lies over {_FARTHEST_EXTENTS:,} times its size from its origin, too far to be placed "
+            "exactly. Centre it, and export it again."
+        )
     turn = choose_yaw(ours, theirs, anchor.toward_camera_rad, settings)
     fitted = compose(yaw(turn.angle_rad), affine(np.eye(3) * theirs.extent / ours.extent))
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from objecttwin.errors import InputError
 from objecttwin.frozen.instance import FrozenInstance
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
@@ -17,6 +18,8 @@ from objecttwin.study.fields import parse_axis
 from objecttwin.study.settings import Occlusion
 
 ANCHORS = ("anchor", "bounds_anchor")
+# As for a file: outside this range, fourth moments overflow or vanish in double precision.
+_SINGLE = np.finfo(np.float32)
 
 
 class Scorer:
@@ -54,7 +57,10 @@ class Scorer:
             return self.unscored("invalid", fault)
         if not np.isfinite(asset.vertices).all():  # in vertices that no face uses
             asset = asset.select(np.ones(len(asset.faces), bool))
-        placed, ambiguous = place(self.instance.anchor, asset, axis, self.instance.settings)
+        try:
+            placed, ambiguous = place(self.instance.anchor, asset, axis, self.instance.settings)
+        except InputError as error:
+            return self.unscored("invalid", str(error))
         return self.score_placed(asset, [placed[endpoint]], backend, yaw_ambiguous=ambiguous)[0]
 
     def score_placed(
@@ -101,4 +107,6 @@ def surface_fault(mesh: Mesh) -> str | None:
     area = face_areas(mesh).sum()
     if not np.isfinite(area):
         return "a vertex is not finite"
-    return None if area > 0 else "no area"
+    if area > float(_SINGLE.max) ** 2:
+        return "a vertex is beyond single precision's range"
+    return None if area > float(_SINGLE.tiny) else "no area"
