@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+from support.tiny_study import chair, write_asset
 
 from objecttwin import InputError
 
@@ -56,6 +57,27 @@ def test_patterns_that_name_the_same_files(tiny, pattern):
     assert set(statuses(tiny).values()) == {"visible"}
 
 
+def test_a_crop_is_no_asset_but_a_mesh_of_another_format_is_invalid(tiny):
+    tiny.asset("a", "chair_1").rename(tiny.folder / "assets" / "a" / "chair_1.png")
+    tiny.asset("a", "crate_1").rename(tiny.folder / "assets" / "a" / "crate_1.fbx")
+    use(tiny, "assets/{scene}/{instance}.*")
+    assert list(statuses(tiny).values()) == ["missing", "invalid", "visible", "visible"]
+
+
+def test_a_mesh_too_far_off_to_place_exactly_is_invalid(tiny):
+    tiny.run()
+    near = tiny.table("instances", endpoint="anchor", scene="a", instance="chair_1")[0]
+    for scene, offset in (("a", 6.4e6), ("b", 1e10)):
+        tiny.asset(scene, "chair_1").unlink()
+        far = chair(0.3).apply_translation([offset] * 3)
+        write_asset(tiny.asset(scene, "chair_1").with_suffix(".obj"), far)
+    use(tiny, "assets/{scene}/{instance}.*")
+    tiny.run()
+    on_earth, beyond = tiny.table("instances", endpoint="anchor", instance="chair_1")
+    assert on_earth["mask_iou"] == pytest.approx(near["mask_iou"], abs=0.002)
+    assert beyond["status"] == "invalid" and "from its origin" in beyond["note"]
+
+
 def test_a_pattern_that_matches_nothing_shows_itself_and_an_example(tiny):
     use(tiny, "assets/{scene}/{instance}.obj")
     with pytest.raises(InputError, match=r"\{scene\}/\{instance\}\.obj.*assets/a/chair_1\.obj"):
@@ -104,6 +126,8 @@ def test_a_sheet_names_files_and_their_up_axes(tiny):
     assert by_sheet[:2] == by_pattern[:2]
     assert by_sheet[2]["world_from_asset"][9] < 0 < by_pattern[2]["world_from_asset"][9]
     assert (by_sheet[3]["status"], by_sheet[3]["note"]) == ("missing", "no file b/gone.glb")
+    (warning,) = json.loads((tiny.results / "summary.json").read_text())["warnings"]
+    assert "do not exist" in warning and "b/gone.glb" in warning
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,8 @@ from objecttwin.errors import InputError
 from objecttwin.names import Names, some_of
 from objecttwin.study.fields import Vector
 
+_NEVER_MESHES = (".png", ".jpg", ".jpeg", ".webp", ".mtl")
+
 
 class SheetRow(TypedDict):
     instance: str
@@ -47,7 +49,8 @@ def assign(
     for instance in included:
         ids = {"domain": domain, "scene": scene, "instance": instance, "label": labels[instance]}
         files = matching(listing["files"], listing["pattern"], ids)
-        # `chair.*` also finds a mesh's materials and textures.
+        # `chair.*` also finds a mesh's materials and textures, or the crop that it was made from.
+        files = [file for file in files if not file.lower().endswith(_NEVER_MESHES)]
         files = [file for file in files if file.lower().endswith(MESH_SUFFIXES)] or files[:1]
         if len(files) > 1:
             paths = some_of((str(Path(listing["base"], file)) for file in files), 3)

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from objecttwin.assets.origins import flag_warnings
 from objecttwin.errors import InputError
 from objecttwin.layout import SUMMARY_FILE, job_name
+from objecttwin.names import some_of
 from objecttwin.stats.compute import cell_statistics, study_statistics
 from objecttwin.stats.controls_printout import headline_rows
 from objecttwin.steps.job import Job
@@ -125,6 +126,9 @@ def _warnings(
     for row in rows:
         if row["status"] == "invalid":
             yield f"{cell}: invalid asset for {row['scene']}/{row['instance']}: {row['note']}"
+    absent = [row["note"] for row in rows if row["status"] == "missing"]
+    if named := [note.removeprefix("no file ") for note in absent if note.startswith("no file ")]:
+        yield f"{cell}: these files of the sheet do not exist, and score 0: {some_of(named)}."
     if kept := sum(not (row["debris"] or "removed").startswith("removed") for row in rows):
         yield (
             f"{cell}: floaters or a floor slab stretch {kept} of the assets. See the `debris` "
