@@ -18,6 +18,8 @@ from objecttwin.text import read_text
 _SEPARATORS = ",;\t|"
 _MAX_TITLE_LINES = 100
 _WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xls", ".ods", ".numbers"}
+# Titles under which a column would choose rows. Were it ignored, every row would be kept.
+_LIKE_KEEP = re.compile(r"(in|ex)cluded?|kept|used?|select(ed)?|drop(ped)?|skip|ignored?|removed?")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 # Apostrophes before a formula sign are guarded too, so that removing one always restores the text.
 _FORMULA = re.compile(r"['\s]*[=+\-@]")
@@ -172,6 +174,7 @@ def _resembles(title: str, name: str) -> bool:
     typed, meant = _spelling(title), _spelling(name)
     return (
         re.split(r"[\W_]", title.casefold())[0] == meant
+        or (name == "keep" and bool(_LIKE_KEEP.fullmatch(typed)))
         or sorted(typed) == sorted(meant)
         or SequenceMatcher(None, typed[:100], meant).ratio() >= 0.8
     )

@@ -119,3 +119,22 @@ def test_freezing_anew_sets_the_old_scores_aside(tiny):
     tiny.run("inventory")
     assert not (tiny.results / "tables" / "gaps.csv").exists()
     assert (tiny.results / "outdated" / "tables" / "gaps.csv").exists()
+
+
+def test_results_inside_the_root_are_no_scene_and_hide_none(tiny):
+    for name in ("results", "second results", "runs/1", "b"):
+        tiny.results = tiny.folder / "captures" / name
+        assert {key[0] for key in inventory(tiny)} == {"a", "b"}
+
+
+@pytest.mark.parametrize("title", ["included", "Exclude"])
+def test_a_column_that_chooses_under_another_name_is_not_ignored(tiny, title):
+    use_sheet(tiny, f"scene,instance,{title}\na,chair_1,true\na,floor,false\n")
+    with pytest.raises(InputError, match=f"the column '{title}' looks like keep"):
+        tiny.run("inventory")
+
+
+def test_another_domains_rows_do_not_choose_for_this_one(tiny):
+    use_sheet(tiny, "domain,scene,instance\nRoom,a,chair_1\nhall,a,crate_1\n")
+    with pytest.raises(InputError, match="line 3: is for the domain 'hall'"):
+        tiny.run("inventory")

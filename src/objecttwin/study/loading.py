@@ -66,11 +66,14 @@ def _at_own_folder(name: str, domain: Domain) -> Domain:
 def _parse(path: Path) -> Any:
     parser = YAML(typ="safe", pure=True)
     parser.Constructor = _AsTyped
+    text = read_text(path)
     try:
-        return parser.load(read_text(path))
+        return parser.load(text)
     except (YAMLError, RecursionError, ValueError, TypeError, AssertionError) as error:
         mark = getattr(error, "problem_mark", None)
         problem = str(getattr(error, "problem", None) or error).splitlines()[0][:200]
+        if "\N{NO-BREAK SPACE}" in text:
+            problem += " (it holds no-break spaces, as copied from a web page: retype them)"
         raise InputError(
             f"{path}{f', line {mark.line + 1}' if mark else ''}: not valid YAML: {problem}. "
             "Give each key once, indent with spaces, and put single quotes round a value that "

@@ -4,7 +4,9 @@ from pathlib import Path
 from typing import TypedDict
 
 from objecttwin import captures
+from objecttwin.captures.folders import matches
 from objecttwin.errors import InputError
+from objecttwin.layout import Layout
 from objecttwin.names import Names, fold
 from objecttwin.sheets import read_sheet
 from objecttwin.study.domains import Domain
@@ -12,6 +14,12 @@ from objecttwin.text import read_text
 
 _YES = {"", "yes", "y", "true", "t", "1", "1.0", "x", "keep"}
 _NO = {"no", "n", "false", "f", "0", "0.0", "drop", "skip", "exclude"}
+# What a run or a check leaves, in a folder or in a folder of such folders.
+_EARLIER_RESULTS = [
+    str(mark)
+    for layout in (Layout(Path()), Layout(Path("*")))
+    for mark in (layout.plan("*").parent, layout.overlay("*", "*"))
+]
 
 
 class Choice(TypedDict):
@@ -23,6 +31,21 @@ class Choice(TypedDict):
     line: int
 
 
+def _is_no_scene(domain: Domain, name: str, results: Path) -> bool:
+    """A folder of `root` that holds results, boxes or predictions, and nothing of a capture."""
+    if domain.format not in ("frames", "polycam"):  # data sets know their scenes by name
+        return False
+    folder = domain.root / name
+    ours = (path.resolve() for path in (results, domain.boxes, domain.predictions) if path)
+    if not (
+        any(path.is_relative_to(folder.resolve()) for path in ours)
+        or any(matches(folder, pattern) for pattern in _EARLIER_RESULTS)
+    ):
+        return False
+    watched = captures.watched_paths(domain, name)
+    return not any(path.is_relative_to(folder) and path.exists() for path in watched)
+
+
 class Scenes:
     """A domain's scenes: all that its root holds, and those that are `used` or `excluded`."""
 
@@ -32,8 +55,7 @@ class Scenes:
             listed = captures.list_scenes(domain)
         except InputError as error:
             raise InputError(f"domains.{name}: {error}") from error
-        if results.resolve().parent == domain.root.resolve():
-            listed = [scene for scene in listed if scene != results.resolve().name]
+        listed = [scene for scene in listed if not _is_no_scene(domain, scene, results)]
         self._by_key = {captures.scene_key(domain, scene): scene for scene in listed}
         self._names = Names(listed)
         key = f"domains.{name}"
@@ -75,7 +97,13 @@ class Scenes:
         if sheet is None:
             return None
         by_scene: dict[str, list[Choice]] = {scene: [] for scene in self.used}
-        rows = read_sheet(sheet, ["scene", "instance"], ["label", "keep"])
+        rows = read_sheet(sheet, ["scene", "instance"], ["label", "keep", "domain"])
+        for row in rows:
+            if fold(row.cells.get("domain") or self.name) != fold(self.name):
+                raise InputError(
+                    f"{sheet}, line {row.line}: is for the domain {row.cells['domain']!r}, not "
+                    f"{self.name!r}. Give each domain a sheet of its own."
+                )
         marks = {fold(row.cells.get("keep", "")) for row in rows}
         if "" in marks and marks & (_YES - {""}):
             line = next(row.line for row in rows if not row.cells["keep"])
