@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from support.planted_orientations import angle_deg, plant, textured_chair
+from support.random_clip import save_random_clip
 from support.tiny_study import TinyStudy
 
 from objecttwin import encoders
@@ -53,18 +54,8 @@ def dino(transformers):
 @pytest.fixture(scope="module")
 def random_clip(transformers, tmp_path_factory):
     """A small model of CLIP's design with random weights, and its folder."""
-    transformers.set_seed(0)
-    tower = {"hidden_size": 16, "intermediate_size": 32, "num_attention_heads": 2}
-    config = transformers.CLIPConfig(
-        text_config=tower | {"num_hidden_layers": 1},
-        vision_config=tower | {"num_hidden_layers": 2, "image_size": 32, "patch_size": 8},
-        projection_dim=12,
-    )
-    model, folder = transformers.CLIPModel(config).eval(), tmp_path_factory.mktemp("random")
-    model.save_pretrained(folder)
-    preprocessing = {"crop_size": 32, "image_mean": [0.4, 0.5, 0.6], "image_std": [0.2, 0.3, 0.4]}
-    (folder / "preprocessor_config.json").write_text(json.dumps(preprocessing))
-    return model, folder
+    folder = tmp_path_factory.mktemp("random")
+    return save_random_clip(folder), folder
 
 
 @pytest.fixture
