@@ -8,7 +8,6 @@ from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.moments import centroid, face_areas
 from objecttwin.geometry.sampling import sample_surface
 from objecttwin.scene_bench import starts
-from objecttwin.scene_bench.boxes import Body
 from objecttwin.scene_bench.icp import Icp, Side
 from objecttwin.scene_bench.nearest import Triangles
 from objecttwin.scene_bench.scene import Scene
@@ -18,7 +17,7 @@ from objecttwin.scene_bench.settings import Settings
 _LEAST_POINTS_AN_OBJECT = 4
 # A cost that rounding to single precision can explain.
 _EXACT = 2e-5
-_FINALISTS = 4
+_FINALISTS = 3
 
 
 class _Sampled:
@@ -43,7 +42,8 @@ class _Sampled:
 
     def _sample(self, moment: int, count: float, seed: int) -> Floats:
         areas = np.array([one.sum() for one in self._areas[moment]])
-        counts = np.maximum(np.rint(count * areas / areas.sum()), _LEAST_POINTS_AN_OBJECT)
+        sizes = np.sqrt(areas)  # by area, a floor would take nearly every point
+        counts = np.maximum(np.rint(count * sizes / sizes.sum()), _LEAST_POINTS_AN_OBJECT)
         return np.concatenate(
             [
                 sample_surface(mesh, int(count), seed).points
@@ -77,8 +77,8 @@ class _Sampled:
         return by_face, by_face[self._surfaces[0].nearest(self._points[0])[1]]
 
 
-def align(truth: Scene, prediction: Scene, true_body: Body, settings: Settings) -> Floats:
-    """`truth_from_prediction`. `true_body` is the whole truth at its first moment."""
+def align(truth: Scene, prediction: Scene, turns: Floats, settings: Settings) -> Floats:
+    """`truth_from_prediction`. `turns` are (n, 3, 3) rotations worth starting from."""
     if settings.alignment == "none":
         return np.eye(4)
     may_scale = settings.alignment == "similarity"
@@ -92,9 +92,6 @@ def align(truth: Scene, prediction: Scene, true_body: Body, settings: Settings) 
 
     vertices = prediction.wholes[0].vertices
     scale = true.radius / predicted.radius if may_scale else 1.0
-    turns = starts.turns_by_boxes(
-        true_body, Body(vertices, settings.min_thickness * prediction.size)
-    )
     turns = np.concatenate([np.eye(3)[None], turns])
     tried = np.concatenate(
         [
@@ -104,14 +101,16 @@ def align(truth: Scene, prediction: Scene, true_body: Body, settings: Settings) 
             starts.similarities(turns, np.full(len(turns), scale), predicted.centre, true.centre),
         ]
     )
-    exact = tried[few.costs(tried) < _EXACT]
+    costs = few.costs(tried)
+    exact, best_start = tried[costs < _EXACT], tried[[costs.argmin()]]
     if len(exact) and len(exact := exact[full.costs(exact) < _EXACT]):
         return _best_coloured(exact, full, true, predicted)
 
     rough = Icp(true.rough_side(sparse), predicted.rough_side(sparse), may_scale)
-    tried, costs = rough.run(tried, 5, is_rough=True)
+    tried, costs = rough.run(tried, 4, is_rough=True)
     tried = starts.distinct(tried[np.argsort(costs, kind="stable")], 0.1)[:_FINALISTS]
-    tried, _ = some.run(tried, 6)
+    # Rough steps would spoil a start that is exact for all but a missing or extra object.
+    tried, _ = some.run(np.concatenate([best_start, tried]), 5)
     return full.run(tried[[full.costs(tried).argmin()]], 20)[0][0]
 
 

@@ -12,7 +12,10 @@ from numba import njit
 
 from objecttwin.geometry.arrays import Floats, Indices
 
-_LEVELS = 30
+_LEVELS = 28
+# By this level a cell is a quarter of a degree wide, and a sixth as many are followed. A long or
+# flat body gets there later, since its volume has narrow valleys.
+_FINE_LEVEL = 8
 # A cell must promise this share of the volume to be searched.
 _GAIN = 1e-8
 
@@ -112,9 +115,12 @@ def least_axes(points: Floats, faces: Indices, most_cells: int) -> Floats:
     neighbours = (both % len(points)).astype(np.int32)
     corners = np.array(list(np.ndindex(2, 2, 2))) * 2.0 - 1
 
-    best, volume = np.eye(3), float(np.ptp(points, axis=0).prod())
+    sides = np.ptp(points, axis=0)
+    best, volume = np.eye(3), float(sides.prod())
+    fine_level = _FINE_LEVEL + 3 * int(math.log2(sides.max() / sides.min()))
     gibbs, ends, half = np.zeros((1, 3)), np.zeros((1, 6), np.int32), math.tan(math.pi / 8)
-    for _ in range(_LEVELS):
+    for level in range(_LEVELS):
+        most_cells //= 6 if level == fine_level else 1
         half /= 2
         gibbs, ends = (gibbs[:, None] + half * corners).reshape(-1, 3), ends.repeat(8, axis=0)
         found = np.empty((len(gibbs), 11))

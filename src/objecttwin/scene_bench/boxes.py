@@ -1,5 +1,6 @@
 """Boxes round points, and their exact intersection over union."""
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,7 +9,7 @@ from scipy.spatial import ConvexHull
 
 from objecttwin.geometry.arrays import Floats, Indices
 from objecttwin.geometry.footprint import outline, smallest_rectangle_angle_rad
-from objecttwin.geometry.transforms import unit, yaw
+from objecttwin.geometry.transforms import transform_points, unit, yaw
 from objecttwin.scene_bench.box_search import least_axes
 
 # Boxes whose volumes are within this share of each other are both the least.
@@ -58,6 +59,15 @@ class Body:
             used, faces = np.unique(hull.simplices, return_inverse=True)
             self.points, self._faces = points[used], faces.reshape(-1, 3).astype(np.int32)
 
+    def moved(self, similarity: Floats, thickness: float) -> "Body":
+        """With its hull and its least box, which a similarity keeps, already found."""
+        body = copy(self)
+        body.points, body._thickness = transform_points(similarity, self.points), thickness
+        body._axes = unit(along(similarity[:3, :3], self._axes))
+        vars(body).pop("aligned", None)
+        vars(body).pop("oriented", None)
+        return body
+
     def box(self, axes: Floats) -> Box:
         own = along(axes, self.points)
         low, high = own.min(axis=0), own.max(axis=0)
@@ -70,15 +80,19 @@ class Body:
     @cached_property
     def oriented(self) -> Box:
         """The box of least volume; for flat points, that of least area."""
+        return self.box(self._axes)
+
+    @cached_property
+    def _axes(self) -> Floats:
         centred = self.points - self.points[0]
         if self._faces is None:
-            return self.box(self._resting_on(self._frame, centred))
+            return self._resting_on(self._frame, centred)
         # Most things' boxes rest on the hull's largest face, and a good start prunes the search.
         a, b, c = corners = centred[self._faces.T]
         largest = (np.cross(b - a, c - a) ** 2).sum(axis=1).argmax()
         start = self._resting_on(frames_of(corners[None, :, largest])[0], centred)
         turn = least_axes(np.ascontiguousarray(along(start, centred)), self._faces, _MOST_CELLS)
-        return self.box(np.einsum("ij,jk->ik", turn, start))
+        return np.einsum("ij,jk->ik", turn, start)
 
     def _resting_on(self, frame: Floats, points: Floats) -> Floats:
         """The frame, turned about its third axis to the smallest rectangle."""

@@ -2,19 +2,20 @@
 
 import json
 import math
-import struct
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from objecttwin.assets.files.appearance import Appearance, Material, linear_from_srgb
+from objecttwin.assets.files.gltf.writing import Node, write_glb
 from objecttwin.demo import furniture
 from objecttwin.demo.shapes import Shape
 from objecttwin.errors import InputError
 from objecttwin.files import write_json
 from objecttwin.geometry.arrays import Floats
-from objecttwin.geometry.transforms import affine, compose, yaw
+from objecttwin.geometry.transforms import affine, compose, transform_points, yaw
 from objecttwin.scene_bench.blender import GLTF_FROM_BLENDER
 from objecttwin.scene_bench.dataset import METADATA, TRUTH
 from objecttwin.store.digests import file_digest
@@ -35,7 +36,7 @@ class Thing(NamedTuple):
     travel: Floats  # over one second
 
 
-def ensure_example(root: Path, n_samples: int = 6) -> Path:
+def ensure_example(root: Path) -> Path:
     """Returns the track manifest. Every third scene moves."""
     if (root / _MARKER).exists() and (root / _MANIFEST).exists():
         return root / _MANIFEST
@@ -44,7 +45,7 @@ def ensure_example(root: Path, n_samples: int = 6) -> Path:
     root.mkdir(parents=True, exist_ok=True)
     (root / _MARKER).touch()
     lines = []
-    for number in range(n_samples):
+    for number in range(6):
         rng, moves = np.random.default_rng(number), number % 3 == 2
         sample = f"{'moving' if moves else 'still'}_{number}"
         things = furnish(rng, moves)
@@ -89,57 +90,15 @@ def reconstruct(
 
 
 def write_scene(folder: Path, things: Sequence[Thing]) -> Path:
-    """A GLB, written here since trimesh writes no animation."""
-    parts: dict[str, list[Any]] = {
-        key: [] for key in ("nodes", "meshes", "accessors", "bufferViews")
-    }
-    binary, channels, samplers = bytearray(), [], []
-
-    def add(kind: str, **item: Any) -> int:
-        parts[kind].append(item)
-        return len(parts[kind]) - 1
-
-    def accessor(values: Any, dtype: str = "<f4") -> int:
-        rows = np.asarray(values, dtype)
-        view = add("bufferViews", buffer=0, byteOffset=len(binary), byteLength=rows.nbytes)
-        binary.extend(rows.tobytes())
-        ends = {"min": rows.min(axis=0).tolist(), "max": rows.max(axis=0).tolist()}
-        kinds = {"type": "VEC3" if rows.shape[1] == 3 else "SCALAR", "count": len(rows)}
-        component = 5126 if dtype == "<f4" else 5125
-        return add("accessors", bufferView=view, componentType=component, **kinds, **ends)
-
-    materials: list[Any] = []
+    nodes = []
     for name, shape, travel in things:
-        primitives = []
-        for piece in shape.transformed(GLTF_FROM_BLENDER).by_color():
-            mesh, linear = piece.mesh(), ((piece.colors[0] / 255) ** 2.2).tolist()
-            indices = accessor(mesh.faces.reshape(-1, 1), "<u4")
-            points = {"POSITION": accessor(mesh.vertices)}
-            primitives.append(
-                {"attributes": points, "indices": indices, "material": len(materials)}
-            )
-            matte = {"baseColorFactor": [*linear, 1], "metallicFactor": 0}
-            materials.append({"pbrMetallicRoughness": matte})
-        node = add("nodes", name=name, mesh=add("meshes", primitives=primitives))
-        if travel.any():
-            path = [np.zeros(3), (GLTF_FROM_BLENDER[:3, :3] * travel).sum(axis=1)]
-            channels.append(
-                {"sampler": len(samplers), "target": {"node": node, "path": "translation"}}
-            )
-            samplers.append({"input": accessor([[0], [1]]), "output": accessor(path)})
-    described = parts | {
-        "asset": {"version": "2.0"},
-        "scenes": [{"nodes": list(range(len(things)))}],
-        "materials": materials,
-        "buffers": [{"byteLength": len(binary)}],
-        **({"animations": [{"channels": channels, "samplers": samplers}]} if channels else {}),
-    }
-    text = json.dumps(described).encode()
-    text += b" " * (-len(text) % 4)
-    chunks = struct.pack("<I4s", len(text), b"JSON") + text
-    chunks += struct.pack("<I4s", len(binary), b"BIN\0") + binary
-    folder.mkdir(parents=True, exist_ok=True)
-    (path_out := folder / "scene.glb").write_bytes(
-        struct.pack("<4sII", b"glTF", 2, 12 + len(chunks)) + chunks
-    )
-    return path_out
+        colours, numbers = np.unique(shape.colors, axis=0, return_inverse=True)
+        surface = Appearance(
+            shape.mesh().transformed(GLTF_FROM_BLENDER),
+            face_materials=numbers.repeat(2).astype(np.int32),
+            materials=tuple(Material(tuple(one)) for one in linear_from_srgb(colours).tolist()),
+        )
+        travel_m = tuple(transform_points(GLTF_FROM_BLENDER, travel[None])[0])
+        nodes.append(Node(name, surface, travel_m=travel_m if travel.any() else None))
+    write_glb(folder / "scene.glb", nodes)
+    return folder / "scene.glb"

@@ -16,8 +16,9 @@ from objecttwin.scene_bench.nearest import Triangles
 from objecttwin.scene_bench.starts import moved, similarities
 
 # Lengths here are shares of the truth's radius.
-_REACH = 0.2
-_SETTLED = 1e-9
+_REACH = 0.1
+# A step is not worth taking below this length, plus this share of the cost.
+_SETTLED, _SLIGHT = 1e-9, 0.004
 _DAMPING = 1e-7
 
 
@@ -68,7 +69,7 @@ class Icp:
         costs, steps = self._step(best, np.full(len(best), _REACH), is_rough)
         for _ in range(rounds):
             lengths = np.abs(steps).max(axis=1)
-            if not (going := np.flatnonzero(lengths > _SETTLED)).size:
+            if not (going := np.flatnonzero(lengths > _SETTLED + _SLIGHT * costs)).size:
                 break
             tried = self._applied(best[going], steps[going])
             new_costs, new_steps = self._step(tried, lengths[going], is_rough)
