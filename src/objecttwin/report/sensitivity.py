@@ -46,7 +46,7 @@ def section(results: Results) -> Section | None:
     if rankings:
         caption = "Paired MaskIoU, A minus B,"
         shown += [_table(results, "sensitivity_rankings", caption, "difference", rankings)]
-    lead = " ".join([*verdict_lines(tables, in_detail=False), _KEY])
+    lead = " ".join([*map(str.strip, verdict_lines(tables)), _KEY])
     return Section("sensitivity", "Sensitivity", lead, figure, shown)
 
 

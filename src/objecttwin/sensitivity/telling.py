@@ -42,7 +42,7 @@ def _subject(row: Mapping[str, Any]) -> str:
     return f"{row['domain']}: " + " over ".join(pair if is_first_ahead else pair[::-1])
 
 
-def verdict_lines(tables: Mapping[str, list[Row]], *, in_detail: bool = True) -> Iterator[str]:
+def verdict_lines(tables: Mapping[str, list[Row]]) -> Iterator[str]:
     """Of MaskIoU at `anchor`; the other measures are only counted."""
     for name, noun in (
         ("variant_gaps", "gaps keep their sign"),
@@ -59,10 +59,13 @@ def verdict_lines(tables: Mapping[str, list[Row]], *, in_detail: bool = True) ->
             f"{_n_steady(main)} of {len(main)} MaskIoU {noun} under every variant that was run "
             f"({_n_steady(others)} of {len(others)} for coverage and depth)."
         )
-        if in_detail:
-            details = [f"  {line}" for claim in main if (line := _doubts(claim))]
-            yield from details[:_SHOWN]
-            yield from [f"  and {len(details) - _SHOWN} more"] if len(details) > _SHOWN else []
+        worst_first = sorted(main, key=lambda claim: _n_steady([claim]))
+        details = [f"  {line}" for claim in worst_first if (line := _doubts(claim))]
+        yield from details[:_SHOWN]
+        if len(details) > _SHOWN:
+            yield f"  The table has {len(details) - _SHOWN} more such."
+        if n_unclear := sum(not claim[0]["primary_is_clear"] for claim in main):
+            yield f"  For {n_unclear} of them, the primary run itself does not rule out 0."
     yield from _limits(tables["variants"])
 
 
@@ -83,8 +86,6 @@ def _doubts(rows: Sequence[Row]) -> str | None:
         for verdict, words in _TOLD.items()
         if (names := [row["variant"] for row in rows if row["verdict"] == verdict])
     ]
-    if not rows[0]["primary_is_clear"]:
-        parts.append("it is not clear of 0 in the primary run")
     population = f" ({rows[0]['population']})" if "population" in rows[0] else ""
     return f"{_subject(rows[0])}{population}: {'; '.join(parts)}." if parts else None
 

@@ -42,9 +42,8 @@ class Twin:
         self._scored, self._folder = scored, folder
         self.lines: list[str] = []
         # The digests of what we wrote, to tell it from what the user has edited or added.
-        self._manifest = {"format_version": FORMAT_VERSION, "picks": None, "scenes": {}} | (
-            read_json_or_none(folder / _MANIFEST, FORMAT_VERSION) or {}
-        )
+        self._manifest: dict[str, Any] = {"picks": None, "scenes": {}}
+        self._manifest |= read_json_or_none(folder / _MANIFEST, FORMAT_VERSION) or {}
 
     def warn(self, warnings: list[str]) -> None:
         self.lines += [f"Warning: {warning}" for warning in warnings]
@@ -78,7 +77,8 @@ class Twin:
         captures = {place: raw_capture(self._scored, *place) for place in scenes if with_scan}
         for stale in ("transforms.csv", "transforms.parquet"):  # in case this stops halfway
             (self._folder / stale).unlink(missing_ok=True)
-        rows, written = [], {}
+        rows: list[dict[str, Any]] = []
+        written = {}
         with progress_bar("Exporting scenes") as show:
             for done, (place, own) in enumerate(scenes.items()):
                 show(done, len(scenes))
@@ -87,7 +87,7 @@ class Twin:
                 if self._write_scene(name, own_rows, captures.get(place)):
                     written[name] = file_digest(self._folder / name)
                 rows += own_rows.values()
-        for name, digest in dict(self._manifest["scenes"]).items():
+        for name, digest in self._manifest["scenes"].items():
             path = self._folder / name
             is_ours = path.resolve().is_relative_to(self._folder.resolve())
             if name not in written and is_ours and digest_if_readable(path) == digest:
@@ -97,7 +97,7 @@ class Twin:
         self.lines.append(f"Transforms: {self._folder / 'transforms.csv'}")
 
     def _remember(self, **parts: Any) -> None:
-        self._manifest |= parts
+        self._manifest |= parts | {"format_version": FORMAT_VERSION}
         write_json(self._folder / _MANIFEST, self._manifest, indent=1)
 
     def _candidate(self, key: Key, generator: str) -> Candidate:
@@ -116,7 +116,7 @@ class Twin:
         domain, scene, instance = key
         index = self._scored.index(domain, scene)
         turn = gltf_from_world(np.array(index.record["up"]))
-        row = {"domain": domain, "scene": scene, "instance": instance}
+        row: dict[str, Any] = {"domain": domain, "scene": scene, "instance": instance}
         row |= {"label": index.labels[instance], "gltf_from_world": turn.ravel().tolist()}
         if pick is None:
             return row | {"status": "missing", "note": "none was picked"}

@@ -79,7 +79,7 @@ def _faces_of(piece: Mesh, whole: Mesh, marks_m: KDTree, tolerance_m: float) -> 
     count = min(int(face_areas(piece).sum() / (tolerance_m / 8) ** 2) + 1, _MAX_SAMPLES)
     surface = KDTree(np.vstack([sample_surface(piece, count).points, piece.vertices]))
     is_near = np.isfinite(surface.query(whole.vertices, distance_upper_bound=tolerance_m / 2)[0])
-    return is_near[whole.faces].all(axis=1)
+    return np.asarray(is_near[whole.faces].all(axis=1))
 
 
 def _marks(mesh: Mesh) -> Floats:
