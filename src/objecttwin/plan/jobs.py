@@ -44,7 +44,8 @@ def settle(
         and receipt.get("stamp") == stamp(receipt.get("watched", []), layout.root)
     )
     token = old["token"] if is_done or (is_same and not was_done) else uuid.uuid4().hex
-    if token != old.get("token"):
+    # Asked for a table by its path, and with no record of its own, Snakemake goes by mtimes alone.
+    if token != old.get("token") or (not is_done and layout.tables_of(name)):
         write_json(layout.plan(name), {"format_version": FORMAT_VERSION, "token": token, **plan})
     if not is_done:
         layout.receipt(name).unlink(missing_ok=True)
