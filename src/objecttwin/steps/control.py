@@ -152,12 +152,13 @@ class _Scene:
         asset = next((files[key] for key in files if key.startswith("asset")), None)
         asset_or_baseline = asset or self.scored["task"]["settings"]["baseline"]
         in_colour = self.control.uses_colour
-        for key, path in files.items():
+        surface = scored_surface(instance, asset_or_baseline, self.anchored(name), in_colour)
+        for key, path in files.items():  # after reading, so that no change can come between
             if digest_if_readable(path) != lineage["recipe"]["inputs"][key]:
                 raise InputError(f"{path} has changed since it was scored. Run again.")
         return make_case(
             instance,
-            scored_surface(instance, asset_or_baseline, self.anchored(name), in_colour),
+            surface,
             {key: np.reshape(matrix, (4, 4)) for key, matrix in self.starts(name).items()},
             self.control.is_bound,
             source_images(self.index, instance) if in_colour else None,
