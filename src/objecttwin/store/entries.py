@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from objecttwin.errors import Mishap
 from objecttwin.files import copy_unless_there, read_json_or_none, write_json
 from objecttwin.store.code import Code
 from objecttwin.store.digests import folder_digests, json_digest
@@ -57,7 +58,13 @@ class Store:
         record = {"format_version": FORMAT_VERSION, "results": str(results.resolve())}
         path = self.root / USERS / f"{json_digest(record)[:16]}.json"
         if read_json_or_none(path, FORMAT_VERSION) != record:
-            write_json(path, record)
+            try:
+                write_json(path, record)
+            except PermissionError as error:
+                raise Mishap(
+                    f"{path.parent}: cannot be written. To share a store, its users need one "
+                    "group, `chmod -R g+w` on it, and `umask 002`."
+                ) from error
 
     def has(self, recipe: Recipe) -> bool:
         return _intact(recipe, self._home(recipe)) is not None

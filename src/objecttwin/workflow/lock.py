@@ -18,7 +18,8 @@ def hold_lock(work: Path) -> IO[str]:
         file = (work / "lock").open("a")
     except OSError as error:
         raise InputError(
-            f"{work.parent}: cannot be written ({error.strerror}). Choose another results folder."
+            f"{work.parent}: cannot be written ({error.strerror}). Get the right to write there, "
+            "or choose another results folder."
         ) from error
     try:
         fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
