@@ -24,6 +24,12 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+def clear_partials(folder: Path) -> None:
+    """What a killed job left, in a folder that no other job is writing to."""
+    for path in folder.rglob(".*.partial"):
+        path.unlink()
+
+
 def copy_unless_there(source: Path, destination: Path, sha256: str) -> None:
     if digest_if_readable(destination) != sha256:
         with replacing(destination) as temporary:

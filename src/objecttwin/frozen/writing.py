@@ -61,14 +61,14 @@ def _write_instance(folder: Path, frozen: Frozen) -> dict[str, Any]:
         faces=instance.scan.faces,
         **{f"support_{view.frame}": np.packbits(view.support) for view in instance.views},
     )
-    for name, pixels, options in (
-        (crop_file, frozen.crop.cutout, {"format": "PNG", "compress_level": 3}),
-        (photograph_file, frozen.photograph, {"format": "JPEG", "quality": 95}),
+    for name, pixels, kind, options in (
+        (crop_file, frozen.crop.cutout, "PNG", {"compress_level": 3}),
+        (photograph_file, frozen.photograph, "JPEG", {"quality": 95}),
     ):
         if not (folder / name).exists():
             (folder / name).parent.mkdir(exist_ok=True)
             # Given a path, Pillow takes a JPEG's short last write, on a full disk, for a whole one.
-            Image.fromarray(pixels).save(encoded := io.BytesIO(), **options)
+            Image.fromarray(pixels).save(encoded := io.BytesIO(), kind, **options)
             (folder / name).write_bytes(encoded.getvalue())
     return {
         "arrays": arrays_file,

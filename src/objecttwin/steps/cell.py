@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from objecttwin.assets.origins import flag_warnings
 from objecttwin.errors import InputError
+from objecttwin.files import clear_partials
 from objecttwin.layout import SUMMARY_FILE, job_name
 from objecttwin.names import some_of
 from objecttwin.stats.compute import cell_statistics, study_statistics
@@ -48,6 +49,7 @@ def run(job: Job) -> list[Path]:
         if not task["may_be_empty"]:
             raise InputError(nothing_found)
     folder = job.layout.cell(*cell)
+    clear_partials(folder)
     entry.publish(folder)
     warnings = list(_warnings(*cell, rows, nothing_found is not None))
     warnings += flag_warnings("/".join(cell), flagged)

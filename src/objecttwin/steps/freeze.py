@@ -10,7 +10,7 @@ from objecttwin.assets.origins import offered_so_far
 from objecttwin.captures import open_capture, watched_paths
 from objecttwin.captures.capture import Capture, Frame, Source, evenly_spaced
 from objecttwin.errors import InputError
-from objecttwin.files import copy_unless_there, read_json_or_none, write_json
+from objecttwin.files import clear_partials, copy_unless_there, read_json_or_none, write_json
 from objecttwin.frozen.adopting import require_settings, verified_files
 from objecttwin.frozen.contact_sheet import write_contact_sheet
 from objecttwin.frozen.format import FORMAT_VERSION, SCENE_FILE, STUDY_FILE
@@ -40,6 +40,7 @@ def run(job: Job) -> list[Path]:
     place = task["domain"], task["scene"]
     folder, crops_folder = layout.frozen(*place), layout.crops(*place)
     previous = job.previous_record()
+    clear_partials(folder)
     for name, digest in scene.files.items():
         copy_unless_there(scene.folder / name, folder / name, digest)
     _remove_dropped(folder, previous.get("outputs", {}), scene.files)

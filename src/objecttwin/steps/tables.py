@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from objecttwin.errors import InputError
+from objecttwin.files import clear_partials
 from objecttwin.layout import SUMMARY_FILE, job_name
 from objecttwin.outdated import set_aside
 from objecttwin.stats.compute import study_statistics
@@ -41,6 +42,7 @@ def run(job: Job) -> list[Path]:
     entry = job.cached(
         {"statistics": job.task["statistics"]}, inputs, lambda folder: _write(folder, job, cells)
     )
+    clear_partials(layout.tables)
     entry.publish(layout.tables)
     _set_aside_other_cells(job, cells)
     inventory = job.record_of("inventory")
