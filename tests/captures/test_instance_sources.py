@@ -153,7 +153,7 @@ def test_boxes_drawn_on_the_export_find_the_objects(written, tmp_path):
     expected = room.moved(Y_UP_FROM_Z_UP, WHOLE.vertices)
     np.testing.assert_allclose(scan.vertices, expected, atol=1e-6)
     bench = scan.visual.vertex_colors[room.surface().vertex_ids == room.LABELS.index("bench"), :3]
-    assert np.median(bench, axis=0).tolist() == [149, 4, 4]  # (200, 40, 40), made linear
+    assert np.median(bench, axis=0).tolist() == [147, 5, 5]  # sRGB (200, 40, 40), made linear
 
     def reopened(scan_pose):
         nodes = [(name, CUBE, CUBE_TRIANGLES, at) for name, at in drawn_boxes()]
