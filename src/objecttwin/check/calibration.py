@@ -22,6 +22,7 @@ class Calibration:
         self._domain, self._layout, self._findings = domain, layout, findings
         self._wanted: dict[str, Keys] = {}  # by scene; empty for one that is right as it is
         self._transforms: Keys = {}
+        self.tilted: set[str] = set()  # scenes whose `up` is in doubt
 
     def add(self, scene: Scene) -> None:
         findings, subject, agreement = self._findings, self._subject(scene), scene.agreement
@@ -94,6 +95,7 @@ class Calibration:
     def _check_level(self, scene: Scene) -> None:
         tilt = find_tilt(scene)
         if tilt:
+            self.tilted.add(scene.name)
             self._findings.warn(
                 self._subject(scene),
                 f"the {tilt.surface} is {tilt.angle_deg:.0f} degrees from level under this `up`.",

@@ -100,7 +100,10 @@ class StudyCheck:
         calibration.add(scene)
         labels = {instance.id: instance.label for instance in scene.inventory}
         ids = [instance.id for instance in scene.instances]
-        self._check_assets(domain, scene.name, labels, ids, self._instances(scene))
+        scored = self._instances(scene)
+        if scene.name in calibration.tilted:  # another axis for the assets would only offset that
+            scored = ((instance, None) for instance, _ in scored)
+        self._check_assets(domain, scene.name, labels, ids, scored)
 
     def _check_frozen(self, name: str, scene: str) -> None:
         domain = self._study.domains[name]
