@@ -6,8 +6,11 @@ import numpy as np
 import pytest
 import trimesh
 from scipy.spatial.transform import Rotation
-from support.planted import ANGULAR, Planted
+from support.frozen_shapes import frames_of, freeze
+from support.planted import ANGULAR, INTRINSICS, SHAPE, Planted
+from support.tiny_study import block, ring
 
+from objecttwin import render_depth
 from objecttwin.controls.interface import Context, Failure
 from objecttwin.controls.judging import Judge
 from objecttwin.controls.poses import cube_rotations, rotations, spread_rotations
@@ -77,6 +80,25 @@ def test_another_shape_keeps_a_shape_term_and_the_bounds_keep_their_limits(seed)
         assert 0.5 <= scales.min() <= scales.max() <= 2
         assert end == "best_stretch" or np.ptp(scales) < 1e-6
         assert np.linalg.norm(moved @ centroid - centroid) <= anchor.scan.extent / 2
+
+
+def test_a_bounds_anchor_beyond_the_centroids_reach_cannot_win():
+    """One post, with most of its area at the top in the scan and at the foot in the asset."""
+    post = [block((0.3, 0.3, 0.3), (0, 0, 1.05)), block((0.01, 0.01, 0.9), (0, 0, 0.45))]
+    feet = [block((0.02, 0.02, 0.1), (0, 0, 0.05))] * 600
+    scan, mesh = (join(parts) for parts in (post, post + feet))
+    piece, poses = Planted(0), ring(2)
+    depths_m = render_depth(scan.vertices, scan.faces, INTRINSICS, np.array(poses), SHAPE)
+    frames = frames_of(depths_m, poses, intrinsics=INTRINSICS, shape=SHAPE)
+    piece.instance = freeze(scan, frames).instance
+    placed, shape = piece.anchors(mesh), piece.instance.anchor.scan
+    centroid = np.linalg.solve(placed["anchor"], [*shape.centroid, 1])
+
+    def reach(world_from_asset):
+        return np.linalg.norm((world_from_asset - placed["anchor"]) @ centroid) / shape.extent
+
+    assert reach(placed["bounds_anchor"]) > 0.6
+    assert reach(piece.run("best_pose", mesh, placed).world_from_asset) <= 0.5
 
 
 def test_one_view_fit_finds_a_tilted_mesh_from_the_source_view_alone():

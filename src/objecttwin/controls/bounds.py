@@ -39,7 +39,8 @@ def best_fit(case: Case, context: Context, start: str, stretch: bool, effort: fl
     glance, coarse, fine = (search.merit(merit_of, px) for px in (GLANCE_PX, COARSE_PX, FINE_PX))
     # Growing all three together is a step of its own, since few random steps would do that.
     freedom = search.freedom(np.vstack([np.eye(3), np.ones(3) / 2]) if stretch else np.ones(3))
-    starts = search.poses_at(start, "bounds_anchor", "anchor")
+    # `bounds_anchor` can lie out of reach, as for a top-heavy scan and a bottom-heavy asset.
+    starts = freedom.confine(search.poses_at(start, "bounds_anchor", "anchor"))
     few_m, many_m = (sample_surface(case.scan, count).points for count in (100, 500))
     hypotheses = _hypotheses(starts, round((24 if stretch else 72) * effort))
     if not stretch:  # at a wrong rotation, growing only hides the misfit
