@@ -1,4 +1,5 @@
 PYTHON ?= python3
+BENCHMARKS ?= render study freeze planning controls cast_orient scene_bench
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements.lock
 
@@ -12,14 +13,23 @@ test: install .venv/.test
 
 install: .venv/.core
 
-# The heavy optional packages. Without them, the tests and benchmarks that need them are skipped.
+# The heavy optional packages. Without them, the tests that need them are skipped.
 extras: .venv/.test
-	$(INSTALL) -e '.[controls,open3d,slurm]'
+	$(INSTALL) -e '.[controls,hunyuan-cloud,open3d,slurm]'
 
 lint: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# All of them run, and any missed target fails. Choose some with BENCHMARKS="render study".
+bench: extras
+	@missed=0; for name in $(BENCHMARKS); do \
+		echo "== $$name"; $(BIN)/python benchmarks/$$name.py || missed=1; \
+	done; exit $$missed
+
+gpu: .venv/.test
+	$(BIN)/python benchmarks/gpu.py
 
 docs: install
 	$(BIN)/python -m objecttwin.study.reference
