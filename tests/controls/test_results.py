@@ -2,12 +2,17 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 from click.testing import CliRunner
+from support.auditing import Audit
 from support.tiny_study import TinyStudy, read_rows, run_in_process
 
 from objecttwin.cli import main
+from objecttwin.controls import hybrid
+from objecttwin.controls.interface import Pose
+from objecttwin.geometry.transforms import affine
 from objecttwin.layout import Layout
 from objecttwin.tables.names import STUDY_TABLES
 from objecttwin.workflow.outcome import outcome_text
@@ -148,6 +153,33 @@ def test_the_audit_notices_that_the_controls_have_changed(copy, controls):
     assert ("gate_iou_rise" if controls else "controls") in told.output
     copy.run()
     assert ask("audit", copy.results).exit_code == 0
+
+
+def test_recomputing_runs_the_searches_again(full):
+    told = Audit(full.results, "--recompute", 1).passes()
+    assert f"{len(full.table('instances'))} scores" in told.text
+    assert "largest difference is 0," in told.text
+
+
+@pytest.mark.parametrize("ran_elsewhere", [False, True])
+def test_recomputing_tells_of_a_pose_that_the_search_does_not_give(
+    tmp_path, monkeypatch, ran_elsewhere
+):
+    def other_poses(cases, settings, context):
+        return (Pose(affine(None, (0, 0, 0.1)) @ case.placed["anchor"]) for case in cases)
+
+    study = TinyStudy(tmp_path, scenes=["a"])
+    study.content["controls"] = ["hybrid"]
+    with monkeypatch.context() as patch:
+        patch.setattr(hybrid, "CONTROL", replace(hybrid.CONTROL, run=other_poses))
+        if ran_elsewhere:
+            patch.setattr("platform.node", lambda: "another host")
+        study.run()
+    told = Audit(study.results, "--recompute", 1)
+    if ran_elsewhere:
+        assert "2 scores of control/hybrid/room/a/made" in told.passes().section("Not checked")
+    else:
+        told.names("differs", study.results / "cells/room/made/instances.parquet")
 
 
 def test_the_sam_3d_meshes_are_mostly_misplaced(real_data, tmp_path):

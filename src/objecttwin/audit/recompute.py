@@ -22,7 +22,7 @@ from objecttwin.names import some_of
 from objecttwin.plan.jobs import settle
 from objecttwin.stats.compute import cell_statistics
 from objecttwin.stats.terms import MEASURES
-from objecttwin.steps import freeze, score
+from objecttwin.steps import control, freeze, score
 from objecttwin.steps.job import Job
 from objecttwin.store.digests import json_digest
 from objecttwin.study.model import SCAN
@@ -33,7 +33,9 @@ from objecttwin.tables.schemas import TABLES
 # Last-bit differences between machines can move a pixel or two across an edge.
 TOLERANCE = 0.002
 # Named one by one, so that a step that costs money is never run again.
-_STEPS = {"freeze": freeze.run, "score": score.run}
+_STEPS = {"freeze": freeze.run, "score": score.run, "control": control.run}
+# The controls that need no outside model.
+_SEARCHES = {"hybrid", "one_view_fit", "best_pose", "best_stretch"}
 _COMPARED = {
     "instances": ("status", "n_views", *MEASURES, "world_from_asset", "asset_sha256"),
     "gaps": ("n_instances", "n_scenes", "gap", "ci_low", "ci_high", "t_low", "t_high"),
@@ -58,8 +60,12 @@ def recompute(chain: Chain, present: Present, size: int, seed: int) -> None:
             by_scene[_place(link)].append(link)
         elif _place(link) in by_scene:
             findings.unchecked.append(f"recomputing {link.job}, whose assets are not here")
-    if chain.of_step("control"):
-        findings.unchecked.append("recomputing the pose controls, whose poses are taken as stored")
+    for link in chain.of_step("control"):
+        (name,), redone = link.task["controls"], by_scene.get(_place(link), [])
+        if name not in _SEARCHES:
+            findings.unchecked.append(f"recomputing {name}, whose rows are taken as stored")
+        elif link.after.keys() <= {one.job for one in redone}:
+            redone.append(link)
     rows = [row for links in by_scene.values() for row in work.scene(links)]
     for link in chain.of_step("cell"):
         work.cell(link, rows)
@@ -100,12 +106,28 @@ class _Recomputation:
                 self._copy_generated(link, layout)
                 settle(layout, job.name, job.task, [])
                 _STEPS[link.step](job)
-                rows += job.record_of(job.name).get("rows", {}).get("instances", [])
+                rows += self._comparable(link, job.record_of(job.name))
             folder = self.chain.layout.frozen(*place)
             old, new = (scene_lock(SceneIndex(one)) for one in (folder, layout.frozen(*place)))
         for pair in departures(old, new):
             self.chain.findings.fault("differs", folder, pair.told("is", "recomputes to"))
         return rows
+
+    def _comparable(self, link: Link, fresh: Mapping[str, Any]) -> list[dict[str, Any]]:
+        """Its rows. On another processor or code, a search may rightly end at another pose."""
+        rows: list[dict[str, Any]] = fresh.get("rows", {}).get("instances", [])
+        is_as_it_ran = link.run["host"] == fresh["run"]["host"] and link.code == fresh["code"]
+        if link.step != "control" or is_as_it_ran:
+            return rows
+        stored = self.chain.record(link.job)["rows"]["instances"]
+        poses = {row["instance"]: row["world_from_asset"] for row in stored}
+        same = [row for row in rows if row["world_from_asset"] == poses.get(row["instance"])]
+        if len(same) < len(rows):
+            self.chain.findings.unchecked.append(
+                f"{counted(len(rows) - len(same), 'score')} of {link.job}: it ran on another "
+                "machine or version, and its search ends at another pose here"
+            )
+        return same
 
     def _copy_generated(self, link: Link, scratch: Layout) -> None:
         """Generated assets are inputs here: they are scored again, never made again."""
