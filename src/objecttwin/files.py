@@ -1,15 +1,19 @@
 """Writing files so that a killed job or a full disk leaves the old one or the new, never a part."""
 
+import io
 import json
 import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from objecttwin.errors import InputError
 from objecttwin.store.digests import digest_if_readable
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 
 @contextmanager
@@ -34,6 +38,13 @@ def copy_unless_there(source: Path, destination: Path, sha256: str) -> None:
     if digest_if_readable(destination) != sha256:
         with replacing(destination) as temporary:
             shutil.copyfile(source, temporary)
+
+
+def write_image(path: Path, image: "Image", kind: str, **options: Any) -> None:
+    # Given a path, Pillow takes a JPEG's short last write, on a full disk, for a whole one.
+    image.save(encoded := io.BytesIO(), kind, **options)
+    with replacing(path) as temporary:
+        temporary.write_bytes(encoded.getvalue())
 
 
 def write_json(path: Path, value: Any, indent: int | None = None) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from objecttwin.files import replacing
+from objecttwin.files import write_image
 from objecttwin.frozen.index import SceneIndex
 
 _TILE_PX, _CAPTION_PX, _GAP_PX = 200, 38, 8
@@ -23,8 +23,7 @@ def write_contact_sheet(path: Path, index: SceneIndex) -> None:
         sheet.paste(_tile(index, instance), (_GAP_PX + column * step_x, _GAP_PX + row * step_y))
     if not index.instances:
         ImageDraw.Draw(sheet).text((_GAP_PX, _GAP_PX), "No instance is included.", "black")
-    with replacing(path) as temporary:
-        sheet.save(temporary, "JPEG", quality=90, subsampling=0)
+    write_image(path, sheet, "JPEG", quality=90, subsampling=0)
 
 
 def _tile(index: SceneIndex, instance: str) -> Image.Image:

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from objecttwin.captures.capture import DepthImage
 from objecttwin.geometry.arrays import Mask
 from objecttwin.geometry.camera import Camera
+from objecttwin.geometry.depth import DepthImage
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.protocol.anchor import Anchor
 from objecttwin.study.settings import Protocol

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from objecttwin.captures.capture import DepthImage
 from objecttwin.errors import InputError
 from objecttwin.frozen.format import SCENE_FILE
 from objecttwin.frozen.index import SceneIndex
 from objecttwin.frozen.instance import FrozenInstance, FrozenView
 from objecttwin.geometry.camera import Camera
+from objecttwin.geometry.depth import DepthImage
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.layout import Layout
 from objecttwin.names import Names, some_of

@@ -1,6 +1,5 @@
 """Writing a frozen scene."""
 
-import io
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from objecttwin.captures.capture import Instance
-from objecttwin.files import write_json
+from objecttwin.files import write_image, write_json
 from objecttwin.frozen.format import FORMAT_VERSION, SCENE_FILE, write_arrays
 from objecttwin.frozen.instance import FrozenView
 from objecttwin.protocol.freeze import Freezer, Frozen
@@ -66,10 +65,7 @@ def _write_instance(folder: Path, frozen: Frozen) -> dict[str, Any]:
         (photograph_file, frozen.photograph, "JPEG", {"quality": 95}),
     ):
         if not (folder / name).exists():
-            (folder / name).parent.mkdir(exist_ok=True)
-            # Given a path, Pillow takes a JPEG's short last write, on a full disk, for a whole one.
-            Image.fromarray(pixels).save(encoded := io.BytesIO(), kind, **options)
-            (folder / name).write_bytes(encoded.getvalue())
+            write_image(folder / name, Image.fromarray(pixels), kind, **options)
     return {
         "arrays": arrays_file,
         "views": [_write_view(folder, view) for view in instance.views],

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from objecttwin.errors import InputError
+from objecttwin.files import write_image
 from objecttwin.frozen.index import SceneIndex
 from objecttwin.layout import job_name
 from objecttwin.report.instances import Key, key_of
@@ -91,7 +92,7 @@ class _Scene:
             )
             sheet.save(folder / _ERRORS, compress_level=2)
         sheet = pictures.photographs(instance, images, surface, placements)
-        sheet.save(folder / _PHOTOGRAPHS, quality=80, subsampling=0)
+        write_image(folder / _PHOTOGRAPHS, sheet, "JPEG", quality=80, subsampling=0)
 
     def _surface(self, instance: "FrozenInstance", row: Row) -> "Appearance":
         from objecttwin.controls.cases import scored_surface
