@@ -8,8 +8,9 @@ from scipy.spatial.transform import Rotation
 from support.checking import change_depth
 from support.tiny_study import furniture, write_scene
 
-from objecttwin.captures.capture import DepthImage, Frame, Instance
+from objecttwin.captures.capture import Frame, Instance
 from objecttwin.errors import InputError
+from objecttwin.geometry.depth import DepthImage
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.protocol.agreement import FRAMES, scene_agreement
 from objecttwin.study.settings import Protocol

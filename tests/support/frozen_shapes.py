@@ -4,7 +4,8 @@ import numpy as np
 from support.tiny_study import INTRINSICS, SHAPE, ring
 
 from objecttwin import render_depth
-from objecttwin.captures.capture import DepthImage, Frame, Instance
+from objecttwin.captures.capture import Frame, Instance
+from objecttwin.geometry.depth import DepthImage
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.protocol.freeze import Freezer
 from objecttwin.protocol.scoring import Scorer

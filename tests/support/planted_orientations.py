@@ -10,10 +10,10 @@ from scipy.spatial.transform import Rotation
 from support.tiny_study import Y_UP_FROM_Z_UP, chair
 
 from objecttwin.assets.files.appearance import Appearance, Material
-from objecttwin.captures.capture import DepthImage
 from objecttwin.controls.interface import Case, SourceImages
 from objecttwin.frozen.instance import FrozenView
 from objecttwin.geometry.camera import Camera
+from objecttwin.geometry.depth import DepthImage
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import affine, invert
 from objecttwin.protocol.anchor import freeze_anchor

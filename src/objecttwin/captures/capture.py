@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from objecttwin.geometry.arrays import Floats, Floats32, Pixels
+from objecttwin.geometry.arrays import Floats, Pixels
+from objecttwin.geometry.depth import DepthImage
 from objecttwin.geometry.mesh import Mesh
 
 T = TypeVar("T")
@@ -25,17 +25,6 @@ class Source:
 
 def whole_files(paths: Iterable[Path]) -> tuple[Source, ...]:
     return tuple(map(Source, paths))
-
-
-@dataclass(frozen=True, eq=False)
-class DepthImage:
-    """Camera z as it was recorded: (h, w) uint16 or float32, finite, and 0 where not measured."""
-
-    values: NDArray[Any]
-    units_per_m: float
-
-    def metres(self) -> Floats32:
-        return np.divide(self.values, self.units_per_m, dtype=np.float32)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,9 +7,10 @@ from functools import partial
 import numpy as np
 
 from objecttwin.captures.cameras import invert_poses, opencv_cameras
-from objecttwin.captures.capture import DepthImage, Frame, Source
+from objecttwin.captures.capture import Frame, Source
 from objecttwin.errors import InputError
 from objecttwin.geometry.camera import resize_intrinsics
+from objecttwin.geometry.depth import DepthImage
 from objecttwin.geometry.transforms import affine
 from objecttwin.study.domains import BaseDomain, DatasetDomain, FramesDomain, TrackedDomain
 

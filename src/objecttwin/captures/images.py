@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from objecttwin.captures.capture import DepthImage
 from objecttwin.errors import InputError
 from objecttwin.geometry.arrays import Pixels
+from objecttwin.geometry.depth import DepthImage
 from objecttwin.limits import MAX_PIXELS
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from objecttwin.captures.cameras import checked_intrinsics, finite_rigid, pinhole, pose_matrices
-from objecttwin.captures.capture import DepthImage, Frame, Scan, Source, whole_files
+from objecttwin.captures.capture import Frame, Scan, Source, whole_files
 from objecttwin.captures.folders import by_number, find, matches, subfolders
 from objecttwin.captures.images import image_shape, read_color, read_depth
 from objecttwin.captures.labels import NO_INSTANCES
@@ -17,6 +17,7 @@ from objecttwin.captures.scan_files import load_scan, mesh_sources
 from objecttwin.errors import InputError
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import resize_intrinsics
+from objecttwin.geometry.depth import DepthImage
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import invert
 from objecttwin.study.domains import PolycamDomain

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from objecttwin.captures.capture import DepthImage, Frame, Instance, evenly_spaced
+from objecttwin.captures.capture import Frame, Instance, evenly_spaced
 from objecttwin.errors import InputError
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import NEAR_PLANE_M, project
+from objecttwin.geometry.depth import DepthImage
 from objecttwin.geometry.sampling import sample_surface
 from objecttwin.study.settings import Protocol
 
