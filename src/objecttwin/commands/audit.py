@@ -8,6 +8,7 @@ import click
 
 from objecttwin.commands import options
 from objecttwin.errors import InputError
+from objecttwin.layout import BENCH
 
 _EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -64,6 +65,10 @@ def audit(
     locked = read_lock(lock) if lock else {}
     other = Chain(compare, Findings()) if compare else None
     chain = Chain(results, findings := Findings())
+    if chain.of_step(BENCH) and any(
+        (study, cell, instance, recompute, lock, write_lock, other, crate)
+    ):
+        raise InputError(f"{results} is a scene benchmark's. Give only --store or --skip-inputs.")
     present = Present(chain, study)
     verify(chain, present, store, skip_inputs)
     try:
