@@ -72,6 +72,22 @@ def test_two_runs_that_share_a_store_pay_once(study, tasks, tmp_path):
     assert [*tasks.charged.values()] == [1, 1]
 
 
+def test_programs_take_turns_on_the_gpu(study):
+    (study.folder / "mesh.glb").write_bytes(MESH)
+    script = 'echo in >> turns.txt; sleep 0.2; cp mesh.glb "$1"; echo out >> turns.txt'
+    command = ["sh", "-c", script, "{image}", "{output}"]
+    for seed in (1, 2):
+        settings = {"service": "command", "command": command, "gpu": True, "seed": seed}
+        study.content["generators"][f"g{seed}"] = settings
+    study.run("inventory")
+    planner = Planner(study.file, Layout(study.results))
+    jobs = [planner.generate("room", "a", name) for name in ("g1", "g2")]
+    start = [sys.executable, "-m", "objecttwin.steps", study.results]
+    processes = [subprocess.Popen([*start, job.name, job.token, "1"]) for job in jobs]
+    assert [one.wait(120) for one in processes] == [0, 0]
+    assert (study.folder / "turns.txt").read_text().split() == ["in", "out"] * 4
+
+
 def test_under_snakemake(study, tasks, edits, monkeypatch):
     study.use("made", "tripo", tasks)
     study.complete_with(edits)

@@ -96,13 +96,41 @@ def test_an_error_may_be_declared_a_failure_but_a_time_limit_never(study):
     (trouble := study.folder / "trouble.py").write_text("time.sleep(60)")
     with pytest.raises(InputError, match="stopped after time_limit_s"):
         study.run()
-    trouble.write_text("sys.exit(3)")
     settings["time_limit_s"] = 60
+    trouble.write_text("sys.exit(137)")  # a shell's word for a program killed for its memory
+    with pytest.raises(InputError, match="status 137"):
+        study.run()
+    trouble.write_text("sys.exit(3)")
     study.run()
     assert "status 3" in study.anchored("made")["crate_1"]["note"]
     settings["command"][0] = "./absent"
     with pytest.raises(InputError, match=r"cannot start './absent'"):
         study.run()
+
+
+def test_a_job_that_is_terminated_keeps_what_is_finished(study):
+    study.content["generators"]["made"] = program(study, BATCH)
+    trouble = study.folder / "trouble.py"
+    trouble.write_text("time.sleep(0.3); os.kill(os.getppid(), 15); time.sleep(60)")
+    with pytest.raises((InputError, KeyboardInterrupt)):
+        study.run()
+    calls(study)
+    trouble.unlink()
+    study.run()
+    assert calls(study) == ["crate"]
+
+
+def test_a_mesh_under_another_name_is_no_failure_of_the_model(study, monkeypatch):
+    monkeypatch.setenv("HOME", str(study.folder))
+    (study.folder / "mesh.glb").write_bytes(MESH)
+    (study.folder / "make.sh").write_text('cp mesh.glb "$2/model.glb"')
+    settings = {"service": "command", "command": ["sh", "~/make.sh", "{image}", "{output_dir}"]}
+    study.content["generators"]["made"] = settings
+    with pytest.raises(InputError, match=r"`output: model.glb`"):
+        study.run()
+    settings["output"] = "model.glb"
+    study.run()
+    assert study.statuses("made") == ["visible"] * 2
 
 
 def test_completion_runs_once_for_all_generators(study, tasks, blocking):

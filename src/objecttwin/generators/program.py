@@ -1,16 +1,19 @@
 """Running the user's own program: an image-to-3D model, or a completion model."""
 
+import fcntl
 import json
 import logging
 import os
+import platform
 import shlex
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 from objecttwin.errors import InputError
 from objecttwin.generators.faults import without_keys
@@ -40,6 +43,17 @@ def uses(request: Mapping[str, Any], placeholder: str) -> bool:
     return any(f"{{{placeholder}}}" in argument for argument in request["command"])
 
 
+@contextmanager
+def turn_on_gpu(work: Path) -> Iterator[None]:
+    """One model at a time: side by side they run out of memory, and seem to fail on their own."""
+    # A Slurm job has a GPU to itself.
+    allotment = quote(f"{platform.node()}-{os.environ.get('SLURM_JOB_ID', '')}", safe="")
+    with (work / f"gpu-{allotment}.lock").open("a") as file:
+        with suppress(OSError):  # a file system without locks
+            fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
 def run_program(
     request: Mapping[str, Any], items: Sequence[Item], folder: Path, limit_s: float, manifest: Path
 ) -> Exit:
@@ -50,7 +64,7 @@ def run_program(
     values = rows[0] | {"manifest": str(manifest), "seed": str(request["seed"])}
     arguments = [
         COMMAND_PLACEHOLDER.sub(lambda match: values[match[1]], argument)
-        for argument in request["command"]
+        for argument in map(os.path.expanduser, request["command"])
     ]
     _log.info("running %s", without_keys(shlex.join(arguments)))
     with TemporaryFile() as printed:
@@ -83,6 +97,8 @@ def _run(arguments: list[str], folder: Path, limit_s: float, printed: Any) -> in
         return process.wait(limit_s)
     except subprocess.TimeoutExpired:
         return None
+    except KeyboardInterrupt:  # as at a cluster's time limit: the caller keeps what is finished
+        return -signal.SIGINT
     finally:
         signal.signal(signal.SIGTERM, before)
         with suppress(ProcessLookupError, PermissionError):

@@ -104,11 +104,12 @@ class Generation:
 
     def _calling(self, step: str, calling: Calling) -> dict[str, Any]:
         task: dict[str, Any] = {"request": calling.request}
-        if not calling.is_web:
+        if calling.is_web:
+            task["base_url"] = calling.access["base_url"]
+        else:
             folder = self._planner.study_file.parent
-            scripts = (
-                folder / one for one in calling.command or () if one.endswith((".py", ".sh"))
-            )
+            arguments = map(os.path.expanduser, calling.command or ())
+            scripts = (folder / one for one in arguments if one.endswith((".py", ".sh")))
             paths = [*calling.access["depends_on"], *map(str, filter(os.path.isfile, scripts))]
             task |= calling.access | {
                 "depends_on": {str(number): path for number, path in enumerate(paths)},

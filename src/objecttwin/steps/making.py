@@ -3,11 +3,13 @@
 import hashlib
 import shutil
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
+from objecttwin.assets.files import MESH_SUFFIXES
 from objecttwin.errors import InputError
 from objecttwin.files import replacing
 from objecttwin.frozen.index import SceneIndex
@@ -15,7 +17,7 @@ from objecttwin.generators.faults import GenerationFailed
 from objecttwin.generators.images import is_image, matted
 from objecttwin.generators.inputs import Input, completed_in, crops_of
 from objecttwin.generators.ledger import Ledger
-from objecttwin.generators.program import Item, run_program, uses
+from objecttwin.generators.program import Item, run_program, turn_on_gpu, uses
 from objecttwin.generators.wants import Want, for_label, is_whole_glb
 from objecttwin.layout import job_name
 from objecttwin.names import some_of
@@ -25,6 +27,9 @@ from objecttwin.store.code import Code
 from objecttwin.store.digests import digest_if_readable, file_digest
 
 _FAILURE_FILE = "objecttwin-failure.txt"
+_IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
+# How a wrapping script tells that its program could not start, or was killed by a signal.
+_SHELLS_STATUSES = range(126, 160)
 # Not ours: an upgrade must not redo hours of GPU work, nor change images that were paid for.
 _PROGRAMS_CODE = Code(sha256="the user's program", libraries={})
 
@@ -88,6 +93,7 @@ class _Program:
         self._job, self._inputs, self._request = job, inputs, job.task["request"]
         self._output: str = self._request.get("output", "image.png" if makes_images else "mesh.glb")
         self._keep = _matte if makes_images else _copy
+        self._suffixes = _IMAGE_SUFFIXES if makes_images else MESH_SUFFIXES
         self._is_batch = uses(self._request, "manifest")
         self.sources = _dependencies(job.task["depends_on"])
         # Forcing the job starts a new take, which later runs keep to.
@@ -101,7 +107,8 @@ class _Program:
         ]
         made = {one: self._stored(one, _pruned) for one in self._inputs if one not in absent}
         for batch in [absent] if self._is_batch and absent else ([one] for one in absent):
-            made |= self._run(batch)
+            with turn_on_gpu(self._job.layout.work) if self._job.task["gpu"] else nullcontext():
+                made |= self._run(batch)
         return made
 
     def _recipe(self, instance: str) -> tuple[dict[str, Any], dict[str, str | None]]:
@@ -118,7 +125,7 @@ class _Program:
         return Made(entry.folder / self._output, folder=entry.folder)
 
     def _run(self, batch: Sequence[str]) -> dict[str, Made]:
-        task, made = self._job.task, {}
+        task, made, misplaced = self._job.task, {}, None
         with TemporaryDirectory(prefix="program-", dir=self._job.layout.work.resolve()) as scratch:
             items = [self._item(one, Path(scratch, str(n))) for n, one in enumerate(batch)]
             code, told = run_program(
@@ -129,19 +136,26 @@ class _Program:
                 Path(scratch, "manifest.json"),
             )
             # A signal is the machine's doing, and a batch's status speaks of no one instance.
-            is_failure = (
-                code and code > 0 and self._request["missing_on_error"] and not self._is_batch
-            )
+            is_own = code is not None and code > 0 and code not in _SHELLS_STATUSES
+            is_failure = is_own and self._request["missing_on_error"] and not self._is_batch
             for item in items:
                 exists = item.output.is_file()
                 if exists and (code == 0 or (self._is_batch and _is_whole(item.output))):
                     compute = partial(self._keep, item)
+                elif code == 0 and (other := self._written_instead(item)):
+                    misplaced = other
+                    continue
                 elif code == 0 or is_failure:
                     why = told if is_failure else f"the program wrote no {self._output}"
                     compute = partial(_note_failure, why)
                 else:
                     continue
                 made[item.instance] = self._stored(item.instance, compute)
+        if misplaced:
+            raise InputError(
+                f"the program wrote {misplaced}, and no {self._output}. If that is its result, say "
+                f"`output: {misplaced}`. If it failed, it must leave no such file."
+            )
         if len(made) < len(batch):
             raise InputError(
                 f"{some_of((one for one in batch if one not in made), 3)}: {told}. What it printed "
@@ -150,6 +164,11 @@ class _Program:
                 "with status 0 and no output, or the study says `missing_on_error: true`."
             )
         return made
+
+    def _written_instead(self, item: Item) -> str | None:
+        """A result under another name is a mistake in the study, not the model's failure."""
+        files = (one for one in item.output_dir.rglob("*") if one.suffix.lower() in self._suffixes)
+        return min((file.relative_to(item.output_dir).as_posix() for file in files), default=None)
 
     def _item(self, instance: str, folder: Path) -> Item:
         given, output = self._inputs[instance], folder / "output" / self._output
