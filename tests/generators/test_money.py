@@ -134,6 +134,28 @@ def test_a_damaged_record_is_not_taken_for_a_request_never_made(study, tasks):
     assert tasks.charged.total() == 2
 
 
+def test_a_mesh_outlives_its_record(study, tasks):
+    study.use("made", "tripo", tasks)
+    study.run()
+    Ledger(study.results / "store").purchases()[0].record_file.write_text("{")
+    for _ in range(2):
+        shutil.rmtree(study.results / "work")
+        study.run()
+    assert (study.statuses("made"), tasks.charged.total()) == (["visible"] * 2, 2)
+
+
+def test_a_mesh_that_seems_damaged_is_not_deleted(study, tasks):
+    study.use("made", "tripo", tasks)
+    study.run()
+    purchase = Ledger(study.results / "store").purchases()[0]
+    purchase.result.write_bytes(kept := purchase.result.read_bytes() + b" ")
+    shutil.rmtree(study.results / "assets")
+    tasks.polls_left.clear()  # the service has forgotten the task
+    with pytest.raises(InputError, match="2001"):
+        study.run()
+    assert kept in [file.read_bytes() for file in purchase.folder.iterdir()]
+
+
 def test_keys_are_of_pixels_and_settings_and_never_change(tmp_path):
     image = Image.new("RGBA", (2, 1), (1, 2, 3, 4))
     pixels = hashlib.sha256(b"2x1:\1\2\3\4\1\2\3\4").hexdigest()

@@ -2,20 +2,30 @@
 
 import hashlib
 import io
+import re
 import shutil
+import time
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from PIL import Image
 from support import edit_server, signed_server
 from support.auditing import Audit, flipped
 from support.blocking_server import FAILURE, BlockingServer
 from support.loopback_server import Answer, after_working
+from support.tiny_study import chair, read_rows, write_asset
 
+from objecttwin.cli import main
 from objecttwin.errors import InputError
 from objecttwin.generators.faults import GenerationFailed
 from objecttwin.generators.images import matted
+from objecttwin.generators.ledger import Ledger
 from objecttwin.study.loading import load_study
+
+
+def usual(work):
+    return work()
 
 
 def digests(folder):
@@ -104,14 +114,88 @@ def test_a_404_is_a_failure_only_from_a_server_that_works(study, blocking):
     blocking.inject("create", FAILURE, FAILURE)
     with pytest.raises(InputError, match="fails on every image"):
         study.run()
-    blocking.inject("create", lambda work: work(), FAILURE, FAILURE)  # it breaks half way
+    blocking.inject("create", usual, FAILURE, FAILURE)  # it breaks half way
     with pytest.raises(InputError, match="fails on every image"):
         study.run()
-    blocking.inject("create", FAILURE)
+    blocking.inject("create", FAILURE, usual, FAILURE, usual)
     study.run()
     rows = study.anchored("made")
     assert rows["chair_1"]["status"] == "visible"
     assert rows["crate_1"]["note"] == "hunyuan: the server made no mesh of this image"
+
+
+@pytest.mark.parametrize(
+    ("answers", "statuses"),
+    [
+        ([FAILURE], ["visible", "visible"]),
+        ([usual, FAILURE], ["visible", "visible"]),
+        ([FAILURE, usual, usual, FAILURE], ["missing", "visible"]),
+    ],
+    ids=["out of memory at first", "and later", "the first image is at fault"],
+)
+def test_a_404_counts_only_if_it_comes_again(study, blocking, answers, statuses):
+    study.use("made", "hunyuan", blocking)
+    blocking.inject("create", *answers)
+    study.run()
+    assert study.statuses("made") == statuses
+
+
+def test_a_server_that_makes_nothing_is_not_sent_the_whole_study(study, blocking):
+    for variant, scene in enumerate("bc", 1):
+        study.add_scene(scene, variant)
+    study.use("made", "hunyuan", blocking, texture=True)
+    blocking.inject("create", *[FAILURE] * 6)
+    with pytest.raises(InputError, match=r"--enable_tex(?s:.*)--give-up"):
+        study.run()
+    assert len(blocking.requests["create"]) == 5
+    assert "failed" not in {one.state for one in Ledger(study.results / "store").purchases()}
+
+
+def test_an_image_that_hangs_the_server_can_be_given_up(study, blocking):
+    settings = study.use("made", "hunyuan", blocking, time_limit_s=0.05)
+    blocking.inject("create", lambda _: time.sleep(0.5))
+    with pytest.raises(InputError, match=r"chair_1: no answer within(?s:.*)--give-up") as caught:
+        study.run()
+    assert "pay" not in str(caught.value).replace(str(study.folder), "")
+    key = re.search(r"KEY (\w{12})", str(caught.value))[1]
+    CliRunner().invoke(main, ["paid", "--results", str(study.results), key, "--give-up"])
+    settings["time_limit_s"] = 60
+    study.run()
+    assert study.statuses("made") == ["missing", "visible"]
+
+
+def test_no_server_is_given_the_meshes_of_another_in_silence(study, blocking, capsys):
+    with BlockingServer() as other:
+        study.use("one", "hunyuan", blocking, model="mini")
+        study.use("two", "hunyuan", other, model="mini")
+        with pytest.raises(InputError, match="its own `model`"):
+            study.run()
+        moved = study.content["generators"].pop("two")
+        study.run()
+        assert "by the server" not in (study.results / "summary.json").read_text()
+        study.content["generators"]["one"] = moved
+        study.run()
+    assert not other.requests
+    assert f"keeping results from {blocking.url}" in capsys.readouterr().out
+    assert f"made by the server at {blocking.url}" in (study.results / "summary.json").read_text()
+
+
+def test_a_cell_of_generated_assets_has_its_controls(study, blocking, tasks):
+    study.use("made", "hunyuan", blocking)
+    study.use("other", "tripo", tasks)
+    write_asset(study.asset("a", "chair_1"), chair(0.3))  # what the servers give
+    write_asset(study.asset("a", "crate_1"), chair(0.3))
+    study.content["generators"]["own"] = {"assets": "assets/{scene}/{instance}.glb"}
+    study.content["controls"] = ["hybrid"]
+    scores = []
+    for generator in ("made", "own"):
+        study.run("cell", "room", generator)
+        table = study.results / "cells" / "room" / generator / "instances.parquet"
+        rows = read_rows(table, endpoint="hybrid")
+        scores.append([(row["status"], row["mask_iou"], row["world_from_asset"]) for row in rows])
+    assert scores[0] == scores[1]
+    assert [status for status, *_ in scores[0]] == ["visible"] * 2
+    assert not tasks.requests
 
 
 def test_two_open_servers_are_two_generators(study, blocking):
@@ -150,6 +234,16 @@ def test_tencent_cloud(study, signed, monkeypatch):
     }
     sent = signed.requests["create"][-1].json()
     assert (sent["Model"], sent["GenerateType"]) == ("3.1", "Geometry")
+
+
+def test_a_fault_inside_tencent_cloud_is_not_the_models(study, signed):
+    pytest.importorskip("tencentcloud.ai3d", exc_type=ImportError)
+    study.use("made", "hunyuan_cloud", signed)
+    study.content["completion"] = {"min_side_px": 128}
+    code = "FailedOperation.InnerError"
+    signed.inject("poll", signed_server.response(Status="FAIL", ErrorCode=code, ErrorMessage="no"))
+    with pytest.raises(InputError, match=r"InnerError(?s:.*)--give-up"):
+        study.run()
 
 
 def png(pixels):

@@ -27,6 +27,7 @@ from objecttwin.generators.web import Client
 _T = TypeVar("_T")
 _ATTEMPTS = 6
 _LONGEST_WAIT_S = 60
+_FAILURES_BEFORE_A_MESH = 5
 
 
 class _Stopped(Exception):
@@ -39,7 +40,7 @@ def enter_received(purchase: Purchase) -> None:
         _checked(purchase, data)
         purchase.finish(matted(data) if purchase.is_image else data)
     except Unclear:  # damaged since it came
-        purchase.received.replace(purchase.folder / "damaged")
+        purchase.set_aside_received()
     except GenerationFailed as failure:
         purchase.update(state="failed", reason=str(failure))
 
@@ -51,7 +52,9 @@ class Buyer:
         self._client, self._is_paid, self._run = client, is_paid, run
         self._limit_s, self._poll_s = client.access["time_limit_s"], client.access["poll_s"]
         self._stopping, self._interrupted = threading.Event(), threading.Event()
-        self._doubted: list[tuple[Purchase, str]] = []
+        # For a server that hides outages: an image that it could make, and failures before any.
+        self._sound: Want | None = None
+        self._doubted: list[Want] = []
         self.faults: list[tuple[Want, str]] = []
 
     def follow(self, wants: Sequence[Want], is_last_look: Callable[[Want], bool]) -> None:
@@ -60,10 +63,10 @@ class Buyer:
 
     def buy(self, wants: Sequence[Want], others: Sequence[Want]) -> None:
         """`others` are all that the run wants of this service, including what it has."""
+        if self._client.hides_outages:
+            self._sound = next((want for want in others if want.purchase.state == "done"), None)
         self._each(wants, self._buy)
-        if self._doubted and not self.faults:
-            sound = [want for want in others if want.purchase.state == "done"]
-            self._each(sound[:1] or wants[:1], partial(self._settle_doubts, bool(sound)))
+        self._each(self._doubted, self._settle_doubt)
 
     def _each(self, wants: Sequence[Want], work: Callable[[Want], None]) -> None:
         def guarded(want: Want) -> None:
@@ -85,22 +88,29 @@ class Buyer:
                 raise
 
     def _buy(self, want: Want) -> None:
-        purchase = want.purchase
+        if (reason := self._attempt(want)) is None:
+            self._sound = want if want.purchase.state == "done" else self._sound
+        elif not self._client.hides_outages:
+            want.purchase.update(**self._details(want), state="failed", reason=reason)
+        elif self._sound or len(self._doubted) + 1 >= _FAILURES_BEFORE_A_MESH:
+            self._settle_doubt(want)
+        else:
+            self._doubted.append(want)
+
+    def _attempt(self, want: Want) -> str | None:
+        """Why the service failed or refused the image there and then, if it did."""
         if self._stopping.is_set():
-            return
+            raise _Stopped
         try:
             prepared = self._patiently(partial(self._client.prepare, want.image), Busy, Unclear)
             self._patiently(partial(self._create, want, prepared), Busy)
         except GenerationFailed as failure:
-            if self._client.hides_outages:
-                self._doubted.append((purchase, str(failure)))
-            else:
-                purchase.update(**self._details(want), state="failed", reason=str(failure))
-            return
-        if purchase.state == "running":
+            return str(failure)
+        if want.purchase.state == "running":
             self._follow(want)
         else:
-            enter_received(purchase)
+            enter_received(want.purchase)
+        return None
 
     def _details(self, want: Want) -> dict[str, Any]:
         return {
@@ -125,7 +135,7 @@ class Buyer:
         except (Busy, Refused):
             purchase.update(**before)
             raise
-        except (Unclear, Lost) as fault:
+        except (Unclear, Lost, GenerationFailed) as fault:
             purchase.update(reason=str(fault))
             raise
 
@@ -147,7 +157,7 @@ class Buyer:
         except GenerationFailed as failure:
             purchase.update(state="failed", reason=str(failure))
         except (Lost, Unclear, Refused) as fault:
-            purchase.received.unlink(missing_ok=True)  # if it is there, it is damaged
+            purchase.set_aside_received()
             purchase.update(state="stalled", reason=str(fault))
             if limit_s is None:
                 raise
@@ -155,17 +165,24 @@ class Buyer:
             purchase.receive(data)
             enter_received(purchase)
 
-    def _settle_doubts(self, was_made: bool, want: Want) -> None:
-        """Failures count once the server has made again what it could make before."""
+    def _settle_doubt(self, want: Want) -> None:
+        """A failure counts if it comes again between two signs that the server works."""
         assert not self._is_paid
+        self._require_working()
+        if (reason := self._attempt(want)) is not None:
+            self._require_working()
+            want.purchase.update(state="failed", reason=reason)
+
+    def _require_working(self) -> None:
+        if self._stopping.is_set():
+            raise _Stopped
         with suppress(GenerationFailed):
-            if was_made and self._client.create(self._client.prepare(want.image), want.request):
-                for purchase, reason in self._doubted:
-                    purchase.update(state="failed", reason=reason)
+            if sound := self._sound:
+                self._client.create(self._client.prepare(sound.image), sound.request)
                 return
         raise Refused(
-            "the server now fails on every image, so none is counted as its model's failure. "
-            "Its log says why"
+            "the server now fails on every image tried, so none is counted as its model's failure. "
+            "It may be out of memory, or lack `--enable_tex` for `texture: true`"
         )
 
     def _patiently(self, call: Callable[[], _T], *repeated: type[ServiceFault]) -> _T:

@@ -18,7 +18,12 @@ _REFUSALS = (
     *("Unsupported", "ResourceInsufficient", "ResourceUnavailable", "LimitExceeded"),
 )
 _NEVER_SENT = ("NewConnectionError", "NameResolutionError", "CERTIFICATE_VERIFY_FAILED")
-_OUTAGES = ("InternalError", "ServiceUnavailable", "RequestLimitExceeded", "Resource")
+# Anywhere in a failed job's code. `FailedOperation.InnerError` may mean a fault, a spent quota or
+# a failed generation, so the user must say which.
+_NOT_THE_MODELS_FAULT = (
+    *("InternalError", "InnerError", "ServerError", "Service", "Timeout", "LimitExceeded"),
+    *("Resource", "AuthFailure", "Unauthorized", "QueueFull"),
+)
 
 
 class HunyuanCloud(Client):
@@ -60,7 +65,7 @@ class HunyuanCloud(Client):
         job = self._call("QueryHunyuanTo3DProJob", {"JobId": task_id})
         if job.get("Status") == "FAIL":
             code = str(job.get("ErrorCode"))
-            kind = Lost if code.startswith(_OUTAGES) else GenerationFailed
+            kind = Lost if any(sign in code for sign in _NOT_THE_MODELS_FAULT) else GenerationFailed
             raise kind(f"{code}: {job.get('ErrorMessage')}")
         if job.get("Status") != "DONE":
             return None

@@ -9,7 +9,7 @@ import hashlib
 import json
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -111,6 +111,11 @@ class Purchase:
 
     def receive(self, data: bytes) -> None:
         _write_durably(self.received, data)
+
+    def set_aside_received(self) -> None:
+        """It seems damaged, but may be the only copy, and merely unreadable for now."""
+        with suppress(FileNotFoundError):
+            self.received.replace(self.folder / f"damaged-{self.received.name}")
 
     def finish(self, result: bytes) -> None:
         if digest_if_readable(self.result) != (digest := hashlib.sha256(result).hexdigest()):

@@ -77,6 +77,7 @@ class Order:
         stops = self._follow(self.completion) if self.completion else []
         self._list_generations()
         stops += [stop for line in self.generators for stop in self._follow(line)]
+        self._tell_of_other_servers()
         if stops := stops or [*self._unresolved(), *self._quote(), *self._objections()]:
             raise InputError("\n".join([*stops, "No new request was made."]))
         if self.completion:
@@ -129,6 +130,9 @@ class Order:
             purchase = want.purchase
             if purchase.state == "received":
                 enter_received(purchase)
+            if "request" not in purchase.record and purchase.state not in ("new", "unknown"):
+                # A damaged record has been settled since.
+                purchase.update(request=want.request, pixels_sha256=want.pixels_sha256)
             names = purchase.record.get("instances", [])
             if purchase.state == "done" and want.instance not in names:
                 purchase.update(instances=sorted([*names, want.instance]))
@@ -139,6 +143,17 @@ class Order:
         buyer = Buyer(line.client, line.is_paid, self.consent.run)
         buyer.follow(left, lambda want: self._is_due(want.purchase, line.is_paid))
         return self._explain(line, buyer.faults)
+
+    def _tell_of_other_servers(self) -> None:
+        """An address is in no key, so that a server may move."""
+        for line in self.lines:
+            records = (want.purchase.record for want in line.wants)
+            used = {one.get("base_url") for one in records if one["state"] in ("done", "failed")}
+            if others := used - {None, line.access["base_url"]}:
+                self.tell(
+                    f"{line.name}: keeping results from {some_of(sorted(map(str, others)), 3)}. If "
+                    f"{line.access['base_url']} runs another model, change `model`."
+                )
 
     def _unresolved(self) -> Iterator[str]:
         for line in self.lines:
@@ -215,9 +230,11 @@ class Order:
         command = f"objecttwin paid --store {shlex.quote(str(self.ledger.store.resolve()))}"
         for want, fault in sorted(faults, key=lambda pair: pair[0].instance):
             purchase, record = want.purchase, want.purchase.record
-            state = purchase.state if line.is_paid else "new"
-            key = f"KEY {purchase.key[:_KEY_DIGITS]}"
-            if state == "unknown":
+            state, key = purchase.state, f"KEY {purchase.key[:_KEY_DIGITS]}"
+            if state == "unknown" and not line.is_paid:
+                fault += f" ({key})"
+                advice[state] = "The server's log says why. Restart it, and run again. "
+            elif state == "unknown":
                 fault += f" ({key}, sent {record.get('asked_at')})"
                 adopt = f"If it lists a task, `{command} KEY --task ID` adopts it. "
                 advice[state] = (
@@ -231,9 +248,10 @@ class Order:
         if len(told) > _FAULTS_SHOWN:
             told[_FAULTS_SHOWN:] = [f"`{command}` lists the {len(told) - _FAULTS_SHOWN} others."]
         if advice:
+            anew = f"To send a new request, which may pay twice, {how_to_give('unknown')}. "
             told.append(
-                f"{''.join(advice.values())}To send a new request, which may pay twice, "
-                f"{how_to_give('unknown')}. `{command} KEY --give-up` counts it as missing."
+                f"{''.join(advice.values())}{anew if line.is_paid else ''}"
+                f"`{command} KEY --give-up` counts it as missing."
             )
         return told
 

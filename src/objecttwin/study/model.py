@@ -1,6 +1,7 @@
 """The study: which captures, which generators, and under which settings."""
 
 import re
+from itertools import combinations
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -73,6 +74,17 @@ class Study(Section):
                 raise ValueError(
                     f"`{one.service}` costs money, so add `max_requests`: the most paid requests "
                     "that a run may make. With 0, the run only counts them"
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _servers_are_told_apart(self) -> Self:
+        web = [(name, one) for name, one in self.generators.items() if one.is_web]
+        for (first, one), (second, other) in combinations(web, 2):
+            if one.request == other.request and one.access["base_url"] != other.access["base_url"]:
+                raise ValueError(
+                    f"{first!r} and {second!r} ask two servers for the same, so both would get the "
+                    "meshes of one. Give each its own `model`"
                 )
         return self
 
