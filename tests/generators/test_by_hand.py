@@ -62,6 +62,28 @@ def test_a_crop_that_changes_before_the_first_scoring_is_noticed(study):
     assert "has since changed" in warnings(study)
 
 
+def test_a_user_who_says_nothing_is_warned(study):
+    study.content["generators"] = {
+        "silent": {"assets": PATTERN},
+        "unrelated": {"assets": PATTERN, "from_inputs": False},
+    }
+    study.run("inventory")
+    make_chair(study, 0.4)
+    study.run()
+    assert "crop" not in warnings(study)
+    study.content["protocol"]["crop_margin"] = 0.3
+    study.run("inventory")
+    os.utime(study.asset("a", "chair_1"))
+    study.run()
+    assert "room/silent: a/chair_1: the crop has changed since" in warnings(study)
+    assert "unrelated" not in warnings(study)
+    row = study.anchored("silent")["chair_1"]
+    assert (row["input_sha256"], row["note"]) == (None, None)
+    make_chair(study, 0.45)
+    study.run()
+    assert "crop" not in warnings(study)
+
+
 def test_a_sheet_can_state_the_link(study):
     study.run("inventory")
     first = crop_digest(study)

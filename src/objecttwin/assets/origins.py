@@ -12,6 +12,11 @@ Offered = dict[str, dict[str, int]]
 CHANGED = "made from a crop that has since changed"
 UNSURE = "the crop has changed, and it is unknown which one the mesh was made from"
 TOO_OLD = "older than the crops in this results folder, so its input is unknown"
+OUTDATED = (
+    "the crop has changed since the mesh was written. Say `from_inputs: true` if meshes are made "
+    "from the crops, or `false` if not"
+)
+OTHER_SERVER = "made by the server at {}. If `base_url` runs another model, change `model`"
 NOT_MADE = "no mesh was made; the `note` column says why"
 
 
@@ -28,6 +33,18 @@ def offered_so_far(before: Offered, folder: Path, crops: Mapping[str, str]) -> O
     }
 
 
+def _offered_before(mesh: Path, offered: Mapping[str, int]) -> list[str]:
+    """Oldest first."""
+    written_ns = mesh.stat().st_mtime_ns
+    return sorted((one for one in offered if offered[one] <= written_ns), key=offered.__getitem__)
+
+
+def likeliest_crop(mesh: Path, crop: str, offered: Mapping[str, int]) -> str | None:
+    """For a mesh of which the user says nothing. Enough for a warning, but not for a link."""
+    earlier = _offered_before(mesh, offered)
+    return crop if crop in earlier else next(reversed(earlier), None)
+
+
 def origin_by_hand(mesh: Path, known: str | None, crop: str, offered: Mapping[str, int]) -> Origin:
     """For a mesh that the user says was made from one of the `offered` crops; `crop` is today's.
 
@@ -37,8 +54,7 @@ def origin_by_hand(mesh: Path, known: str | None, crop: str, offered: Mapping[st
     if known and known not in offered:  # the user's own image, such as a completion of the crop
         return Origin(known)
     if known is None:
-        written_ns = mesh.stat().st_mtime_ns
-        earlier = [digest for digest, since_ns in offered.items() if since_ns <= written_ns]
+        earlier = _offered_before(mesh, offered)
         if len(earlier) != 1:
             return Origin(None, UNSURE if earlier else TOO_OLD)
         known = earlier[0]

@@ -11,7 +11,15 @@ import numpy as np
 
 from objecttwin.assets.files import companion_files, load_mesh
 from objecttwin.assets.listing import Assignment, assign, example_path
-from objecttwin.assets.origins import NOT_MADE, Offered, Origin, origin_by_hand
+from objecttwin.assets.origins import (
+    NOT_MADE,
+    OTHER_SERVER,
+    OUTDATED,
+    Offered,
+    Origin,
+    likeliest_crop,
+    origin_by_hand,
+)
 from objecttwin.errors import InputError, Mishap
 from objecttwin.files import write_json
 from objecttwin.frozen.index import SceneIndex
@@ -55,7 +63,7 @@ def run(job: Job) -> list[Path]:
         origin = origins[instance] = scene.origin(instance, asset, results)
         for endpoint, result in results.items():
             result["input_sha256"] = origin.input_sha256
-            if origin.flag and not made:
+            if origin.flag and origin.flag != OUTDATED and not made:  # a guess enters no table
                 result["note"] = "; ".join(filter(None, [result["note"], origin.flag]))
             key = place | {
                 "instance": instance,
@@ -76,6 +84,7 @@ def run(job: Job) -> list[Path]:
             "lineage": lineage,
             "flags": {instance: one.flag for instance, one in origins.items() if one.flag},
             "links": scene.links,
+            "guesses": scene.guesses,
             "sources": {
                 f"{instance}/{name}": source(Path(file), one["recipe"]["inputs"][name])
                 for instance, one in lineage.items()
@@ -110,8 +119,10 @@ class _Scene:
         self.made: dict[str, Any] = self.generation.get("made", {})
         # Instance to mesh to crop, by digest. It outlasts a copying that changes a file's time.
         self.links: dict[str, dict[str, str]] = {}
-        if self.generator and self.generator.from_inputs:
-            self.links = job.previous_record().get("links", {})
+        self.guesses: dict[str, dict[str, str]] = {}
+        if self.generator and self.generator.assets:
+            previous = job.previous_record()
+            self.links, self.guesses = previous.get("links", {}), previous.get("guesses", {})
 
     def generated_assets(self) -> dict[str, Assignment]:
         assets, results = {}, self.job.layout.root.resolve()
@@ -128,19 +139,32 @@ class _Scene:
 
     def origin(self, instance: str, asset: Assignment | None, results: dict[str, Any]) -> Origin:
         if made := self.made.get(instance):
-            is_failure = made["input_sha256"] and not asset
-            return Origin(made["input_sha256"], NOT_MADE if is_failure else None)
+            return Origin(made["input_sha256"], self._flag_of(made))
         mesh = asset and results["anchor"].get("asset_sha256")
         if not (asset and mesh and self.generator):
             return Origin()
-        if not (asset.input_sha256 or self.generator.from_inputs):
-            return Origin()
-        known = asset.input_sha256 or self.links.get(instance, {}).get(mesh)
         crop = self.index.record["files"][self.index.instances[instance]["crop"]["file"]]
-        origin = origin_by_hand(asset.path, known, crop, self.offered[f"{file_name(instance)}.png"])
+        offered = self.offered[f"{file_name(instance)}.png"]
+        if not (asset.input_sha256 or self.generator.from_inputs):
+            guess = self.guesses.get(instance, {}).get(mesh)
+            if self.generator.from_inputs is False or not (
+                guess := guess or likeliest_crop(asset.path, crop, offered)
+            ):
+                return Origin()
+            self.guesses[instance] = {mesh: guess}
+            return Origin(None, None if guess == crop else OUTDATED)
+        known = asset.input_sha256 or self.links.get(instance, {}).get(mesh)
+        origin = origin_by_hand(asset.path, known, crop, offered)
         if origin.input_sha256 and not asset.input_sha256:
             self.links.setdefault(instance, {})[mesh] = origin.input_sha256
         return origin
+
+    def _flag_of(self, made: dict[str, Any]) -> str | None:
+        if not made["file"]:
+            return NOT_MADE if made["input_sha256"] else None
+        url = made["purchase"] and made["purchase"]["base_url"]
+        is_other = url and url != self.generation["task"]["base_url"]
+        return OTHER_SERVER.format(url) if is_other else None
 
     @cached_property
     def frozen(self) -> "FrozenScene":

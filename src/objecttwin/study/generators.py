@@ -25,8 +25,8 @@ class Generator(Calling):
         None
     )
     """What makes the meshes from the crops: a web service, or a local program."""
-    from_inputs: bool = False
-    """The `assets` were made from this results folder's `inputs/`. Links each to its crop."""
+    from_inputs: bool | None = None
+    """Whether the `assets` were made from `inputs/`. True links each to its crop; unset warns."""
     texture: bool | None = None
     """Ask a web service for a texture. True by default, except for `hunyuan`."""
     face_count: int | None = Field(default=None, ge=1)
