@@ -26,6 +26,7 @@ from objecttwin.workflow.lock import hold_lock
 from objecttwin.workflow.needs import Needs, literal
 from objecttwin.workflow.outcome import ended_well, failures, is_done, outcome_text
 from objecttwin.workflow.packaged import DEMO_STUDY
+from objecttwin.workflow.scheduling import keep_one_timer
 from objecttwin.workflow.spawning import repair_spawning
 
 if TYPE_CHECKING:
@@ -99,6 +100,7 @@ class Wiring:
                     "`--directory FOLDER --config results=.`, or `objecttwin run --results FOLDER`."
                 )
         repair_spawning()
+        keep_one_timer()
         if workflow.is_main_process:
             logger.addFilter(self._notice_nothing_to_do)
 
