@@ -118,6 +118,7 @@ def test_a_cached_result_needs_the_same_settings_and_contents(filled, caplog):
 def test_the_audit_passes_and_catches_a_flipped_byte(filled):
     assert filled.run({}, ["geometry", "photometric_loss"]) is None
     Audit(filled.out).passes()
+    assert "Give only --store" in Audit(filled.out, "--write-lock", filled.out / "lock").text
     own = ("results_per_sample.csv", "samples/m/a/renders/truth_0.png", "report/index.html")
     for path in (filled.root / "m/b/scene.glb", filled.protocol, *(filled.out / n for n in own)):
         with flipped(path, 20):

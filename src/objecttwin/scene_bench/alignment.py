@@ -64,8 +64,8 @@ class _Sampled:
         return Side(points, [self._surfaces[moment] for moment in self._moments])
 
     def rough_side(self, every: int) -> Side:
-        """The samples stand in for the surface."""
-        clouds = [Triangles(one[:, None].repeat(3, axis=1)) for one in self._points]
+        """Some of the samples stand in for the surface."""
+        clouds = [Triangles(one[::3, None].repeat(3, axis=1)) for one in self._points]
         return Side(self.side(every).points, clouds)
 
     def colours(self) -> tuple[Floats, Floats]:

@@ -31,8 +31,12 @@ def open_scene(path: str) -> Any:
                 raise Refusal(f"uses {used}, outside its folder. Pack its resources into it.")
     else:
         _import_gltf(path)
-    for one in (*bpy.data.collections, *bpy.data.objects):
-        one.hide_viewport = one.hide_render
+    layers = list(bpy.context.view_layer.layer_collection.children)
+    for layer in layers:
+        layer.hide_viewport = False
+        layers += layer.children
+    for one in bpy.context.view_layer.objects:
+        one.hide_set(False)
     for one in bpy.data.objects:
         for modifier in one.modifiers:
             modifier.show_viewport = modifier.show_render
@@ -64,12 +68,17 @@ def _is_simulated(scene: Any) -> bool:
 
 def go_to(scene: Any, time_s: float) -> None:
     """Time is the frame over the frame rate, as in Blender's own glTF export."""
+    import bpy
+
     frame, part = divmod(round(time_s * _fps(scene), 6), 1)
     if _is_simulated(scene):  # which is right only if it passes through every frame
         first = scene.frame_current if scene.frame_current <= frame else scene.frame_start
         for passed in range(first, int(frame)):
             scene.frame_set(passed)
     scene.frame_set(int(frame), subframe=part)
+    for one in (*bpy.data.collections, *bpy.data.objects):
+        if one.hide_viewport != one.hide_render:
+            one.hide_viewport = one.hide_render
 
 
 def _span_s(scene: Any) -> tuple[float, float]:
@@ -182,7 +191,7 @@ def _neutral_studio(scene: Any, order: dict[str, Any]) -> None:
     if order["renderer"] == "eevee" and (4, 2) <= bpy.app.version < (5, 0):
         engine = "BLENDER_EEVEE_NEXT"
     off = ["compositing", "sequencer", "freestyle", "border", "motion_blur", "stamp", "multiview"]
-    wanted = {
+    wanted: dict[Any, Any] = {
         scene.render: {f"use_{name}": False for name in [*off, "simplify"]}
         | {"engine": engine, "film_transparent": True, "dither_intensity": 0}
         | {"resolution_x": order["width"], "resolution_y": order["height"], "filter_size": 1.5}

@@ -20,7 +20,7 @@ _FINE_LEVEL = 8
 _GAIN = 1e-8
 
 
-@njit(cache=True, error_model="numpy")
+@njit(inline="always")
 def _measure(
     points: Floats, starts: Indices, neighbours: Indices, axes: Floats, ends: Indices, spans: Floats
 ) -> None:
@@ -49,7 +49,7 @@ def _measure(
             spans[i, j] = x * axes[j, 0] + y * axes[j, 1] + z * axes[j, 2]
 
 
-@njit(cache=True, error_model="numpy")
+@njit(inline="always")
 def _least_share(spans: Floats, turn_rad: float) -> float:
     """A lower bound on the volume's share that is left after any turn of up to this angle.
 
@@ -106,7 +106,7 @@ def _survey(
 def least_axes(points: Floats, faces: Indices, most_cells: int) -> Floats:
     """(3, 3) rows, for a hull's (n, 3) vertices. Its own axes stand unless others are better.
 
-    The result is proved to `_GAIN` unless more than `most_cells` cells stay in doubt at once, as
+    The result is proved to `_GAIN` unless more cells stay in doubt than may be followed, as
     for a ball. The search then goes on among the most promising.
     """
     edges = np.concatenate([faces[:, pair] for pair in ([0, 1], [1, 2], [2, 0])]).astype(np.int64)

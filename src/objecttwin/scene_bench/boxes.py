@@ -132,6 +132,8 @@ def iou(a: Box, b: Box) -> float:
     if np.array_equal(a.axes, b.axes):
         high = np.minimum(a.middle + a.half, b.middle + b.half)
         shared = (high - np.maximum(a.middle - a.half, b.middle - b.half)).clip(0).prod()
+    elif _is_beyond_a_face(a, b) or _is_beyond_a_face(b, a):
+        return 0
     else:
         # Every corner of the intersection is an end of the part of some edge in the other box.
         ends = a.in_own_units(np.concatenate([_edges_within(a, b), _edges_within(b, a)]))
@@ -139,6 +141,11 @@ def iou(a: Box, b: Box) -> float:
         # Joggled by about 1e-11, since many of these points coincide or share a plane.
         shared = ConvexHull(ends, qhull_options="QJ").volume * a.volume / 8 if is_solid else 0
     return min(float(shared / (a.volume + b.volume - shared)), 1)
+
+
+def _is_beyond_a_face(box: Box, other: Box) -> bool:
+    corners = other.in_own_units(box.corners)
+    return bool(corners.min(axis=0).max() >= 1 or corners.max(axis=0).min() <= -1)
 
 
 def _edges_within(box: Box, other: Box) -> Floats:

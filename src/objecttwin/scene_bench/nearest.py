@@ -8,7 +8,7 @@ from objecttwin.geometry.arrays import Floats, Integers
 _LEAF = 4
 _BITS = 10
 # Each number's bits, two zeros apart.
-_SPREAD = sum((np.arange(1 << _BITS) >> bit & 1) << 3 * bit for bit in range(_BITS))
+_SPREAD = np.sum([(np.arange(1 << _BITS) >> bit & 1) << 3 * bit for bit in range(_BITS)], axis=0)
 
 
 class Triangles:
@@ -68,7 +68,7 @@ def _build(corners: Floats, codes: Integers, nodes: Integers, boxes: Floats) -> 
             boxes[node, axis], boxes[node, 3 + axis] = low, high
 
 
-@njit(cache=True, error_model="numpy")
+@njit(inline="always")
 def _weights(uu: float, uv: float, vv: float, up: float, vp: float) -> tuple[float, float]:
     """The nearest point's shares of a triangle's sides u and v, given dot products with p."""
     area = uu * vv - uv * uv
