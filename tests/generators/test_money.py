@@ -7,6 +7,7 @@ import shutil
 import pytest
 from click.testing import CliRunner
 from PIL import Image
+from support.task_server import error
 from support.tiny_study import frames_domain, furniture, write_scene
 
 from objecttwin.cli import main
@@ -132,6 +133,18 @@ def test_a_damaged_record_is_not_taken_for_a_request_never_made(study, tasks):
     with pytest.raises(InputError, match="is damaged"):
         study.run()
     assert tasks.charged.total() == 2
+
+
+def test_a_forgotten_store_is_not_paid_for_again(study, tasks, tmp_path):
+    study.use("made", "tripo", tasks)
+    tasks.inject("create", lambda work: work(), error(403, 2010, "no credit"))
+    with pytest.raises(InputError, match="no credit"):
+        study.run(store=tmp_path / "kept")
+    for _ in range(2):
+        with pytest.raises(InputError, match=r"1 of .*--store .*kept"):
+            study.run()
+    study.run(store=tmp_path / "kept")
+    assert [*tasks.charged.values()] == [1, 1]
 
 
 def test_a_mesh_outlives_its_record(study, tasks):

@@ -15,7 +15,7 @@ from objecttwin.generators.hunyuan_cloud import HunyuanCloud
 from objecttwin.generators.image_edit import ImageEdit
 from objecttwin.generators.images import enlarged
 from objecttwin.generators.inputs import Input
-from objecttwin.generators.ledger import Ledger, Purchase
+from objecttwin.generators.ledger import PAID, Ledger, Purchase
 from objecttwin.generators.tripo import Tripo
 from objecttwin.generators.wants import Want, for_label
 from objecttwin.generators.web import Client
@@ -65,6 +65,7 @@ class Order:
     max_requests: int | None
     consent: Consent
     tell: Callable[[str], None]
+    former: Sequence[Ledger]  # the others that this results folder has ordered through
 
     @property
     def lines(self) -> list[Line]:
@@ -78,7 +79,8 @@ class Order:
         self._list_generations()
         stops += [stop for line in self.generators for stop in self._follow(line)]
         self._tell_of_other_servers()
-        if stops := stops or [*self._unresolved(), *self._quote(), *self._objections()]:
+        stops = stops or [*self._unresolved(), *self._bought_elsewhere()]
+        if stops := stops or [*self._quote(), *self._objections()]:
             raise InputError("\n".join([*stops, "No new request was made."]))
         if self.completion:
             self._buy(self.completion)
@@ -164,6 +166,18 @@ class Order:
                 and not self._is_due(want.purchase, line.is_paid)
             ]
             yield from self._explain(line, faults)
+
+    def _bought_elsewhere(self) -> Iterator[str]:
+        paid = (want for line in self.lines if line.is_paid for want in line.wants)
+        new = _distinct(want for want in paid if want.purchase.state == "new")
+        for other in self.former:
+            states = [other.purchase(want.request, want.pixels_sha256).state for want in new]
+            if count := len(states) - states.count("new"):
+                yield (
+                    f"An earlier run made {count} of these requests with another store. Run with "
+                    f"`--store {shlex.quote(str(other.store))}`, or move its `{PAID}` folder into "
+                    f"{self.ledger.store.resolve()}."
+                )
 
     def _quote(self) -> Iterator[str]:
         """Shows the count, and gives the reasons to refuse it."""

@@ -4,9 +4,9 @@ import logging
 from contextlib import suppress
 from pathlib import Path
 
-from objecttwin.files import read_json_or_none
+from objecttwin.files import read_json_or_none, write_json
 from objecttwin.generators.consent import granted
-from objecttwin.generators.ledger import Ledger
+from objecttwin.generators.ledger import FORMAT_VERSION, Ledger
 from objecttwin.generators.order import Line, Order
 from objecttwin.steps.job import Job
 from objecttwin.steps.making import inputs_of, ledger_of
@@ -47,6 +47,7 @@ def run(job: Job) -> list[Path]:
         task["max_requests"],
         granted(),
         _tell,
+        _former_ledgers(job, ledger),
     )
     with ledger.locked(_tell):
         _restore(job, ledger)
@@ -59,6 +60,14 @@ def _tell(message: str) -> None:
     _log.info("%s", message)
     with suppress(OSError):  # a closed terminal must not stop a download
         print(message, flush=True)
+
+
+def _former_ledgers(job: Job, ledger: Ledger) -> list[Ledger]:
+    """A run that stops half way publishes nothing, and the next may forget its `--store`."""
+    path, store = job.layout.work / "ordered_through.json", str(ledger.store.resolve())
+    stores = {*(read_json_or_none(path, FORMAT_VERSION) or {}).get("stores", ()), store}
+    write_json(path, {"format_version": FORMAT_VERSION, "stores": sorted(stores)})
+    return [Ledger(Path(other)) for other in sorted(stores - {store})]
 
 
 def _restore(job: Job, ledger: Ledger) -> None:
