@@ -41,8 +41,8 @@ def run(job: Job) -> list[Path]:
     write_tables(layout.root, results, summary)
     _write_text(layout.report_page, page(summary, results, layout))
     write_json(layout.root / BENCH_SUMMARY_FILE, summary, indent=1)
-    written += layout.tables_of(job.name)
-    return [job.record({}, written), *written]
+    # Snakemake watches the job's own outputs, and touches them after it.
+    return [job.record({}, [*written, *layout.tables_of(job.name)]), *written]
 
 
 def _gathered(job: Job) -> tuple[list[dict[str, Any]], list[Path]]:
