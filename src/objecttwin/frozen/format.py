@@ -1,4 +1,4 @@
-"""The frozen scene's files. `docs/frozen.md` describes them."""
+"""The frozen scene's files. `docs/results.md` describes them."""
 
 import zipfile
 from pathlib import Path
