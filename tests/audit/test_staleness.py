@@ -173,9 +173,7 @@ def test_moved_inputs_are_missing_until_the_study_says_where(done, tmp_path):
         Audit(done.results, "--study", study).names("altered", captures / "a/depth/1.png")
 
 
-@pytest.mark.parametrize(
-    "absent", [["captures/b"], ["assets/a", "captures"], ["assets"]]
-)
+@pytest.mark.parametrize("absent", [["captures/b"], ["assets/a", "captures"], ["assets"]])
 def test_skipped_inputs_are_said_and_the_rest_is_still_checked(done, absent):
     for name in absent:
         shutil.rmtree(done.folder / name)

@@ -42,7 +42,7 @@ def boxed_instances(path: Path, scan: Mesh, up: Floats, clearance_m: float) -> l
     low, high = _face_bounds(points, scan.faces)
     free = np.ones(len(scan.faces), bool)
     instances = []
-    for box in sorted(boxes, key=lambda box: box[:2]):
+    for box in sorted(boxes, key=lambda box: (box.volume_m3, box.name)):
         near = np.ones(len(free), bool)
         for axis, values in enumerate(box.corners.T):
             near &= (high[axis] >= values.min() - _BELOW_M) & (low[axis] <= values.max() + _BELOW_M)

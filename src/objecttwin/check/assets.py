@@ -7,11 +7,11 @@ import numpy as np
 
 from objecttwin.assets.files import load_mesh
 from objecttwin.assets.listing import Assignment
-from objecttwin.check.lines import AXES
 from objecttwin.errors import InputError
 from objecttwin.frozen.instance import FrozenInstance
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.protocol.scoring import Scorer
+from objecttwin.study.fields import AXES
 from objecttwin.study.generators import Generator
 
 _MOST_TRIED = 24

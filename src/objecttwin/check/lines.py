@@ -7,12 +7,8 @@ import numpy as np
 
 from objecttwin.check.scene import Keys
 from objecttwin.geometry.arrays import Floats
+from objecttwin.study.fields import AXES
 
-AXES = {
-    f"{sign}{name}": np.eye(3)[at] * length + 0.0
-    for sign, length in (("", 1), ("-", -1))
-    for at, name in enumerate("xyz")
-}
 _SAME_AXIS_COSINE = np.cos(np.radians(5))
 
 
@@ -25,7 +21,7 @@ def paste_text(section: str, keys: Keys) -> str:
 def axis_value(direction: Floats) -> str | tuple[float, ...]:
     """An axis by its name, if the unit vector is near one."""
     for name, axis in AXES.items():
-        if (axis * direction).sum() > _SAME_AXIS_COSINE:
+        if (direction * axis).sum() > _SAME_AXIS_COSINE:
             return name
     return tuple(round(float(value), 3) + 0.0 for value in direction)
 

@@ -7,6 +7,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from objecttwin.captures.capture import Frame, evenly_spaced
 from objecttwin.check.scene import Scene
+from objecttwin.files import write_image
 from objecttwin.geometry.arrays import Floats32, Pixels
 from objecttwin.geometry.camera import resize_intrinsics
 from objecttwin.protocol.freeze import camera_for
@@ -46,8 +47,7 @@ def write_overlay(path: Path, scene: Scene, title: str) -> None:
         x, y = _GAP_PX + at % _COLUMNS * step_x, top + at // _COLUMNS * step_y
         sheet.paste(tile.resize(tile_px, Image.Resampling.BOX), (x, y))
         draw.text((x, y + tile_px[1] + 2), f"frame {frame.id}", "black", font)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    sheet.save(path, compress_level=1)
+    write_image(path, sheet, "PNG", compress_level=1)
 
 
 def _tinted(scene: Scene, renderers: list[CpuRenderer], frame: Frame) -> Pixels:

@@ -16,10 +16,13 @@ from pydantic import (
 )
 
 Vector = tuple[float, float, float]
-_AXES = {
-    f"{sign}{name}": tuple(length * float(name == other) + 0.0 for other in "xyz")
-    for sign, length in (("", 1), ("+", 1), ("-", -1))
-    for name in "xyz"
+AXES: dict[str, Vector] = {
+    "x": (1.0, 0.0, 0.0),
+    "y": (0.0, 1.0, 0.0),
+    "z": (0.0, 0.0, 1.0),
+    "-x": (-1.0, 0.0, 0.0),
+    "-y": (0.0, -1.0, 0.0),
+    "-z": (0.0, 0.0, -1.0),
 }
 
 
@@ -55,7 +58,10 @@ def parse_axis(value: Any) -> Vector:
     parts = value
     if isinstance(value, str):
         text = value.strip().lower()
-        parts = _AXES.get(text) or text.strip("[]()").replace(",", " ").split()
+        parts = (
+            AXES.get(re.sub(r"^\+(?=\w$)", "", text))
+            or text.strip("[]()").replace(",", " ").split()
+        )
     try:
         x, y, z = map(float, parts)
     except (TypeError, ValueError):

@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 from objecttwin.study.domains import BaseDomain
-from objecttwin.study.fields import Section
+from objecttwin.study.fields import AXES, Section
 from objecttwin.study.loading import DOMAIN_MODELS
 from objecttwin.study.model import Study
 
@@ -19,7 +19,7 @@ _INTRODUCTION = """\
 Every key of the [study file](study-file.md). `make docs` writes this page and the
 [JSON schema](../workflow/schemas/study.schema.json) from the model in `src/objecttwin/study`.
 """
-_AXES = {(1, 0, 0): "x", (0, 1, 0): "y", (0, 0, 1): "z"}
+_AXIS_NAMES: dict[Any, str] = {vector: name for name, vector in AXES.items()}
 
 
 def _parts(annotation: Any) -> Iterator[Any]:
@@ -34,7 +34,7 @@ def _default(field: FieldInfo) -> str:
     value = field.get_default(call_default_factory=True)
     if value in (None, {}, [], ()) or isinstance(value, Section):
         return ""
-    value = _AXES.get(value, value) if isinstance(value, tuple) else value
+    value = _AXIS_NAMES.get(value, value) if isinstance(value, tuple) else value
     return f"`{value if isinstance(value, str) else json.dumps(value)}`".replace('"', "")
 
 

@@ -12,7 +12,6 @@ STUDY_TABLES = (*CELL_TABLES, *STUDY_STATISTICS)
 BENCH_TABLES = ("results_per_sample", "results_by_model", "results_paired")
 # Outside tables/, and only on request.
 SENSITIVITY_TABLES = ("variants", "variant_gaps", "variant_rankings")
-TWIN_TABLES = ("transforms",)
 
 
 def files_of(tables: tuple[str, ...]) -> list[str]:

@@ -54,5 +54,5 @@ def _profile(name: str) -> str:
     if name != "slurm" or get_profile_dir(name):
         return name
     if not find_spec("snakemake_executor_plugin_slurm"):
-        raise InputError("Slurm needs an extra: pip install 'objecttwin[slurm]'")
+        raise InputError('Slurm needs an extra. In a checkout, run: pip install ".[slurm]"')
     return str(_PROFILES / name)
