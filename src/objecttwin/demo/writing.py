@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import trimesh
 from numpy.random import Generator
+from numpy.typing import NDArray
 from PIL import Image
 
 from objecttwin.demo import noise
@@ -16,6 +17,7 @@ from objecttwin.demo.rooms import Piece, Room, furnish
 from objecttwin.demo.scanning import scan
 from objecttwin.demo.shapes import Shape
 from objecttwin.demo.walk import INTRINSICS, walk
+from objecttwin.files import write_image
 from objecttwin.geometry.arrays import Floats, Floats32, Pixels
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import affine, compose, invert, upright_from
@@ -75,7 +77,7 @@ def _write_capture(folder: Path, room: Room, rng: Generator, noisy: bool) -> Non
 def _write_clean_frames(folder: Path, shots: Sequence[Shot]) -> None:
     """PNG colour, depth in millimetres, and a pose file a frame in OpenCV's axes."""
     for frame, (camera, color, depth_m, _) in enumerate(shots):
-        Image.fromarray(color).save(_new(folder / f"color/{frame:04}.png"), compress_level=1)
+        _write_png(folder / f"color/{frame:04}.png", color)
         _write_depth(folder / f"depth/{frame:04}.png", depth_m, units_per_m=1000)
         _write_matrix(folder / f"poses/{frame:04}.txt", camera.camera_from_world)
 
@@ -84,7 +86,8 @@ def _write_noisy_frames(folder: Path, shots: Sequence[Shot], rng: Generator) -> 
     """JPEG colour, depth in fifths of a millimetre, and one trajectory in OpenGL's axes."""
     trajectory = []
     for frame, shot in enumerate(shots):
-        Image.fromarray(shot.color).save(_new(folder / f"rgb/frame_{frame:04}.jpg"), quality=90)
+        path = folder / f"rgb/frame_{frame:04}.jpg"
+        write_image(path, Image.fromarray(shot.color), "JPEG", quality=90)
         depth_m = noise.measured_depth(shot, rng)
         _write_depth(folder / f"depth/frame_{frame:04}.png", depth_m, units_per_m=5000)
         world_from_camera = noise.jittered(invert(shot.camera.camera_from_world), rng)
@@ -117,8 +120,11 @@ def _write_mesh(path: Path, mesh: Mesh, colors: Pixels | None = None) -> None:
 
 
 def _write_depth(path: Path, depth_m: Floats32, units_per_m: int) -> None:
-    stored = np.rint(depth_m * units_per_m).astype(np.uint16)
-    Image.fromarray(stored).save(_new(path), compress_level=1)
+    _write_png(path, np.rint(depth_m * units_per_m).astype(np.uint16))
+
+
+def _write_png(path: Path, pixels: NDArray[np.uint8 | np.uint16]) -> None:
+    write_image(path, Image.fromarray(pixels), "PNG", compress_level=1)
 
 
 def _write_matrix(path: Path, matrix: Floats) -> None:

@@ -48,10 +48,11 @@ class _Canvas:
     def text(self, x: float, y: float, text: str, room: float = _WIDTH, **style: Any) -> None:
         most = int(room / _LETTER)
         shown = printable(text if len(text) <= most else f"{text[: most - 1]}…")
-        self.figure.text(x, y + 0.35 * _FONT, shown, transform=self._at, **{"color": INK} | style)
+        style.setdefault("color", INK)
+        self.figure.text(x, y + 0.35 * _FONT, shown, transform=self._at, **style)
 
     def line(self, xs: Sequence[float], ys: Sequence[float], colour: str, **style: Any) -> None:
-        style = {"linewidth": 0.5, "solid_capstyle": "butt"} | style
+        style = {"linewidth": 0.5, "solid_capstyle": "butt", **style}
         self.figure.add_artist(Line2D(xs, ys, color=colour, transform=self._at, **style))
 
     def mark(self, kind: str, low: float, high: float, y: float) -> None:

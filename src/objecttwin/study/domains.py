@@ -24,7 +24,7 @@ class Fusion(Section):
     """The voxel's side. By default, 0.4 times `tolerance_m`."""
     max_depth_m: Positive = 5
     """Depth beyond this is not fused."""
-    max_frames: int = Field(300, ge=1, le=MAX_FRAMES)
+    max_frames: int = Field(default=300, ge=1, le=MAX_FRAMES)
     """At most this many evenly spaced frames are fused."""
 
 

@@ -24,6 +24,7 @@ AXES: dict[str, Vector] = {
     "-y": (0.0, -1.0, 0.0),
     "-z": (0.0, 0.0, -1.0),
 }
+_SPELLINGS = AXES | {f"+{name}": AXES[name] for name in "xyz"}
 
 
 class Section(BaseModel):
@@ -58,10 +59,7 @@ def parse_axis(value: Any) -> Vector:
     parts = value
     if isinstance(value, str):
         text = value.strip().lower()
-        parts = (
-            AXES.get(re.sub(r"^\+(?=\w$)", "", text))
-            or text.strip("[]()").replace(",", " ").split()
-        )
+        parts = _SPELLINGS.get(text) or text.strip("[]()").replace(",", " ").split()
     try:
         x, y, z = map(float, parts)
     except (TypeError, ValueError):
