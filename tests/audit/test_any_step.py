@@ -6,8 +6,8 @@ from objecttwin.layout import Layout
 from objecttwin.plan.jobs import settle
 from objecttwin.steps import job as job_module
 from objecttwin.steps.job import Job
-from objecttwin.steps.records import source
 from objecttwin.store.digests import file_digest
+from objecttwin.store.records import source
 
 
 def test_steps_that_the_audit_has_never_heard_of(tmp_path, monkeypatch):

@@ -9,7 +9,7 @@ from support.tiny_study import file_bytes
 from objecttwin.errors import InputError
 from objecttwin.layout import Layout
 from objecttwin.steps.job import Job
-from objecttwin.steps.records import is_sealed
+from objecttwin.store.records import is_sealed
 
 KINDS = {
     "raw depth": "captures/*/depth/*.png",

@@ -8,7 +8,7 @@ from objecttwin.report.colours import NEAR_TO_FAR, OUTLINE, PIXELS
 from objecttwin.report.pictures import ERROR_PX, PHOTOGRAPH_PX, compare, errors
 from objecttwin.report.results import endpoint_order
 from objecttwin.report.selection import to_picture
-from objecttwin.steps.records import read_record
+from objecttwin.store.records import read_record
 
 
 def tiles(sheet, side):

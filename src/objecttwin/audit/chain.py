@@ -13,7 +13,7 @@ from objecttwin.frozen.format import SCENE_FILE, STUDY_FILE
 from objecttwin.frozen.index import SceneIndex
 from objecttwin.layout import SUMMARY_FILE, Layout, job_name
 from objecttwin.names import some_of
-from objecttwin.steps.records import is_sealed, read_record
+from objecttwin.store.records import is_sealed, read_record
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from objecttwin.scene_bench import dataset
 from objecttwin.scene_bench.blender import Blender
 from objecttwin.scene_bench.scene import Scene, read_gltf
 from objecttwin.scene_bench.settings import Settings
-from objecttwin.steps.records import source
 from objecttwin.store.digests import digest_if_readable, stamp
+from objecttwin.store.records import source
 
 Result = dict[str, Any]
 

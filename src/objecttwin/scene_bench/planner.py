@@ -9,9 +9,9 @@ from objecttwin.layout import BENCH, Layout, job_name
 from objecttwin.plan.jobs import PlannedJob, settle
 from objecttwin.report.template_files import template_digests
 from objecttwin.scene_bench.dataset import TRUTH, sample_folder
-from objecttwin.steps.records import PROVENANCE_VERSION
 from objecttwin.store.code import code_of
 from objecttwin.store.digests import json_digest, stamp
+from objecttwin.store.records import PROVENANCE_VERSION
 
 REQUEST_VERSION = 1
 # A job takes a second or two to start; a pair, a tenth of one unless Blender has to run.

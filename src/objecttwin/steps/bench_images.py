@@ -20,9 +20,9 @@ from objecttwin.scene_bench.dataset import METADATA, TRUTH
 from objecttwin.scene_bench.images import Studio, n_clip, photometric_loss
 from objecttwin.scene_bench.pairs import Batch, Result
 from objecttwin.steps.job import Job
-from objecttwin.steps.records import source
 from objecttwin.store.digests import file_digest
 from objecttwin.store.entries import Entry
+from objecttwin.store.records import source
 
 
 def run(job: Job) -> list[Path]:

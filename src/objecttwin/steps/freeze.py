@@ -17,8 +17,8 @@ from objecttwin.frozen.format import FORMAT_VERSION, SCENE_FILE, STUDY_FILE
 from objecttwin.frozen.index import SceneIndex
 from objecttwin.names import file_name
 from objecttwin.steps.job import Job
-from objecttwin.steps.records import source
 from objecttwin.store.digests import digest_if_readable, file_digest, file_stamps
+from objecttwin.store.records import source
 from objecttwin.store.watching import Watch
 from objecttwin.study.domains import Domain
 from objecttwin.study.settings import Protocol

@@ -12,16 +12,16 @@ from typing import Any
 from objecttwin.files import read_json_or_none
 from objecttwin.layout import ORDER, Layout
 from objecttwin.plan.jobs import read_planned
-from objecttwin.steps.records import (
+from objecttwin.store.code import Code, code_of
+from objecttwin.store.digests import digest_if_readable, file_digest
+from objecttwin.store.entries import Entry, Recipe, Store
+from objecttwin.store.records import (
     PROVENANCE_VERSION,
     identity_of,
     read_record,
     source,
     write_record,
 )
-from objecttwin.store.code import Code, code_of
-from objecttwin.store.digests import digest_if_readable, file_digest
-from objecttwin.store.entries import Entry, Recipe, Store
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Job:
             self._entries[f"{prefix} {part}".strip()] = entry
 
     def record(self, provenance: Mapping[str, Any], published: Iterable[Path] = ()) -> Path:
-        """Writes the job's record, as `steps/records.py` describes it.
+        """Writes the job's record, as `store/records.py` describes it.
 
         `provenance` holds the step's own keys, and `sources` if it read files from outside the
         chain. `published` is every file that it wrote in the results folder, bar those for users

@@ -22,9 +22,9 @@ from objecttwin.generators.wants import Want, for_label, is_whole_glb
 from objecttwin.layout import job_name
 from objecttwin.names import some_of
 from objecttwin.steps.job import Job
-from objecttwin.steps.records import source
 from objecttwin.store.code import Code
 from objecttwin.store.digests import digest_if_readable, file_digest
+from objecttwin.store.records import source
 
 _FAILURE_FILE = "objecttwin-failure.txt"
 _IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")

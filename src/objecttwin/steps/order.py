@@ -10,7 +10,7 @@ from objecttwin.generators.ledger import FORMAT_VERSION, Ledger
 from objecttwin.generators.order import Line, Order
 from objecttwin.steps.job import Job
 from objecttwin.steps.making import inputs_of, ledger_of
-from objecttwin.steps.records import PROVENANCE_VERSION, is_sealed
+from objecttwin.store.records import PROVENANCE_VERSION, is_sealed
 
 _log = logging.getLogger(__name__)
 

@@ -27,8 +27,8 @@ from objecttwin.layout import job_name
 from objecttwin.names import file_name
 from objecttwin.protocol.measures import Score, ViewScore, measures_by_role
 from objecttwin.steps.job import Job
-from objecttwin.steps.records import source
 from objecttwin.store.digests import digest_if_readable
+from objecttwin.store.records import source
 from objecttwin.store.watching import Watch
 from objecttwin.study.generators import Generator
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from objecttwin.errors import InputError
 from objecttwin.files import read_json_or_none
 from objecttwin.layout import Layout
-from objecttwin.steps.records import read_record
 from objecttwin.store.entries import FORMAT_VERSION, SCRATCH, USERS
+from objecttwin.store.records import read_record
 
 # A job on another machine may still be writing younger scratch.
 _ABANDONED_AFTER_S = 2 * 24 * 3600

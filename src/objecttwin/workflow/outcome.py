@@ -64,7 +64,7 @@ def _gaps_text(path: Path, tables: Path) -> str:
 
 
 def _frozen_text(layout: Layout) -> str:
-    from objecttwin.steps.records import PROVENANCE_VERSION
+    from objecttwin.store.records import PROVENANCE_VERSION
 
     path = layout.provenance("inventory")
     record = read_json(path, PROVENANCE_VERSION)
