@@ -13,9 +13,9 @@ from support.tiny_study import block, ring
 from objecttwin import render_depth
 from objecttwin.controls.interface import Context, Failure
 from objecttwin.controls.judging import Judge
-from objecttwin.controls.poses import cube_rotations, rotations, spread_rotations
 from objecttwin.controls.simplifying import simplified
 from objecttwin.geometry.mesh import Mesh, join
+from objecttwin.geometry.rotations import cube_rotations, rotations, spread_rotations
 from objecttwin.geometry.transforms import affine
 from objecttwin.render import BACKENDS, open_renderer
 

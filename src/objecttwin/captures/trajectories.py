@@ -9,6 +9,7 @@ from objecttwin.captures.cameras import pose_matrices
 from objecttwin.captures.number_files import read_rows
 from objecttwin.errors import InputError
 from objecttwin.geometry.arrays import Floats
+from objecttwin.geometry.rotations import from_quaternions
 from objecttwin.limits import MAX_FRAMES
 
 
@@ -59,10 +60,5 @@ def _tum(path: Path, rows: Floats) -> Trajectory:
             "seconds and a unit quaternion. Correct the line."
         )
     x, y, z, w = quaternions.T / lengths
-    tx, ty, tz = rows[:, 1:4].T
-    matrix = [
-        *(1 - 2 * (y * y + z * z), 2 * (x * y - z * w), 2 * (x * z + y * w), tx),
-        *(2 * (x * y + z * w), 1 - 2 * (x * x + z * z), 2 * (y * z - x * w), ty),
-        *(2 * (x * z - y * w), 2 * (y * z + x * w), 1 - 2 * (x * x + y * y), tz),
-    ]
-    return Trajectory(pose_matrices(np.stack(matrix, axis=1)), rows[:, 0])
+    matrices = np.concatenate([from_quaternions(w, x, y, z), rows[:, 1:4, None]], axis=2)
+    return Trajectory(pose_matrices(matrices.reshape(-1, 12)), rows[:, 0])

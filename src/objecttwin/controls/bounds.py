@@ -4,7 +4,7 @@ import numpy as np
 
 from objecttwin.controls.interface import Case, Context, Pose
 from objecttwin.controls.judging import Fit
-from objecttwin.controls.poses import Poses, cube_rotations, joined, spread_rotations, times
+from objecttwin.controls.poses import Poses, joined
 from objecttwin.controls.registration import register
 from objecttwin.controls.searching import (
     COARSE_PX,
@@ -17,6 +17,8 @@ from objecttwin.controls.searching import (
     leading,
 )
 from objecttwin.geometry.arrays import Floats
+from objecttwin.geometry.matrices import times
+from objecttwin.geometry.rotations import cube_rotations, spread_rotations
 from objecttwin.geometry.sampling import sample_surface
 
 # Thinned images misjudge depth L1 a little, so the climb keeps this far within the limit.

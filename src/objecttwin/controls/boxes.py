@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from objecttwin.controls.poses import rotations, spread_rotations, times
 from objecttwin.geometry.arrays import Floats
+from objecttwin.geometry.matrices import times
+from objecttwin.geometry.rotations import rotations, spread_rotations
 
 _MOST_POINTS = 400
 # The points' own axes are kept unless others give a box that is this much smaller.

@@ -14,16 +14,11 @@ from objecttwin.controls.interface import (
     Pose,
     one_by_one,
 )
-from objecttwin.controls.poses import (
-    Freedom,
-    Poses,
-    cube_rotations,
-    joined,
-    spread_rotations,
-    times,
-)
+from objecttwin.controls.poses import Freedom, Poses, joined
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import unproject
+from objecttwin.geometry.matrices import times
+from objecttwin.geometry.rotations import cube_rotations, spread_rotations
 from objecttwin.geometry.transforms import unit
 
 _LEAST_PX = 30

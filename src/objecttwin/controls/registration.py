@@ -5,6 +5,7 @@ from scipy.ndimage import distance_transform_edt
 
 from objecttwin.controls.poses import Freedom, Poses
 from objecttwin.geometry.arrays import Floats
+from objecttwin.geometry.matrices import solve
 from objecttwin.geometry.sampling import SurfaceSample
 
 _CELLS = 56  # along the body's longest side
@@ -84,13 +85,3 @@ def _steps(
     right = np.einsum("nka,na->nk", own, np.einsum("anm,nm->na", weighted, residual_m))
     amounts = solve(normal + _DAMPING * np.eye(len(basis)), right)
     return np.einsum("nk,ka->na", amounts.clip(-0.5, 0.5), basis)
-
-
-def solve(matrices: Floats, right: Floats) -> Floats:
-    """Gauss-Jordan on positive definite matrices. LAPACK's last bits vary with the processor."""
-    rows = np.concatenate([matrices, right[..., None]], axis=2)
-    for at in range(right.shape[1]):
-        pivot = rows[:, at] / rows[:, at, at, None]
-        rows = rows - rows[:, :, at, None] * pivot[:, None]
-        rows[:, at] = pivot
-    return rows[:, :, -1]

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from objecttwin.controls.poses import rotations, times
-from objecttwin.controls.registration import solve
 from objecttwin.geometry.arrays import Floats, Integers
+from objecttwin.geometry.matrices import solve, times
+from objecttwin.geometry.rotations import rotations
 from objecttwin.scene_bench.nearest import Triangles
 from objecttwin.scene_bench.starts import moved, similarities
 

@@ -4,8 +4,9 @@ from itertools import combinations, permutations
 
 import numpy as np
 
-from objecttwin.controls.poses import cube_rotations, times
 from objecttwin.geometry.arrays import Floats
+from objecttwin.geometry.matrices import times
+from objecttwin.geometry.rotations import cube_rotations
 from objecttwin.scene_bench.boxes import Body, frames_of, landmarks
 
 # Only a scene's largest objects are tried in threes, and only the best of those kept.
