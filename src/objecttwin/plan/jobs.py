@@ -7,7 +7,7 @@ A token decides only whether a job starts; whether it computes anything is up to
 
 import json
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,8 @@ from typing import Any
 from objecttwin.errors import InputError
 from objecttwin.files import read_json, read_json_or_none, write_json
 from objecttwin.layout import Layout
-from objecttwin.store.digests import stamp
+from objecttwin.store.code import code_of
+from objecttwin.store.digests import json_digest, stamp
 
 FORMAT_VERSION = 1
 
@@ -27,6 +28,12 @@ class PlannedJob:
     after: tuple[str, ...]
     task: dict[str, Any]
     is_done: bool = False
+
+
+def code_digest(name: str, task: Mapping[str, Any]) -> str:
+    """Of the step that does this job, with the extras that its task names."""
+    module = f"objecttwin.steps.{name.partition('/')[0]}"
+    return json_digest(code_of(module, *task.get("extras", ())))
 
 
 def settle(

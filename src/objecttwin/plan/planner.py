@@ -13,10 +13,9 @@ from objecttwin.layout import Layout, job_name
 from objecttwin.names import Names
 from objecttwin.plan.assets import PatternAssets, SheetAssets
 from objecttwin.plan.generation import Generation
-from objecttwin.plan.jobs import PlannedJob, settle
+from objecttwin.plan.jobs import PlannedJob, code_digest, settle
 from objecttwin.plan.sensitivity import Variants
 from objecttwin.report.template_files import template_digests
-from objecttwin.store.code import code_of
 from objecttwin.store.digests import json_digest, stamp
 from objecttwin.study.controls import controls_by_cell, settings_of
 from objecttwin.study.loading import load_study
@@ -192,9 +191,7 @@ class Planner:
 
     def _settle(self, name: str, task: dict[str, Any], after: Sequence[PlannedJob]) -> PlannedJob:
         if name not in self.planned:
-            module = f"objecttwin.steps.{name.partition('/')[0]}"
-            code = json_digest(code_of(module, *task.get("extras", ())))
-            task |= {"code": code, "store": self._store}
+            task |= {"code": code_digest(name, task), "store": self._store}
             if "scene" not in task:  # so that renaming the study restarts few jobs
                 task["study"] = str(self.study_file)
             self.planned[name] = settle(self.layout, name, task, after)

@@ -6,10 +6,9 @@ from typing import Any
 
 from objecttwin.files import read_json, read_json_or_none
 from objecttwin.layout import BENCH, Layout, job_name
-from objecttwin.plan.jobs import PlannedJob, settle
+from objecttwin.plan.jobs import PlannedJob, code_digest, settle
 from objecttwin.report.template_files import template_digests
 from objecttwin.scene_bench.dataset import TRUTH, sample_folder
-from objecttwin.store.code import code_of
 from objecttwin.store.digests import json_digest, stamp
 from objecttwin.store.records import PROVENANCE_VERSION
 
@@ -82,7 +81,6 @@ class BenchPlanner:
         return self._settle(name, task, after)
 
     def _settle(self, name: str, task: dict[str, Any], after: Sequence[PlannedJob]) -> PlannedJob:
-        code = code_of(f"objecttwin.steps.{name.partition('/')[0]}", *task.get("extras", ()))
-        task |= {"code": json_digest(code), "store": self._store}
+        task |= {"code": code_digest(name, task), "store": self._store}
         self.planned[name] = settle(self._layout, name, task, after)
         return self.planned[name]
