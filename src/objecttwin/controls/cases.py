@@ -11,13 +11,11 @@ import numpy as np
 from objecttwin.assets.files import load_appearance, load_mesh
 from objecttwin.assets.files.appearance import Appearance
 from objecttwin.controls.interface import Case, SourceImages
-from objecttwin.errors import InputError
 from objecttwin.frozen.index import SceneIndex
 from objecttwin.frozen.instance import FrozenInstance
 from objecttwin.geometry.arrays import Floats, Mask, Pixels
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import compose, invert, unit
-from objecttwin.store.digests import digest_if_readable
 
 # Any reflection would do, since the placement takes up the rest; this one loses no bit.
 _FLIP = np.diag([-1.0, 1.0, 1.0, 1.0])
@@ -86,10 +84,7 @@ def source_images(index: SceneIndex, instance: FrozenInstance) -> SourceImages:
 def _read_image(index: SceneIndex, name: str) -> Pixels:
     from PIL import Image
 
-    path = index.folder / name
-    if digest_if_readable(path) != index.record["files"][name]:
-        raise InputError(f"{path}: missing or altered since freezing. Freeze or copy it again.")
-    return np.array(Image.open(io.BytesIO(path.read_bytes())))
+    return np.array(Image.open(io.BytesIO(index.read(name))))
 
 
 def _selected(surface: Appearance, faces: Mask) -> Appearance:

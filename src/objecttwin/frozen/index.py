@@ -1,5 +1,6 @@
 """A frozen scene's records, read without opening any array."""
 
+import hashlib
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,14 @@ class SceneIndex:
         self.labels: dict[str, str] = {
             row["instance"]: row["label"] for row in self.record["inventory"]
         }
+
+    def read(self, name: str) -> bytes:
+        """One of the scene's files, checked against its digest."""
+        path = self.folder / name
+        content = path.read_bytes() if path.is_file() else b""
+        if hashlib.sha256(content).hexdigest() != self.record["files"][name]:
+            raise InputError(f"{path}: missing or altered since freezing. Freeze or copy it again.")
+        return content
 
     @property
     def protocol_digest(self) -> str:

@@ -1,6 +1,5 @@
 """Opening a frozen scene to score meshes against it."""
 
-import hashlib
 import io
 import os
 from collections.abc import Iterator, Mapping
@@ -81,11 +80,7 @@ class FrozenScene(Mapping[str, Scorer]):
         )
 
     def _read_arrays(self, name: str) -> dict[str, NDArray[Any]]:
-        path = self._index.folder / name
-        content = path.read_bytes() if path.is_file() else b""
-        if hashlib.sha256(content).hexdigest() != self._index.record["files"][name]:
-            raise InputError(f"{path}: missing or altered since freezing. Freeze or copy it again.")
-        return dict(np.load(io.BytesIO(content)))
+        return dict(np.load(io.BytesIO(self._index.read(name))))
 
 
 def open_frozen(results: str | os.PathLike[str], domain: str, scene: str) -> FrozenScene:

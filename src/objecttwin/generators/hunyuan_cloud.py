@@ -36,7 +36,7 @@ class HunyuanCloud(Client):
             from tencentcloud.common.profile.http_profile import HttpProfile
         except ImportError:
             raise InputError(
-                "hunyuan_cloud needs an extra: pip install 'objecttwin[hunyuan-cloud]'"
+                'hunyuan_cloud needs an extra. In a checkout, run: pip install ".[hunyuan-cloud]"'
             ) from None
         url = urlsplit(self.base_url)
         http = HttpProfile(protocol=url.scheme, endpoint=url.netloc, reqTimeout=120)

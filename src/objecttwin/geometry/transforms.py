@@ -38,9 +38,10 @@ def invert(a_from_b: Floats) -> Floats:
 
 
 def transform_points(a_from_b: Floats, points_b: Floats) -> Floats:
-    """(n, 3) points, carried from frame b to frame a."""
-    x, y, z = points_b.T
-    return np.stack([row[0] * x + row[1] * y + row[2] * z + row[3] for row in a_from_b[:3]], axis=1)
+    """(..., 3) points, carried from frame b to frame a by (..., 4, 4) transforms that broadcast."""
+    x, y, z = (points_b[..., axis] for axis in range(3))
+    rows = ([a_from_b[..., row, column] for column in range(4)] for row in range(3))
+    return np.stack([a * x + b * y + c * z + d for a, b, c, d in rows], axis=-1)
 
 
 def yaw(angle_rad: float) -> Floats:

@@ -17,7 +17,7 @@ from objecttwin.assets.files.gltf.document import (
 )
 from objecttwin.assets.files.gltf.primitives import Primitive
 from objecttwin.geometry.arrays import Floats, Mask
-from objecttwin.geometry.transforms import compose
+from objecttwin.geometry.transforms import compose, transform_points
 
 _AT_REST = {"translation": (0, 0, 0), "rotation": (0, 0, 0, 1), "scale": (1, 1, 1)}
 _NOT_A_TREE = "its nodes form a cycle, or one has two parents"
@@ -105,10 +105,10 @@ class Hierarchy:
             # Beside a weight of zero, exporters leave any joint number.
             chosen = np.where(weights != 0, primitive.attribute(f"JOINTS_{number}", 4), 0)
             for joint, weight in zip(chosen.T.astype(np.uint32), weights.T[..., None], strict=True):
-                moved += weight * carry(joints[joint], positions)
+                moved += weight * transform_points(joints[joint], positions)
                 total += weight
         # Quantized weights do not quite sum to one; viewers give a vertex with none to joint 0.
-        return np.where(total != 0, moved / total, carry(joints[0], positions))
+        return np.where(total != 0, moved / total, transform_points(joints[0], positions))
 
     def _instanced(self, at: int) -> Json:
         return (extension(self.nodes[at], INSTANCING) or {}).get("attributes", {})
@@ -120,13 +120,6 @@ class Hierarchy:
         for index in indices:
             self._document.item("nodes", index)
         return [natural(index) for index in indices]
-
-
-def carry(matrices: Floats, points: Floats) -> Floats:
-    """(..., 4, 4) transforms applied to (..., 3) points, broadcast against each other."""
-    x, y, z = np.moveaxis(points, -1, 0)
-    rows = np.moveaxis(matrices, (-2, -1), (0, 1))[:3]
-    return np.stack([a * x + b * y + c * z + d for a, b, c, d in rows], axis=-1)
 
 
 def mirrors(matrices: Floats) -> Mask:

@@ -19,12 +19,13 @@ from objecttwin.assets.files.faults import (
     check_counts,
 )
 from objecttwin.assets.files.gltf.document import Document, Json, read_json, refusing_malformed
-from objecttwin.assets.files.gltf.nodes import Hierarchy, carry, mirrors
+from objecttwin.assets.files.gltf.nodes import Hierarchy, mirrors
 from objecttwin.assets.files.gltf.paint import materials, paint
 from objecttwin.assets.files.gltf.primitives import POINTS, Primitive, declared_size, mode
 from objecttwin.assets.files.references import locate_all
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
+from objecttwin.geometry.transforms import transform_points
 from objecttwin.limits import MAX_PLACEMENTS
 
 
@@ -119,7 +120,7 @@ def _copied(surface: Appearance, world_from_copies: Floats) -> Appearance:
         turned = np.repeat(mirrored, len(mesh.faces))
         for corners in (faces,) if uvs is None else (faces, uvs):
             corners[turned] = corners[turned][:, ::-1]
-    vertices = carry(world_from_copies[:, None], mesh.vertices).reshape(-1, 3)
+    vertices = transform_points(world_from_copies[:, None], mesh.vertices).reshape(-1, 3)
     colours, numbers = repeated(surface.vertex_colours), repeated(surface.face_materials)
     return Appearance(Mesh(vertices, faces), colours, uvs, numbers)
 
