@@ -9,7 +9,8 @@ from support.auditing import Audit, flipped
 from support.commands import objecttwin
 from support.tiny_study import chair, file_bytes, write_asset
 
-from objecttwin.errors import InputError
+from objecttwin.controls import cases
+from objecttwin.errors import InputError, Mishap
 from objecttwin.layout import Layout
 from objecttwin.report import template_files
 from objecttwin.workflow.outcome import outcome_text
@@ -47,6 +48,24 @@ def test_only_what_changed_is_drawn_again(moved):
     ]
     assert outcome_text(layout, "tables").endswith(f"Report: {layout.report_page}")
     assert file_bytes(layout.tables) == tables
+
+
+def test_an_asset_saved_while_it_is_drawn_leaves_no_picture_in_the_store(moved, monkeypatch):
+    asset, read = moved.asset("a", "chair_1"), cases.scored_surface
+    write_asset(asset, chair(0.9))
+    moved.run("tables")
+    scored = asset.read_bytes()
+
+    def saved_first(*arguments, **options):
+        write_asset(asset, chair(0.2))
+        return read(*arguments, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(cases, "scored_surface", saved_first)
+        with pytest.raises(Mishap, match="changed while this job read it"):
+            moved.run("report")
+    asset.write_bytes(scored)
+    assert "pictures" in {what.split()[0] for what in moved.run("report").computed}
 
 
 def test_a_new_template_gives_the_same_figures_and_draws_no_picture(moved, monkeypatch, tmp_path):

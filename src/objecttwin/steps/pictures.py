@@ -18,6 +18,7 @@ from objecttwin.report.selection import to_picture
 from objecttwin.steps.job import Job
 from objecttwin.steps.reporting import asset_of, remove_dropped, verified_tables
 from objecttwin.store.digests import digest_if_readable, json_digest
+from objecttwin.store.watching import Watch
 from objecttwin.tables.files import read_table
 
 if TYPE_CHECKING:
@@ -42,7 +43,8 @@ def run(job: Job) -> list[Path]:
         for key in keys:
             rows = sorted(endpoints[key], key=lambda row: endpoint_order(row["endpoint"]))
             stem = json_digest(key)[:16]
-            entry = job.cached(*scene.recipe(rows), partial(scene.draw, rows), stem)
+            draw = scene.watch.guarding(partial(scene.draw, rows))
+            entry = job.cached(*scene.recipe(rows), draw, stem)
             names = {name: stem + Path(name).suffix for name in entry.outputs}
             entry.publish(folder, names)
             published += [folder / name for name in names.values()]
@@ -55,6 +57,7 @@ class _Scene:
     """`rows` are one instance's with one generator, `anchor` first."""
 
     def __init__(self, job: Job, domain: str, scene: str) -> None:
+        self.watch = Watch(job.layout.root)
         self._index = SceneIndex(job.layout.frozen(domain, scene))
         self._scored = cache(lambda by: job.record_of(job_name("score", domain, scene, by)))
 
@@ -99,8 +102,10 @@ class _Scene:
 
         scored = self._scored(row["generator"])
         lineage = scored["lineage"][instance.id]
-        for name, file in lineage["files"].items():
-            if digest_if_readable(Path(file)) != lineage["recipe"]["inputs"][name]:
+        files = {name: Path(file) for name, file in lineage["files"].items()}
+        self.watch.add(files.values())
+        for name, file in files.items():
+            if digest_if_readable(file) != lineage["recipe"]["inputs"][name]:
                 raise InputError(f"{file} has changed since it was scored. Run again.")
         asset = asset_of(lineage) or scored["task"]["settings"]["baseline"]
         try:
