@@ -10,9 +10,12 @@ from support.tiny_study import TinyStudy, block, file_bytes, read_rows, run_in_p
 
 from objecttwin.layout import Layout
 from objecttwin.plan.planner import Planner
+from objecttwin.report import sensitivity
+from objecttwin.report.results import Results
 from objecttwin.sensitivity.telling import read_tables, verdict_lines, verdict_text
 from objecttwin.sensitivity.verdicts import verdict
 from objecttwin.store.pruning import keys_in_use, survey
+from objecttwin.tables.files import write_table
 from objecttwin.workflow.outcome import outcome_text
 from objecttwin.workflow.wiring import Wiring
 
@@ -178,6 +181,38 @@ def test_a_reversed_ranking_is_told_with_the_primary_leader_first(finished):
     text = " ".join(verdict_lines(tables))
     assert "0 of 1 MaskIoU rankings hold" in text
     assert "room: made over box: the sign changes under views 1." in text
+
+
+def test_a_variant_that_moves_no_gap_is_told_to_test_nothing(finished):
+    tables = read_tables(finished.results / "sensitivity")
+    assert "(views 1)" not in " ".join(verdict_lines(tables))
+    for row in tables["variant_gaps"]:
+        if row["variant"] == "views 1":
+            row["gap"] = row["primary_gap"]
+    assert "views 1): every gap is exactly" in " ".join(verdict_lines(tables))
+
+
+def test_the_report_shows_a_reversed_ranking_and_both_gaps(finished, tmp_path):
+    tables = read_tables(finished.results / "sensitivity")
+    for table in tables.values():
+        for row in table:
+            row["variant"] = row["variant"].replace("occlusion others", "views 10")
+            row["variant"] = {"views 1": "views 3"}.get(row["variant"], row["variant"])
+    for row in tables["variant_rankings"]:  # A is box, and B is made
+        difference, word = (0.02, "changes") if row["variant"] == "views 3" else (-0.3, "holds")
+        row |= {"primary_difference": -0.1, "difference": difference, "verdict": word}
+    for row in tables["variant_gaps"]:
+        gap, word = (-0.2, "changes") if row["population"] == "complete" else (0.4, "holds")
+        row |= {"gap": gap, "verdict": word}
+    for name, table in tables.items():
+        write_table(name, table, tmp_path)
+    summary = {"statistics": {"confidence": 0.95}}
+    results = Results(finished.results / "tables", summary, {}, {}, tmp_path)
+    (pair,) = sensitivity.rankings(results).figure.groups[0].lines
+    assert (pair.label, pair.values) == ("made over box", ["0.100", "-0.020", "changes"])
+    lines = sensitivity.signs(results).figure.groups[0].lines
+    assert [line.label for line in lines[-2:]] == ["views 3", "views 10"]
+    assert lines[-1].values == ["0.400", "-0.200", "changes"]
 
 
 def _finish_without_it(planner):

@@ -114,6 +114,7 @@ class Section:
     lead: str
     figure: Forest | Scatter | None
     tables: Sequence[Table] = ()
+    findings: Sequence[str] = ()  # an indented one tells more of the one before
 
 
 def digits_of(measure: str) -> int:

@@ -12,6 +12,8 @@ from objecttwin.tables.names import SENSITIVITY_TABLES
 
 Row = dict[str, Any]
 _SHOWN = 6
+_CLAIMS = {"variant_gaps": "gaps keep their sign", "variant_rankings": "rankings hold"}
+_IDLE = "every gap is exactly the primary run's, so the setting made no difference to test."
 _TOLD = {
     "changes": "the sign changes under",
     "weakens": "an interval takes in 0 under",
@@ -20,15 +22,20 @@ _TOLD = {
 
 
 def read_tables(folder: Path) -> dict[str, list[Row]]:
-    """With the rows at `anchor` alone."""
+    """With the rows at `anchor` alone, and `views 3` before `views 10`."""
     return {
         name: [
             row
-            for row in read_table(name, folder).to_pylist()
+            for row in sorted(read_table(name, folder).to_pylist(), key=_variant_order)
             if row.get("endpoint", ANCHOR) == ANCHOR
         ]
         for name in SENSITIVITY_TABLES
     }
+
+
+def _variant_order(row: Mapping[str, Any]) -> tuple[str, float]:
+    setting, _, value = row["variant"].partition(" ")
+    return setting, float(value.lstrip("x")) if setting in ("tolerance", "views") else 0
 
 
 def _subject(row: Mapping[str, Any]) -> str:
@@ -43,30 +50,31 @@ def _subject(row: Mapping[str, Any]) -> str:
 
 
 def verdict_lines(tables: Mapping[str, list[Row]]) -> Iterator[str]:
-    """Of MaskIoU at `anchor`; the other measures are only counted."""
-    for name, noun in (
-        ("variant_gaps", "gaps keep their sign"),
-        ("variant_rankings", "rankings hold"),
-    ):
-        rows = [row for row in tables[name] if row["verdict"] != "not_run"]
-        main, others = (
-            _by_claim([row for row in rows if (row["measure"] == "mask_iou") == is_main])
-            for is_main in (True, False)
-        )
-        if not main:
-            continue
-        yield (
-            f"{_n_steady(main)} of {len(main)} MaskIoU {noun} under every variant that was run "
-            f"({_n_steady(others)} of {len(others)} for coverage and depth)."
-        )
-        worst_first = sorted(main, key=lambda claim: _n_steady([claim]))
-        details = [f"  {line}" for claim in worst_first if (line := _doubts(claim))]
-        yield from details[:_SHOWN]
-        if len(details) > _SHOWN:
-            yield f"  The table has {len(details) - _SHOWN} more such."
-        if n_unclear := sum(not claim[0]["primary_is_clear"] for claim in main):
-            yield f"  For {n_unclear} of them, the primary run itself does not rule out 0."
-    yield from _limits(tables["variants"])
+    for name in _CLAIMS:
+        yield from claim_lines(tables, name, _SHOWN)
+    yield from limit_lines(tables)
+
+
+def claim_lines(tables: Mapping[str, list[Row]], name: str, most: int) -> Iterator[str]:
+    """Of MaskIoU at `anchor` in one table; the other measures are only counted."""
+    rows = [row for row in tables[name] if row["verdict"] != "not_run"]
+    main, others = (
+        _by_claim([row for row in rows if (row["measure"] == "mask_iou") == is_main])
+        for is_main in (True, False)
+    )
+    if not main:
+        return
+    yield (
+        f"{_n_steady(main)} of {len(main)} MaskIoU {_CLAIMS[name]} under every variant that was "
+        f"run ({_n_steady(others)} of {len(others)} for coverage and depth)."
+    )
+    if n_unclear := sum(not claim[0]["primary_is_clear"] for claim in main):
+        yield f"  For {n_unclear} of the {len(main)}, the primary run itself does not rule out 0."
+    worst_first = sorted(main, key=lambda claim: _n_steady([claim]))
+    details = [f"  {line}" for claim in worst_first if (line := _doubts(claim))]
+    yield from details[:most]
+    if len(details) > most:
+        yield f"  The table has {len(details) - most} more such."
 
 
 def _by_claim(rows: Sequence[Row]) -> list[list[Row]]:
@@ -90,9 +98,13 @@ def _doubts(rows: Sequence[Row]) -> str | None:
     return f"{_subject(rows[0])}{population}: {'; '.join(parts)}." if parts else None
 
 
-def _limits(variants: Sequence[Row]) -> Iterator[str]:
+def limit_lines(tables: Mapping[str, list[Row]]) -> Iterator[str]:
     by_text = defaultdict(list)
-    for row in variants:
+    gaps = tables["variant_gaps"]
+    moved = {(row["domain"], row["variant"]) for row in gaps if row["gap"] != row["primary_gap"]}
+    for row in tables["variants"]:
+        if row["was_run"] and (row["domain"], row["variant"]) not in moved:
+            by_text[f"In {row['domain']}", _IDLE].append(row["variant"])
         if row["note"]:
             start = "In" if row["was_run"] else "Not run in"
             by_text[f"{start} {row['domain']}", row["note"]].append(row["variant"])
@@ -105,6 +117,6 @@ def _limits(variants: Sequence[Row]) -> Iterator[str]:
 
 def verdict_text(folder: Path) -> str:
     tables = read_tables(folder)
-    names = sorted({row["variant"] for row in tables["variants"] if row["was_run"]})
+    names = dict.fromkeys(row["variant"] for row in tables["variants"] if row["was_run"])
     head = f"Sensitivity at anchor, under {', '.join(names)}:"
     return "\n".join([head, *verdict_lines(tables), f"Sensitivity tables: {folder}"])
