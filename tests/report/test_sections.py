@@ -65,6 +65,7 @@ def test_a_pairs_points_are_the_ones_that_its_table_counts(tmp_path):
     assert pair["n_input_mismatch"] > 0
     assert (panel.y.label, len(panel.points)) == ("a", pair["n_instances"])
     assert sum(y > x for x, y in panel.points) == pair["wins"] != pair["losses"]
+    assert f"jackknife t [{pair['t_low']:.3f}, {pair['t_high']:.3f}]" in panel.note
 
 
 def test_labels_average_their_visible_instances_and_rare_ones_are_pooled(tmp_path):
@@ -79,6 +80,8 @@ def test_labels_average_their_visible_instances_and_rare_ones_are_pooled(tmp_pat
         ["mug", "0.200", "2"],
         ["(3 other labels)", "0.500", "3"],
     ]
+    (table,) = gaps.by_label(made_up_results(tmp_path, rows[:-4])).tables
+    assert "rare11" in [row[2] for row in table.rows]
 
 
 def test_warnings_appear_only_with_their_cause(tmp_path):

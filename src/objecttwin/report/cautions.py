@@ -77,7 +77,7 @@ def _of_counts(results: Results) -> Iterator[Caution]:
     if few := named(2, _FEW_SCENES - 1):
         yield Caution(
             "Few scenes",
-            f"With under {_FEW_SCENES} scenes ({few}), the bootstrap interval is too narrow. "
+            f"With under {_FEW_SCENES} scenes ({few}), the bootstrap tends to be too narrow. "
             "Prefer the jackknife t.",
         )
 

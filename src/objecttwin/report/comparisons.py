@@ -33,7 +33,8 @@ def paired(results: Results) -> Section | None:
         lead += " Where the table says unknown, nothing shows that both had the same input image."
     if len(drawn) > _MOST_PAIRS:
         lead += f" {_MOST_PAIRS} of the {len(drawn)} pairs are drawn; the table has all."
-    panels = [_pair(results, row) for row in pairs if row in drawn[:_MOST_PAIRS]]
+    by_domain = sorted(drawn[:_MOST_PAIRS], key=lambda row: row["domain"])
+    panels = [_pair(results, row) for row in by_domain]
     counts = "n_instances", "wins", "losses", "ties"
     header = ["domain", "A", "B", "same input", "instances", "A wins", "B wins", "ties"]
     table = Table(
@@ -69,6 +70,8 @@ def _pair(results: Results, pair: Row) -> Panel:
     )
     if pair["ci_low"] is not None:
         note += f", bootstrap {interval(pair, 'ci')}"
+    if pair["t_low"] is not None:
+        note += f"\njackknife t {interval(pair, 't')}"
     if pair["n_input_mismatch"]:
         note += f"\n{pair['n_input_mismatch']:,} left out: their inputs differ"
     axes = axis_over(b, [1]), axis_over(a, [1])

@@ -160,9 +160,11 @@ def by_label(results: Results) -> Section | None:
         for row in visible:
             gaps[row["label"] or "(no label)"].append(row["gap"])
         common = sorted(gaps, key=lambda label: (-len(gaps[label]), label))
-        shown = sorted(common[:_MOST_LABELS], key=lambda label: -fmean(gaps[label]))
+        # A pool of one label would only hide its name.
+        n_shown = _MOST_LABELS + (len(common) == _MOST_LABELS + 1)
+        shown = sorted(common[:n_shown], key=lambda label: -fmean(gaps[label]))
         parts = [(label, gaps[label]) for label in shown]
-        if rest := common[_MOST_LABELS:]:
+        if rest := common[n_shown:]:
             others = [gap for label in rest for gap in gaps[label]]
             parts.append((f"({counted(len(rest), 'other label')})", others))
         lines = [

@@ -24,7 +24,7 @@ _WIDTH, _ROW, _FONT = 504.0, 11.5, 7.0
 _LETTER = 0.6 * _FONT  # about a letter's width
 _POINTS_PER_PIXEL = 0.6
 _MARKERS = {"dot": "o", "ring": "o", "tick": "|"}
-_PANELS_ACROSS, _PANEL_SIDE, _PANEL_HEIGHT = 3, 120.0, 196.0
+_PANELS_ACROSS, _PANEL_SIDE, _PANEL_HEIGHT = 3, 120.0, 202.0
 
 
 def write_pdf(figure: Forest | Scatter, path: Path) -> None:
@@ -126,7 +126,7 @@ def _panel(canvas: _Canvas, panel: Panel, x: float, y: float, room: float) -> No
     for n, line in enumerate(panel.note.split("\n")):
         canvas.text(x + 4, y + 17 + 8 * n, line, 1.3 * room, color=MUTED, size=_FONT - 1)
     side = _PANEL_SIDE
-    left, bottom = x + 38, y + 42 + side
+    left, bottom = x + 38, y + 48 + side
     for tick in panel.x.ticks:
         at = left + side * panel.x.share(tick)
         canvas.line([at, at], [bottom, bottom - side], RULE if tick else MUTED)
