@@ -1,5 +1,7 @@
 import io
+import json
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
@@ -72,6 +74,28 @@ def test_khronos_finds_no_fault(tilted):
     files = list((tilted.results / "twin").glob("*/room/a.glb"))
     assert len(files) == len(TWINS)
     assert validator_complaints(files) == []
+
+
+VERTICES_IN_BLENDER = """
+import json, sys, bpy, numpy
+vars(numpy).setdefault("bool", bool)  # for the importer of Blender 3.4
+bpy.ops.wm.read_factory_settings(use_empty=True)
+bpy.ops.import_scene.gltf(filepath=sys.argv[-2])
+points = {o.name: [o.matrix_world @ v.co for v in o.data.vertices] for o in bpy.data.objects}
+with open(sys.argv[-1], "w") as file:
+    json.dump({name: numpy.array(own).tolist() for name, own in points.items()}, file)
+"""
+
+
+@pytest.mark.skipif(not shutil.which("blender"), reason="Blender is not installed")
+def test_blender_imports_it_upright_and_in_metres(tilted, tmp_path):
+    glb, found = tilted.results / "twin/hull-anchor/room/a.glb", tmp_path / "found.json"
+    command = ["blender", "-b", "--factory-startup", "--python-exit-code", "1", "--python-expr"]
+    subprocess.run([*command, VERTICES_IN_BLENDER, "--", glb, found], check=True, timeout=120)
+    heights_m = {name: np.array(own)[:, 2] for name, own in json.loads(found.read_text()).items()}
+    assert set(heights_m) == {ODD, "scan", "scan_"}
+    assert np.ptp(heights_m["scan"]) == pytest.approx(0.3, abs=1e-3)  # the crate, on the floor
+    assert heights_m["scan"].min() == pytest.approx(heights_m["scan_"].max(), abs=1e-3)
 
 
 def test_it_is_metric_and_y_up_with_a_node_named_for_each_instance(tilted):
