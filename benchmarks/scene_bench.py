@@ -84,7 +84,7 @@ def main():
         write_samples(small, 1)  # to compile the kernels, and fill the file cache
         ours(small, Path(scratch, "warm"))
         blender(asked.blender_bin, small, [0])
-        # Ours runs between Blender's halves, so that a busy spell slows both alike.
+        # Ours runs between Blender's halves, so that other load slows both alike.
         theirs = blender(asked.blender_bin, root, numbers[::2])
         own = ours(root, Path(scratch, "results"))
         theirs += blender(asked.blender_bin, root, numbers[1::2])

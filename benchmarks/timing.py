@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 
 def best_seconds(work: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
-    """The least wall time of each. They take turns, so that a busy spell slows all alike."""
+    """The least wall time of each. They take turns, so that other load slows all alike."""
     best = dict.fromkeys(work, float("inf"))
     for _ in range(rounds):
         for name, run in work.items():
