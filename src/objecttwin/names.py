@@ -45,6 +45,10 @@ def some_of(names: Iterable[str], most: int = 8) -> str:
     return ", ".join(listed[:most]) + rest
 
 
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
 def _escape(pattern: str, text: str, mark: str) -> str:
     def codes(match: re.Match[str]) -> str:
         return "".join(f"{mark}{byte:02X}" for byte in match[0].encode(errors="surrogateescape"))

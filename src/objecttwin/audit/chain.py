@@ -7,12 +7,12 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any
 
-from objecttwin.audit.findings import Findings, counted
+from objecttwin.audit.findings import Findings
 from objecttwin.errors import InputError
 from objecttwin.frozen.format import SCENE_FILE, STUDY_FILE
 from objecttwin.frozen.index import SceneIndex
 from objecttwin.layout import SUMMARY_FILE, Layout, job_name
-from objecttwin.names import some_of
+from objecttwin.names import counted, some_of
 from objecttwin.store.records import is_sealed, read_record
 
 

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from objecttwin.audit.chain import Chain
-from objecttwin.audit.findings import counted, section
+from objecttwin.audit.findings import section
 from objecttwin.audit.values import changed_code, changed_settings, pairs
-from objecttwin.names import some_of
-from objecttwin.stats.terms import ANCHOR, MEASURES
+from objecttwin.names import counted, some_of
 from objecttwin.store.digests import digest_if_readable
 from objecttwin.tables.files import read_table
 from objecttwin.tables.schemas import TABLES
+from objecttwin.tables.terms import ANCHOR, MEASURES
 
 _SIDES = "there is", "here is"
 _WHY_SHOWN = 40

@@ -6,14 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from objecttwin.names import some_of
+from objecttwin.names import counted, some_of
 
 Kind = Literal["altered", "missing", "stale", "differs", "untrue"]
 _REASONS_SHOWN = 6
-
-
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def section(title: str, lines: Iterable[str]) -> list[str]:

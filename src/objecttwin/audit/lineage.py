@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from objecttwin.audit.chain import Chain, Link
-from objecttwin.audit.findings import counted, section
+from objecttwin.audit.findings import section
 from objecttwin.errors import InputError
 from objecttwin.frozen.index import SceneIndex
 from objecttwin.layout import job_name
-from objecttwin.names import Names, file_name
-from objecttwin.stats.terms import MEASURES
+from objecttwin.names import Names, counted, file_name
+from objecttwin.tables.terms import MEASURES
 
 _DIGITS = 12
 

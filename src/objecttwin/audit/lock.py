@@ -15,11 +15,10 @@ import numpy as np
 from PIL import Image
 
 from objecttwin.audit.chain import Chain
-from objecttwin.audit.findings import counted
 from objecttwin.audit.values import Pair, pairs
 from objecttwin.errors import InputError
 from objecttwin.frozen.index import PROTOCOL_VERSION, SceneIndex
-from objecttwin.names import some_of
+from objecttwin.names import counted, some_of
 from objecttwin.text import read_text
 
 LOCK_VERSION = 1

@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow.compute as pc
 
 from objecttwin.audit.chain import Chain, Link
-from objecttwin.audit.findings import counted
 from objecttwin.audit.lock import departures, scene_lock
 from objecttwin.audit.present import Present
 from objecttwin.audit.values import Pair
@@ -18,17 +17,16 @@ from objecttwin.errors import InputError
 from objecttwin.files import replacing
 from objecttwin.frozen.index import SceneIndex
 from objecttwin.layout import Layout
-from objecttwin.names import some_of
+from objecttwin.names import counted, some_of
 from objecttwin.plan.jobs import settle
 from objecttwin.stats.compute import cell_statistics
-from objecttwin.stats.terms import MEASURES
 from objecttwin.steps import control, freeze, score
 from objecttwin.steps.job import Job
 from objecttwin.store.digests import json_digest
-from objecttwin.study.model import SCAN
 from objecttwin.study.settings import Statistics
 from objecttwin.tables.files import as_table, read_table
 from objecttwin.tables.schemas import TABLES
+from objecttwin.tables.terms import MEASURES, SCAN
 
 # Last-bit differences between machines can move a pixel or two across an edge.
 TOLERANCE = 0.002

@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from objecttwin.audit.chain import Chain, Link
-from objecttwin.audit.findings import counted
 from objecttwin.audit.present import Present
-from objecttwin.names import some_of
+from objecttwin.names import counted, some_of
 from objecttwin.store.digests import digest_if_readable
 
 

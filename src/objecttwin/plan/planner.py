@@ -19,8 +19,8 @@ from objecttwin.report.template_files import template_digests
 from objecttwin.store.digests import json_digest, stamp
 from objecttwin.study.controls import controls_by_cell, settings_of
 from objecttwin.study.loading import load_study
-from objecttwin.study.model import SCAN
 from objecttwin.study.scenes import Scenes
+from objecttwin.tables.terms import SCAN
 
 # The planner resolves these, so that a change to one restarts only the scenes that it concerns.
 _RESOLVED_KEYS = {"scenes", "exclude", "scene_groups"}

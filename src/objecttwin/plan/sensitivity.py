@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from objecttwin.layout import job_name
 from objecttwin.plan.generation import Settle
 from objecttwin.plan.jobs import PlannedJob
-from objecttwin.study.model import SCAN
+from objecttwin.tables.terms import SCAN
 
 if TYPE_CHECKING:
     from objecttwin.plan.planner import Planner

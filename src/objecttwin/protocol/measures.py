@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from objecttwin.geometry.arrays import Floats
-
-MEASURES = ("mask_iou", "coverage", "depth_l1_m")
+from objecttwin.tables.terms import MEASURES
 
 
 @dataclass(frozen=True)

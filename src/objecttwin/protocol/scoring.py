@@ -16,8 +16,8 @@ from objecttwin.render import open_renderer
 from objecttwin.render.interface import Target
 from objecttwin.study.fields import parse_axis
 from objecttwin.study.settings import Occlusion
+from objecttwin.tables.terms import ANCHORS
 
-ANCHORS = ("anchor", "bounds_anchor")
 # As for a file: outside this range, fourth moments overflow or vanish in double precision.
 _SINGLE = np.finfo(np.float32)
 

@@ -141,7 +141,3 @@ def estimate(row: Mapping[str, Any], column: str) -> list[str]:
 def estimate_marks(row: Mapping[str, Any], column: str) -> list[Mark]:
     marks = [Mark(kind, row[f"{kind}_low"], row[f"{kind}_high"]) for kind in ("ci", "t")]
     return [mark for mark in (*marks, Mark("point", row[column])) if mark.low is not None]
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

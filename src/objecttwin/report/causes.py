@@ -14,8 +14,8 @@ from objecttwin.report.blocks import (
     estimate_marks,
     number,
 )
-from objecttwin.report.results import PLACEMENTS, Results, endpoint_order
-from objecttwin.stats.terms import ANCHOR, BOUNDS
+from objecttwin.report.results import Results, endpoint_order
+from objecttwin.tables.terms import ANCHOR, BOUNDS, PLACEMENTS
 
 _TERMS = {
     "placement": "blue",

@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from objecttwin.names import some_of
-from objecttwin.report.blocks import counted
+from objecttwin.names import counted, some_of
 from objecttwin.report.results import Results, Row
-from objecttwin.stats.terms import ANCHOR
+from objecttwin.tables.terms import ANCHOR
 
 _FEW_SCENES = 10
 # Under what any rightly calibrated scene in docs/check.md reached.

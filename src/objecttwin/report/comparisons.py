@@ -1,18 +1,18 @@
 """The sections that set instances side by side: generator against generator, coverage and depth."""
 
+from objecttwin.names import counted
 from objecttwin.report.blocks import (
     Panel,
     Scatter,
     Section,
     Table,
     axis_over,
-    counted,
     estimate,
     interval,
     number,
 )
 from objecttwin.report.results import MEASURE_NAMES, Results, Row, instance_of
-from objecttwin.stats.terms import ANCHOR, DEPTH
+from objecttwin.tables.terms import ANCHOR, DEPTH
 
 _MOST_PAIRS = 24
 

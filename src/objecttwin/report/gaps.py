@@ -3,6 +3,7 @@
 from collections import defaultdict
 from statistics import fmean
 
+from objecttwin.names import counted
 from objecttwin.report.blocks import (
     Forest,
     Group,
@@ -10,14 +11,13 @@ from objecttwin.report.blocks import (
     Mark,
     Section,
     Table,
-    counted,
     digits_of,
     estimate,
     estimate_marks,
     number,
 )
-from objecttwin.report.results import MEASURE_NAMES, PLACEMENTS, Results, Row
-from objecttwin.stats.terms import ANCHOR
+from objecttwin.report.results import MEASURE_NAMES, Results, Row
+from objecttwin.tables.terms import ANCHOR, PLACEMENTS
 
 _PRIMARY = {"endpoint": ANCHOR, "measure": "mask_iou"}
 _AXIS = "MaskIoU gap"

@@ -14,8 +14,8 @@ from objecttwin.layout import job_name
 from objecttwin.report.blocks import digits_of, number
 from objecttwin.report.colours import DEPTH_RANGE_TOLERANCES
 from objecttwin.report.results import Results, Row, endpoint_order, instance_of
-from objecttwin.stats.terms import ANCHOR, BOUNDS, DEPTH, MEASURES, SCAN
 from objecttwin.tables.files import read_table
+from objecttwin.tables.terms import ANCHOR, BOUNDS, DEPTH, MEASURES, SCAN
 
 ROWS_PER_SHARD = 250
 _KEY = ("domain", "scene", "instance", "generator")

@@ -7,14 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from objecttwin.stats.terms import ANCHOR, BOUNDS, SCAN
 from objecttwin.tables.files import read_table
+from objecttwin.tables.terms import ANCHOR, BOUNDS, PLACEMENTS, SCAN
 
 Row = dict[str, Any]
 Cell = tuple[str, str]  # domain, generator
 
 MEASURE_NAMES = {"mask_iou": "MaskIoU", "coverage": "coverage", "depth_l1_m": "depth L1 (m)"}
-PLACEMENTS = (ANCHOR, "bounds_anchor", "as_given")
 
 
 def endpoint_order(endpoint: str) -> tuple[int, str]:

@@ -16,7 +16,7 @@ from objecttwin.report.blocks import (
 )
 from objecttwin.report.results import Results, Row
 from objecttwin.sensitivity.telling import claim_lines, limit_lines, read_tables
-from objecttwin.stats.terms import ANCHOR
+from objecttwin.tables.terms import ANCHOR
 
 _WORST_FIRST = ("changes", "unknown", "weakens", "holds", "not_run")
 _MOST_TOLD = 24

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from objecttwin.names import some_of
-from objecttwin.stats.terms import ANCHOR
 from objecttwin.tables.files import read_table
 from objecttwin.tables.names import SENSITIVITY_TABLES
+from objecttwin.tables.terms import ANCHOR
 
 Row = dict[str, Any]
 _SHOWN = 6

@@ -8,9 +8,9 @@ import pyarrow as pa
 from objecttwin.sensitivity.variants import OTHER_ANCHOR
 from objecttwin.stats.cells import SCHEMA
 from objecttwin.stats.compute import all_statistics
-from objecttwin.stats.terms import ANCHOR, PLACEMENTS
 from objecttwin.study.settings import Statistics
 from objecttwin.tables.schemas import TABLES
+from objecttwin.tables.terms import ANCHOR, PLACEMENTS
 
 Row = dict[str, Any]
 # Our table, the primary table that it follows, and the estimate's column.

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from objecttwin.errors import InputError
 from objecttwin.geometry.arrays import Mask
 from objecttwin.stats.intervals import Row, Sample, Values
-from objecttwin.stats.terms import ANCHOR, DEPTH, OPTIONAL_COLUMNS, REQUIRED_COLUMNS, SCAN
 from objecttwin.tables.schemas import TABLES
+from objecttwin.tables.terms import ANCHOR, DEPTH, OPTIONAL_COLUMNS, REQUIRED_COLUMNS, SCAN
 
 SCHEMA = pa.schema(
     TABLES["instances"].schema.field(name).with_nullable(True)

@@ -7,8 +7,8 @@ import numpy as np
 
 from objecttwin.stats.cells import Cell, Population
 from objecttwin.stats.intervals import Row, Sample, with_intervals
-from objecttwin.stats.terms import ANCHOR, DEPTH, MEASURES
 from objecttwin.study.settings import Statistics
+from objecttwin.tables.terms import ANCHOR, DEPTH, MEASURES
 
 _ABSENT = Sample(np.empty(0), (), (), "Absent: this endpoint was not scored in this cell.")
 

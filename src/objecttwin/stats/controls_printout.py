@@ -7,7 +7,7 @@ from typing import Any
 from rich.table import Table
 
 from objecttwin.stats.printout import add_row, as_text, interval, new_table, number, printable
-from objecttwin.stats.terms import BOUNDS, PLACEMENTS
+from objecttwin.tables.terms import BOUNDS, PLACEMENTS
 
 _Row = Mapping[str, Any]
 _WIDTHS = (None, 7, 15, 7, 18)

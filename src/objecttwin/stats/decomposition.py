@@ -6,7 +6,7 @@ import numpy as np
 
 from objecttwin.stats.cells import Cell
 from objecttwin.stats.intervals import Row, Sample
-from objecttwin.stats.terms import ANCHOR, BOUNDS, MEASURES
+from objecttwin.tables.terms import ANCHOR, BOUNDS, MEASURES
 
 
 def decomposition(cell: Cell) -> Iterator[tuple[Row, Sample]]:

@@ -8,8 +8,8 @@ import numpy as np
 from objecttwin.stats.cells import Cell, Population
 from objecttwin.stats.decomposition import decomposition
 from objecttwin.stats.intervals import Row, Sample, with_intervals
-from objecttwin.stats.terms import MEASURES, STATUSES
 from objecttwin.study.settings import Statistics
+from objecttwin.tables.terms import MEASURES, STATUSES
 
 
 def cell_tables(cell: Cell, settings: Statistics) -> dict[str, list[Row]]:

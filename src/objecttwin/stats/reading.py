@@ -13,7 +13,8 @@ import pyarrow as pa
 from objecttwin.errors import InputError
 from objecttwin.sheets import stream_sheet
 from objecttwin.stats.cells import SCHEMA
-from objecttwin.stats.terms import (
+from objecttwin.tables.files import read_parquet
+from objecttwin.tables.terms import (
     ANCHOR,
     DEPTH,
     KEY,
@@ -24,7 +25,6 @@ from objecttwin.stats.terms import (
     SCAN,
     STATUSES,
 )
-from objecttwin.tables.files import read_parquet
 
 _BATCH_ROWS = 10_000
 # Above any real error, and it stops depths in millimetres from passing as metres.

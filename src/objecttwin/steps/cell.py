@@ -18,11 +18,11 @@ from objecttwin.stats.compute import cell_statistics, study_statistics
 from objecttwin.stats.controls_printout import headline_rows
 from objecttwin.steps.job import Job
 from objecttwin.store.digests import file_digest, json_digest
-from objecttwin.study.model import SCAN
 from objecttwin.study.settings import Statistics
 from objecttwin.summary import write_summary
 from objecttwin.tables.files import as_table, read_table, write_table
 from objecttwin.tables.names import SCORE_TABLES
+from objecttwin.tables.terms import SCAN
 
 _GATHERED = (*SCORE_TABLES, "control_evidence")
 

@@ -20,13 +20,12 @@ from objecttwin.layout import job_name
 from objecttwin.protocol.measures import measures_by_role
 from objecttwin.steps.job import Job
 from objecttwin.store.digests import digest_if_readable, json_digest
+from objecttwin.tables.terms import ANCHORS, KEY
 
 if TYPE_CHECKING:
     from objecttwin.frozen.reading import FrozenScene
 
 _OUTCOME_FILE = "outcome.json"
-_ANCHORS = ("anchor", "bounds_anchor")
-_KEY = ("domain", "scene", "instance", "generator", "endpoint")
 # A batch is closed once its meshes and images hold this much.
 _BATCH_BYTES = 400_000_000
 
@@ -67,7 +66,7 @@ class _Scene:
         place = task["domain"], task["scene"], task["generator"]
         self.scored = job.record_of(job_name("score", *place))
         earlier = [self.scored]
-        if self.control.starts_from not in _ANCHORS:
+        if self.control.starts_from not in ANCHORS:
             earlier.append(job.record_of(job_name("control", self.control.starts_from, *place)))
         self.rows: dict[tuple[str, str, str], list[dict[str, Any]]] = defaultdict(list)
         for record in earlier:
@@ -95,7 +94,7 @@ class _Scene:
         return self.rows["instances", instance, endpoint][0]
 
     def starts(self, instance: str) -> dict[str, list[float]]:
-        endpoints = (*_ANCHORS, self.control.starts_from)
+        endpoints = (*ANCHORS, self.control.starts_from)
         return {name: self.anchored(instance, name)["world_from_asset"] for name in endpoints}
 
     def recipe(self, instance: str) -> tuple[dict[str, Any], dict[str, str | None]]:
@@ -126,7 +125,7 @@ class _Scene:
         """An outcome is `like` an earlier endpoint, but for its own `columns` and `views`."""
         own = {"endpoint": self.name}
         row = self.anchored(instance, outcome["like"]) | own | outcome["columns"]
-        key = {part: row[part] for part in _KEY}
+        key = {part: row[part] for part in KEY}
         views = outcome.get("views") or self.rows["views", instance, outcome["like"]]
         rows = {"instances": [row], "views": [view | key for view in views]}
         if "evidence" in outcome:

@@ -14,10 +14,10 @@ from objecttwin.frozen.index import SceneIndex
 from objecttwin.layout import Layout, job_name
 from objecttwin.plan.jobs import settle
 from objecttwin.sensitivity.variants import Variant, variants_of
-from objecttwin.stats.terms import MEASURES, SCAN
 from objecttwin.steps import freeze, score
 from objecttwin.steps.job import Job
 from objecttwin.store.digests import file_digest
+from objecttwin.tables.terms import MEASURES, SCAN
 
 _FROM_PRIMARY = ("domain", "scene", "instance", "generator", "endpoint", "input_sha256")
 _FROM_VARIANT = ("scene_group", "status", *MEASURES)

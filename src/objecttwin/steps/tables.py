@@ -14,11 +14,11 @@ from objecttwin.stats.compute import study_statistics
 from objecttwin.stats.controls_printout import headline_rows
 from objecttwin.steps.job import Job
 from objecttwin.store.digests import digest_if_readable, file_digest
-from objecttwin.study.model import SCAN
 from objecttwin.study.settings import Statistics
 from objecttwin.summary import write_summary
 from objecttwin.tables.files import read_table, write_table
 from objecttwin.tables.names import CELL_TABLES, SCORE_TABLES
+from objecttwin.tables.terms import SCAN
 
 _HEADLINE = ("controls", "decomposition", "control_gates")
 

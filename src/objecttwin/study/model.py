@@ -14,8 +14,7 @@ from objecttwin.study.generators import Generator
 from objecttwin.study.report import Report
 from objecttwin.study.sensitivity import Sensitivity
 from objecttwin.study.settings import Protocol, Statistics
-
-SCAN = "scan"
+from objecttwin.tables.terms import SCAN
 
 
 def _folder_name(name: str) -> str:

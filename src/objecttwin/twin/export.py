@@ -19,10 +19,10 @@ from objecttwin.geometry.transforms import compose
 from objecttwin.names import file_name, some_of
 from objecttwin.progress import progress_bar
 from objecttwin.sheets import write_sheet
-from objecttwin.stats.terms import MEASURES
 from objecttwin.store.digests import digest_if_readable, file_digest
 from objecttwin.study.domains import Domain
 from objecttwin.tables.files import write_table
+from objecttwin.tables.terms import MEASURES
 from objecttwin.twin import picks as picking
 from objecttwin.twin.nodes import placed_node
 from objecttwin.twin.picks import Pick, Picks

@@ -1,8 +1,9 @@
-"""The words of the instances table that the statistics give a meaning to."""
+"""The words of the instances table."""
 
 SCAN = "scan"
 ANCHOR = "anchor"
-PLACEMENTS = (ANCHOR, "bounds_anchor", "as_given")  # the endpoints that are no controls
+ANCHORS = (ANCHOR, "bounds_anchor")
+PLACEMENTS = (*ANCHORS, "as_given")  # the endpoints that are no controls
 BOUNDS = ("best_pose", "best_stretch")  # optimistic: fitted to the scoring views
 DEPTH = "depth_l1_m"
 MEASURES = ("mask_iou", "coverage", DEPTH)
