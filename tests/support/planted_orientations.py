@@ -10,8 +10,9 @@ from scipy.spatial.transform import Rotation
 from support.tiny_study import Y_UP_FROM_Z_UP, chair
 
 from objecttwin.assets.files.appearance import Appearance, Material
-from objecttwin.controls.interface import Case, SourceImages
+from objecttwin.controls.interface import Case
 from objecttwin.frozen.instance import FrozenView
+from objecttwin.frozen.source_images import SourceImages
 from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.depth import DepthImage
 from objecttwin.geometry.mesh import Mesh

@@ -15,7 +15,8 @@ from scipy.spatial import ConvexHull, QhullError
 from objecttwin.assets.files.appearance import Appearance, with_alpha
 from objecttwin.controls.any6d_process import NoPose, Worker, cannot_run
 from objecttwin.controls.any6d_worker import ANSWER, QUESTION
-from objecttwin.controls.interface import Case, Failure, Outcome, Pose, SourceImages
+from objecttwin.controls.interface import Case, Failure, Outcome, Pose
+from objecttwin.frozen.source_images import SourceImages
 from objecttwin.geometry.arrays import Floats, Floats32, Mask, Pixels
 from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.mesh import Mesh

@@ -8,8 +8,9 @@ import numpy as np
 from PIL import Image
 
 from objecttwin.assets.files.appearance import Appearance
-from objecttwin.controls.interface import Case, Failure, Outcome, Pose, SourceImages
+from objecttwin.controls.interface import Case, Failure, Outcome, Pose
 from objecttwin.encoders import PatchEncoder
+from objecttwin.frozen.source_images import SourceImages
 from objecttwin.geometry.arrays import Floats, Floats32, Pixels
 from objecttwin.geometry.camera import Camera, unproject
 from objecttwin.geometry.transforms import (

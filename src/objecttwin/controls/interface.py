@@ -18,8 +18,8 @@ from objecttwin.study.fields import Section
 if TYPE_CHECKING:
     from objecttwin.assets.files.appearance import Appearance
     from objecttwin.frozen.instance import FrozenView
-    from objecttwin.geometry.arrays import Floats, Pixels
-    from objecttwin.geometry.camera import Camera
+    from objecttwin.frozen.source_images import SourceImages
+    from objecttwin.geometry.arrays import Floats
     from objecttwin.geometry.mesh import Mesh
     from objecttwin.protocol.anchor import Anchor
 
@@ -41,14 +41,6 @@ Settings = TypeVar("Settings", bound=ControlSettings)
 
 
 @dataclass(frozen=True, eq=False)
-class SourceImages:
-    photograph: "Pixels"  # (h, w, 3), the whole source frame
-    camera: "Camera"  # the photograph's: it shares the source view's pose, not its size
-    cutout: "Pixels"  # (side, side, 4), turned so that up is up
-    crop: Json  # the cut-out's provenance, as `protocol/crops.py` wrote it
-
-
-@dataclass(frozen=True, eq=False)
 class Case:
     """One instance and its asset. It holds arrays and numbers, and no way to any other view.
 
@@ -63,7 +55,7 @@ class Case:
     anchor: "Anchor"
     views: Sequence["FrozenView"]  # source and evidence; for a bound, source and novel
     tolerance_m: float
-    images: SourceImages | None = None  # if the control `uses_colour`
+    images: "SourceImages | None" = None  # if the control `uses_colour`
     appearance: "Appearance | None" = None  # likewise; its mesh is `asset`
 
     @property

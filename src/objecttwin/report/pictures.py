@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from PIL import Image, ImageColor
 
 from objecttwin.assets.files.appearance import Appearance
-from objecttwin.controls.interface import SourceImages
 from objecttwin.frozen.instance import FrozenInstance, FrozenView
+from objecttwin.frozen.source_images import SourceImages
 from objecttwin.geometry.arrays import Floats, Floats32, Indices, Mask, Pixels
 from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.mesh import Mesh

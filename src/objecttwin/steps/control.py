@@ -144,7 +144,9 @@ class _Scene:
                 batch, size_bytes = [], 0
 
     def _case(self, name: str) -> tuple[Case, Floats]:
-        from objecttwin.controls.cases import make_case, scored_surface, source_images
+        from objecttwin.assets.scored import scored_surface
+        from objecttwin.controls.cases import make_case
+        from objecttwin.frozen.source_images import source_images
 
         instance, lineage = self.frozen[name].instance, self.scored["lineage"][name]
         files = {key: Path(file) for key, file in lineage["files"].items()}

@@ -81,7 +81,7 @@ class _Scene:
         return settings, scored["inputs"] | {"frozen": self._index.geometry_digest(instance)}
 
     def draw(self, rows: list[Row], folder: Path) -> None:
-        from objecttwin.controls.cases import source_images
+        from objecttwin.frozen.source_images import source_images
         from objecttwin.report import pictures
 
         instance = self._frozen[rows[0]["instance"]].instance
@@ -98,7 +98,7 @@ class _Scene:
         write_image(folder / _PHOTOGRAPHS, sheet, "JPEG", quality=80, subsampling=0)
 
     def _surface(self, instance: "FrozenInstance", row: Row) -> "Appearance":
-        from objecttwin.controls.cases import scored_surface
+        from objecttwin.assets.scored import scored_surface
 
         scored = self._scored(row["generator"])
         lineage = scored["lineage"][instance.id]

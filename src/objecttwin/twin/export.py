@@ -9,8 +9,8 @@ import numpy as np
 
 from objecttwin.assets.files.appearance import Appearance
 from objecttwin.assets.files.gltf.writing import Node, write_glb
+from objecttwin.assets.scored import scored_surface
 from objecttwin.captures.scan_files import gltf_from_world
-from objecttwin.controls.cases import scored_surface
 from objecttwin.errors import InputError
 from objecttwin.files import read_json_or_none, replacing, write_json
 from objecttwin.frozen.instance import FrozenInstance
