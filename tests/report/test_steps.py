@@ -9,7 +9,7 @@ from support.auditing import Audit, flipped
 from support.commands import objecttwin
 from support.tiny_study import chair, file_bytes, write_asset
 
-from objecttwin.assets import scored
+from objecttwin.assets import scored as surfaces
 from objecttwin.errors import InputError, Mishap
 from objecttwin.layout import Layout
 from objecttwin.report import template_files
@@ -51,7 +51,7 @@ def test_only_what_changed_is_drawn_again(moved):
 
 
 def test_an_asset_saved_while_it_is_drawn_leaves_no_picture_in_the_store(moved, monkeypatch):
-    asset, read = moved.asset("a", "chair_1"), scored.scored_surface
+    asset, read = moved.asset("a", "chair_1"), surfaces.scored_surface
     write_asset(asset, chair(0.9))
     moved.run("tables")
     scored = asset.read_bytes()
@@ -61,7 +61,7 @@ def test_an_asset_saved_while_it_is_drawn_leaves_no_picture_in_the_store(moved, 
         return read(*arguments, **options)
 
     with monkeypatch.context() as patch:
-        patch.setattr(scored, "scored_surface", saved_first)
+        patch.setattr(surfaces, "scored_surface", saved_first)
         with pytest.raises(Mishap, match="changed while this job read it"):
             moved.run("report")
     asset.write_bytes(scored)

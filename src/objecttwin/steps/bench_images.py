@@ -14,7 +14,7 @@ from PIL import Image
 
 from objecttwin.encoders import ImageEncoder, model_files
 from objecttwin.errors import InputError
-from objecttwin.files import write_json
+from objecttwin.files import write_image, write_json
 from objecttwin.layout import job_name
 from objecttwin.scene_bench.dataset import METADATA, TRUTH
 from objecttwin.scene_bench.images import Studio, n_clip, photometric_loss
@@ -113,7 +113,8 @@ class _Scorer:
             scene = truth if is_truth else batch.read(batch.folder(model, sample), times_s)
             studio = Studio(truth, times_s, batch.settings, batch.blender, self._on_gpu)
             for number, picture in enumerate(studio.render(scene, placement)):
-                Image.fromarray(picture).save(into / f"{number}.png", compress_level=3)
+                image = Image.fromarray(picture)
+                write_image(into / f"{number}.png", image, "PNG", compress_level=3)
 
         settings = self.job.task["scene_settings"] | {
             "blender": batch.blender and batch.blender.version,

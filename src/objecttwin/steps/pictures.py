@@ -93,7 +93,7 @@ class _Scene:
             sheet = pictures.errors(
                 instance, surface.mesh, placements, images.crop["quarter_turns"]
             )
-            sheet.save(folder / _ERRORS, compress_level=2)
+            write_image(folder / _ERRORS, sheet, "PNG", compress_level=2)
         sheet = pictures.photographs(instance, images, surface, placements)
         write_image(folder / _PHOTOGRAPHS, sheet, "JPEG", quality=80, subsampling=0)
 
