@@ -168,6 +168,29 @@ def test_what_cannot_be_done_is_refused_before_any_job(filled):
     assert not filled.out.exists()
 
 
+@pytest.mark.parametrize("name", ["logs", "outdated", ".snakemake", "samples", "store", "link"])
+def test_no_folder_of_results_may_hold_the_data_or_lie_in_it(bench, name):
+    bench.root = bench.out / name
+    for model in ("gt", "m"):
+        save(bench.root / model / "a", THREE)
+    if name == "link":
+        (bench.out / "logs").symlink_to(bench.root / "m")
+    before = folder_digests(bench.root)
+    assert "results would be written there" in command(bench)[1]
+    assert folder_digests(bench.root) == before
+
+
+def test_results_may_not_lie_in_the_data_by_default_or_through_a_link(filled, monkeypatch):
+    elsewhere = filled.root.with_name("elsewhere")
+    (filled.root / "m").rename(elsewhere)
+    (filled.root / "m").symlink_to(elsewhere)
+    assert "outside it with --out_root" in command(filled, "--out_root", filled.root / "m/out")[1]
+    assert "outside it with --store" in command(filled, "--store", filled.root / "store")[1]
+    monkeypatch.chdir(filled.root)
+    assert "lies under" in CliRunner().invoke(main, ["scene-bench", "--data_root", "."]).output
+    assert sorted(one.name for one in filled.root.iterdir()) == ["gt", "m", "same"]
+
+
 def test_validation_and_checksums(filled, tmp_path):
     manifest, truth = tmp_path / "track.jsonl", filled.root / "gt" / "a" / "scene.glb"
     sha256 = hashlib.sha256(truth.read_bytes()).hexdigest()

@@ -9,7 +9,7 @@ from typing import Any
 
 from objecttwin.errors import InputError
 from objecttwin.files import write_json
-from objecttwin.layout import Layout
+from objecttwin.layout import BENCH, Layout
 from objecttwin.scene_bench import dataset
 from objecttwin.scene_bench.blender import find_blender
 from objecttwin.scene_bench.metrics import IMAGE_METRICS, metrics_named
@@ -150,14 +150,20 @@ class Request:
 
     def _check_folders(self, layout: Layout, store: Path | None) -> None:
         root = Path(os.path.realpath(self._root))
-        for folder in filter(None, (layout.root, store)):
-            if Path(os.path.realpath(folder)).is_relative_to(root):
+        # A model's folder is often a link to another disk.
+        data = [os.path.realpath(root / name) for name in ("", *dataset.folders_in(root))]
+        for flag, folder in (("--out_root", layout.root), ("--store", store)):
+            if folder and any(map(Path(os.path.realpath(folder)).is_relative_to, data)):
                 raise InputError(
                     f"{folder}: lies under --data_root, where nothing is written. Choose a folder "
-                    "outside it with --out_root."
+                    f"outside it with {flag}."
                 )
-        ours = (layout.bench_samples, layout.report, layout.work, layout.store, layout.records)
-        if any(root.is_relative_to(os.path.realpath(folder)) for folder in ours):
-            raise InputError(f"{root}: results would be written there. Choose another --out_root.")
+        ours = [layout.bench_samples, layout.report, layout.work, layout.records, layout.outdated]
+        ours += [store or layout.store, layout.log(BENCH).parent, layout.root / ".snakemake"]
+        for folder in (Path(os.path.realpath(one)) for one in ours):
+            if root.is_relative_to(folder) or folder.is_relative_to(root):
+                raise InputError(
+                    f"{root}: results would be written there. Choose another --out_root or --store."
+                )
         if (layout.root / "frozen").exists():
             raise InputError(f"{layout.root}: holds a study's results. Choose another --out_root.")
