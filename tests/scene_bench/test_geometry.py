@@ -8,7 +8,7 @@ from support.box_scenes import GEOMETRY, THREE, animate, box, save, scores, simi
 from support.mesh_files import Gltf
 
 from objecttwin.geometry.transforms import affine
-from objecttwin.scene_bench.example import Thing, furnish, reconstruct, write_scene
+from objecttwin.scene_bench.example import Thing, furnish, write_scene
 from objecttwin.scene_bench.nearest import Triangles
 from objecttwin.scene_bench.scene import group_nodes, read_gltf
 from objecttwin.scene_bench.settings import Settings
@@ -55,16 +55,27 @@ def test_furniture_meshed_anew_is_perfect_to_single_precision(tmp_path):
     assert min(scores(write_scene(tmp_path, things), copy).values()) > 1 - 2e-5
 
 
-def test_an_inexact_prediction_scores_alike_in_any_axes(tmp_path):
+@pytest.mark.parametrize(("count", "error"), [(5, 0.05), (5, 0.2), (3, 0.1), (2, 0.05)])
+def test_an_inexact_prediction_scores_alike_in_any_axes(tmp_path, count, error):
     rng = np.random.default_rng(1)
-    truth = write_scene(tmp_path, things := furnish(rng))
-    rough = reconstruct(things, rng, 0.05, True)
-    found = [
-        scores(truth, write_scene(tmp_path / "p", moved(rough, similarity(seed), 9)))
-        for seed in range(3)
+    truth = write_scene(tmp_path, things := furnish(rng)[:count])
+    rough = [
+        one._replace(shape=one.shape.transformed(affine(np.diag(rng.normal(1, error, 3)))))
+        for one in things[1:]
     ]
-    assert 0.5 < found[0]["object_iou_obb"] < 4 / 5
-    assert found[1:] == [pytest.approx(found[0], abs=0.01)] * 2
+    found = [
+        scores(truth, write_scene(tmp_path / "p", moved(rough, matrix, 9)))
+        for matrix in (np.eye(4), similarity(0), similarity(1))
+    ]
+    assert 0.2 < found[0]["object_iou_obb"] < 1 - 1 / count
+    assert found[1:] == [pytest.approx(found[0], abs=1e-4)] * 2
+
+
+@pytest.mark.parametrize("kept", [1, 2])
+def test_one_or_two_right_objects_are_found_in_any_axes(score, kept):
+    for seed in range(3):
+        found = score(THREE[: kept + 1], THREE[:kept], similarity(seed))
+        assert found["object_iou_obb"] == pytest.approx(kept / (kept + 1), abs=1e-6)
 
 
 def test_rigid_turns_but_does_not_scale(score):

@@ -8,6 +8,7 @@ from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.moments import centroid, face_areas
 from objecttwin.geometry.sampling import sample_surface
 from objecttwin.scene_bench import starts
+from objecttwin.scene_bench.boxes import Bodies
 from objecttwin.scene_bench.icp import Icp, Side
 from objecttwin.scene_bench.nearest import Triangles
 from objecttwin.scene_bench.scene import Scene
@@ -17,7 +18,9 @@ from objecttwin.scene_bench.settings import Settings
 _LEAST_POINTS_AN_OBJECT = 4
 # A cost that rounding to single precision can explain.
 _EXACT = 2e-5
-_FINALISTS = 3
+# Five times what the choice of 256 points does to a cost.
+_HOPELESS = 0.08
+_SINGLES, _FINALISTS = 16, 3
 
 
 class _Sampled:
@@ -34,11 +37,13 @@ class _Sampled:
         # Exact, not from the samples, so that a start can be exact however a copy is meshed.
         whole, areas = scene.wholes[0], np.concatenate(self._areas[0])
         self.centre = centroid(whole, areas)[0]
-        corners = whole.vertices[whole.faces] - self.centre
+        corners = (whole.vertices - self.centre).take(whole.faces, axis=0)
         middles = corners[:, 0] + corners[:, 1] + corners[:, 2]
-        squares = np.einsum("mck,mck->m", corners, corners) + (middles * middles).sum(axis=1)
+        squares = np.einsum("mck,mck->m", corners, corners) + np.einsum(
+            "mk,mk->m", middles, middles
+        )
         self.radius = np.sqrt((squares * areas).sum() / (12 * areas.sum()))
-        self._surfaces = [Triangles(one.vertices[one.faces]) for one in scene.wholes]
+        self._surfaces = [Triangles(one.vertices.take(one.faces, axis=0)) for one in scene.wholes]
 
     def _sample(self, moment: int, count: float, seed: int) -> Floats:
         areas = np.array([one.sum() for one in self._areas[moment]])
@@ -77,8 +82,14 @@ class _Sampled:
         return by_face, by_face[self._surfaces[0].nearest(self._points[0])[1]]
 
 
-def align(truth: Scene, prediction: Scene, turns: Floats, settings: Settings) -> Floats:
-    """`truth_from_prediction`. `turns` are (n, 3, 3) rotations worth starting from."""
+def align(
+    truth: Scene, prediction: Scene, bodies: tuple[Bodies, Bodies], settings: Settings
+) -> Floats:
+    """`truth_from_prediction`. `bodies` are the truth's, then the prediction's.
+
+    Every start follows from the scenes' shapes, so the prediction's axes change nothing. They
+    only settle a tie between exact fits.
+    """
     if settings.alignment == "none":
         return np.eye(4)
     may_scale = settings.alignment == "similarity"
@@ -92,17 +103,20 @@ def align(truth: Scene, prediction: Scene, turns: Floats, settings: Settings) ->
 
     vertices = prediction.wholes[0].vertices
     scale = true.radius / predicted.radius if may_scale else 1.0
-    turns = np.concatenate([np.eye(3)[None], turns])
+    turns = starts.turns_by_boxes(*(one.wholes[0].oriented for one in bodies))
     tried = np.concatenate(
         [
-            np.eye(4)[None],
             starts.by_vertex_order(truth.wholes[0].vertices, vertices, may_scale),
             starts.by_objects(true.object_centres, predicted.object_centres, may_scale),
             starts.similarities(turns, np.full(len(turns), scale), predicted.centre, true.centre),
         ]
     )
-    costs = few.costs(tried)
-    exact, best_start = tried[costs < _EXACT], tried[[costs.argmin()]]
+    singles = starts.by_single_objects(bodies[0].objects[0], bodies[1].objects[0], may_scale)
+    if len(singles):
+        likeliest = np.argsort(few.costs(singles), kind="stable")[:_SINGLES]
+        tried = np.concatenate([tried, singles[likeliest]])
+    costs = few.costs(with_own := np.concatenate([np.eye(4)[None], tried]))
+    exact, best_start = with_own[costs < _EXACT], tried[[costs[1:].argmin()]]
     if len(exact) and len(exact := exact[full.costs(exact) < _EXACT]):
         return _best_coloured(exact, full, true, predicted)
 
@@ -110,8 +124,10 @@ def align(truth: Scene, prediction: Scene, turns: Floats, settings: Settings) ->
     tried, costs = rough.run(tried, 4, is_rough=True)
     tried = starts.distinct(tried[np.argsort(costs, kind="stable")], 0.1)[:_FINALISTS]
     # Rough steps would spoil a start that is exact for all but a missing or extra object.
-    tried, _ = some.run(np.concatenate([best_start, tried]), 5)
-    return full.run(tried[[full.costs(tried).argmin()]], 20)[0][0]
+    tried, costs = some.run(np.concatenate([best_start, tried]), 5)
+    if len(tried := tried[costs < costs.min() + _HOPELESS]) > 1:
+        tried = tried[[full.costs(tried).argmin()]]
+    return full.run(tried, 20)[0][0]
 
 
 def _best_coloured(exact: Floats, icp: Icp, true: _Sampled, predicted: _Sampled) -> Floats:

@@ -9,8 +9,12 @@ import math
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
 from objecttwin.geometry.arrays import Floats, Indices
+
+# Which spare each look-up a test for a negative index.
+Unsigned = NDArray[np.uint32]
 
 _LEVELS = 28
 # By this level a cell is a quarter of a degree wide, and a sixth as many are followed. A long or
@@ -22,7 +26,12 @@ _GAIN = 1e-8
 
 @njit(inline="always")
 def _measure(
-    points: Floats, starts: Indices, neighbours: Indices, axes: Floats, ends: Indices, spans: Floats
+    points: Floats,
+    starts: Unsigned,
+    neighbours: Unsigned,
+    axes: Floats,
+    ends: Unsigned,
+    spans: Floats,
 ) -> None:
     """Climbs from `ends` to the farthest vertex each way along each row of `axes`.
 
@@ -31,11 +40,11 @@ def _measure(
     for end in range(6):
         sign = 1.0 - 2 * (end % 2)
         x, y, z = sign * axes[end // 2, 0], sign * axes[end // 2, 1], sign * axes[end // 2, 2]
-        at, last = ends[end], -1
+        at, last = ends[end], np.uint32(len(points))
         reach = x * points[at, 0] + y * points[at, 1] + z * points[at, 2]
         while at != last:
             last = at
-            for edge in range(starts[last], starts[last + 1]):
+            for edge in range(starts[last], starts[last + np.uint32(1)]):
                 other = neighbours[edge]
                 further = x * points[other, 0] + y * points[other, 1] + z * points[other, 2]
                 if further > reach:
@@ -71,36 +80,53 @@ def _least_share(spans: Floats, turn_rad: float) -> float:
     return max(together, (1 - a) * (1 - b) * (1 - c))
 
 
+@njit(inline="always")
+def _turn(x: float, y: float, z: float, axes: Floats) -> None:
+    s = 2 / (1 + x * x + y * y + z * z)
+    axes[0, 0], axes[1, 1] = 1 - s * (y * y + z * z), 1 - s * (x * x + z * z)
+    axes[2, 2] = 1 - s * (x * x + y * y)
+    axes[0, 1], axes[1, 0] = s * (x * y + z), s * (x * y - z)
+    axes[0, 2], axes[2, 0] = s * (x * z - y), s * (x * z + y)
+    axes[1, 2], axes[2, 1] = s * (y * z + x), s * (y * z - x)
+
+
 @njit(cache=True, error_model="numpy")
-def _survey(
-    points: Floats,
-    starts: Indices,
-    neighbours: Indices,
-    gibbs: Floats,
-    turn_rad: float,
-    ends: Indices,
-    found: Floats,
-) -> None:
-    """Fills `found` with each cell's volume, its lower bound and its nine axes' numbers."""
-    axes, spans, near = np.empty((3, 3)), np.empty((3, 3)), np.empty(6, np.int32)
-    for cell in range(len(gibbs)):
-        x, y, z = gibbs[cell, 0], gibbs[cell, 1], gibbs[cell, 2]
-        s = 2 / (1 + x * x + y * y + z * z)
-        axes[0, 0], axes[1, 1] = 1 - s * (y * y + z * z), 1 - s * (x * x + z * z)
-        axes[2, 2] = 1 - s * (x * x + y * y)
-        axes[0, 1], axes[1, 0] = s * (x * y + z), s * (x * y - z)
-        axes[0, 2], axes[2, 0] = s * (x * z - y), s * (x * z + y)
-        axes[1, 2], axes[2, 1] = s * (y * z + x), s * (y * z - x)
-        if cell % 8 == 0:  # eight cells share a parent, and climb from where it ended
-            for end in range(6):
-                near[end] = ends[cell, end]
-        _measure(points, starts, neighbours, axes, near, spans)
+def _split(
+    hull: tuple[Floats, Unsigned, Unsigned],
+    cells: Floats,
+    ends: Unsigned,
+    half: float,
+    best: Floats,
+    volume: float,
+) -> tuple[Floats, Unsigned, float]:
+    """The cells' eighths that stay in doubt, their ends, and the least volume, with axes `best`.
+
+    A cell is its Gibbs vector, its volume and its lower bound.
+    """
+    parts, their_ends = np.empty((8 * len(cells), 5)), np.empty((8 * len(cells), 6), np.uint32)
+    axes, spans, near = np.empty((3, 3)), np.empty((3, 3)), np.empty(6, np.uint32)
+    count, turn_rad = 0, 2 * math.sqrt(3) * half
+    for cell in range(len(cells)):
         for end in range(6):
-            ends[cell, end] = near[end]
-        found[cell, 0] = spans[0, 0] * spans[1, 1] * spans[2, 2]
-        found[cell, 1] = found[cell, 0] * _least_share(spans, turn_rad)
-        for number in range(9):
-            found[cell, 2 + number] = axes[number // 3, number % 3]
+            near[end] = ends[cell, end]
+        for part in range(8):
+            x = cells[cell, 0] + (half if part & 4 else -half)
+            y = cells[cell, 1] + (half if part & 2 else -half)
+            z = cells[cell, 2] + (half if part & 1 else -half)
+            _turn(x, y, z, axes)
+            _measure(hull[0], hull[1], hull[2], axes, near, spans)
+            own = spans[0, 0] * spans[1, 1] * spans[2, 2]
+            if own < volume * (1 - 1e-12):
+                volume = own
+                _turn(x, y, z, best)
+            bound = own * _least_share(spans, turn_rad)
+            if bound < volume * (1 - _GAIN):
+                parts[count, 0], parts[count, 1], parts[count, 2] = x, y, z
+                parts[count, 3], parts[count, 4] = own, bound
+                for end in range(6):
+                    their_ends[count, end] = near[end]
+                count += 1
+    return parts[:count], their_ends[:count], volume
 
 
 def least_axes(points: Floats, faces: Indices, most_cells: int) -> Floats:
@@ -110,29 +136,25 @@ def least_axes(points: Floats, faces: Indices, most_cells: int) -> Floats:
     for a ball. The search then goes on among the most promising.
     """
     edges = np.concatenate([faces[:, pair] for pair in ([0, 1], [1, 2], [2, 0])]).astype(np.int64)
-    both = np.unique(np.concatenate([edges, edges[:, ::-1]]).dot([len(points), 1]))
-    starts = np.searchsorted(both, np.arange(len(points) + 1) * len(points)).astype(np.int32)
-    neighbours = (both % len(points)).astype(np.int32)
-    corners = np.array(list(np.ndindex(2, 2, 2))) * 2.0 - 1
+    both = np.sort(np.concatenate([edges, edges[:, ::-1]]).dot([len(points), 1]))
+    both = both[np.diff(both, prepend=-1) > 0]
+    starts = np.searchsorted(both, np.arange(len(points) + 1) * len(points)).astype(np.uint32)
+    neighbours = (both % len(points)).astype(np.uint32)
 
     sides = np.ptp(points, axis=0)
     best, volume = np.eye(3), float(sides.prod())
     fine_level = _FINE_LEVEL + 3 * int(math.log2(sides.max() / sides.min()))
-    gibbs, ends, half = np.zeros((1, 3)), np.zeros((1, 6), np.int32), math.tan(math.pi / 8)
+    cells, ends, half = np.zeros((1, 5)), np.zeros((1, 6), np.uint32), math.tan(math.pi / 8)
     for level in range(_LEVELS):
         most_cells //= 6 if level == fine_level else 1
         half /= 2
-        gibbs, ends = (gibbs[:, None] + half * corners).reshape(-1, 3), ends.repeat(8, axis=0)
-        found = np.empty((len(gibbs), 11))
-        _survey(points, starts, neighbours, gibbs, 2 * math.sqrt(3) * half, ends, found)
-        if (least := found[found[:, 0].argmin()])[0] < volume * (1 - 1e-12):
-            best, volume = least[2:].reshape(3, 3), least[0]
-        kept = np.flatnonzero(found[:, 1] < volume * (1 - _GAIN))
+        cells, ends, volume = _split((points, starts, neighbours), cells, ends, half, best, volume)
+        kept = (cells[:, 4] < volume * (1 - _GAIN)).nonzero()[0]
         if len(kept) > most_cells:
-            promise = found[kept, 0] + found[kept, 1]
+            promise = (cells[:, 3] + cells[:, 4])[kept]
             cut = np.partition(promise, most_cells - 1)[most_cells - 1]
             kept = kept[promise <= cut][:most_cells]
         if not len(kept):
             break
-        gibbs, ends = gibbs[kept], ends[kept]
+        cells, ends = cells.take(kept, axis=0), ends.take(kept, axis=0)
     return best

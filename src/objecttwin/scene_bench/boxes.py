@@ -3,6 +3,7 @@
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import ConvexHull
@@ -24,6 +25,12 @@ EDGES = np.array([(at, at | bit) for at in range(8) for bit in (1, 2, 4) if not 
 def along(axes: Floats, points: Floats) -> Floats:
     """(n, 3) points' coordinates along the rows of `axes`."""
     return np.ascontiguousarray(np.einsum("ij,jn->in", axes, np.ascontiguousarray(points.T))).T
+
+
+def _cross(a: Floats, b: Floats) -> Floats:
+    """On a few rows, `np.cross` takes five times as long."""
+    (x, y, z), (u, v, w) = a.T, b.T
+    return np.array([y * w - z * v, z * u - x * w, x * v - y * u]).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +57,7 @@ class Body:
     """Some points, and the boxes round them. No box is thinner than `thickness`."""
 
     def __init__(self, points: Floats, thickness: float) -> None:
-        self._thickness = thickness
+        points, self._thickness = _once_each(points), thickness
         self._faces: Indices | None = None
         self._frame = frames_of(points[landmarks(points)][None])[0]
         self.points = points
@@ -89,7 +96,7 @@ class Body:
             return self._resting_on(self._frame, centred)
         # Most things' boxes rest on the hull's largest face, and a good start prunes the search.
         a, b, c = corners = centred[self._faces.T]
-        largest = (np.cross(b - a, c - a) ** 2).sum(axis=1).argmax()
+        largest = (_cross(b - a, c - a) ** 2).sum(axis=1).argmax()
         start = self._resting_on(frames_of(corners[None, :, largest])[0], centred)
         turn = least_axes(np.ascontiguousarray(along(start, centred)), self._faces, _MOST_CELLS)
         return np.einsum("ij,jk->ik", turn, start)
@@ -103,15 +110,40 @@ class Body:
         return np.einsum("ij,jk->ik", turn, frame)
 
 
+def _once_each(points: Floats) -> Floats:
+    """In their order. Files repeat a vertex for each of its normals, which slows Qhull badly."""
+    x, y, z = points.T
+    order = np.argsort(x + 0.7548776662 * y + 0.569840291 * z)  # equal points become neighbours
+    is_new = np.zeros(len(order), bool)
+    is_new[0] = True
+    for axis in (x, y, z):
+        is_new[1:] |= np.diff(axis[order]) != 0
+    return points.take(np.sort(np.minimum.reduceat(order, is_new.nonzero()[0])), axis=0)
+
+
+class Bodies(NamedTuple):
+    """A scene's objects and its whole, at each moment."""
+
+    objects: list[list[Body]]
+    wholes: list[Body]
+
+    def moved(self, similarity: Floats, thickness: float) -> "Bodies":
+        return Bodies(
+            [[body.moved(similarity, thickness) for body in one] for one in self.objects],
+            [body.moved(similarity, thickness) for body in self.wholes],
+        )
+
+
 def landmarks(points: Floats) -> list[int]:
     """Three points far apart: two ends, and the farthest from the line between them."""
+    points = np.asfortranarray(points)  # rows of three are slow to work through
 
     def farthest(offsets: Floats) -> int:
         return int(np.einsum("ni,ni->n", offsets, offsets).argmax())
 
     first = farthest(points - points[0])
     second = farthest(offsets := points - points[first])
-    return [first, second, farthest(np.cross(offsets, offsets[second]))]
+    return [first, second, farthest(_cross(offsets, offsets[second]))]
 
 
 def frames_of(triples: Floats) -> Floats:
@@ -121,11 +153,11 @@ def frames_of(triples: Floats) -> Floats:
     """
     x, other = triples[:, 1] - triples[:, 0], triples[:, 2] - triples[:, 0]
     x = unit(np.where(x.any(axis=1, keepdims=True), x, [1.0, 0, 0]))
-    z = np.cross(x, other)
+    z = _cross(x, other)
     is_clear = (z * z).sum(axis=1) > 1e-18 * (other * other).sum(axis=1)
-    z = np.where(is_clear[:, None], z, np.cross(x, np.eye(3)[np.abs(x).argmin(axis=1)]))
-    y = unit(np.cross(z, x))
-    return np.stack([x, y, np.cross(x, y)], axis=1)
+    z = np.where(is_clear[:, None], z, _cross(x, np.eye(3)[np.abs(x).argmin(axis=1)]))
+    y = unit(_cross(z, x))
+    return np.stack([x, y, _cross(x, y)], axis=1)
 
 
 def iou(a: Box, b: Box) -> float:

@@ -2,18 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from objecttwin.geometry.arrays import Floats
 from objecttwin.scene_bench.alignment import align
-from objecttwin.scene_bench.boxes import Body, Box, iou, oriented_pair
+from objecttwin.scene_bench.boxes import Bodies, Body, Box, iou, oriented_pair
 from objecttwin.scene_bench.metrics import DECIMALS
 from objecttwin.scene_bench.scene import Scene
 from objecttwin.scene_bench.settings import Settings
-from objecttwin.scene_bench.starts import turns_by_boxes
 
 Pairing = Callable[[Body, Body], tuple[float, Box, Box]]
 _PAIRINGS: dict[str, Pairing] = {
@@ -22,31 +21,17 @@ _PAIRINGS: dict[str, Pairing] = {
 }
 
 
-class _Bodies(NamedTuple):
-    """A scene's objects and its whole, at each moment."""
-
-    objects: list[list[Body]]
-    wholes: list[Body]
-
-    def moved(self, similarity: Floats, thickness: float) -> "_Bodies":
-        return _Bodies(
-            [[body.moved(similarity, thickness) for body in one] for one in self.objects],
-            [body.moved(similarity, thickness) for body in self.wholes],
-        )
-
-
 @lru_cache(maxsize=2)  # which keeps a truth while each of its predictions is scored
-def _bodies(scene: Scene, min_thickness: float) -> _Bodies:
+def _bodies(scene: Scene, min_thickness: float) -> Bodies:
     thickness = min_thickness * scene.size
     objects = [[Body(mesh.vertices, thickness) for mesh in one] for one in scene.moments]
     wholes = [Body(np.concatenate([body.points for body in one]), thickness) for one in objects]
-    return _Bodies(objects, wholes)
+    return Bodies(objects, wholes)
 
 
 def score_geometry(truth: Scene, prediction: Scene, settings: Settings) -> dict[str, Any]:
     true, predicted = (_bodies(one, settings.min_thickness) for one in (truth, prediction))
-    turns = turns_by_boxes(true.wholes[0], predicted.wholes[0])
-    truth_from_prediction = _rounded(align(truth, prediction, turns, settings))
+    truth_from_prediction = _rounded(align(truth, prediction, (true, predicted), settings))
     predicted = predicted.moved(truth_from_prediction, settings.min_thickness * truth.size)
     times_s = max(truth.times_s, prediction.times_s, key=len)
     moments = [(truth.moment(n), prediction.moment(n)) for n in range(len(times_s))]

@@ -54,7 +54,7 @@ class Icp:
             parts.append((there := moved(matrices, points), *surface.nearest(there)))
         for points, surface in zip(self._truth.points, self._prediction.surfaces, strict=True):
             near, faces = surface.nearest(moved(inverses, points))
-            near = np.einsum("nij,nmj->nmi", matrices[:, :3, :3], near) + matrices[:, None, :3, 3]
+            near = moved(matrices, near)
             parts.append((near, np.broadcast_to(points, near.shape), faces))
         return Matches(*(np.concatenate(one, axis=1) for one in zip(*parts, strict=True)))
 

@@ -19,8 +19,8 @@ class Triangles:
         middles -= [axis.min() for axis in middles.T]
         x, y, z = _SPREAD[(middles.T * (((1 << _BITS) - 1) / (middles.max() or 1))).astype(np.intp)]
         codes = x | y << 1 | z << 2
-        self._order = np.argsort(codes, kind="stable")
-        self._corners = corners[self._order]
+        self._order = np.sort(codes << 32 | np.arange(len(codes))) & 0xFFFFFFFF  # a quick argsort
+        self._corners = corners.take(self._order, axis=0)
         self._boxes = np.empty((2 * len(corners), 6))
         self._nodes = np.empty((2 * len(corners), 3), np.int64)
         _build(self._corners, codes[self._order], self._nodes, self._boxes)
@@ -62,9 +62,10 @@ def _build(corners: Floats, codes: Integers, nodes: Integers, boxes: Floats) -> 
                 low = min(boxes[child, axis], boxes[child + 1, axis])
                 high = max(boxes[child, 3 + axis], boxes[child + 1, 3 + axis])
             else:
-                for at in range(3 * nodes[node, 0], 3 * nodes[node, 1]):
-                    value = corners[at // 3, at % 3, axis]
-                    low, high = min(low, value), max(high, value)
+                for face in range(nodes[node, 0], nodes[node, 1]):
+                    for corner in range(3):
+                        value = corners[face, corner, axis]
+                        low, high = value if value < low else low, value if value > high else high
             boxes[node, axis], boxes[node, 3 + axis] = low, high
 
 

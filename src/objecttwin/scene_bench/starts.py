@@ -1,16 +1,20 @@
 """Where the alignment's search starts. Each is a (4, 4) `truth_from_prediction`."""
 
-from itertools import combinations, permutations
+import math
+from collections.abc import Sequence
+from itertools import combinations, permutations, product
 
 import numpy as np
+from numba import njit
 
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.matrices import times
 from objecttwin.geometry.rotations import cube_rotations
-from objecttwin.scene_bench.boxes import Body, frames_of, landmarks
+from objecttwin.scene_bench.boxes import Body, Box, frames_of, landmarks
 
 # Only a scene's largest objects are tried in threes, and only the best of those kept.
 _MOST_OBJECTS, _KEPT = 6, 16
+_CUBE_TURNS = cube_rotations()
 
 
 def similarities(turns: Floats, scales: Floats, sources: Floats, targets: Floats) -> Floats:
@@ -22,8 +26,21 @@ def similarities(turns: Floats, scales: Floats, sources: Floats, targets: Floats
 
 
 def moved(matrices: Floats, points: Floats) -> Floats:
-    """(n, m, 3): (m, 3) points under each of (n, 4, 4) transforms."""
-    return np.einsum("nij,mj->nmi", matrices[:, :3, :3], points) + matrices[:, None, :3, 3]
+    """(n, m, 3): (m, 3) or (n, m, 3) points under each of (n, 4, 4) transforms."""
+    found = np.empty((len(matrices), *points.shape[-2:]))
+    found[:] = points
+    _move(np.ascontiguousarray(matrices), found)
+    return found
+
+
+@njit(cache=True)
+def _move(matrices: Floats, points: Floats) -> None:
+    for n in range(len(matrices)):
+        one = matrices[n]
+        for m in range(points.shape[1]):
+            x, y, z = points[n, m, 0], points[n, m, 1], points[n, m, 2]
+            for i in range(3):
+                points[n, m, i] = one[i, 0] * x + one[i, 1] * y + one[i, 2] * z + one[i, 3]
 
 
 def by_vertex_order(truth: Floats, prediction: Floats, may_scale: bool) -> Floats:
@@ -49,15 +66,34 @@ def by_objects(truth: Floats, prediction: Floats, may_scale: bool) -> Floats:
     return distinct(found[np.argsort(costs, kind="stable")[: 8 * _KEPT]], 1e-3)[:_KEPT]
 
 
-def turns_by_boxes(truth: Body, prediction: Body) -> Floats:
-    """(24, 3, 3): the ways to lay one scene's least box along the other's."""
-    return times(times(truth.oriented.axes.T, cube_rotations()), prediction.oriented.axes)
+def turns_by_boxes(truth: Box, prediction: Box) -> Floats:
+    """(24, 3, 3): the ways to lay one box along the other."""
+    return times(times(truth.axes.T, _CUBE_TURNS), prediction.axes)
+
+
+def by_single_objects(truth: Sequence[Body], prediction: Sequence[Body], may_scale: bool) -> Floats:
+    """Where a scene has too few objects for triples: each one's least box laid on each other's."""
+    found = [np.empty((0, 4, 4))]
+    if min(len(truth), len(prediction)) < 3:
+        for target, source in product(_largest_boxes(truth), _largest_boxes(prediction)):
+            scale = math.hypot(*target.half) / math.hypot(*source.half) if may_scale else 1.0
+            turns, ends = turns_by_boxes(target, source), (source.corners, target.corners)
+            centres = (one.mean(axis=0) for one in ends)
+            found.append(similarities(turns, np.full(len(turns), scale), *centres))
+    return np.concatenate(found)
+
+
+def _largest_boxes(bodies: Sequence[Body]) -> list[Box]:
+    boxes = sorted((body.oriented for body in bodies), key=lambda box: -math.hypot(*box.half))
+    return boxes[:_MOST_OBJECTS]
 
 
 def distinct(matrices: Floats, tolerance: float) -> Floats:
     """Those that repeat no earlier one's turn and scale."""
     linear = matrices[:, :3, :3].reshape(-1, 9)
-    apart = np.abs(linear[:, None] - linear).max(axis=2) / np.abs(linear).max(axis=1)
+    offsets = linear[:, None] - linear
+    # By sums of squares, which no choice of axes changes.
+    apart = np.sqrt(np.einsum("mnk,mnk->mn", offsets, offsets) / (linear * linear).sum(axis=1))
     return matrices[~np.tril(apart < tolerance, -1).any(axis=1)]
 
 
