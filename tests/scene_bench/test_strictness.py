@@ -213,6 +213,17 @@ def test_validation_and_checksums(filled, tmp_path):
     assert not filled.out.exists()
 
 
+def test_a_failed_checksum_leaves_no_earlier_aggregate(filled, tmp_path):
+    manifest = tmp_path / "track.jsonl"
+    manifest.write_text(json.dumps({"sample_id": "a", "sha256": "0" * 64}))
+    assert filled.run(track_manifest=manifest) is None
+    assert "does not match" in command(filled, "--track_manifest", manifest, "--check_sha256")[1]
+    assert not [*filled.out.glob("results_*"), *filled.out.glob("report/*")]
+    assert (filled.out / "outdated" / "results_summary.json").exists()
+    assert filled.run(track_manifest=manifest) is None
+    assert filled.json()["complete"]
+
+
 def test_names_stay_text(bench):
     model, sample = "=<b>m $x", "é #1 {a}*"
     for folder in ("gt", model):

@@ -10,12 +10,14 @@ from typing import Any
 from objecttwin.errors import InputError
 from objecttwin.files import write_json
 from objecttwin.layout import BENCH, Layout
+from objecttwin.outdated import set_aside
 from objecttwin.scene_bench import dataset
 from objecttwin.scene_bench.blender import find_blender
 from objecttwin.scene_bench.metrics import IMAGE_METRICS, metrics_named
 from objecttwin.scene_bench.planner import REQUEST_VERSION
 from objecttwin.scene_bench.settings import load_settings, read_json_object
 from objecttwin.store.digests import json_digest
+from objecttwin.workflow.lock import hold_lock
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,20 @@ class Request:
     def write(self, layout: Layout, store: Path | None) -> Path:
         """The file that the planner reads. What no job could do is refused first."""
         self._check_folders(layout, store)
+        try:
+            request = self._resolved()
+        except InputError:
+            # The data may have changed since the earlier run, whose tables must not pass for new.
+            if earlier := [one for one in layout.tables_of(BENCH) if one.exists()]:
+                hold_lock(layout.work.resolve())
+                set_aside(layout, earlier)
+            raise
+        # Named by its content, so that a second run cannot change what a first is reading.
+        path = layout.work / "requests" / f"{json_digest(request)[:16]}.json"
+        write_json(path, request)
+        return path
+
+    def _resolved(self) -> dict[str, Any]:
         if faults := self._checksum_faults():
             raise InputError("\n".join(faults))
         flags, blender = self._flags, self._blender
@@ -111,10 +127,7 @@ class Request:
             request["blender"] = {"program": blender.program, "version": blender.version}
             if in_blender:
                 request["renderer"] = f"{engine} ({blender.version})"
-        # Named by its content, so that a second run cannot change what a first is reading.
-        path = layout.work / "requests" / f"{json_digest(request)[:16]}.json"
-        write_json(path, request)
-        return path
+        return request
 
     def _engine(self, blend: Path | None) -> str:
         """One renderer serves the whole run."""
