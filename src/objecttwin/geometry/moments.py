@@ -1,16 +1,27 @@
 """Exact integrals over a surface, weighted by area, so that tessellation changes nothing."""
 
-from itertools import product
+from itertools import combinations_with_replacement, product
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from objecttwin.geometry.arrays import Floats, Indices, Mask
+from objecttwin.geometry.arrays import Floats, Indices, Integers, Mask
 from objecttwin.geometry.mesh import Mesh
 
 ORDERS = (2, 3, 4)
-_LANES = 96
+_LANES = 512
+# Monomials as their axes: 1, x, y, z, xx, xy, ... Any up to order 4 is a product of two of these.
+_QUADRATICS = [
+    axes for order in range(3) for axes in combinations_with_replacement(range(3), order)
+]
+_FACTORS = np.array(
+    [[_QUADRATICS.index(axes[:1]), _QUADRATICS.index(axes[1:])] for axes in _QUADRATICS]
+)
+_MONOMIALS = [axes for order in ORDERS for axes in combinations_with_replacement(range(3), order)]
+_PAIRS = np.array(
+    [[_QUADRATICS.index(axes[:2]), _QUADRATICS.index(axes[2:])] for axes in _MONOMIALS]
+)
 # A six-point rule that is exact to degree 4 (Dunavant 1985): two orbits of (a, a, 1 - 2a).
 _ORBITS = (
     (0.44594849091596488632, 0.22338158967801146570),
@@ -40,40 +51,39 @@ def _corner_weights(faces: Indices, areas: Floats, n_vertices: int) -> Floats:
 
 
 @njit(cache=True)
-def _power_integrals(points: Floats, faces: Indices, areas: Floats) -> Floats:
-    """[i, j, k] sums to the integral of x^i y^j z^k, where i + j + k <= 4."""
+def _product_integrals(points: Floats, faces: Indices, areas: Floats, pairs: Integers) -> Floats:
+    """Row n sums to the integral of the product of the two `_QUADRATICS` that `pairs[n]` names."""
     # One running sum a lane lets the inner loops use SIMD, in an order that is still fixed.
-    sums = np.zeros((5, 5, 5, _LANES))
-    nodes, terms = np.zeros((3, _LANES)), np.zeros((3, _LANES))
-    for first in range(0, len(faces), _LANES // 6):
-        terms[0] = 0
-        lane = 0
-        for face in range(first, min(first + _LANES // 6, len(faces))):
-            for axis in range(3):
-                corners = (
-                    points[faces[face, 0], axis],
-                    points[faces[face, 1], axis],
-                    points[faces[face, 2], axis],
-                )
-                total = corners[0] + corners[1] + corners[2]
-                for orbit, (shared, weight) in enumerate(_ORBITS):
-                    for corner in range(3):
-                        at = lane + 3 * orbit + corner
-                        nodes[axis, at] = shared * total + (1 - 3 * shared) * corners[corner]
-                        terms[0, at] = weight * areas[face]
-            lane += 6
-        for i in range(5):
-            for lane in range(_LANES):
-                terms[1, lane] = terms[0, lane]
-                terms[0, lane] *= nodes[0, lane]
-            for j in range(5 - i):
-                for lane in range(_LANES):
-                    terms[2, lane] = terms[1, lane]
-                    terms[1, lane] *= nodes[1, lane]
-                for k in range(5 - i - j):
+    sums, corners = np.zeros((len(pairs), _LANES)), np.zeros((3, 3, _LANES))
+    terms, weighted = np.ones((10, _LANES)), np.zeros((10, _LANES))
+    lane_areas = np.zeros(_LANES)
+    for first in range(0, len(faces), _LANES):
+        lane_areas[:] = 0
+        for lane in range(min(_LANES, len(faces) - first)):
+            lane_areas[lane] = areas[first + lane]
+            for corner in range(3):
+                for axis in range(3):
+                    corners[corner, axis, lane] = points[faces[first + lane, corner], axis]
+        for shared, weight in _ORBITS:
+            for corner in range(3):
+                for axis in range(3):
+                    a, b, c = corners[0, axis], corners[1, axis], corners[2, axis]
+                    own, node = corners[corner, axis], terms[1 + axis]
                     for lane in range(_LANES):
-                        sums[i, j, k, lane] += terms[2, lane]
-                        terms[2, lane] *= nodes[2, lane]
+                        total = a[lane] + b[lane] + c[lane]
+                        node[lane] = shared * total + (1 - 3 * shared) * own[lane]
+                for row in range(4, 10):
+                    left, right, both = terms[_FACTORS[row, 0]], terms[_FACTORS[row, 1]], terms[row]
+                    for lane in range(_LANES):
+                        both[lane] = left[lane] * right[lane]
+                for row in range(10):
+                    plain, scaled = terms[row], weighted[row]
+                    for lane in range(_LANES):
+                        scaled[lane] = weight * lane_areas[lane] * plain[lane]
+                for row in range(len(pairs)):
+                    left, right, running = weighted[pairs[row, 0]], terms[pairs[row, 1]], sums[row]
+                    for lane in range(_LANES):
+                        running[lane] += left[lane] * right[lane]
     return sums
 
 
@@ -90,14 +100,12 @@ def centroid(mesh: Mesh, areas: Floats) -> tuple[Floats, Mask]:
 
 def moment_tensors(centred: Mesh, areas: Floats) -> list[Floats]:
     """The moment tensors of `ORDERS` about the origin, with the surface at unit RMS radius."""
-    means = _power_integrals(centred.vertices, centred.faces, areas).sum(axis=3) / areas.sum()
-    rms_radius = np.sqrt(means[2, 0, 0] + means[0, 2, 0] + means[0, 0, 2])
+    integrals = _product_integrals(centred.vertices, centred.faces, areas, _PAIRS).sum(axis=1)
+    means = dict(zip(_MONOMIALS, integrals / areas.sum(), strict=True))
+    rms_radius = np.sqrt(means[0, 0] + means[1, 1] + means[2, 2])
     tensors = []
     for order in ORDERS:
-        entries = [
-            means[axes.count(0), axes.count(1), axes.count(2)]
-            for axes in product(range(3), repeat=order)
-        ]
+        entries = [means[tuple(sorted(axes))] for axes in product(range(3), repeat=order)]
         tensors.append(np.reshape(entries, (3,) * order) / rms_radius**order)
     return tensors
 
