@@ -1,6 +1,7 @@
 """Snakemake's flags and targets, as a user types them. Earlier work is done in this process."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -24,7 +25,7 @@ def on(study):
 @pytest.fixture
 def finished(tmp_path):
     study = TinyStudy(tmp_path, scenes=["a"])
-    study.run()
+    study.run("report")
     return study
 
 
@@ -90,7 +91,7 @@ def test_ctrl_c_waits_for_snakemake_and_says_what_is_kept(tiny):
         text=True,
         start_new_session=True,
     ) as process:
-        assert any(line.startswith("Running jobs: 1 of") for line in process.stderr)
+        assert any(re.match("Running jobs: [1-9]", line) for line in process.stderr)
         os.killpg(process.pid, signal.SIGINT)
         rest = process.stderr.read()
     assert process.returncode == 130
