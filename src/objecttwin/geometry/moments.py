@@ -10,7 +10,7 @@ from objecttwin.geometry.arrays import Floats, Indices, Integers, Mask
 from objecttwin.geometry.mesh import Mesh
 
 ORDERS = (2, 3, 4)
-_LANES = 512
+_LANES = 128
 # Monomials as their axes: 1, x, y, z, xx, xy, ... Any up to order 4 is a product of two of these.
 _QUADRATICS = [
     axes for order in range(3) for axes in combinations_with_replacement(range(3), order)
