@@ -97,4 +97,4 @@ def test_ctrl_c_waits_for_snakemake_and_says_what_is_kept(tiny):
     assert process.returncode == 130
     assert rest.endswith("Finished work is kept; run again to go on.\n")
     assert "Traceback" not in rest
-    assert "Terminating processes" in (tiny.results / "logs" / "snakemake.log").read_text()
+    assert not (tiny.results / "summary.json").exists()
