@@ -87,6 +87,7 @@ class Twin:
                 if self._write_scene(name, own_rows, captures.get(place)):
                     written[name] = file_digest(self._folder / name)
                 rows += own_rows.values()
+        self._require_unchanged(picks)  # again, in case one was saved while we read it
         for name, digest in self._manifest["scenes"].items():
             path = self._folder / name
             is_ours = path.resolve().is_relative_to(self._folder.resolve())
