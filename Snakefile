@@ -13,11 +13,17 @@ rule all:
     default_target: True
 
 
-include: "rules/freeze.smk"
-include: "rules/generate.smk"
-include: "rules/score.smk"
-include: "rules/controls.smk"
-include: "rules/statistics.smk"
-include: "rules/sensitivity.smk"
-include: "rules/report.smk"
-include: "rules/scene_bench.smk"
+# One track at a time, since each has a rule that writes report/index.html.
+if config.get("bench"):
+
+    include: "rules/scene_bench.smk"
+
+else:
+
+    include: "rules/freeze.smk"
+    include: "rules/generate.smk"
+    include: "rules/score.smk"
+    include: "rules/controls.smk"
+    include: "rules/statistics.smk"
+    include: "rules/sensitivity.smk"
+    include: "rules/report.smk"
