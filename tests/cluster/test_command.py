@@ -37,6 +37,7 @@ def test_lint_passes(tmp_path):
 def test_the_catalogs_entry_point_prints_a_finished_studys_gaps(finished):
     run = snakemake("--snakefile", "workflow/Snakefile", *on(finished))
     assert "Nothing to be done" in run.stderr
+    assert "Traceback" not in run.stderr
     assert "room/made: 2/2 visible" in run.stdout
 
 

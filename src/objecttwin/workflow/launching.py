@@ -78,7 +78,12 @@ def _follow(command: list[str], log: Path, is_shown: bool) -> int:
         log.open("w", encoding="utf-8", buffering=1) as file,
         ExitStack() as stack,
         subprocess.Popen(
-            command, stderr=subprocess.PIPE, encoding="utf-8", errors="replace"
+            command,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+            errors="replace",
+            # A script's background job ignores SIGINT, and then we could not stop Snakemake.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         ) as process,
         _stopping_in_order(process, is_stopping),
     ):
