@@ -10,15 +10,23 @@ from objecttwin.limits import MAX_PIXELS
 
 
 def checked_mesh(vertices: ArrayLike, faces: ArrayLike) -> Mesh:
-    points, corners = _finite("vertices", vertices), np.asarray(faces)
+    """Shapes and types. The back end does `check_values`, which it may share among threads."""
+    points, corners = _numbers("vertices", vertices), np.asarray(faces)
     for name, array in (("vertices", points), ("faces", corners)):
         if array.shape != (0,) and (array.ndim != 2 or array.shape[1] != 3):
             raise ValueError(f"{name} must have shape (n, 3), not {array.shape}")
     if corners.size:
         if corners.dtype.kind not in "iu":
             raise ValueError(f"faces must be integers, not {corners.dtype}")
-        check_indices(corners, len(points))
+        if corners.dtype != np.int32:  # or the cast could wrap an index round to a valid one
+            check_indices(corners, len(points))
     return Mesh(points.reshape(-1, 3), corners.reshape(-1, 3))
+
+
+def check_values(vertices: Floats, faces: NDArray[np.integer]) -> None:
+    _finite("vertices", vertices)
+    if faces.size:
+        check_indices(faces, len(vertices))
 
 
 def check_indices(faces: NDArray[np.integer], vertex_count: int) -> None:
@@ -63,11 +71,15 @@ def _matrices(name: str, values: ArrayLike, side: int) -> Floats:
     return array.reshape(-1, side, side)
 
 
-def _finite(name: str, values: ArrayLike) -> Floats:
+def _numbers(name: str, values: ArrayLike) -> Floats:
     try:
-        array = np.asarray(values, dtype=np.float64)
+        return np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be an array of numbers: {error}") from error
+
+
+def _finite(name: str, values: ArrayLike) -> Floats:
+    array = _numbers(name, values)
     if not np.isfinite(array).all():
         raise ValueError(f"{name} must be finite, but there is a NaN or an infinity")
     return array

@@ -1,8 +1,7 @@
 """The default back end: a numba rasterizer. This file divides the work; `kernels` does it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,17 +9,17 @@ from numpy.typing import NDArray
 from objecttwin.geometry.arrays import Floats, Floats32, Mask
 from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.mesh import Mesh
-from objecttwin.render.arguments import check_indices
+from objecttwin.render.arguments import check_values
 from objecttwin.render.interface import Counts, Target, Window
 from objecttwin.render.kernels.clusters import CLUSTER_FACES, HIGH, bound, frame, locate
 from objecttwin.render.kernels.drawing import PADDING, draw
 from objecttwin.render.kernels.tally import tally
 from objecttwin.render.kernels.triangles import project
-
-Task = TypeVar("Task")
+from objecttwin.render.threads import share
 
 # A mesh of many clusters is regrouped if they span, on average, this share of its size.
 SCATTERED_CLUSTERS, SCATTERED_SHARE = 200, 0.2
+LEAST_CLUSTERS_A_TASK = 1024
 
 
 class _Strip(NamedTuple):
@@ -121,20 +120,19 @@ class CpuRenderer:
                 rows = slice(top if part > 0 else None, bottom if part + 1 < parts else None)
                 use(_Strip(view, rows, top, bottom, left, right, padded_m))
 
-        _share(_tasks(len(projections), self._threads), draw_strips, self._threads)
+        share(_tasks(len(projections), self._threads), draw_strips, self._threads)
 
 
 def _cluster_boxes(vertices: Floats, faces: NDArray[np.uint32], threads: int) -> Floats:
     boxes = np.empty((-(-len(faces) // CLUSTER_FACES), 8))
-    step = 1024
+    count = min(2 * threads, len(boxes) // LEAST_CLUSTERS_A_TASK + 1)
 
-    def bound_runs(starts: Iterator[int]) -> None:
-        for start in starts:
-            run = faces[start * CLUSTER_FACES : (start + step) * CLUSTER_FACES]
-            check_indices(run.view(np.int32), len(vertices))
-            bound(vertices, run, boxes[start : start + step])
+    def bound_parts(parts: Iterator[int]) -> None:
+        for part in parts:
+            if not bound(vertices, faces, part, count, boxes):
+                check_values(vertices, faces.view(np.int32))  # to name the fault
 
-    _share(range(0, len(boxes), step), bound_runs, threads)
+    share(range(count), bound_parts, threads)
     return boxes
 
 
@@ -184,13 +182,3 @@ def _tasks(views: int, threads: int) -> list[tuple[int, int, int]]:
     spare = views % threads
     parts = [1] * (views - spare) + [threads // max(spare, 1)] * spare
     return [(view, part, count) for view, count in enumerate(parts) for part in range(count)]
-
-
-def _share(tasks: Sequence[Task], work: Callable[[Iterator[Task]], None], threads: int) -> None:
-    """Runs `work` on up to this many threads, the caller's among them, over one queue of tasks."""
-    queue, helpers = iter(tasks), min(threads, len(tasks)) - 1
-    with ThreadPoolExecutor(max(helpers, 1)) as pool:
-        running = [pool.submit(work, queue) for _ in range(helpers)]
-        work(queue)
-        for helper in running:
-            helper.result()

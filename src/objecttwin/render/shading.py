@@ -18,8 +18,8 @@ from objecttwin.geometry.camera import Camera, resize_intrinsics
 from objecttwin.geometry.transforms import compose, transform_points
 from objecttwin.render.arguments import check_indices
 from objecttwin.render.cpu import _projections
+from objecttwin.render.kernels.faces import find_faces
 from objecttwin.render.kernels.triangles import project
-from objecttwin.render.shading_faces import find_faces
 
 AMBIENT = 0.4
 # Linear, for a face that has no colour of any kind.

@@ -7,8 +7,8 @@ import numpy as np
 from numba import float64, int64, uint16, uint32
 
 from objecttwin.geometry.arrays import Floats, Indices
-from objecttwin.render.kernels.compiling import helper, inlined, kernel, read, written
-from objecttwin.render.kernels.lanes import (
+from objecttwin.geometry.compiled.compiling import helper, inlined, kernel, read, written
+from objecttwin.geometry.compiled.lanes import (
     Lanes,
     bits,
     ceil,
@@ -68,11 +68,23 @@ def _vertex(vertices: Floats, index: int) -> Lanes:
     return pack((vertices[index, 0], vertices[index, 1], vertices[index, 2], 0))
 
 
-@kernel(read(float64), read(uint32), written(float64))
-def bound(vertices: Floats, faces: Indices, mesh_boxes: Floats) -> None:
-    """Fills in each cluster's box in the mesh's own frame, with lanes (x, y, z, 0)."""
+@kernel(read(float64), read(uint32), int64, int64, written(float64))
+def bound(vertices: Floats, faces: Indices, part: int, parts: int, mesh_boxes: Floats) -> bool:
+    """Fills in one part of the clusters' boxes in the mesh's own frame, with lanes (x, y, z, 0).
+
+    False if that part of the faces has an index out of range, or of the vertices is not finite.
+    """
+    numbers, indices = vertices.reshape(-1), faces.reshape(-1)
+    is_finite = True
+    for at in range(len(numbers) * part // parts, len(numbers) * (part + 1) // parts):
+        is_finite &= abs(numbers[np.uint64(at)]) < np.inf
     vertices, faces = with_columns(vertices, 3), with_columns(faces, 3)
-    for cluster in range(len(mesh_boxes)):
+    for cluster in range(len(mesh_boxes) * part // parts, len(mesh_boxes) * (part + 1) // parts):
+        greatest = np.uint32(0)
+        for at in range(3 * members(faces, cluster).start, 3 * members(faces, cluster).stop):
+            greatest = max(greatest, indices[np.uint64(at)])
+        if greatest >= len(vertices):
+            return False
         low, high = empty_box()
         for index in members(faces, cluster):
             a, b, c = face_at(faces, index)
@@ -81,6 +93,7 @@ def bound(vertices: Floats, faces: Indices, mesh_boxes: Floats) -> None:
             high = maximum(maximum(maximum(pa, pb), pc), high)
         store(mesh_boxes, cluster, LOW, low)
         store(mesh_boxes, cluster, HIGH, high)
+    return is_finite
 
 
 @kernel(read(float64), read(float64), written(uint16))

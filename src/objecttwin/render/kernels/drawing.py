@@ -4,17 +4,8 @@ import numpy as np
 from numba import float32, float64, int64, uint32
 
 from objecttwin.geometry.arrays import Floats, Floats32, Indices, Integers
-from objecttwin.render.kernels.clusters import (
-    CLUSTER_FACES,
-    HIGH,
-    LOW,
-    box_at,
-    face_at,
-    members,
-    pixels,
-)
-from objecttwin.render.kernels.compiling import helper, inlined, kernel, read, written
-from objecttwin.render.kernels.lanes import (
+from objecttwin.geometry.compiled.compiling import helper, inlined, kernel, read, written
+from objecttwin.geometry.compiled.lanes import (
     Lanes,
     bits,
     lane,
@@ -24,6 +15,15 @@ from objecttwin.render.kernels.lanes import (
     prefetch,
     store,
     with_columns,
+)
+from objecttwin.render.kernels.clusters import (
+    CLUSTER_FACES,
+    HIGH,
+    LOW,
+    box_at,
+    face_at,
+    members,
+    pixels,
 )
 from objecttwin.render.kernels.triangles import (
     BLOCK_HEIGHT,

@@ -4,7 +4,7 @@ import numpy as np
 from numba import boolean, float32, float64, int64
 
 from objecttwin.geometry.arrays import Floats32, Mask
-from objecttwin.render.kernels.compiling import kernel, read
+from objecttwin.geometry.compiled.compiling import kernel, read
 
 
 # The order of the sum is left open so that it vectorizes. That changes nothing: float32 depths

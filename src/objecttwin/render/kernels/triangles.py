@@ -10,8 +10,8 @@ from numba import float64
 
 from objecttwin.geometry.arrays import Floats, Floats32
 from objecttwin.geometry.camera import NEAR_PLANE_M
-from objecttwin.render.kernels.compiling import helper, inlined, kernel, read, written
-from objecttwin.render.kernels.lanes import (
+from objecttwin.geometry.compiled.compiling import helper, inlined, kernel, read, written
+from objecttwin.geometry.compiled.lanes import (
     Lanes,
     halves,
     lane,

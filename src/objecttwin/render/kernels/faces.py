@@ -4,9 +4,9 @@ import numpy as np
 from numba import float32, float64, int32, uint32
 
 from objecttwin.geometry.arrays import Floats, Floats32, Indices
+from objecttwin.geometry.compiled.compiling import kernel, read, written
+from objecttwin.geometry.compiled.lanes import lane, pack
 from objecttwin.render.kernels.clusters import face_at, pixels
-from objecttwin.render.kernels.compiling import kernel, read, written
-from objecttwin.render.kernels.lanes import lane, pack
 from objecttwin.render.kernels.triangles import CLIP_M, U, V, Z, clip, corner_bounds, draw_tiny
 
 

@@ -1,0 +1,1 @@
+"""What every compiled loop shares: short vectors, and how it is compiled and cached."""
