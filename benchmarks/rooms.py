@@ -93,6 +93,7 @@ def write_scenes(
     meshes: list[Mesh],
     frames: Mapping[str, int],
     shape: tuple[int, int] = (HEIGHT, WIDTH),
+    seed: int = 0,
 ) -> None:
     """Scenes of so many frames each, all of one room along one path."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -101,7 +102,7 @@ def write_scenes(
     write_labelled_ply(folder / "mesh.ply", whole, ids)
     intrinsics = resize_intrinsics(INTRINSICS, (HEIGHT, WIDTH), shape)
     np.savetxt(folder / "intrinsics.txt", intrinsics)
-    views, rng = np.array([invert(pose) for pose in poses]), np.random.default_rng(0)
+    views, rng = np.array([invert(pose) for pose in poses]), np.random.default_rng(seed)
     for at, depth_m in enumerate(
         render_depth(whole.vertices, whole.faces, intrinsics, views, shape)
     ):

@@ -41,9 +41,9 @@ def write_inputs(folder: Path) -> None:
     for domain, (counts, shape, *triangles) in DOMAINS.items():
         for scene, instances in enumerate(counts):
             own = folder / "captures" / domain / str(scene)
-            # Rooms differ a little, or the store would freeze only the first.
             meshes = pieces(instances, triangles[0], triangles[1] + 20_000 * scene)
-            write_scenes(own, meshes, {"frames": FRAMES}, shape)
+            # With noise of its own, or the store would give it another scene's scores.
+            write_scenes(own, meshes, {"frames": FRAMES}, shape, seed=scene)
             for generator in GENERATORS:
                 assets = folder / "assets" / generator / domain / str(scene)
                 assets.mkdir(parents=True)
@@ -75,8 +75,12 @@ def run(folder: Path, study: str) -> Cost:
         for row in read_rows(folder, study, "availability")
         if row["endpoint"] == "anchor"
     )
-    if visible != len(GENERATORS) * sum(sum(DOMAINS[name][0]) for name in STUDIES[study]):
+    instances = sum(sum(DOMAINS[name][0]) for name in STUDIES[study])
+    if visible != len(GENERATORS) * instances:
         raise SystemExit(f"only {visible} assets were scored in the study {study!r}")
+    computed = len(list((folder / study / "store" / "score").glob("*/*/entry.json")))
+    if computed != (len(GENERATORS) + 1) * instances:  # the scans too
+        raise SystemExit(f"only {computed} scores were computed in the study {study!r}")
     return cost
 
 

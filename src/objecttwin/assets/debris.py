@@ -5,14 +5,13 @@ Boxes are (low, high) rows in the asset's upright frame. docs/mesh-files.md stat
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
-from numba import njit
-from numpy.typing import NDArray
 
 from objecttwin.geometry.arrays import Floats, Indices, Mask
+from objecttwin.geometry.compiled.compiling import inlined, kernel
 from objecttwin.geometry.mesh import Mesh
+from objecttwin.geometry.pieces import Pieces, label_pieces, measure_above
 from objecttwin.geometry.transforms import upright_from, yaw
 
 # Shares of the whole area: the most for one floater, and for all of them together.
@@ -40,20 +39,11 @@ class Debris:
     note: str
 
 
-class _Pieces(NamedTuple):
-    """What each welded piece has above some height: its (2, 3) box, area, and area in plan."""
-
-    boxes: Floats
-    areas: Floats
-    plan_areas: Floats
-
-
 def find_debris(mesh: Mesh, up: Floats) -> Debris:
     """`up` is the asset's up direction in its own coordinates."""
     mesh = mesh.transformed(upright_from(up))
-    # Adding zero turns -0.0 into 0.0, so that equal positions have equal bits.
-    piece_of_face = _label_pieces((mesh.vertices + 0.0).view(np.uint64), mesh.faces)
-    pieces = _Pieces(*_measure_above(mesh.vertices, mesh.faces, piece_of_face, -np.inf))
+    piece_of_face = label_pieces(mesh)
+    pieces = measure_above(mesh, piece_of_face, -np.inf)
     floaters = _floaters(pieces, np.ones(len(pieces.areas), bool))
     no_slab = np.zeros(len(mesh.faces), bool), floaters
     slab, floaters = _find_slab(mesh, piece_of_face, pieces, floaters) or no_slab
@@ -63,10 +53,10 @@ def find_debris(mesh: Mesh, up: Floats) -> Debris:
         count = int(floaters.sum())
         found.append("a floater" if count == 1 else f"{count:,} floaters")
     note = f"Its box is stretched by {' and '.join(found)}." if found else ""
-    return Debris(slab | floaters[piece_of_face], note)
+    return Debris(slab | floaters.take(piece_of_face), note)
 
 
-def _floaters(pieces: _Pieces, among: Mask) -> Mask:
+def _floaters(pieces: Pieces, among: Mask) -> Mask:
     """The small pieces that the box of the large ones does not reach as it takes in the rest."""
     areas = pieces.areas * among
     body = among & (areas >= min(FLOATER_AREA * areas.sum(), areas.max()))
@@ -78,13 +68,13 @@ def _floaters(pieces: _Pieces, among: Mask) -> Mask:
 
 
 def _find_slab(
-    mesh: Mesh, piece_of_face: Indices, pieces: _Pieces, floaters: Mask
+    mesh: Mesh, piece_of_face: Indices, pieces: Pieces, floaters: Mask
 ) -> tuple[Mask, Mask] | None:
     """The slab's faces, and the floaters, with any that only the slab's box had reached."""
     low, high = _box(pieces, ~floaters)
     widths = (high - low)[:2]
     cut = low[2] + SLAB_THICKNESS * widths.min()
-    above = _Pieces(*_measure_above(mesh.vertices, mesh.faces, piece_of_face, cut))
+    above = measure_above(mesh, piece_of_face, cut)
     standing = ~floaters & (above.areas > 0)
     cover = (pieces.plan_areas - above.plan_areas)[~floaters].sum()
     if not standing.any() or cover < SLAB_COVER * widths.prod():
@@ -99,8 +89,7 @@ def _find_slab(
     # A second view, turned by 45 degrees, rounds off the boxes' corners.
     turned = mesh.transformed(yaw(np.pi / 4))
     turned_whole, turned_load = (
-        _box(_Pieces(*_measure_above(turned.vertices, mesh.faces, piece_of_face, z)), ~floaters)
-        for z in (-np.inf, cut)
+        _box(measure_above(turned, piece_of_face, z), ~floaters) for z in (-np.inf, cut)
     )
     if _extent(whole, turned_whole) < SLAB_STRETCH * _extent(load, turned_load):
         return None
@@ -131,23 +120,23 @@ def _extent(box: Floats, turned_box: Floats) -> float:
     return float(np.hypot(sides[2], max(*sides[:2], *turned_sides[:2])))
 
 
-def _box(pieces: _Pieces, chosen: Mask) -> Floats:
+def _box(pieces: Pieces, chosen: Mask) -> Floats:
     return np.array([pieces.boxes[chosen, 0].min(axis=0), pieces.boxes[chosen, 1].max(axis=0)])
 
 
-@njit(cache=True)
+@inlined
 def _diagonal(box: Floats) -> float:
     x, y, z = box[1, 0] - box[0, 0], box[1, 1] - box[0, 1], box[1, 2] - box[0, 2]
     return np.sqrt(x * x + y * y + z * z)
 
 
-@njit(cache=True)
+@inlined
 def _include(box: Floats, axis: int, value: float) -> None:
     box[0, axis] = min(box[0, axis], value)
     box[1, axis] = max(box[1, axis], value)
 
 
-@njit(cache=True)
+@kernel()
 def _grow(body: Mask, box: Floats, boxes: Floats, candidates: Indices) -> None:
     """Add to `body` every candidate near its box, until none is. Their order changes nothing."""
     grew = True
@@ -163,91 +152,3 @@ def _grow(body: Mask, box: Floats, boxes: Floats, candidates: Indices) -> None:
                 for axis in range(3):
                     _include(box, axis, boxes[piece, 0, axis])
                     _include(box, axis, boxes[piece, 1, axis])
-
-
-@njit(cache=True)
-def _root(parents: Indices, vertex: int) -> int:
-    while parents[vertex] != vertex:
-        parents[vertex] = parents[parents[vertex]]
-        vertex = parents[vertex]
-    return vertex
-
-
-@njit(cache=True)
-def _label_pieces(position_bits: NDArray[np.uint64], faces: Indices) -> Indices:
-    """Each face's connected piece, numbered from 0, with vertices at one position welded."""
-    parents = np.empty(len(position_bits), np.int32)
-    slots = np.full(2 * len(position_bits) + 1, -1, np.int32)
-    for vertex in range(len(position_bits)):
-        digest = np.uint64(0)
-        for axis in range(3):
-            digest = (digest ^ position_bits[vertex, axis]) * np.uint64(0x9E3779B97F4A7C15)
-            digest ^= digest >> np.uint64(32)
-        slot = np.int64(digest % np.uint64(len(slots)))
-        while slots[slot] >= 0 and not (
-            position_bits[slots[slot], 0] == position_bits[vertex, 0]
-            and position_bits[slots[slot], 1] == position_bits[vertex, 1]
-            and position_bits[slots[slot], 2] == position_bits[vertex, 2]
-        ):
-            slot = (slot + 1) % len(slots)
-        if slots[slot] < 0:
-            slots[slot] = vertex
-        parents[vertex] = slots[slot]
-    for face in range(len(faces)):
-        for corner in range(1, 3):
-            a, b = _root(parents, faces[face, 0]), _root(parents, faces[face, corner])
-            parents[max(a, b)] = min(a, b)
-    numbers = np.full(len(parents), -1, np.int32)
-    labels = np.empty(len(faces), np.int32)
-    count = 0
-    for face in range(len(faces)):
-        root = _root(parents, faces[face, 0])
-        if numbers[root] < 0:
-            numbers[root] = count
-            count += 1
-        labels[face] = numbers[root]
-    return labels
-
-
-@njit(cache=True)
-def _measure_above(
-    vertices: Floats, faces: Indices, piece_of_face: Indices, cut: float
-) -> tuple[Floats, Floats, Floats]:
-    """The fields of `_Pieces`, with each triangle clipped at the height `cut`."""
-    count = piece_of_face.max() + 1
-    boxes = np.full((count, 2, 3), np.inf)
-    boxes[:, 1] = -np.inf
-    areas, plan_areas = np.zeros(count), np.zeros(count)
-    outline = np.empty((4, 3))
-    for face in range(len(faces)):
-        size, piece = 0, piece_of_face[face]
-        for corner in range(3):
-            a, b = faces[face, corner], faces[face, (corner + 1) % 3]
-            if vertices[a, 2] > cut:
-                for axis in range(3):
-                    outline[size, axis] = vertices[a, axis]
-                size += 1
-            if (vertices[a, 2] > cut) != (vertices[b, 2] > cut):
-                along = (cut - vertices[a, 2]) / (vertices[b, 2] - vertices[a, 2])
-                for axis in range(3):
-                    step = vertices[b, axis] - vertices[a, axis]
-                    outline[size, axis] = vertices[a, axis] + along * step
-                size += 1
-        if size == 0:
-            continue
-        for corner in range(size):
-            for axis in range(3):
-                boxes[piece, 0, axis] = min(boxes[piece, 0, axis], outline[corner, axis])
-                boxes[piece, 1, axis] = max(boxes[piece, 1, axis], outline[corner, axis])
-        # Half the cross product of the diagonals, for a triangle as for a quadrilateral.
-        ux, uy, uz = _between(outline, 0, 2)
-        vx, vy, vz = _between(outline, 1, 3 % size)
-        nx, ny, nz = uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx
-        areas[piece] += np.sqrt(nx * nx + ny * ny + nz * nz) / 2
-        plan_areas[piece] += abs(nz) / 2
-    return boxes, areas, plan_areas
-
-
-@njit(cache=True, inline="always")
-def _between(points: Floats, a: int, b: int) -> tuple[float, float, float]:
-    return points[b, 0] - points[a, 0], points[b, 1] - points[a, 1], points[b, 2] - points[a, 2]

@@ -1,16 +1,16 @@
 """The convex outline of points in the ground plane."""
 
 import numpy as np
-from numba import njit
 
 from objecttwin.geometry.arrays import Floats, Integers, Mask
+from objecttwin.geometry.compiled.compiling import kernel
 
 # Thinner than this share of its length, an outline is a line and its area is rounding noise.
 _LINE = 1e-5
 _COLUMNS = 2048
 
 
-@njit(cache=True)
+@kernel()
 def _upper_chain(x: Floats, y: Floats) -> Integers:
     """The hull's corners along its top, from right to left, of points sorted by x and then y."""
     chain, length = np.empty(len(x), np.int64), 0
@@ -25,12 +25,29 @@ def _upper_chain(x: Floats, y: Floats) -> Integers:
     return chain[:length]
 
 
-def _may_be_on_top(column: Integers, y: Floats) -> Mask:
-    """False for most points: those with a higher one on each side."""
-    tops = np.full(_COLUMNS + 3, -np.inf)
-    np.maximum.at(tops, column + 1, y)
-    left, right = np.maximum.accumulate(tops), np.maximum.accumulate(tops[::-1])[::-1]
-    return y >= np.minimum(left[:-2], right[2:])[column]
+@kernel()
+def _may_be_corners(x: Floats, y: Floats) -> Mask:
+    """False for most points: those with a higher and a lower one on each side."""
+    left, right = np.inf, -np.inf
+    for value in x:
+        left, right = min(left, value), max(right, value)
+    columns = np.empty(len(x), np.uint16)
+    # The greatest y and -y in each column, and then in all the columns up to it and from it on.
+    before = np.full((_COLUMNS + 3, 2), -np.inf)
+    for at in range(len(x)):
+        column = columns[at] = 1 + int((x[at] - left) / (right - left or 1.0) * _COLUMNS)
+        before[column, 0] = max(before[column, 0], y[at])
+        before[column, 1] = max(before[column, 1], -y[at])
+    after = before.copy()
+    for column in range(1, len(before)):
+        for side in range(2):
+            before[column, side] = max(before[column, side], before[column - 1, side])
+            after[-column - 1, side] = max(after[-column - 1, side], after[-column, side])
+    kept = np.empty(len(x), np.bool_)
+    for at, column in enumerate(columns):
+        on_top = y[at] >= min(before[column - 1, 0], after[column + 1, 0])
+        kept[at] = on_top or -y[at] >= min(before[column - 1, 1], after[column + 1, 1])
+    return kept
 
 
 def outline(points: Floats) -> Floats:
@@ -39,8 +56,7 @@ def outline(points: Floats) -> Floats:
     Qhull refuses a line, and importing it would cost every scoring job half a second.
     """
     x, y = np.ascontiguousarray(points.T)
-    column = ((x - x.min()) / (np.ptp(x) or 1) * _COLUMNS).astype(np.int64)
-    kept = np.flatnonzero(_may_be_on_top(column, y) | _may_be_on_top(column, -y))
+    kept = np.flatnonzero(_may_be_corners(x, y))
     kept = kept[np.lexsort((y[kept], x[kept]))]
     halves = ((kept, 1), (kept[::-1], -1))  # the bottom is the top, half a turn round
     return points[np.concatenate([at[_upper_chain(s * x[at], s * y[at])[:-1]] for at, s in halves])]

@@ -1,90 +1,32 @@
-"""Exact integrals over a surface, weighted by area, so that tessellation changes nothing."""
+"""Exact integrals over a surface, weighted by area, so that tessellation changes nothing.
+
+Faces are taken `_LANES` at a time, with a running sum for each lane: the order of a sum is then
+fixed, whatever the processor's own width.
+"""
 
 from itertools import combinations_with_replacement, product
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-from objecttwin.geometry.arrays import Floats, Indices, Integers, Mask
+from objecttwin.geometry.arrays import Floats, Indices, Mask
+from objecttwin.geometry.compiled.compiling import inlined, kernel
+from objecttwin.geometry.compiled.lanes import Lanes, load, store, with_columns
 from objecttwin.geometry.mesh import Mesh
 
 ORDERS = (2, 3, 4)
-_LANES = 128
-# Monomials as their axes: 1, x, y, z, xx, xy, ... Any up to order 4 is a product of two of these.
-_QUADRATICS = [
-    axes for order in range(3) for axes in combinations_with_replacement(range(3), order)
-]
-_FACTORS = np.array(
-    [[_QUADRATICS.index(axes[:1]), _QUADRATICS.index(axes[1:])] for axes in _QUADRATICS]
-)
-_MONOMIALS = [axes for order in ORDERS for axes in combinations_with_replacement(range(3), order)]
-_PAIRS = np.array(
-    [[_QUADRATICS.index(axes[:2]), _QUADRATICS.index(axes[2:])] for axes in _MONOMIALS]
+_LANES, _BATCH = 8, 64
+# Monomials as their axes, in the order that `_monomial_sums` meets them: xx, xxx, xxxx, xxxy, ...
+_MONOMIALS = sorted(
+    axes for order in ORDERS for axes in combinations_with_replacement(range(3), order)
 )
 # A six-point rule that is exact to degree 4 (Dunavant 1985): two orbits of (a, a, 1 - 2a).
 _ORBITS = (
     (0.44594849091596488632, 0.22338158967801146570),
     (0.09157621350977074346, 0.10995174365532186764),
 )
-
-
-@njit(cache=True)
-def _areas(vertices: Floats, faces: Indices) -> Floats:
-    areas = np.empty(len(faces))
-    for face in range(len(faces)):
-        a, b, c = vertices[faces[face, 0]], vertices[faces[face, 1]], vertices[faces[face, 2]]
-        ux, uy, uz = b[0] - a[0], b[1] - a[1], b[2] - a[2]
-        vx, vy, vz = c[0] - a[0], c[1] - a[1], c[2] - a[2]
-        x, y, z = uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx
-        areas[face] = np.sqrt(x * x + y * y + z * z) / 2
-    return areas
-
-
-@njit(cache=True)
-def _corner_weights(faces: Indices, areas: Floats, n_vertices: int) -> Floats:
-    weights = np.zeros(n_vertices)
-    for face in range(len(faces)):
-        for corner in range(3):
-            weights[faces[face, corner]] += areas[face] / 3
-    return weights
-
-
-@njit(cache=True)
-def _product_integrals(points: Floats, faces: Indices, areas: Floats, pairs: Integers) -> Floats:
-    """Row n sums to the integral of the product of the two `_QUADRATICS` that `pairs[n]` names."""
-    # One running sum a lane lets the inner loops use SIMD, in an order that is still fixed.
-    sums, corners = np.zeros((len(pairs), _LANES)), np.zeros((3, 3, _LANES))
-    terms, weighted = np.ones((10, _LANES)), np.zeros((10, _LANES))
-    lane_areas = np.zeros(_LANES)
-    for first in range(0, len(faces), _LANES):
-        lane_areas[:] = 0
-        for lane in range(min(_LANES, len(faces) - first)):
-            lane_areas[lane] = areas[first + lane]
-            for corner in range(3):
-                for axis in range(3):
-                    corners[corner, axis, lane] = points[faces[first + lane, corner], axis]
-        for shared, weight in _ORBITS:
-            for corner in range(3):
-                for axis in range(3):
-                    a, b, c = corners[0, axis], corners[1, axis], corners[2, axis]
-                    own, node = corners[corner, axis], terms[1 + axis]
-                    for lane in range(_LANES):
-                        total = a[lane] + b[lane] + c[lane]
-                        node[lane] = shared * total + (1 - 3 * shared) * own[lane]
-                for row in range(4, 10):
-                    left, right, both = terms[_FACTORS[row, 0]], terms[_FACTORS[row, 1]], terms[row]
-                    for lane in range(_LANES):
-                        both[lane] = left[lane] * right[lane]
-                for row in range(10):
-                    plain, scaled = terms[row], weighted[row]
-                    for lane in range(_LANES):
-                        scaled[lane] = weight * lane_areas[lane] * plain[lane]
-                for row in range(len(pairs)):
-                    left, right, running = weighted[pairs[row, 0]], terms[pairs[row, 1]], sums[row]
-                    for lane in range(_LANES):
-                        running[lane] += left[lane] * right[lane]
-    return sums
+_AREA = 9  # the row of a batch after its corners' coordinates
+_Three = tuple[Lanes, Lanes, Lanes]
 
 
 def face_areas(mesh: Mesh) -> Floats:
@@ -94,14 +36,20 @@ def face_areas(mesh: Mesh) -> Floats:
 def centroid(mesh: Mesh, areas: Floats) -> tuple[Floats, Mask]:
     """The surface's (3,) centroid, and which vertices belong to a face that has an area."""
     weights = _corner_weights(mesh.faces, areas, len(mesh.vertices))
-    used = weights > 0
-    return np.einsum("n,nk->k", weights[used], mesh.vertices[used]) / weights.sum(), used
+    return np.array(_weighted_sum(mesh.vertices, weights)) / weights.sum(), weights > 0
+
+
+def centre(mesh: Mesh, areas: Floats) -> tuple[Floats, Mesh]:
+    """The centroid, and the surface about it. A vertex of no face with an area is moved there."""
+    middle, used = centroid(mesh, areas)
+    return middle, Mesh(_shifted(mesh.vertices, middle, used), mesh.faces)
 
 
 def moment_tensors(centred: Mesh, areas: Floats) -> list[Floats]:
     """The moment tensors of `ORDERS` about the origin, with the surface at unit RMS radius."""
-    integrals = _product_integrals(centred.vertices, centred.faces, areas, _PAIRS).sum(axis=1)
-    means = dict(zip(_MONOMIALS, integrals / areas.sum(), strict=True))
+    sums = np.zeros((len(_MONOMIALS), _LANES))
+    _monomial_sums(centred.vertices, centred.faces, areas, sums)
+    means = dict(zip(_MONOMIALS, sums.sum(axis=1) / areas.sum(), strict=True))
     rms_radius = np.sqrt(means[0, 0] + means[1, 1] + means[2, 2])
     tensors = []
     for order in ORDERS:
@@ -114,17 +62,153 @@ def ground_harmonics(centred: Mesh, areas: Floats, highest: int) -> NDArray[np.c
     """The mean of w^m for m = 1 to `highest`, where w = x + iy and the largest |w| is 1.
 
     The m-th turns m times as fast as the surface, so it is the first to see m-fold symmetry.
+    `centred` is as `centre` gives it.
     """
-    corners = (centred.vertices[:, 0] + 1j * centred.vertices[:, 1])[centred.faces[areas > 0]]
-    a, b, c = (corners / np.abs(corners).max()).T
-    weights = areas[areas > 0] / areas.sum()
-    # A triangle's mean of w^m is the sum of all monomials of degree m in its corners, divided
-    # by their number. These are those sums in a, in a and b, and in all three.
-    in_a = in_ab = in_abc = np.ones_like(a)
-    means = []
-    for m in range(1, highest + 1):
-        in_a = in_a * a
-        in_ab = in_ab * b + in_a
-        in_abc = in_abc * c + in_ab
-        means.append((weights * in_abc).sum() * 2 / ((m + 1) * (m + 2)))
-    return np.array(means)
+    x, y, _ = centred.vertices.T
+    sums = np.zeros((highest, 2 * _LANES))
+    _power_sums(centred.vertices / np.sqrt((x * x + y * y).max()), centred.faces, areas, sums)
+    real, imaginary = sums.reshape(highest, 2, _LANES).sum(axis=2).T
+    m = np.arange(1, highest + 1)
+    return (real + 1j * imaginary) / areas.sum() * 2 / ((m + 1) * (m + 2))
+
+
+@kernel()
+def _areas(vertices: Floats, faces: Indices) -> Floats:
+    areas = np.empty(len(faces))
+    for face in range(len(faces)):
+        a, b, c = vertices[faces[face, 0]], vertices[faces[face, 1]], vertices[faces[face, 2]]
+        ux, uy, uz = b[0] - a[0], b[1] - a[1], b[2] - a[2]
+        vx, vy, vz = c[0] - a[0], c[1] - a[1], c[2] - a[2]
+        x, y, z = uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx
+        areas[face] = np.sqrt(x * x + y * y + z * z) / 2
+    return areas
+
+
+@kernel()
+def _corner_weights(faces: Indices, areas: Floats, n_vertices: int) -> Floats:
+    weights = np.zeros(n_vertices)
+    for face in range(len(faces)):
+        for corner in range(3):
+            weights[faces[face, corner]] += areas[face] / 3
+    return weights
+
+
+@kernel()
+def _weighted_sum(points: Floats, weights: Floats) -> tuple[float, float, float]:
+    x = y = z = 0.0
+    for at, weight in enumerate(weights):
+        if weight > 0:  # or the point may not be finite
+            x += weight * points[at, 0]
+            y += weight * points[at, 1]
+            z += weight * points[at, 2]
+    return x, y, z
+
+
+@kernel()
+def _shifted(points: Floats, origin: Floats, used: Mask) -> Floats:
+    shifted = np.empty((len(points), 3))
+    for at in range(len(points)):
+        for axis in range(3):
+            shifted[at, axis] = points[at, axis] - origin[axis] if used[at] else 0.0
+    return shifted
+
+
+@inlined
+def _gather(points: Floats, faces: Indices, areas: Floats, first: int, batch: Floats) -> None:
+    """A column for each face from `first` on: its corners, then its area. Past the last, zeros."""
+    points, faces = with_columns(points, 3), with_columns(faces, 3)
+    count = min(_BATCH, len(faces) - first)
+    for at in range(count):
+        for corner in range(3):
+            vertex = np.uint32(faces[np.uint64(first + at), corner])
+            for axis in range(3):
+                batch[3 * corner + axis, at] = points[vertex, axis]
+        batch[_AREA, at] = areas[np.uint64(first + at)]
+    for at in range(count, _BATCH):
+        for row in range(len(batch)):
+            batch[row, at] = 0
+
+
+@inlined
+def _coordinates(batch: Floats, axis: int, at: int) -> _Three:
+    """Of the three corners of `_LANES` faces."""
+    return (
+        load(batch, axis, at, _LANES),
+        load(batch, 3 + axis, at, _LANES),
+        load(batch, 6 + axis, at, _LANES),
+    )
+
+
+@inlined
+def _add(sums: Floats, row: int, column: int, term: Lanes) -> None:
+    store(sums, row, column, load(sums, row, column, _LANES) + term)
+
+
+@kernel()
+def _monomial_sums(points: Floats, faces: Indices, areas: Floats, sums: Floats) -> None:
+    """Adds to each row of `sums` the integral of one of `_MONOMIALS`."""
+    sums, batch = with_columns(sums, _LANES), np.empty((_AREA + 1, _BATCH))
+    for first in range(0, len(faces), _BATCH):
+        _gather(points, faces, areas, first, batch)
+        for at in range(0, _BATCH, _LANES):
+            for shared, weight in _ORBITS:
+                x, y = _orbit(batch, 0, at, shared), _orbit(batch, 1, at, shared)
+                weighted = weight * load(batch, _AREA, at, _LANES)
+                _add_monomials(sums, weighted, (x, y, _orbit(batch, 2, at, shared)))
+
+
+@inlined
+def _orbit(batch: Floats, axis: int, at: int, shared: float) -> _Three:
+    """One coordinate of an orbit's three points."""
+    a, b, c = _coordinates(batch, axis, at)
+    common, own = shared * (a + b + c), 1 - 3 * shared
+    return common + own * a, common + own * b, common + own * c
+
+
+@inlined
+def _add_monomials(sums: Floats, weight: Lanes, axes: tuple[_Three, _Three, _Three]) -> None:
+    row = 0
+    for i in range(3):
+        first = weight * axes[i][0], weight * axes[i][1], weight * axes[i][2]
+        for j in range(i, 3):
+            second, row = _add_product(sums, row, first, axes[j])
+            for k in range(j, 3):
+                third, row = _add_product(sums, row, second, axes[k])
+                for last in range(k, 3):
+                    _, row = _add_product(sums, row, third, axes[last])
+
+
+@inlined
+def _add_product(sums: Floats, row: int, left: _Three, right: _Three) -> tuple[_Three, int]:
+    """Gives the product at each of the three points, and the next row."""
+    a, b, c = left[0] * right[0], left[1] * right[1], left[2] * right[2]
+    _add(sums, row, 0, a + b + c)
+    return (a, b, c), row + 1
+
+
+@inlined
+def _times(z: tuple[Lanes, Lanes], x: Lanes, y: Lanes) -> tuple[Lanes, Lanes]:
+    """The complex product of z and x + iy."""
+    return z[0] * x - z[1] * y, z[0] * y + z[1] * x
+
+
+@kernel()
+def _power_sums(points: Floats, faces: Indices, areas: Floats, sums: Floats) -> None:
+    """Adds to row m - 1 each face's area times all the monomials of degree m in its corners' w.
+
+    Over their number, those sum to the face's mean of w^m. A row is real lanes, then imaginary.
+    """
+    batch = np.empty((_AREA + 1, _BATCH))
+    for first in range(0, len(faces), _BATCH):
+        _gather(points, faces, areas, first, batch)
+        for at in range(0, _BATCH, _LANES):
+            x, y = _coordinates(batch, 0, at), _coordinates(batch, 1, at)
+            area = load(batch, _AREA, at, _LANES)
+            in_a = in_ab = in_abc = area, area * 0.0
+            for row in range(len(sums)):
+                in_a, in_ab = _times(in_a, x[0], y[0]), _times(in_ab, x[1], y[1])
+                in_abc = _times(in_abc, x[2], y[2])
+                in_ab = in_ab[0] + in_a[0], in_ab[1] + in_a[1]
+                in_abc = in_abc[0] + in_ab[0], in_abc[1] + in_ab[1]
+                _add(sums, row, 0, in_abc[0])
+                _add(sums, row, _LANES, in_abc[1])

@@ -61,9 +61,8 @@ def _roundness(second_moment: Floats) -> float:
 def describe(upright: Mesh) -> Shape:
     """The shape of a surface that has an area, and whose up axis is z."""
     areas = moments.face_areas(upright)
-    centroid, used = moments.centroid(upright, areas)
-    centred = Mesh(np.where(used[:, None], upright.vertices - centroid, 0), upright.faces)
-    points = centred.vertices[used]
+    centroid, centred = moments.centre(upright, areas)
+    points = centred.vertices
     corners = footprint.outline(points[:, :2])
     chord = footprint.longest_chord(corners)
     low, high = points[:, 2].min(), points[:, 2].max()
