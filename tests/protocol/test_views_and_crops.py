@@ -9,6 +9,7 @@ from support.tiny_study import INTRINSICS, SHAPE, block, looking_at, ring
 from objecttwin import render_depth
 from objecttwin.captures.capture import evenly_spaced
 from objecttwin.geometry.camera import Camera
+from objecttwin.geometry.depth import DepthImage
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.sampling import sample_surface
 from objecttwin.protocol.merit import estimate_merit
@@ -65,7 +66,8 @@ def test_merit_is_seen_share_times_root_support():
     depth_m = np.full(SHAPE, 1.5, np.float32)
     depth_m[:, :60] = 1  # hides a quarter of the panel
     camera = Camera(INTRINSICS, np.eye(4), *SHAPE)
-    merit = estimate_merit(sample_surface(PANEL, 8192), camera, depth_m, 0.05, Protocol())
+    depth = DepthImage((depth_m * 4000).astype(np.uint16), 4000)
+    merit = estimate_merit(sample_surface(PANEL, 8192), camera, depth, 0.05, Protocol())
     assert merit == pytest.approx(0.75 * np.sqrt(2400), rel=0.03)
 
 

@@ -91,6 +91,8 @@ def _depth_image(path: Path) -> NDArray[Any]:
 
 def read_depth(path: Path, units_per_m: float) -> DepthImage:
     values = _depth_array(path) if path.suffix.lower() == ".npy" else _depth_image(path)
+    if values.dtype == np.uint16 and not isinstance(values, np.memmap):
+        return DepthImage(values, units_per_m)
     if values.dtype.kind != "f" and values.min() >= 0 and values.max() < 2**16:
         return DepthImage(np.array(values, np.uint16, order="C"), units_per_m)
     with np.errstate(over="ignore", invalid="ignore"):

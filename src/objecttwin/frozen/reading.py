@@ -28,8 +28,9 @@ from objecttwin.study.settings import Protocol
 class FrozenScene(Mapping[str, Scorer]):
     """A scene's included instances by id, each read from disk when it is asked for."""
 
-    def __init__(self, index: SceneIndex) -> None:
-        self._index = index
+    def __init__(self, index: SceneIndex, with_evidence: bool = True) -> None:
+        """Only the pose controls need the evidence views, whose depth takes time to read."""
+        self._index, self._with_evidence = index, with_evidence
         self._settings = Protocol(**index.record["protocol"], occlusion=index.study["occlusion"])
         # Instances share frames, and a loop asks for the same instance again and again.
         self._arrays = lru_cache(64)(self._read_arrays)
@@ -46,14 +47,15 @@ class FrozenScene(Mapping[str, Scorer]):
             raise KeyError(f"no frozen instance {instance!r}. {Names(self).hint(str(instance))}")
         return self._scorer(instance)
 
-    def __reduce__(self) -> tuple[type["FrozenScene"], tuple[SceneIndex]]:
+    def __reduce__(self) -> tuple[type["FrozenScene"], tuple[SceneIndex, bool]]:
         """So that a data loader can hand it to its workers."""
-        return FrozenScene, (self._index,)
+        return FrozenScene, (self._index, self._with_evidence)
 
     def _read_scorer(self, name: str) -> Scorer:
         scene, record = self._index.record, self._index.instances[name]
         arrays = self._read_arrays(record["arrays"])
         anchor = record["anchor"]
+        views = [one for one in record["views"] if self._with_evidence or one["role"] != "evidence"]
         instance = FrozenInstance(
             name,
             self._index.labels[name],
@@ -61,7 +63,7 @@ class FrozenScene(Mapping[str, Scorer]):
             Anchor(
                 np.array(scene["up"]), Shape.from_json(anchor["scan"]), anchor["toward_camera_rad"]
             ),
-            [self._view(view, arrays[f"support_{view['frame']}"]) for view in record["views"]],
+            [self._view(view, arrays[f"support_{view['frame']}"]) for view in views],
             scene["tolerance_m"],
             self._settings,
         )

@@ -16,5 +16,6 @@ class DepthImage:
     values: NDArray[Any]
     units_per_m: float
 
-    def metres(self) -> Floats32:
-        return np.divide(self.values, self.units_per_m, dtype=np.float32)
+    def metres(self, where: Any = ...) -> Floats32:
+        """Of the whole image, or of the pixels that an index picks."""
+        return np.divide(self.values[where], self.units_per_m, dtype=np.float32)

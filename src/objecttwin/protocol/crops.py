@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from objecttwin.geometry.arrays import Floats, Floats32, Mask, Pixels
+from objecttwin.geometry.arrays import Floats, Mask, Pixels
 from objecttwin.geometry.camera import Camera, project, unproject
+from objecttwin.geometry.depth import DepthImage
 from objecttwin.geometry.transforms import transform_points
 from objecttwin.render.cpu import CpuRenderer
 from objecttwin.study.settings import Protocol
@@ -51,7 +52,7 @@ def sight(
     scan: CpuRenderer,
     photograph: Pixels,
     color_camera: Camera,
-    depth_m: Floats32,
+    depth: DepthImage,
     depth_intrinsics: Floats,
     tolerance_m: float,
 ) -> Sighting:
@@ -63,9 +64,9 @@ def sight(
     at_origin = replace(color_camera, camera_from_world=np.eye(4))
     rays = unproject(at_origin, columns.astype(float), rows.astype(float), np.ones(len(rows)))
     u, v = np.rint(project(depth_intrinsics, rays)).astype(int)
-    inside = (u >= 0) & (u < depth_m.shape[1]) & (v >= 0) & (v < depth_m.shape[0])
+    inside = (u >= 0) & (u < depth.values.shape[1]) & (v >= 0) & (v < depth.values.shape[0])
     recorded_m = np.zeros(len(rows))
-    recorded_m[inside] = depth_m[v[inside], u[inside]]
+    recorded_m[inside] = depth.metres((v[inside], u[inside]))
     hidden = (recorded_m > 0) & (window.depth_m[hit] - recorded_m > tolerance_m)
     visible = np.zeros(photograph.shape[:2], bool)
     visible[rows, columns] = ~hidden

@@ -72,12 +72,12 @@ class Freezer:
         samples = [sample_surface(one.mesh, self.settings.surface_samples) for one in instances]
         candidates: list[list[views.Candidate]] = [[] for _ in instances]
         for frame in self.frames.values():
-            depth_m = frame.read_depth().metres()
+            depth = frame.read_depth()
             for at, instance in enumerate(instances):
-                camera = camera_for(instance, frame, depth_m.shape)
+                camera = camera_for(instance, frame, depth.values.shape)
                 if camera and (
                     merit := estimate_merit(
-                        samples[at], camera, depth_m, self.tolerance_m, self.settings
+                        samples[at], camera, depth, self.tolerance_m, self.settings
                     )
                 ):
                     candidates[at].append(views.candidate(frame.id, merit, camera, centroids_m[at]))
@@ -123,7 +123,7 @@ class Freezer:
         depth = frame.read_depth()
         camera = camera_for(instance, frame, depth.values.shape)
         assert camera, "a candidate frame holds its instance"
-        support = support_mask(scan.window(camera), depth.metres(), self.tolerance_m)
+        support = support_mask(scan.window(camera), depth, self.tolerance_m)
         return FrozenView(frame.id, "", camera, depth, support)
 
     def _sight(self, scan: CpuRenderer, view: FrozenView) -> crops.Sighting:
@@ -133,9 +133,7 @@ class Freezer:
         if intrinsics is None:
             intrinsics = resize_intrinsics(frame.intrinsics, view.support.shape, photograph.shape)
         camera = Camera(intrinsics, view.camera.camera_from_world, *photograph.shape[:2])
-        return crops.sight(
-            scan, photograph, camera, view.depth.metres(), frame.intrinsics, self.tolerance_m
-        )
+        return crops.sight(scan, photograph, camera, view.depth, frame.intrinsics, self.tolerance_m)
 
 
 def camera_for(instance: Instance, frame: Frame, shape: tuple[int, ...]) -> Camera | None:

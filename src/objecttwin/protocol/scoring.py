@@ -31,7 +31,7 @@ class Scorer:
         views = instance.scoring_views
         self._targets = [Target(view.camera, view.depth.metres(), view.support) for view in views]
         self._empty_views = [
-            ViewScore(view.frame, view.role, int(view.support.sum())) for view in views
+            ViewScore(view.frame, view.role, int(np.count_nonzero(view.support))) for view in views
         ]
         self._support_tolerance_m = instance.tolerance_m
         if occlusion == "others":

@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from objecttwin.geometry.arrays import Floats32, Mask
+from objecttwin.geometry.arrays import Mask
+from objecttwin.geometry.depth import DepthImage
 from objecttwin.render.interface import Window
 
 
-def support_mask(scan: Window, depth_m: Floats32, tolerance_m: float) -> Mask:
+def support_mask(scan: Window, depth: DepthImage, tolerance_m: float) -> Mask:
     """(h, w), from the scan rendered alone and the (h, w) recorded depth."""
-    recorded_m = depth_m[scan.rows, scan.columns].astype(np.float64)
-    support = np.zeros(depth_m.shape, bool)
+    recorded_m = depth.metres((scan.rows, scan.columns)).astype(np.float64)
+    support = np.zeros(depth.values.shape, bool)
     support[scan.rows, scan.columns] = (recorded_m > 0) & (
         np.abs(scan.depth_m - recorded_m) <= tolerance_m
     )

@@ -66,7 +66,7 @@ class _Scene:
         # Not at the top: a job that finds every picture in the store needs no compiled kernel.
         from objecttwin.frozen.reading import FrozenScene
 
-        return FrozenScene(self._index)
+        return FrozenScene(self._index, with_evidence=False)
 
     def recipe(self, rows: list[Row]) -> tuple[dict[str, Any], dict[str, str | None]]:
         instance, files = rows[0]["instance"], self._index.record["files"]

@@ -171,7 +171,7 @@ class _Scene:
         # Not at the top: a job that finds every score in the store needs no compiled kernel.
         from objecttwin.frozen.reading import FrozenScene
 
-        return FrozenScene(self.index)
+        return FrozenScene(self.index, with_evidence=False)
 
     def columns_of(self, instance: str) -> dict[str, Any]:
         return {

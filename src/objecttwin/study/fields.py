@@ -31,7 +31,11 @@ class Section(BaseModel):
     """Part of a study. A field's docstring is its entry in the reference."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        defer_build=True,  # a job uses few of the models
     )
 
     @model_validator(mode="before")
