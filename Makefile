@@ -11,10 +11,12 @@ demo: install
 test: install .venv/.test
 	$(BIN)/pytest -q -n 2 --dist worksteal
 
+# Python may be unable, or told not, to keep bytecode; each job would then compile the source anew.
 install: .venv/.core
+	@$(BIN)/python -m compileall -q src
 
 # The heavy optional packages. Without them, the tests that need them are skipped.
-extras: .venv/.test
+extras: install .venv/.test
 	$(INSTALL) -e '.[controls,hunyuan-cloud,open3d,slurm]'
 
 lint: .venv/.test

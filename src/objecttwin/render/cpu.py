@@ -53,10 +53,11 @@ class CpuRenderer:
             self._faces = _regrouped(self._vertices, self._faces, self._boxes)
             self._boxes = _cluster_boxes(self._vertices, self._faces, threads)
 
-    def window(self, camera: Camera) -> Window:
+    def window(self, camera: Camera, world_from_mesh: Floats | None = None) -> Window:
         """The render, at the cost of only the pixels that the mesh can touch."""
         strips: list[_Strip] = []
-        self._render([camera], np.eye(4)[None], strips.append)
+        placement = np.eye(4) if world_from_mesh is None else world_from_mesh
+        self._render([camera], placement[None], strips.append)
         strips.sort(key=lambda strip: (strip.top, strip.bottom))
         depth_m = np.concatenate([strip.window.depth_m for strip in strips])
         return Window(slice(strips[0].top, strips[-1].bottom), strips[0].window.columns, depth_m)

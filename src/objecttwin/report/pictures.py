@@ -5,6 +5,7 @@
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from objecttwin.geometry.arrays import Floats, Floats32, Indices, Mask, Pixels
 from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.render.cpu import CpuRenderer
+from objecttwin.render.interface import Window
 from objecttwin.render.shading import ShadedRenderer
 from objecttwin.report.colours import DEPTH_RANGE_TOLERANCES, NEAR_TO_FAR, OUTLINE, PIXELS
 
@@ -99,39 +101,33 @@ def _outline(depth_m: Floats32) -> Mask:
 def errors(
     instance: FrozenInstance, mesh: Mesh, placements: Sequence[Floats], quarter_turns: int
 ) -> Image.Image:
-    renderers = [CpuRenderer(mesh.transformed(one)) for one in placements]
-    columns = [
-        np.vstack([np.rot90(tile, quarter_turns) for tile in _tiles(instance, view, renderers)])
-        for view in instance.scoring_views
-    ]
+    renderer, columns = CpuRenderer(mesh), []
+    for view in instance.scoring_views:
+        tiles = _tiles(instance, view, [renderer.window(view.camera, one) for one in placements])
+        columns.append(np.vstack([np.rot90(tile, quarter_turns) for tile in tiles]))
     sheet = Image.fromarray(np.hstack(columns))
     sheet.putpalette(_palette().tobytes())
     return sheet
 
 
-def _tiles(
-    instance: FrozenInstance, view: FrozenView, renderers: Sequence[CpuRenderer]
-) -> list[Pixels]:
+def _tiles(instance: FrozenInstance, view: FrozenView, renders: Sequence[Window]) -> list[Pixels]:
     """Every endpoint's tiles show the same square, which holds all that any of them counts."""
     tolerance_m = within_m = instance.tolerance_m
     if instance.settings.occlusion == "others":
         within_m = max(tolerance_m, instance.anchor.scan.extent)
-    recorded_m, camera = view.depth.metres(), view.camera
-    renders_m = [renderer.depth([camera])[0] for renderer in renderers]
-    seen = (np.minimum.reduce(renders_m) <= recorded_m + tolerance_m) & (recorded_m > 0)
-    rows, columns = _square(view.support | seen)
-    inside = np.outer(
-        (rows >= 0) & (rows < camera.height), (columns >= 0) & (columns < camera.width)
-    )
-
-    def sampled(image: NDArray[Any]) -> NDArray[Any]:
-        return image.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
-
-    recorded_m, support = sampled(recorded_m) * inside, sampled(view.support) & inside
+    counted = view.support.copy()
+    for render in renders:
+        recorded_m = view.depth.metres(render[:2])
+        counted[render[:2]] |= (render.depth_m <= recorded_m + tolerance_m) & (recorded_m > 0)
+    rows, columns = _square(counted)
+    support = _sampled(view.support, rows, columns, False)
+    recorded_m = replace(view.depth, values=_sampled(view.depth.values, rows, columns, 0)).metres()
     ground = _ground(recorded_m, support, instance.anchor.scan.extent)
     tiles = []
-    for render_m in renders_m:
-        found = compare(sampled(render_m), recorded_m, support, tolerance_m, within_m)
+    for render in renders:
+        at = rows - render.rows.start, columns - render.columns.start
+        render_m = _sampled(render.depth_m, *at, np.inf)
+        found = compare(render_m, recorded_m, support, tolerance_m, within_m)
         pixels, depth = ground.copy(), ground.copy()
         for n, name in enumerate(PIXELS):
             pixels[getattr(found, name)] = _FIRST_CLASS + n
@@ -140,6 +136,15 @@ def _tiles(
         depth[met] = _FIRST_STEP + np.rint((shares + 1) / 2 * (_STEPS - 1))
         tiles += [pixels, depth]
     return tiles
+
+
+def _sampled(image: NDArray[Any], rows: Indices, columns: Indices, outside: float) -> NDArray[Any]:
+    in_rows = (rows >= 0) & (rows < image.shape[0])
+    in_columns = (columns >= 0) & (columns < image.shape[1])
+    samples = np.full((len(rows), len(columns)), outside, image.dtype)
+    inside = image.take(rows[in_rows], 0).take(columns[in_columns], 1)
+    samples[np.outer(in_rows, in_columns)] = inside.ravel()
+    return samples
 
 
 def _square(mask: Mask) -> list[Indices]:

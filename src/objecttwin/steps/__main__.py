@@ -1,7 +1,9 @@
 """`python -m objecttwin.steps RESULTS JOB TOKEN THREADS`: what every rule runs."""
 
+import ctypes
 import gc
 import logging
+import os
 import sys
 from contextlib import suppress
 from importlib import import_module
@@ -12,6 +14,9 @@ from objecttwin.files import replacing
 from objecttwin.layout import Layout
 from objecttwin.plan.jobs import begin, finish
 from objecttwin.steps.job import Job
+
+# M_TRIM_THRESHOLD and M_MMAP_THRESHOLD
+_MALLOC_OPTIONS = {-1: 256 << 20, -3: 32 << 20}
 
 
 def main(results: str, name: str, token: str, threads: str) -> int:
@@ -43,10 +48,20 @@ def main(results: str, name: str, token: str, threads: str) -> int:
     return 1
 
 
-if __name__ == "__main__":
-    # Importing numba makes a million objects that live to the end. Looking through them for
-    # garbage, on the way and again at exit, would be a third of a small job's time.
+def _tune_process() -> None:
+    """For a short life. Together these spare a small job about half of its time."""
+    # Importing numba makes a million objects that live to the end: do not search them for garbage.
     gc.set_threshold(200_000)
+    # Or pydantic would read every installed package's metadata.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    # glibc gives each large array's pages back to the system, and faults them in for the next.
+    with suppress(AttributeError):  # another C library
+        for option, size_bytes in _MALLOC_OPTIONS.items():
+            ctypes.CDLL(None).mallopt(option, size_bytes)
+
+
+if __name__ == "__main__":
+    _tune_process()
     status = main(*sys.argv[1:])
     gc.freeze()
     sys.exit(status)
