@@ -14,7 +14,7 @@ from objecttwin.scene_bench.planner import BenchPlanner
 from objecttwin.scene_bench.request import Flags, Request
 from objecttwin.scene_bench.scene import read_gltf
 from objecttwin.scene_bench.settings import Settings
-from objecttwin.steps.__main__ import main as run_step
+from objecttwin.steps.running import run_job as run_step
 
 CUBE = np.array(list(np.ndindex(2, 2, 2)), np.float32) - 0.5
 _QUADS = [(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)]

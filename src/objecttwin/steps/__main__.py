@@ -1,67 +1,16 @@
 """`python -m objecttwin.steps RESULTS JOB TOKEN THREADS`: what every rule runs."""
 
-import ctypes
 import gc
-import logging
-import os
 import sys
-from contextlib import suppress
-from importlib import import_module
-from pathlib import Path
 
-from objecttwin.errors import InputError
-from objecttwin.files import replacing
-from objecttwin.layout import Layout
-from objecttwin.plan.jobs import begin, finish
-from objecttwin.steps.job import Job
-
-# M_TRIM_THRESHOLD and M_MMAP_THRESHOLD
-_MALLOC_OPTIONS = {-1: 256 << 20, -3: 32 << 20}
-
-
-def main(results: str, name: str, token: str, threads: str) -> int:
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("objecttwin").setLevel(logging.INFO)
-    layout, step = Layout(Path(results)), name.partition("/")[0]
-    subject = name
-    try:
-        task = begin(layout, name, token)
-        ids = (task[key] for key in ("domain", "scene", "generator") if key in task)
-        subject = f"{step} {'/'.join(ids)}".strip()
-        watched = import_module(f"objecttwin.steps.{step}").run(
-            Job(layout, name, task, int(threads))
-        )
-        finish(layout, name, token, watched)
-    except (InputError, OSError) as error:
-        message = f"{subject}: {error}"
-    except Exception as error:
-        logging.exception("unexpected error")
-        message = (
-            f"{subject}: unexpected {error!r}. The details are in {layout.log(name).resolve()}."
-        )
-    else:
-        layout.failure(name).unlink(missing_ok=True)
-        return 0
-    print(f"error: {message}", file=sys.stderr)
-    with suppress(OSError), replacing(layout.failure(name)) as temporary:  # the disk may be full
-        temporary.write_text(message, encoding="utf-8", errors="backslashreplace")
-    return 1
-
-
-def _tune_process() -> None:
-    """For a short life. Together these spare a small job about half of its time."""
-    # Importing numba makes a million objects that live to the end: do not search them for garbage.
-    gc.set_threshold(200_000)
-    # Or pydantic would read every installed package's metadata.
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
-    # glibc gives each large array's pages back to the system, and faults them in for the next.
-    with suppress(AttributeError):  # another C library
-        for option, size_bytes in _MALLOC_OPTIONS.items():
-            ctypes.CDLL(None).mallopt(option, size_bytes)
-
+from objecttwin.steps.fork_client import run_forked
 
 if __name__ == "__main__":
-    _tune_process()
-    status = main(*sys.argv[1:])
-    gc.freeze()
+    status = run_forked(*sys.argv[1:])
+    if status is None:
+        from objecttwin.steps.running import run_job, tune_process
+
+        tune_process()
+        status = run_job(*sys.argv[1:])
+        gc.freeze()  # or exiting would search everything for garbage
     sys.exit(status)

@@ -21,6 +21,8 @@ from objecttwin.layout import ORDER, Layout
 from objecttwin.names import from_wildcard
 from objecttwin.outdated import drop_replaced, set_aside
 from objecttwin.plan.jobs import PlannedJob, read_planned
+from objecttwin.steps import fork_server
+from objecttwin.steps.fork_client import KERNEL_STEPS
 from objecttwin.workflow import in_environment
 from objecttwin.workflow.lock import hold_lock
 from objecttwin.workflow.needs import Needs, literal
@@ -35,6 +37,7 @@ if TYPE_CHECKING:
 
 # `launched` says that the `objecttwin` command will tell the outcome itself.
 _CONFIG_KEYS = {"study", "bench", "results", "store", "rebuy", "launched"}
+_LEAST_JOBS_TO_FORK = 3
 
 
 @contextmanager
@@ -130,6 +133,21 @@ class Wiring:
                     set_aside(self.layout, [self.layout.provenance(job.name)])
                 if job.name == "report":  # its figures and tables are as easily misread
                     set_aside(self.layout, self.layout.paper_files())
+        if self._gains_by_forking():
+            fork_server.start()
+
+    def _gains_by_forking(self) -> bool:
+        """Only for jobs that run here and in this environment. On macOS, forking is not safe."""
+        workflow, jobs = self._workflow, self._planner.planned.values()
+        waiting = sum(not job.is_done and job.name.split("/")[0] in KERNEL_STEPS for job in jobs)
+        return (
+            waiting >= _LEAST_JOBS_TO_FORK
+            and sys.platform == "linux"
+            and workflow.is_main_process
+            and workflow.local_exec
+            and not workflow.touch
+            and not workflow.deployment_settings.deployment_method
+        )
 
     def on_success(self) -> None:
         drop_replaced(self.layout)
