@@ -21,6 +21,7 @@ dependencies:
   - trimesh=5.1.1
   - pip=26.2.1
   - pip:
+      - deflate==0.9.0
       - dracopy==2.2.0
       - fast-simplification==0.2.0
       - mapbox-earcut==2.1.0

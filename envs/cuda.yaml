@@ -29,6 +29,7 @@ dependencies:
   - wheel=0.48.0
   - pip=26.2.1
   - pip:
+      - deflate==0.9.0
       - dracopy==2.2.0
       - fast-simplification==0.2.0
       - mapbox-earcut==2.1.0

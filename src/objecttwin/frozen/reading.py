@@ -1,6 +1,5 @@
 """Opening a frozen scene to score meshes against it."""
 
-import io
 import os
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
@@ -11,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from objecttwin.errors import InputError
-from objecttwin.frozen.format import SCENE_FILE
+from objecttwin.frozen.format import SCENE_FILE, read_arrays
 from objecttwin.frozen.index import SceneIndex
 from objecttwin.frozen.instance import FrozenInstance, FrozenView
 from objecttwin.geometry.camera import Camera
@@ -82,7 +81,7 @@ class FrozenScene(Mapping[str, Scorer]):
         )
 
     def _read_arrays(self, name: str) -> dict[str, NDArray[Any]]:
-        return dict(np.load(io.BytesIO(self._index.read(name))))
+        return read_arrays(self._index.read(name))
 
 
 def open_frozen(results: str | os.PathLike[str], domain: str, scene: str) -> FrozenScene:
