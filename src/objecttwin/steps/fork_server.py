@@ -17,6 +17,7 @@ import sys
 import tempfile
 import threading
 import time
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -24,6 +25,7 @@ from objecttwin.steps.fork_client import ADDRESS_VARIABLE, KERNEL_STEPS, STARTED
 from objecttwin.steps.running import run_job, tune_process
 from objecttwin.store.code import code_of
 
+_PACKAGE = Path(__file__).resolve().parents[1]
 # No library here may start a thread, as pyarrow does: a fork would not have it.
 _PRELOADED = (
     "PIL.Image",
@@ -61,8 +63,28 @@ def start() -> None:
     os.environ[ADDRESS_VARIABLE] = str(address)
 
 
+class InstalledCode:
+    """A job imports the rest of its modules itself, and stores its results under the server's
+    digest of them. So the server is of use only until a source file or a library changes.
+    """
+
+    def __init__(self) -> None:
+        # Installing a library changes the folder that holds it.
+        self._paths = [*_PACKAGE.rglob("*.py"), *map(Path, sys.path)]
+        self._at_first = self._changed_ns()
+
+    def is_unchanged(self) -> bool:
+        return self._changed_ns() == self._at_first
+
+    def _changed_ns(self) -> dict[Path, int]:
+        found = {}
+        for path in self._paths:
+            with suppress(OSError):
+                found[path] = path.stat().st_ctime_ns
+        return found
+
+
 def _preload() -> None:
-    # First, so that a source file edited during the run cannot lend its digest to the old code.
     for step in KERNEL_STEPS:
         code_of(f"objecttwin.steps.{step}")
     for module in _PRELOADED:
@@ -83,14 +105,20 @@ def _preload() -> None:
 class _Server(socketserver.ForkingMixIn, socketserver.UnixStreamServer):
     max_children = sys.maxsize  # Snakemake sets the limit
 
-    def __init__(self, listener: int, parent: int) -> None:
+    def __init__(self, code: InstalledCode, listener: int, parent: int) -> None:
         super().__init__("", _Job, bind_and_activate=False)
         self.socket.close()
         self.socket, self._parent = socket.socket(fileno=listener), parent
+        self._code = code
+
+    def verify_request(self, *_: object) -> bool:
+        """A job that is refused runs alone."""
+        return self._code.is_unchanged()
 
     def service_actions(self) -> None:
         super().service_actions()
-        if os.getppid() != self._parent:
+        if os.getppid() != self._parent:  # the run was killed
+            shutil.rmtree(Path(self.socket.getsockname()).parent, ignore_errors=True)
             sys.exit()
 
 
@@ -128,8 +156,9 @@ class _Job(socketserver.StreamRequestHandler):
 
 if __name__ == "__main__":
     tune_process()
+    installed = InstalledCode()
     _preload()
     # Leaving the block waits for the jobs, so that their time is counted as the run's.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    with _Server(*map(int, sys.argv[1:])) as server:
+    with _Server(installed, *map(int, sys.argv[1:])) as server:
         server.serve_forever()
