@@ -1,5 +1,6 @@
 """Times a cold study of the published size against decoding its inputs; exits 1 on a miss."""
 
+import argparse
 import csv
 import json
 import os
@@ -8,6 +9,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 import trimesh
@@ -68,6 +70,7 @@ def read_rows(folder: Path, study: str, table: str) -> list[dict[str, str]]:
 
 
 def run(folder: Path, study: str) -> Cost:
+    shutil.rmtree(folder / study, ignore_errors=True)
     arguments = ["run", str(folder / f"{study}.yaml"), "--results", str(folder / study)]
     cost = cost_of([sys.executable, "-m", "objecttwin", *arguments])
     visible = sum(
@@ -107,26 +110,35 @@ def decoding_s(folder: Path) -> float:
     return time.process_time() - start_s
 
 
-def measure(folder: Path) -> bool:
+def measure(folder: Path, rounds: int) -> bool:
     apart(write_inputs, folder)
-    costs = {}
-    for study in ("few", "few", "many", "published"):  # the first run also compiles the kernels
-        shutil.rmtree(folder / study, ignore_errors=True)
-        costs[study] = run(folder, study)
-    peer_s, (cpu_s, peak_gb) = decoding_s(folder), costs["published"]
+    run(folder, "few")  # which compiles the kernels
+    costs, peers_s = {study: [] for study in STUDIES}, []
+    for _ in range(rounds):  # in turns, since a shared machine's speed drifts
+        for study in ("few", "many", "published"):
+            costs[study].append(run(folder, study))
+        peers_s.append(decoding_s(folder))
+    mean_s = {study: fmean(cost.cpu_s for cost in own) for study, own in costs.items()}
+    cpu_s, peer_s = mean_s["published"], fmean(peers_s)
+    peak_gb = max(cost.peak_gb for cost in costs["published"])
+    ratios = (one.cpu_s / peer for one, peer in zip(costs["published"], peers_s, strict=True))
     print(f"10 scenes, 137 instances, 2 generators of {ASSET_TRIANGLES:,} triangles, cold:")
     print(f"  {cpu_s:.1f} s of CPU, against {peer_s:.1f} s to decode the inputs")
+    print(f"  by round: {', '.join(f'{ratio:.2f}' for ratio in ratios)} times")
     met = [report("against decoding", cpu_s / peer_s, DECODING_TARGET, at_most=True)]
     met.append(peak_gb < PEAK_TARGET_GB)
     print(
         f"  largest job {peak_gb:.2f} GB (under {PEAK_TARGET_GB}): {'ok' if met[-1] else 'MISSED'}"
     )
-    few_s, many_s = costs["few"].cpu_s, costs["many"].cpu_s
+    few_s, many_s = mean_s["few"], mean_s["many"]
     print(f"One scene: {few_s:.1f} s of CPU for 14 instances, and {many_s:.1f} s for 140")
     met.append(report("ten times the instances", many_s / few_s, SCALING_TARGET, at_most=True))
     return all(met)
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3, help="each time is the mean of this many")
+    rounds = parser.parse_args().rounds
     with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(0 if measure(Path(scratch)) else 1)
+        sys.exit(0 if measure(Path(scratch), rounds) else 1)
