@@ -44,7 +44,8 @@ def _may_be_corners(x: Floats, y: Floats) -> Mask:
             before[column, side] = max(before[column, side], before[column - 1, side])
             after[-column - 1, side] = max(after[-column - 1, side], after[-column, side])
     kept = np.empty(len(x), np.bool_)
-    for at, column in enumerate(columns):
+    for at in range(len(x)):
+        column = int(columns[at])
         on_top = y[at] >= min(before[column - 1, 0], after[column + 1, 0])
         kept[at] = on_top or -y[at] >= min(before[column - 1, 1], after[column + 1, 1])
     return kept

@@ -46,16 +46,17 @@ def measure_above(mesh: Mesh, piece_of_face: Indices, cut: float) -> Pieces:
 @inlined
 def _root(parents: Indices, vertex: int) -> int:
     at = np.uint32(vertex)  # unsigned, to spare the test for a negative index
-    while parents[at] != at:
+    while parents[parents[at]] != parents[at]:
         parents[at] = parents[parents[at]]
         at = parents[at]
-    return at
+    return parents[at]
 
 
 @inlined
 def _unite(parents: Indices, first: int, second: int) -> None:
     a, b = _root(parents, first), _root(parents, second)
-    parents[max(a, b)] = min(a, b)
+    if a != b:
+        parents[max(a, b)] = min(a, b)
 
 
 @helper

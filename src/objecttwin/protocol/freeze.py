@@ -73,8 +73,11 @@ class Freezer:
         candidates: list[list[views.Candidate]] = [[] for _ in instances]
         for frame in self.frames.values():
             depth = frame.read_depth()
+            # One for all the instances that stand still, since a camera keeps its position.
+            shared = Camera(frame.intrinsics, frame.camera_from_world, *depth.values.shape)
             for at, instance in enumerate(instances):
-                camera = camera_for(instance, frame, depth.values.shape)
+                moves = instance.camera_from_world is not None
+                camera = camera_for(instance, frame, depth.values.shape) if moves else shared
                 if camera and (
                     merit := estimate_merit(
                         samples[at], camera, depth, self.tolerance_m, self.settings
