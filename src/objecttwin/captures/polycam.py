@@ -143,5 +143,4 @@ def _confident_depth(
             raise InputError(
                 f"{file}: is not {shape[1]} x {shape[0]}, as the first depth is. {_FIX}"
             )
-    depth.values[levels < least] = 0
-    return depth
+    return DepthImage(depth.values * (levels >= least), depth.units_per_m)
