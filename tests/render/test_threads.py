@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from support.rendering import centred_camera, rectangle
 
+from objecttwin import render_depth
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.render.cpu import CpuRenderer
 from objecttwin.render.threads import share
@@ -58,7 +59,7 @@ def test_a_bad_value_is_found_in_any_threads_part(threads, share_through):
         vertices = np.vstack([sound.vertices, [0, 0, 1]])  # the last belongs to no face
         vertices[int(share_through * (len(vertices) - 1)), 2] = value
         with pytest.raises(ValueError, match="must be finite"):
-            CpuRenderer(Mesh(vertices, sound.faces), threads)
+            render_depth(vertices, sound.faces, np.eye(3), np.eye(4), (4, 4), threads=threads)
     for index in (-1, len(sound.vertices)):
         faces = sound.faces.copy()
         faces[int(share_through * (len(faces) - 1)), 2] = index
@@ -73,3 +74,9 @@ def test_threads_that_share_a_large_meshs_set_up_change_no_bit():
     assert np.isfinite(alone_m).mean() > 0.5
     for threads in (2, 5):
         np.testing.assert_array_equal(CpuRenderer(mesh, threads).depth([camera] * 3), alone_m)
+
+
+def test_an_open_renderer_takes_an_unused_vertex_that_is_not_finite():
+    wall = rectangle(9, 9, 2, cells=330)
+    mesh = Mesh(np.vstack([[np.nan, 0, np.inf], wall.vertices]), wall.faces + 1)
+    np.testing.assert_allclose(CpuRenderer(mesh, 2).depth([centred_camera()]), 2, rtol=1e-6)

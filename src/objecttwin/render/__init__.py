@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from objecttwin.errors import InputError
 from objecttwin.geometry.arrays import Floats32
 from objecttwin.geometry.mesh import Mesh
-from objecttwin.render.arguments import checked_cameras, checked_mesh
+from objecttwin.render.arguments import checked_cameras, checked_mesh, not_finite
 from objecttwin.render.interface import Renderer
 
 
@@ -58,4 +58,6 @@ def render_depth(
     """
     cameras = checked_cameras(intrinsics, camera_from_world, shape)
     renderer = open_renderer(checked_mesh(vertices, faces), backend, threads)
+    if not renderer.is_finite:
+        raise not_finite("vertices")
     return renderer.depth(cameras) if cameras else np.empty((0, *shape), np.float32)

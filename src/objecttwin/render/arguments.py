@@ -10,7 +10,7 @@ from objecttwin.limits import MAX_PIXELS
 
 
 def checked_mesh(vertices: ArrayLike, faces: ArrayLike) -> Mesh:
-    """Shapes and types. The back end does `check_values`, which it may share among threads."""
+    """Shapes and types. The back end looks at the values, which it may share among threads."""
     points, corners = _numbers("vertices", vertices), np.asarray(faces)
     for name, array in (("vertices", points), ("faces", corners)):
         if array.shape != (0,) and (array.ndim != 2 or array.shape[1] != 3):
@@ -23,13 +23,13 @@ def checked_mesh(vertices: ArrayLike, faces: ArrayLike) -> Mesh:
     return Mesh(points.reshape(-1, 3), corners.reshape(-1, 3))
 
 
-def check_values(vertices: Floats, faces: NDArray[np.integer]) -> None:
-    _finite("vertices", vertices)
-    if faces.size:
-        check_indices(faces, len(vertices))
+def not_finite(name: str) -> ValueError:
+    return ValueError(f"{name} must be finite, but there is a NaN or an infinity")
 
 
 def check_indices(faces: NDArray[np.integer], vertex_count: int) -> None:
+    if not faces.size:
+        return
     low, high = faces.min(), faces.max()
     if low < 0 or high >= vertex_count:
         raise ValueError(
@@ -81,5 +81,5 @@ def _numbers(name: str, values: ArrayLike) -> Floats:
 def _finite(name: str, values: ArrayLike) -> Floats:
     array = _numbers(name, values)
     if not np.isfinite(array).all():
-        raise ValueError(f"{name} must be finite, but there is a NaN or an infinity")
+        raise not_finite(name)
     return array

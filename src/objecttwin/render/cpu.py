@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from objecttwin.geometry.arrays import Floats, Floats32, Mask
 from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.mesh import Mesh
-from objecttwin.render.arguments import check_values
+from objecttwin.render.arguments import check_indices
 from objecttwin.render.interface import Counts, Target, Window
 from objecttwin.render.kernels.clusters import CLUSTER_FACES, HIGH, bound, frame, locate
 from objecttwin.render.kernels.drawing import PADDING, draw
@@ -48,10 +48,11 @@ class CpuRenderer:
         self._threads = threads
         self._vertices = mesh.vertices.reshape(-1, 3)
         self._faces = mesh.faces.reshape(-1, 3).view(np.uint32)
-        self._boxes = _cluster_boxes(self._vertices, self._faces, threads)
-        if len(self._boxes) >= SCATTERED_CLUSTERS and _scatter(self._boxes) > SCATTERED_SHARE:
+        self._boxes, self.is_finite = _cluster_boxes(self._vertices, self._faces, threads)
+        may_regroup = self.is_finite and len(self._boxes) >= SCATTERED_CLUSTERS
+        if may_regroup and _scatter(self._boxes) > SCATTERED_SHARE:
             self._faces = _regrouped(self._vertices, self._faces, self._boxes)
-            self._boxes = _cluster_boxes(self._vertices, self._faces, threads)
+            self._boxes, _ = _cluster_boxes(self._vertices, self._faces, threads)
 
     def window(self, camera: Camera, world_from_mesh: Floats | None = None) -> Window:
         """The render, at the cost of only the pixels that the mesh can touch."""
@@ -124,17 +125,22 @@ class CpuRenderer:
         share(_tasks(len(projections), self._threads), draw_strips, self._threads)
 
 
-def _cluster_boxes(vertices: Floats, faces: NDArray[np.uint32], threads: int) -> Floats:
+def _cluster_boxes(
+    vertices: Floats, faces: NDArray[np.uint32], threads: int
+) -> tuple[Floats, bool]:
+    """Also whether every vertex is finite."""
     boxes = np.empty((-(-len(faces) // CLUSTER_FACES), 8))
     count = min(2 * threads, len(boxes) // LEAST_CLUSTERS_A_TASK + 1)
+    sound: list[bool] = []
 
     def bound_parts(parts: Iterator[int]) -> None:
         for part in parts:
-            if not bound(vertices, faces, part, count, boxes):
-                check_values(vertices, faces.view(np.int32))  # to name the fault
+            sound.append(bound(vertices, faces, part, count, boxes))
 
     share(range(count), bound_parts, threads)
-    return boxes
+    if not all(sound):
+        check_indices(faces.view(np.int32), len(vertices))  # or else the fault is a vertex's
+    return boxes, all(sound)
 
 
 def _union(boxes: Floats) -> Floats:

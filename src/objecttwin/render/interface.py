@@ -40,6 +40,8 @@ class Renderer(Protocol):
     perspective-correct, clipped at the near plane, with no cracks between adjacent triangles.
     """
 
+    is_finite: bool  # of every vertex; one that no face uses need not be
+
     def depth(self, cameras: Sequence[Camera]) -> Floats32:
         """(n, h, w), inf where empty, for cameras of one image size; the mesh is their world."""
 

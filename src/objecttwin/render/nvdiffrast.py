@@ -15,7 +15,7 @@ from objecttwin.geometry.arrays import Floats, Floats32
 from objecttwin.geometry.camera import NEAR_PLANE_M, Camera
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.render import nvdiffrast_setup
-from objecttwin.render.arguments import check_values
+from objecttwin.render.arguments import check_indices
 from objecttwin.render.interface import Counts, Target
 
 # nvdiffrast holds 2**24 triangles an image, and one that is clipped can take eight places.
@@ -58,7 +58,8 @@ class NvdiffrastRenderer:
         # A context of its own: a shared one would keep the largest mesh's buffers for every image.
         self._operations, self._context, self._device = nvdiffrast_setup.connect()
         vertices, faces = mesh.vertices.reshape(-1, 3), mesh.faces.reshape(-1, 3)
-        check_values(vertices, faces)
+        check_indices(faces, len(vertices))
+        self.is_finite = bool(np.isfinite(vertices).all())
         self._vertices = self._upload(vertices)
         self._parts = self._upload(faces).split(_PART_FACES) if len(faces) else ()
 
