@@ -13,8 +13,13 @@ def as_mesh(mesh):
     return Mesh(mesh.vertices, mesh.faces)
 
 
-def test_a_cubes_moments_are_those_worked_out_by_hand():
-    cube = as_mesh(trimesh.creation.box((2, 2, 2)))
+@pytest.mark.parametrize("split_faces", [0, 17, 18, 39, 1000])
+def test_a_cubes_moments_are_those_worked_out_by_hand(split_faces):
+    """Each split adds three faces, so the counts fall on both sides of a block's length."""
+    box = trimesh.creation.box((2, 2, 2))
+    for _ in range(split_faces):
+        box = box.subdivide([0])
+    cube = as_mesh(box)
     second, third, fourth = moments.moment_tensors(cube, moments.face_areas(cube))
     # On two faces of six x is 1 in size; on the other four it is uniform.
     xx, xxxx, xxyy = (1 + 2 / 3) / 3, (1 + 2 / 5) / 3, (1 / 3 + 1 / 3 + 1 / 9) / 3

@@ -245,7 +245,9 @@ def test_the_command_from_first_run_to_outdated(tmp_path):
     study.content["statistics"]["seed"] = 1
     planner = Planner(study.save(), layout := Layout(study.results))
     planner.report()
-    Wiring.on_start(SimpleNamespace(layout=layout, _planner=planner))
+    Wiring.on_start(
+        SimpleNamespace(layout=layout, _planner=planner, _gains_by_forking=lambda: False)
+    )
     assert "Sensitivity" not in _finish_without_it(planner)
     assert not list(folder.iterdir()) and 'id="sensitivity"' not in page.read_text()
     Audit(study.results).passes()
