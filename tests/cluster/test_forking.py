@@ -166,9 +166,10 @@ def test_an_edit_to_any_source_file_is_noticed(tmp_path, monkeypatch):
 
 def test_a_killed_job_fails_its_command_and_a_killed_command_ends_its_job(host, study, tmp_path):
     with host.start(study, blocked=True) as command:
-        host.forked_job().kill()
-        assert "its process was killed" in command.stderr.read()
-    assert command.returncode == 128 + signal.SIGKILL
+        host.forked_job().send_signal(signal.SIGSEGV)
+        assert "Segmentation fault" in command.stderr.read()
+    assert command.returncode == 1
+    assert f"{JOB}: its process was killed" in Layout(study.results).failure(JOB).read_text()
 
     with host.start(TinyStudy(tmp_path / "other", ["a"]), blocked=True) as command:
         job = host.forked_job()
@@ -183,7 +184,9 @@ def test_the_server_and_its_folder_go_with_the_run(host):
     assert not host.address.parent.exists()
 
 
-def test_the_server_and_its_folder_go_with_a_killed_run(host):
-    host.process.kill()
+def test_the_server_and_its_folder_go_with_a_closed_terminal(host, study):
+    assert host.run(study)[:2] == (0, True)
+    for process in (host.server, host.process):
+        process.send_signal(signal.SIGHUP)
     assert eventually(lambda: has_ended(host.server))
     assert not host.address.parent.exists()

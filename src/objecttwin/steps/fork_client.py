@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import socket
 import sys
 
@@ -32,5 +31,19 @@ def run_forked(results: str, name: str, token: str, threads: str) -> int | None:
             return None
         if status := server.recv(1):
             return status[0]
-    print(f"error: {name}: its process was killed, or crashed.", file=sys.stderr)
-    return 128 + signal.SIGKILL
+    _tell_death(results, name)
+    return 1
+
+
+def _tell_death(results: str, name: str) -> None:
+    from pathlib import Path
+
+    from objecttwin.layout import Layout
+    from objecttwin.steps.running import record_failure
+
+    layout = Layout(Path(results))
+    message = (
+        f"{name}: its process was killed, or crashed. If memory ran out, use fewer --cores. "
+        f"Its log is {layout.log(name).resolve()}."
+    )
+    record_failure(layout, name, message)

@@ -5,6 +5,7 @@ folder, environment and output of the command that Snakemake started, and ends i
 """
 
 import atexit
+import faulthandler
 import gc
 import json
 import os
@@ -135,6 +136,7 @@ class _Job(socketserver.StreamRequestHandler):
         for theirs, ours in zip(outputs, (sys.stdout, sys.stderr), strict=True):
             os.dup2(theirs, ours.fileno())
             os.close(theirs)
+        faulthandler.enable()
         os.chdir(folder)
         os.environ.clear()
         os.environ.update(environment)
@@ -155,6 +157,8 @@ class _Job(socketserver.StreamRequestHandler):
 
 
 if __name__ == "__main__":
+    # It outlives a closed terminal just long enough to find the run gone, and remove its folder.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
     tune_process()
     installed = InstalledCode()
     _preload()

@@ -42,10 +42,15 @@ def run_job(results: str, name: str, token: str, threads: str) -> int:
     else:
         layout.failure(name).unlink(missing_ok=True)
         return 0
+    record_failure(layout, name, message)
+    return 1
+
+
+def record_failure(layout: Layout, name: str, message: str) -> None:
+    """In the job's log, and for the end of the run."""
     print(f"error: {message}", file=sys.stderr)
     with suppress(OSError), replacing(layout.failure(name)) as temporary:  # the disk may be full
         temporary.write_text(message, encoding="utf-8", errors="backslashreplace")
-    return 1
 
 
 def tune_process() -> None:
