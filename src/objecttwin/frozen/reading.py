@@ -23,6 +23,9 @@ from objecttwin.protocol.scoring import Scorer
 from objecttwin.protocol.shape import Shape
 from objecttwin.study.settings import Protocol
 
+# Now, since building a deferred model on several threads at once fails in older pydantic.
+Protocol.model_rebuild()
+
 
 class FrozenScene(Mapping[str, Scorer]):
     """A scene's included instances by id, each read from disk when it is asked for."""
