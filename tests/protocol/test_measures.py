@@ -80,6 +80,7 @@ def test_iou_is_a_mean_over_views_while_coverage_and_depth_are_pooled():
         ([[0, 0, 0], [1, 0, 0], [0, np.nan, 0]], [[0, 1, 2]], "not finite"),
         (np.eye(3), [[0, 1, 3]], "does not exist"),
         (np.eye(3) * 1e60, [[0, 1, 2]], "range"),
+        ([[1e308, 0, 0], [1e308, 10, 0], [1e308, 0, 10]], [[0, 1, 2]], "range"),
         (np.eye(3) * 1e-70, [[0, 1, 2]], "no area"),
         (np.eye(3) + 1e10, [[0, 1, 2]], "from its origin"),
     ],

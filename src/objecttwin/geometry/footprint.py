@@ -35,7 +35,8 @@ def _may_be_corners(x: Floats, y: Floats) -> Mask:
     # The greatest y and -y in each column, and then in all the columns up to it and from it on.
     before = np.full((_COLUMNS + 3, 2), -np.inf)
     for at in range(len(x)):
-        column = columns[at] = 1 + int((x[at] - left) / (right - left or 1.0) * _COLUMNS)
+        share = (x[at] - left) / (right - left)  # NaN if they are equal, or not finite
+        column = columns[at] = 1 + (int(share * _COLUMNS) if 0 <= share <= 1 else 0)
         before[column, 0] = max(before[column, 0], y[at])
         before[column, 1] = max(before[column, 1], -y[at])
     after = before.copy()

@@ -107,6 +107,7 @@ def surface_fault(mesh: Mesh) -> str | None:
     area = face_areas(mesh).sum()
     if not np.isfinite(area):
         return "a vertex is not finite"
-    if area > float(_SINGLE.max) ** 2:
+    too_far = np.abs(mesh.vertices) > _SINGLE.max
+    if area > float(_SINGLE.max) ** 2 or (too_far.any() and too_far[mesh.faces].any()):
         return "a vertex is beyond single precision's range"
     return None if area > float(_SINGLE.tiny) else "no area"
