@@ -62,7 +62,8 @@ def two_threads(rounds: int) -> bool:
     if not np.array_equal(ours(scene, 1), ours(scene, 2)):
         raise SystemExit("two threads drew something else than one")
     work = {"one thread": partial(ours, scene, 1), "two": partial(ours, scene, 2)}
-    seconds = best_seconds(work, 10 * rounds)
+    # Many more, since a shared machine can go seconds without both cores undisturbed.
+    seconds = best_seconds(work, 100 * rounds)
     print(f"{make.__name__}, {len(scene.mesh.faces):,} triangles: {_milliseconds(seconds)}")
     return report("two against one", seconds["one thread"] / seconds["two"], TWO_THREADS_TARGET)
 

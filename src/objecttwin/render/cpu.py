@@ -20,6 +20,8 @@ from objecttwin.render.threads import share
 # A mesh of many clusters is regrouped if they span, on average, this share of its size.
 SCATTERED_CLUSTERS, SCATTERED_SHARE = 200, 0.2
 LEAST_CLUSTERS_A_TASK = 1024
+# Of a view that threads share: strips differ in work, so whoever ends first takes another.
+STRIPS_A_THREAD = 2
 
 
 class _Strip(NamedTuple):
@@ -109,12 +111,15 @@ class CpuRenderer:
 
         def draw_strips(tasks: Iterator[tuple[int, int, int]]) -> None:
             points, boxes = np.empty((len(self._vertices), 4)), np.empty_like(self._boxes)
+            projected = None
             for view, part, parts in tasks:
-                camera, projection = cameras[view % len(cameras)], projections[view]
-                project(self._vertices, projection, points)
-                start, stop, left, right = frame(
-                    points, self._faces, self._boxes, projection, camera.height, camera.width, boxes
-                )
+                if view != projected:
+                    camera, projection = cameras[view % len(cameras)], projections[view]
+                    projected, size = view, (camera.height, camera.width)
+                    project(self._vertices, projection, points)
+                    start, stop, left, right = frame(
+                        points, self._faces, self._boxes, projection, *size, boxes
+                    )
                 top, bottom = (start + (stop - start) * at // parts for at in (part, part + 1))
                 shape = (bottom - top + PADDING[0], right - left + PADDING[1])
                 padded_m = np.full(shape, np.inf, np.float32)
@@ -187,5 +192,5 @@ def _images(target: Target) -> tuple[Floats32, Mask]:
 def _tasks(views: int, threads: int) -> list[tuple[int, int, int]]:
     """(view, part, parts). Only views of the last round are split, to keep every thread busy."""
     spare = views % threads
-    parts = [1] * (views - spare) + [threads // max(spare, 1)] * spare
+    parts = [1] * (views - spare) + [threads // max(spare, 1) * STRIPS_A_THREAD] * spare
     return [(view, part, count) for view, count in enumerate(parts) for part in range(count)]
