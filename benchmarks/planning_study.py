@@ -6,7 +6,7 @@ from pathlib import Path
 
 from objecttwin.plan.jobs import finish
 from objecttwin.plan.planner import Planner
-from objecttwin.steps.__main__ import main as run_job
+from objecttwin.steps.running import run_job
 from objecttwin.store.records import read_record, write_record
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))

@@ -14,7 +14,7 @@ from objecttwin.demo.scanning import scan
 from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.mesh import Mesh, join
 from objecttwin.geometry.transforms import affine, yaw
-from objecttwin.protocol.placement import place
+from objecttwin.protocol.placement import place, rounded
 from objecttwin.protocol.scoring import Scorer
 from objecttwin.render import open_renderer
 
@@ -71,7 +71,9 @@ class Planted:
         return self.score(self.instance.scan, np.eye(4)).mask_iou
 
     def anchors(self, mesh):
-        return place(self.instance.anchor, mesh, (0, 0, 1), self.instance.settings).world_from_asset
+        """Rounded, as a control's job reads them: the last bits can change where a search ends."""
+        placed = place(self.instance.anchor, mesh, (0, 0, 1), self.instance.settings)
+        return {name: rounded(matrix) for name, matrix in placed.world_from_asset.items()}
 
     def run(self, name, mesh, placed, context=None, **settings):
         control = control_named(name)
@@ -87,7 +89,7 @@ class Planted:
         centroid = (np.linalg.inv(placed["anchor"]) @ [*centroid_m, 1])[:3]
         linear = turn * np.linalg.norm(placed["anchor"][:3, 0])
         return {
-            name: affine(linear, (matrix @ [*centroid, 1])[:3] - linear @ centroid)
+            name: rounded(affine(linear, (matrix @ [*centroid, 1])[:3] - linear @ centroid))
             for name, matrix in placed.items()
         }
 
