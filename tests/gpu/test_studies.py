@@ -59,7 +59,7 @@ def test_a_tiny_study_has_the_same_gaps(rasterizer, tiny, tmp_path):
     assert largest_gap_difference(tmp_path / "cpu", tiny.results) <= 0.002
 
 
-def test_cuda_gives_the_real_study_the_same_gaps(cuda, real_data, tmp_path):
+def test_the_real_study_has_the_same_gaps(rasterizer, real_data, tmp_path):
     content = yaml.safe_load((real_data / "study.yaml").read_text())
     for section, key in (("domains", "root"), ("generators", "assets")):
         for entry in content[section].values():
