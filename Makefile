@@ -23,6 +23,7 @@ lint: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo
 
 # All of them run, and any missed target fails. Choose some with BENCHMARKS="render study".
 bench: extras

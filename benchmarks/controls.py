@@ -22,7 +22,7 @@ from support.planted import ANGULAR, Planted
 from support.tiny_study import read_rows, run_in_process
 
 from objecttwin import load_mesh
-from objecttwin.plan import planner
+from objecttwin.steps import planner
 from objecttwin.study.loading import load_study
 from objecttwin.study.model import Study
 

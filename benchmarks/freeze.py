@@ -12,9 +12,9 @@ from render_scenes import HEIGHT, WIDTH
 from rooms import DOMAIN, Cost, apart, cost_of, pieces, write_scenes
 from timing import report
 
-from objecttwin.frozen.index import SceneIndex
-from objecttwin.layout import Layout
-from objecttwin.plan.planner import Planner
+from objecttwin.formats.frozen.index import SceneIndex
+from objecttwin.formats.layout import Layout
+from objecttwin.steps.planner import Planner
 
 INSTANCES, INSTANCE_TRIANGLES, ROOM_TRIANGLES = 60, 25_000, 510_000
 FRAME_COUNTS = (200, 2000, 20_000)

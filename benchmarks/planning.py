@@ -14,9 +14,9 @@ from typing import NamedTuple
 from planning_study import GENERATORS, fill_scene_results, write_study
 from timing import report
 
-from objecttwin.layout import Layout
-from objecttwin.plan.planner import Planner
-from objecttwin.workflow.packaged import WORKFLOW_ROOT
+from objecttwin.base.packaged import WORKFLOW_ROOT
+from objecttwin.formats.layout import Layout
+from objecttwin.steps.planner import Planner
 
 DRY_RUN_TARGET = 3
 MEMORY_TARGET_MB = 1000

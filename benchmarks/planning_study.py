@@ -4,10 +4,10 @@ import json
 import sys
 from pathlib import Path
 
-from objecttwin.plan.jobs import finish
-from objecttwin.plan.planner import Planner
+from objecttwin.jobs.plans import finish
+from objecttwin.jobs.records import read_record, write_record
+from objecttwin.steps.planner import Planner
 from objecttwin.steps.running import run_job
-from objecttwin.store.records import read_record, write_record
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from support.tiny_study import chair, frames_domain, posed, ring, write_asset, write_scene

@@ -1,5 +1,5 @@
 # Each job is one call of objecttwin.steps, to the plan that objecttwin.plan wrote for it.
-from objecttwin.workflow.needs import Needs
+from objecttwin.jobs.needs import Needs
 from objecttwin.workflow.wiring import JobRule, Wiring
 
 wiring = Wiring(workflow)

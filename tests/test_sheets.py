@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from objecttwin.errors import InputError
-from objecttwin.sheets import Row, read_sheet, write_sheet
+from objecttwin.base.errors import InputError
+from objecttwin.base.sheets import Row, read_sheet, write_sheet
 
 CLEAN = "scene,instance,up\nsalón,007,-y\nb,8,\n"
 CELLS = [
@@ -112,7 +112,8 @@ def test_damage_ends_in_rows_or_an_input_error(path, position, damage):
 
 def test_what_the_main_process_imports_stays_light():
     code = (
-        "import sys, objecttwin.sheets, objecttwin.tables.names, objecttwin.stats.printout;"
+        "import sys, objecttwin.base.sheets, objecttwin.formats.tables.names;"
+        "import objecttwin.stats.printout;"
         "print(sorted({'pyarrow', 'numpy', 'scipy', 'pandas'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

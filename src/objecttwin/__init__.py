@@ -3,17 +3,17 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from objecttwin.errors import InputError
+from objecttwin.base.errors import InputError
 
 if TYPE_CHECKING:
-    from objecttwin.assets.files import load_mesh
-    from objecttwin.frozen.reading import open_frozen
+    from objecttwin.meshes import load_mesh
+    from objecttwin.protocol.reading import open_frozen
     from objecttwin.render import render_depth
 
 __all__ = ["InputError", "load_mesh", "open_frozen", "render_depth"]
 
 # Imported on first use: the Snakefile and most jobs need none of them.
-_HOMES = {"load_mesh": "assets.files", "open_frozen": "frozen.reading", "render_depth": "render"}
+_HOMES = {"load_mesh": "meshes", "open_frozen": "protocol.reading", "render_depth": "render"}
 
 
 def __getattr__(name: str) -> Any:

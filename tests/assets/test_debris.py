@@ -5,9 +5,9 @@ from scipy.spatial.transform import Rotation
 from support.mesh_files import area
 
 from objecttwin.assets.debris import find_debris
-from objecttwin.assets.files import MESH_SUFFIXES, load_mesh
 from objecttwin.geometry.mesh import Mesh, join
 from objecttwin.geometry.transforms import affine, upright_from
+from objecttwin.meshes import MESH_SUFFIXES, load_mesh
 
 UP = np.array([0.0, 0.0, 1.0])
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from support.mesh_files import TRIANGLE, Gltf, corners, refusal, tetrahedron, write
 
-from objecttwin.assets.files import companion_files, load_appearance, load_mesh
-from objecttwin.assets.files.appearance import NO_MATERIAL, Material
+from objecttwin.meshes import companion_files, load_appearance, load_mesh
+from objecttwin.meshes.appearance import NO_MATERIAL, Material
 
 OBJ = "v 9 9 9 0 0 0\nv 0 0 0 1 0 0\nv 1 0 0 0 0.5 0\nv 0 1 0 0 0 1\nvt 0 0\nvt 1 0\nvt 0 0.25 0\n"
 # sRGB's 0.5 is 0.214 in linear light.

@@ -15,7 +15,7 @@ from support.mesh_files import (
     write,
 )
 
-from objecttwin.assets.files import load_mesh, load_named_meshes
+from objecttwin.meshes import load_mesh, load_named_meshes
 
 
 def test_transforms_compose_from_the_root(tmp_path):

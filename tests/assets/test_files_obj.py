@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from support.mesh_files import FACES, POINTS, area, corners, refusal, write
 
-from objecttwin.assets.files import load_mesh, load_named_meshes
+from objecttwin.meshes import load_mesh, load_named_meshes
 
 VERTICES = "v 0 0 0\nv 1.0 0 0\nv 0 2.0 0\nv 0 0 3e0\n"
 PLAIN = VERTICES + "f 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"

@@ -3,7 +3,7 @@ import pytest
 from support.mesh_files import FACES, POINTS, binary_stl, corners, ply, refusal, text_stl, write
 
 from objecttwin import InputError, load_mesh
-from objecttwin.assets.files.ply import read_ply
+from objecttwin.meshes.ply import read_ply
 
 ENCODINGS = ["ascii", "binary_little_endian", "binary_big_endian"]
 # With a repeated vertex and an unused one, which labels by vertex number rely on keeping.

@@ -24,7 +24,7 @@ from support.mesh_files import (
 )
 
 from objecttwin import InputError
-from objecttwin.assets.files import (
+from objecttwin.meshes import (
     MESH_SUFFIXES,
     companion_files,
     load_appearance,

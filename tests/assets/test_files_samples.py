@@ -5,7 +5,7 @@ import pytest
 import trimesh
 from support.mesh_files import area, corners
 
-from objecttwin.assets.files import MESH_SUFFIXES, load_appearance, load_mesh
+from objecttwin.meshes import MESH_SUFFIXES, load_appearance, load_mesh
 
 TRIANGLES = {
     "AnimatedMorphCube": 12,

@@ -2,12 +2,12 @@
 
 from support.auditing import Audit, flipped
 
-from objecttwin.layout import Layout
-from objecttwin.plan.jobs import settle
-from objecttwin.steps import job as job_module
-from objecttwin.steps.job import Job
-from objecttwin.store.digests import file_digest
-from objecttwin.store.records import source
+from objecttwin.base.digests import file_digest
+from objecttwin.formats.layout import Layout
+from objecttwin.jobs import job as job_module
+from objecttwin.jobs.job import Job
+from objecttwin.jobs.plans import settle
+from objecttwin.jobs.records import source
 
 
 def test_steps_that_the_audit_has_never_heard_of(tmp_path, monkeypatch):

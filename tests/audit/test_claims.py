@@ -4,9 +4,9 @@ import pytest
 from PIL import Image
 from support.auditing import Audit
 
-from objecttwin.frozen.index import SceneIndex
+from objecttwin.formats.frozen.index import SceneIndex
+from objecttwin.jobs.job import Job
 from objecttwin.steps import cell, score, tables
-from objecttwin.steps.job import Job
 
 
 def tamper(monkeypatch, module, table, change):

@@ -9,7 +9,7 @@ import pytest
 from support.auditing import Audit, flipped
 from support.tiny_study import chair, write_asset
 
-from objecttwin.steps import job
+from objecttwin.jobs import job
 
 
 def digest(path):

@@ -6,10 +6,10 @@ import pytest
 from support.auditing import Audit, flipped, holding
 from support.tiny_study import file_bytes
 
-from objecttwin.errors import InputError
-from objecttwin.layout import Layout
-from objecttwin.steps.job import Job
-from objecttwin.store.records import is_sealed
+from objecttwin.base.errors import InputError
+from objecttwin.formats.layout import Layout
+from objecttwin.jobs.job import Job
+from objecttwin.jobs.records import is_sealed
 
 KINDS = {
     "raw depth": "captures/*/depth/*.png",

@@ -8,7 +8,7 @@ from support.auditing import Audit, flipped, holding
 from support.tiny_study import block, chair, run_in_process, write_asset
 
 from objecttwin.audit.values import changed_settings
-from objecttwin.store import code
+from objecttwin.jobs import code
 
 
 def edited(study, change):

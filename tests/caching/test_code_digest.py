@@ -2,7 +2,7 @@ import ast
 from pathlib import Path
 
 import objecttwin
-from objecttwin.store import code
+from objecttwin.jobs import code
 
 SOURCE = Path(objecttwin.__file__).parents[1]
 
@@ -12,12 +12,21 @@ def is_module(name):
     return (base / "__init__.py").is_file() or base.with_suffix(".py").is_file()
 
 
-def test_the_digest_follows_every_import_that_pythons_parser_finds():
+def nodes_that_run(node):
+    yield node
+    if not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+        for child in ast.iter_child_nodes(node):
+            yield from nodes_that_run(child)
+
+
+def test_the_digest_follows_every_import_and_plug_in_that_pythons_parser_finds():
     for path in (SOURCE / "objecttwin").rglob("*.py"):
         expected = set()
-        for node in ast.walk(ast.parse(path.read_bytes())):
+        for node in nodes_that_run(ast.parse(path.read_bytes())):
             if isinstance(node, ast.Import):
                 expected |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.Call) and ast.unparse(node.func) == "Table":
+                expected |= {line.value for line in node.args[1:]}
             elif isinstance(node, ast.ImportFrom):
                 inner = [f"{node.module}.{alias.name}" for alias in node.names]
                 expected |= {

@@ -5,7 +5,7 @@ import zipfile
 import numpy as np
 import pytest
 
-from objecttwin.frozen.format import read_arrays, write_arrays
+from objecttwin.formats.frozen.files import read_arrays, write_arrays
 
 RANDOM = np.random.default_rng(0)
 ARRAYS = {

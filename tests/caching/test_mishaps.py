@@ -12,13 +12,13 @@ import trimesh
 from PIL import Image
 from support.tiny_study import TinyStudy, chair, file_bytes, write_asset
 
-from objecttwin.assets.files.gltf import document, scene
-from objecttwin.errors import Mishap
-from objecttwin.frozen import writing
-from objecttwin.layout import Layout
-from objecttwin.plan.planner import Planner
+from objecttwin.base.digests import stamp
+from objecttwin.base.errors import Mishap
+from objecttwin.formats.layout import Layout
+from objecttwin.meshes.gltf import document, scene
+from objecttwin.protocol import writing
 from objecttwin.steps import freeze, score
-from objecttwin.store.digests import stamp
+from objecttwin.steps.planner import Planner
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from support.tiny_study import TinyStudy, file_bytes
 
 from objecttwin.cli import main
-from objecttwin.store.entries import Recipe, Store
+from objecttwin.jobs.store import Recipe, Store
 
 CODE = {"sha256": "0", "libraries": {}}
 RECIPE = Recipe("step", CODE, {"width": 640, "height": 480}, {"pred": "a", "truth": "b"})

@@ -11,7 +11,7 @@ from PIL import Image
 from support.tiny_study import Y_UP_FROM_Z_UP, chair, file_bytes, write_asset
 
 import objecttwin
-from objecttwin.store import code
+from objecttwin.jobs import code
 
 STATISTICS = {"cell room/made", "tables"}
 

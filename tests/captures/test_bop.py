@@ -9,7 +9,7 @@ from support.layouts import open_only
 from support.layouts_datasets import bop, bop_pose, world_from_model
 from support.layouts_files import put, put_image
 
-from objecttwin.errors import InputError
+from objecttwin.base.errors import InputError
 
 JAR = room.LABELS.index("jar")
 

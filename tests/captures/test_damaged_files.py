@@ -15,9 +15,9 @@ from support import layouts_room as room
 from support.layouts import LAYOUTS, open_only
 from support.layouts_files import encoded, pgm, put, put_array, put_image, sens
 
+from objecttwin.base.errors import InputError
 from objecttwin.captures.images import read_depth
 from objecttwin.captures.sens import read_sens
-from objecttwin.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 WORDS = [

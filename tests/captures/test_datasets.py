@@ -12,12 +12,12 @@ from support.layouts_datasets import SCANNET_SCENE, replica, scannet
 from support.layouts_files import put, put_image, sens
 
 from objecttwin import captures
+from objecttwin.base.errors import InputError
 from objecttwin.captures.labels import face_ids
 from objecttwin.captures.sens import read_sens
-from objecttwin.errors import InputError
+from objecttwin.formats.settings import Protocol
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.protocol.inventory import take_inventory
-from objecttwin.study.settings import Protocol
 
 SCAN = f"scans/{SCANNET_SCENE}/{SCANNET_SCENE}"
 

@@ -12,9 +12,9 @@ from support.layouts import LAYOUTS, as_domain, open_only
 from support.layouts_files import lines, pgm, put, put_array, put_image
 
 from objecttwin import captures
+from objecttwin.base.errors import InputError
 from objecttwin.captures.images import read_depth
 from objecttwin.captures.scan_files import label_of
-from objecttwin.errors import InputError
 
 POSES = np.array([room.world_from_camera(frame) for frame in range(room.FRAMES)])
 

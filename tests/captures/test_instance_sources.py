@@ -19,10 +19,10 @@ from support.layouts import (
 from support.layouts_files import glb, lines, obj, put, put_array
 
 from objecttwin import captures
+from objecttwin.base.errors import InputError
 from objecttwin.captures.boxes import boxed_instances
 from objecttwin.captures.predictions import predicted_instances
 from objecttwin.captures.scan_export import write_scan_glb
-from objecttwin.errors import InputError
 from objecttwin.geometry.mesh import Mesh
 
 UP = np.array([0, 0, 1.0])

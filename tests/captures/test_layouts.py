@@ -10,7 +10,7 @@ from support import layouts_room as room
 from support.layouts import LAYOUTS, Y_UP_FROM_Z_UP, as_domain, open_only
 
 from objecttwin import captures
-from objecttwin.errors import InputError
+from objecttwin.base.errors import InputError
 from objecttwin.geometry.camera import resize_intrinsics
 
 every_layout = pytest.mark.parametrize("name", LAYOUTS)

@@ -8,12 +8,12 @@ from scipy.spatial.transform import Rotation
 from support.checking import change_depth
 from support.tiny_study import furniture, write_scene
 
+from objecttwin.base.errors import InputError
 from objecttwin.captures.capture import Frame, Instance
-from objecttwin.errors import InputError
+from objecttwin.formats.settings import Protocol
 from objecttwin.geometry.depth import DepthImage
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.protocol.agreement import FRAMES, scene_agreement
-from objecttwin.study.settings import Protocol
 
 # A square metre at 2 m covers columns and rows 50 to 149.
 INTRINSICS = np.array([[200, 0, 99.5], [0, 200, 99.5], [0, 0, 1]])

@@ -14,7 +14,7 @@ from support.tiny_study import block, chair, file_bytes, furniture, write_scene
 
 from objecttwin import captures
 from objecttwin.check.scene import Scene
-from objecttwin.study.settings import Protocol
+from objecttwin.formats.settings import Protocol
 
 
 def checked(tiny):

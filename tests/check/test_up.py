@@ -1,7 +1,7 @@
 """The world's up and a generator's up can each be wrong, and one can pass for the other."""
 
 from objecttwin.check.study import StudyCheck
-from objecttwin.layout import Layout
+from objecttwin.formats.layout import Layout
 
 
 def test_a_wrong_world_up_is_not_blamed_on_the_generator_too(tiny):

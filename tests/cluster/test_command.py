@@ -10,7 +10,7 @@ import pytest
 from support.commands import COMMAND, objecttwin
 from support.tiny_study import TinyStudy, file_bytes
 
-from objecttwin.workflow.packaged import WORKFLOW_ROOT
+from objecttwin.base.packaged import WORKFLOW_ROOT
 
 
 def snakemake(*arguments, python=sys.executable):

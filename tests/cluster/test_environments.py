@@ -6,7 +6,7 @@ import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from objecttwin.workflow.packaged import WORKFLOW_ROOT
+from objecttwin.base.packaged import WORKFLOW_ROOT
 
 PROJECT = tomllib.loads((WORKFLOW_ROOT / "pyproject.toml").read_text())["project"]
 # These run beside the jobs, in the install that starts them.

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from objecttwin.errors import InputError
+from objecttwin.base.errors import InputError
+from objecttwin.base.packaged import WORKFLOW_ROOT
 from objecttwin.workflow.flags import snakemake_flags
-from objecttwin.workflow.packaged import WORKFLOW_ROOT
 
 
 @pytest.mark.parametrize("typed", [["--profile", "slurm"], ["--profile=slurm"]])

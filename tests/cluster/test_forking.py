@@ -12,10 +12,10 @@ import pytest
 from support.commands import objecttwin
 from support.tiny_study import TinyStudy, chair, file_bytes, write_asset
 
-from objecttwin.layout import Layout
-from objecttwin.plan.planner import Planner
+from objecttwin.formats.layout import Layout
 from objecttwin.steps import fork_server
 from objecttwin.steps.fork_client import ADDRESS_VARIABLE
+from objecttwin.steps.planner import Planner
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="jobs are forked only on Linux")
 

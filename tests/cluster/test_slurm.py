@@ -11,7 +11,7 @@ from support.commands import COMMAND
 from support.slurm import running_slurm
 from support.tiny_study import TinyStudy, file_bytes
 
-from objecttwin.workflow.packaged import WORKFLOW_ROOT
+from objecttwin.base.packaged import WORKFLOW_ROOT
 
 QUICK = "--slurm-init-seconds-before-status-checks", "2", "--seconds-between-status-checks", "2"
 

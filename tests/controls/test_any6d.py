@@ -18,14 +18,14 @@ from support.planted_orientations import plant, textured_chair
 from support.tiny_study import TinyStudy
 
 from objecttwin import load_mesh, open_frozen
-from objecttwin.assets.files.appearance import Appearance, Material, with_alpha
+from objecttwin.base.errors import InputError
 from objecttwin.controls import any6d_worker
 from objecttwin.controls.any6d import CONTROL, PACKAGES, WEIGHTS, Any6dSettings
 from objecttwin.controls.interface import Context, Failure, Pose
-from objecttwin.errors import InputError
 from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import transform_points
+from objecttwin.meshes.appearance import Appearance, Material, with_alpha
 
 CHAIR, CRATE = "36 faces", "12 faces"
 EXTENSION = "foundationpose/mycpp/build/mycpp.cpython-39.so"

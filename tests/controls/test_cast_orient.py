@@ -11,14 +11,14 @@ from support.planted_orientations import angle_deg, plant, textured_chair
 from support.random_clip import save_random_clip
 from support.tiny_study import TinyStudy
 
-from objecttwin import encoders
-from objecttwin.assets.files.appearance import Material
+from objecttwin.base.errors import InputError
 from objecttwin.controls import cast_orient_search
 from objecttwin.controls.cast_orient import CONTROL, CastOrientSettings
 from objecttwin.controls.cast_orient_search import GRID_DEG, PATCHES_ACROSS, orient
 from objecttwin.controls.interface import Context, Failure
-from objecttwin.errors import InputError
 from objecttwin.geometry.transforms import transform_points, unit
+from objecttwin.measures import encoders
+from objecttwin.meshes.appearance import Material
 from objecttwin.study.loading import load_study
 
 DINO = "facebook/dinov2-small"

@@ -14,12 +14,12 @@ import trimesh
 from support.tiny_study import TinyStudy, block, chair, write_asset
 
 from objecttwin import load_mesh, open_frozen
+from objecttwin.base.errors import InputError
 from objecttwin.controls import best_pose, hybrid
 from objecttwin.controls.interface import Failure, Pose, module_of
 from objecttwin.controls.table import CONTROLS
-from objecttwin.errors import InputError
 from objecttwin.geometry.transforms import affine
-from objecttwin.store import code
+from objecttwin.jobs import code
 
 SCORES = ("mask_iou", "coverage", "depth_l1_m", "world_from_asset")
 

@@ -12,9 +12,9 @@ from support.tiny_study import TinyStudy, read_rows, run_in_process
 from objecttwin.cli import main
 from objecttwin.controls import hybrid
 from objecttwin.controls.interface import Pose
+from objecttwin.formats.layout import Layout
+from objecttwin.formats.tables.names import STUDY_TABLES
 from objecttwin.geometry.transforms import affine
-from objecttwin.layout import Layout
-from objecttwin.tables.names import STUDY_TABLES
 from objecttwin.workflow.outcome import outcome_text
 
 SEARCHES = ["hybrid", "one_view_fit", "best_pose", "best_stretch"]

@@ -1,6 +1,6 @@
 import pytest
 
-from objecttwin.errors import InputError
+from objecttwin.base.errors import InputError
 from objecttwin.study.controls import controls_by_cell
 from objecttwin.study.loading import load_study
 

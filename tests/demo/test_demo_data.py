@@ -9,8 +9,8 @@ from PIL import Image
 from ruamel.yaml import YAML
 
 import objecttwin
+from objecttwin.captures.domains import FramesDomain
 from objecttwin.demo.writing import DOMAINS, demo_room, write_demo_data
-from objecttwin.study.domains import FramesDomain
 
 STUDY = YAML(typ="safe").load(Path(__file__).parents[2] / "config" / "demo.yaml")
 SCENE = "room_1"

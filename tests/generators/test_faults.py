@@ -14,8 +14,8 @@ from support.loopback_server import MESH, Answer, after_working
 from support.task_server import KEY, error, success
 from support.tiny_study import run_in_process
 
+from objecttwin.base.errors import InputError
 from objecttwin.cli import main
-from objecttwin.errors import InputError
 from objecttwin.generators import buying, web
 
 BOTH = ["visible", "visible"]

@@ -10,14 +10,14 @@ from PIL import Image
 from support.task_server import error
 from support.tiny_study import frames_domain, furniture, write_scene
 
+from objecttwin.base.errors import InputError
 from objecttwin.cli import main
-from objecttwin.errors import InputError
+from objecttwin.formats.layout import Layout
+from objecttwin.generators.completion import Completion
 from objecttwin.generators.images import pixel_digest
+from objecttwin.generators.keys import Generator
 from objecttwin.generators.ledger import Ledger
-from objecttwin.layout import Layout
-from objecttwin.plan.planner import Planner
-from objecttwin.study.completion import Completion
-from objecttwin.study.generators import Generator
+from objecttwin.steps.planner import Planner
 
 
 def add_domain(study):

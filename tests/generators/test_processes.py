@@ -9,10 +9,10 @@ from support.commands import objecttwin
 from support.loopback_server import MESH
 from support.tiny_study import run_in_process
 
-from objecttwin.errors import InputError
+from objecttwin.base.errors import InputError
+from objecttwin.formats.layout import Layout
 from objecttwin.generators.ledger import Ledger
-from objecttwin.layout import Layout
-from objecttwin.plan.planner import Planner
+from objecttwin.steps.planner import Planner
 
 
 def start_ordering(study, results, store=None):

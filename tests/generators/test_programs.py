@@ -9,8 +9,8 @@ from support.auditing import Audit
 from support.loopback_server import MESH
 from support.task_server import KEY
 
-from objecttwin.errors import InputError
-from objecttwin.plan import generation
+from objecttwin.base.errors import InputError
+from objecttwin.steps import plan_generation as generation
 
 PROGRAM = """
 import json, os, shutil, sys, time
@@ -58,7 +58,7 @@ def test_a_program_runs_again_only_for_a_reason(study, arguments, expected, monk
     study.run()
     assert calls(study) == []
     with monkeypatch.context() as patch:  # as after an upgrade
-        patch.setattr("objecttwin.steps.job.code_of", lambda *_: {"sha256": "", "libraries": {}})
+        patch.setattr("objecttwin.jobs.job.code_of", lambda *_: {"sha256": "", "libraries": {}})
         shutil.rmtree(study.results / "work")
         study.run()
     assert calls(study) == []

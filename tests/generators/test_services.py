@@ -16,8 +16,8 @@ from support.blocking_server import FAILURE, BlockingServer
 from support.loopback_server import Answer, after_working
 from support.tiny_study import chair, read_rows, write_asset
 
+from objecttwin.base.errors import InputError
 from objecttwin.cli import main
-from objecttwin.errors import InputError
 from objecttwin.generators.faults import GenerationFailed
 from objecttwin.generators.images import matted
 from objecttwin.generators.ledger import Ledger

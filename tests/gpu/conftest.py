@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from support.nvdiffrast_double import OpenGlDouble
 
-from objecttwin.errors import InputError
+from objecttwin.base.errors import InputError
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.render import open_renderer
 

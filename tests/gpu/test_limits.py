@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support.rendering import centred_camera, rectangle
 
-from objecttwin.errors import InputError
+from objecttwin.base.errors import InputError
 from objecttwin.geometry.mesh import Mesh, join
 from objecttwin.render import open_renderer
 from objecttwin.render.interface import Target

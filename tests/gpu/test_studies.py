@@ -10,11 +10,11 @@ import yaml
 from support.tiny_study import read_rows, run_in_process
 
 from objecttwin import render_depth
-from objecttwin.errors import InputError
-from objecttwin.layout import Layout
-from objecttwin.plan.planner import Planner
+from objecttwin.base.errors import InputError
+from objecttwin.formats.layout import Layout
+from objecttwin.jobs import code
 from objecttwin.render import nvdiffrast_setup
-from objecttwin.store import code
+from objecttwin.steps.planner import Planner
 
 TRIANGLE = np.eye(3), [[0, 1, 2]], np.eye(3), np.eye(4), (8, 8)
 

@@ -7,7 +7,7 @@ from support.frozen_shapes import frames_of, freeze
 from objecttwin.assets.baselines import BASELINES
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import affine
-from objecttwin.protocol.measures import Score, ViewScore, measures_by_role
+from objecttwin.measures.score import Score, ViewScore, measures_by_role
 from objecttwin.protocol.scoring import Scorer
 
 UP = (0, -1, 0)

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from objecttwin.assets.files.appearance import NO_MATERIAL, Appearance, Material
 from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import affine, compose, yaw
+from objecttwin.meshes.appearance import NO_MATERIAL, Appearance, Material
 from objecttwin.render import open_renderer
 from objecttwin.render.reference import reference_depth
 from objecttwin.render.shading import AMBIENT, GREY, ShadedRenderer, on_background

@@ -4,11 +4,11 @@ from PIL import Image, ImageColor
 from support.instance_rows import instance_row
 
 from objecttwin import open_frozen
+from objecttwin.jobs.records import read_record
 from objecttwin.report.colours import NEAR_TO_FAR, OUTLINE, PIXELS
 from objecttwin.report.pictures import ERROR_PX, PHOTOGRAPH_PX, compare, errors
 from objecttwin.report.results import endpoint_order
 from objecttwin.report.selection import to_picture
-from objecttwin.store.records import read_record
 
 
 def tiles(sheet, side):

@@ -10,8 +10,8 @@ from support.commands import objecttwin
 from support.tiny_study import chair, file_bytes, write_asset
 
 from objecttwin.assets import scored as surfaces
-from objecttwin.errors import InputError, Mishap
-from objecttwin.layout import Layout
+from objecttwin.base.errors import InputError, Mishap
+from objecttwin.formats.layout import Layout
 from objecttwin.report import template_files
 from objecttwin.workflow.outcome import outcome_text
 

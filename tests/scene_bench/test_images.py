@@ -8,7 +8,7 @@ from PIL import Image
 from support.box_scenes import THREE, box, save, similarity
 from support.random_clip import save_random_clip
 
-from objecttwin.errors import InputError
+from objecttwin.base.errors import InputError
 
 PHOTOMETRIC = ("photometric_loss",)
 CAMERA = {"yfov_deg": np.degrees(2 * np.arctan(0.4)), "aspect": 1.5}

@@ -14,8 +14,8 @@ from support.auditing import Audit, flipped, holding
 from support.box_scenes import THREE, box, save
 from support.commands import objecttwin
 
+from objecttwin.base.digests import folder_digests, stamp
 from objecttwin.cli import main
-from objecttwin.store.digests import folder_digests, stamp
 
 SHIFTS = {"a": 0, "b": 0.2, "c": 0.5}
 IOUS = [1, 0.8 / 1.2, 0.5 / 1.5]

@@ -8,14 +8,14 @@ from support.auditing import Audit, flipped
 from support.commands import objecttwin
 from support.tiny_study import TinyStudy, block, file_bytes, read_rows, run_in_process, write_asset
 
-from objecttwin.layout import Layout
-from objecttwin.plan.planner import Planner
+from objecttwin.formats.layout import Layout
+from objecttwin.formats.tables.files import write_table
+from objecttwin.jobs.pruning import keys_in_use, survey
 from objecttwin.report import sensitivity
 from objecttwin.report.results import Results
-from objecttwin.sensitivity.telling import read_tables, verdict_lines, verdict_text
-from objecttwin.sensitivity.verdicts import verdict
-from objecttwin.store.pruning import keys_in_use, survey
-from objecttwin.tables.files import write_table
+from objecttwin.stats.sensitivity import verdict
+from objecttwin.stats.sensitivity_printout import read_tables, verdict_lines, verdict_text
+from objecttwin.steps.planner import Planner
 from objecttwin.workflow.outcome import outcome_text
 from objecttwin.workflow.wiring import Wiring
 

@@ -6,11 +6,11 @@ import pyarrow as pa
 import pytest
 from support.instance_rows import instance_row, random_rows, rows_with_gaps
 
-from objecttwin.errors import InputError
+from objecttwin.base.errors import InputError
+from objecttwin.formats.settings import Statistics
+from objecttwin.formats.tables.files import as_table
+from objecttwin.formats.tables.names import CELL_STATISTICS, STUDY_STATISTICS
 from objecttwin.stats.compute import all_statistics, cell_statistics, study_statistics
-from objecttwin.study.settings import Statistics
-from objecttwin.tables.files import as_table
-from objecttwin.tables.names import CELL_STATISTICS, STUDY_STATISTICS
 
 SETTINGS = Statistics(replicates=200, tie=0.05)
 GENERATORS = {"a": ["anchor", "hybrid"], "b": ["anchor", "hybrid", "any6d"], "c": ["anchor"]}

@@ -6,10 +6,10 @@ import pytest
 import scipy.stats
 from support.instance_rows import rows_with_gaps
 
+from objecttwin.formats.settings import Statistics
+from objecttwin.formats.tables.files import as_table
 from objecttwin.stats import intervals
 from objecttwin.stats.compute import cell_statistics
-from objecttwin.study.settings import Statistics
-from objecttwin.tables.files import as_table
 
 
 def gap_row(scenes, **settings):

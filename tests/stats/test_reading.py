@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.instance_rows import instance_row, random_rows
 
-from objecttwin.errors import InputError
+from objecttwin.base.errors import InputError
+from objecttwin.formats.settings import Statistics
+from objecttwin.formats.tables.files import as_table, read_table, write_table
 from objecttwin.stats.compute import all_statistics
 from objecttwin.stats.reading import read_instances
-from objecttwin.study.settings import Statistics
-from objecttwin.tables.files import as_table, read_table, write_table
 
 SETTINGS = Statistics(replicates=100)
 SHEET = """\

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from objecttwin import InputError
-from objecttwin.names import file_name, from_wildcard, wildcard
+from objecttwin.base.names import file_name, from_wildcard, wildcard
 from objecttwin.study.loading import load_study
 
 STUDY = """\

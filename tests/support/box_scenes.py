@@ -7,8 +7,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 from support.mesh_files import Gltf
 
+from objecttwin.formats.layout import Layout
 from objecttwin.geometry.transforms import affine
-from objecttwin.layout import Layout
 from objecttwin.scene_bench.geometry import score_geometry
 from objecttwin.scene_bench.planner import BenchPlanner
 from objecttwin.scene_bench.request import Flags, Request

@@ -16,7 +16,7 @@ from support.layouts_files import glb, lines, obj, ply, put, put_array, put_imag
 from support.layouts_room import FRAMES, INTRINSICS, LABELS, LOST, OBJECTS, TRACKED, moved
 
 from objecttwin import captures
-from objecttwin.study.domains import Domain
+from objecttwin.captures.domains import Domain
 
 Y_UP_FROM_Z_UP = np.array([[1, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1.0]])
 FLIP_AXES = np.diag([1, -1, -1, 1.0])

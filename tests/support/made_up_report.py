@@ -1,9 +1,9 @@
 """The results behind a report, from made-up rows of the instances table."""
 
+from objecttwin.formats.settings import Statistics
+from objecttwin.formats.tables.files import as_table, write_table
 from objecttwin.report.results import Results
 from objecttwin.stats.compute import all_statistics
-from objecttwin.study.settings import Statistics
-from objecttwin.tables.files import as_table, write_table
 
 _KEY = ("domain", "scene", "instance", "generator", "endpoint")
 

@@ -5,7 +5,6 @@ from scipy.spatial.transform import Rotation
 from support.frozen_shapes import frames_of, freeze
 from support.tiny_study import block, looking_at
 
-from objecttwin.assets.files.appearance import Appearance
 from objecttwin.controls.cases import make_case
 from objecttwin.controls.interface import Context, control_named
 from objecttwin.demo import furniture
@@ -14,6 +13,7 @@ from objecttwin.demo.scanning import scan
 from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.mesh import Mesh, join
 from objecttwin.geometry.transforms import affine, yaw
+from objecttwin.meshes.appearance import Appearance
 from objecttwin.protocol.placement import place, rounded
 from objecttwin.protocol.scoring import Scorer
 from objecttwin.render import open_renderer

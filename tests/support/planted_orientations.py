@@ -9,20 +9,20 @@ from scipy.ndimage import gaussian_filter
 from scipy.spatial.transform import Rotation
 from support.tiny_study import Y_UP_FROM_Z_UP, chair
 
-from objecttwin.assets.files.appearance import Appearance, Material
 from objecttwin.controls.interface import Case
-from objecttwin.frozen.instance import FrozenView
-from objecttwin.frozen.source_images import SourceImages
+from objecttwin.formats.settings import Protocol
 from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.depth import DepthImage
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import affine, invert
+from objecttwin.meshes.appearance import Appearance, Material
 from objecttwin.protocol.anchor import freeze_anchor
 from objecttwin.protocol.crops import Sighting, cut_out
+from objecttwin.protocol.instance import FrozenView
 from objecttwin.protocol.placement import place, rounded
+from objecttwin.protocol.source_images import SourceImages
 from objecttwin.render.cpu import CpuRenderer
 from objecttwin.render.shading import ShadedRenderer
-from objecttwin.study.settings import Protocol
 
 UP = np.array([0.0, 0, 1])
 SHAPE = (480, 640)

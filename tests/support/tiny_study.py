@@ -10,10 +10,10 @@ import yaml
 from PIL import Image
 
 from objecttwin import render_depth
-from objecttwin.layout import Layout
-from objecttwin.plan.jobs import begin, finish
-from objecttwin.plan.planner import Planner
-from objecttwin.steps.job import Job
+from objecttwin.formats.layout import Layout
+from objecttwin.jobs.job import Job
+from objecttwin.jobs.plans import begin, finish
+from objecttwin.steps.planner import Planner
 
 SHAPE = (120, 160)
 INTRINSICS = np.array([[150.0, 0, 79.5], [0, 150.0, 59.5], [0, 0, 1]])

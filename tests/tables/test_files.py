@@ -10,10 +10,10 @@ import pyarrow.parquet as pq
 import pytest
 from support.instance_rows import instance_row, random_rows
 
-from objecttwin.errors import InputError
-from objecttwin.tables import names
-from objecttwin.tables.files import read_table, write_table
-from objecttwin.tables.schemas import FORMAT_VERSION_KEY, TABLES
+from objecttwin.base.errors import InputError
+from objecttwin.formats.tables import names
+from objecttwin.formats.tables.files import read_table, write_table
+from objecttwin.formats.tables.schemas import FORMAT_VERSION_KEY, TABLES
 
 
 def contents(folder):

@@ -25,7 +25,7 @@ from support.twins import (
     validator_complaints,
 )
 
-from objecttwin.assets.files import load_appearance, load_mesh
+from objecttwin.meshes import load_appearance, load_mesh
 
 ODD = "=é chair & [1]"
 TILT = trimesh.transformations.euler_matrix(0.5, -0.9, 2.0) + np.outer(

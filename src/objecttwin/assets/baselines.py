@@ -8,12 +8,12 @@ from itertools import product
 
 import numpy as np
 
-from objecttwin.frozen.instance import FrozenInstance
 from objecttwin.geometry import footprint, moments
 from objecttwin.geometry.arrays import Floats, Integers, Mask
 from objecttwin.geometry.camera import unproject
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import invert, transform_points, unit, yaw
+from objecttwin.protocol.instance import FrozenInstance
 
 BASELINE_UP = (0.0, 0.0, 1.0)
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple, NotRequired, TypedDict
 
-from objecttwin.assets.files import MESH_SUFFIXES
 from objecttwin.assets.patterns import fill, matching
-from objecttwin.errors import InputError
-from objecttwin.names import Names, some_of
-from objecttwin.study.fields import Vector
+from objecttwin.base.errors import InputError
+from objecttwin.base.names import Names, some_of
+from objecttwin.formats.fields import Vector
+from objecttwin.meshes import MESH_SUFFIXES
 
 _NEVER_MESHES = (".png", ".jpg", ".jpeg", ".webp", ".mtl")
 

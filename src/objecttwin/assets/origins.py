@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from objecttwin.names import some_of
+from objecttwin.base.names import some_of
 
 # Each `INSTANCE.png` that was ever laid out for the user: its digests, and when each first was.
 Offered = dict[str, dict[str, int]]

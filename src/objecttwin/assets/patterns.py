@@ -15,7 +15,7 @@ from functools import cache
 from itertools import islice, takewhile
 from pathlib import Path
 
-from objecttwin.names import file_name, fold
+from objecttwin.base.names import file_name, fold
 
 _SPECIAL = re.compile(r"[*?[{]")
 _PLACEHOLDER = re.compile(r"\{(domain|scene|instance|label)\}")

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from objecttwin.assets.debris import find_debris
-from objecttwin.frozen.instance import FrozenInstance
+from objecttwin.formats.fields import Vector
+from objecttwin.generators.keys import Generator
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import affine, compose, invert, unit, upright_from
+from objecttwin.protocol.instance import FrozenInstance
 from objecttwin.protocol.placement import place
-from objecttwin.study.fields import Vector
-from objecttwin.study.generators import Generator
 
 _GLTF_UP = (0.0, 1.0, 0.0)
 

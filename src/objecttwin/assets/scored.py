@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from objecttwin.assets.files import load_appearance, load_mesh
-from objecttwin.assets.files.appearance import Appearance
-from objecttwin.frozen.instance import FrozenInstance
 from objecttwin.geometry.arrays import Mask
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import invert, unit
+from objecttwin.meshes import load_appearance, load_mesh
+from objecttwin.meshes.appearance import Appearance
+from objecttwin.protocol.instance import FrozenInstance
 
 
 def scored_surface(

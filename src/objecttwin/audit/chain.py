@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from objecttwin.audit.findings import Findings
-from objecttwin.errors import InputError
-from objecttwin.frozen.format import SCENE_FILE, STUDY_FILE
-from objecttwin.frozen.index import SceneIndex
-from objecttwin.layout import SUMMARY_FILE, Layout, job_name
-from objecttwin.names import counted, some_of
-from objecttwin.store.records import is_sealed, read_record
+from objecttwin.base.errors import InputError
+from objecttwin.base.names import counted, some_of
+from objecttwin.formats.frozen.files import SCENE_FILE, STUDY_FILE
+from objecttwin.formats.frozen.index import SceneIndex
+from objecttwin.formats.layout import SUMMARY_FILE, Layout, job_name
+from objecttwin.jobs.records import is_sealed, read_record
 
 
 @dataclass(frozen=True)

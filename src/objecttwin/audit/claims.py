@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from objecttwin.audit.chain import Chain
-from objecttwin.names import counted, some_of
-from objecttwin.tables.files import read_table
-from objecttwin.tables.terms import ANCHOR, DEPTH
+from objecttwin.base.names import counted, some_of
+from objecttwin.formats.tables.files import read_table
+from objecttwin.formats.tables.terms import ANCHOR, DEPTH
 
 Keys = set[tuple[Any, ...]]
 _INSTANCE = ("scene", "instance")

@@ -8,11 +8,11 @@ from typing import Any
 from objecttwin.audit.chain import Chain
 from objecttwin.audit.findings import section
 from objecttwin.audit.values import changed_code, changed_settings, pairs
-from objecttwin.names import counted, some_of
-from objecttwin.store.digests import digest_if_readable
-from objecttwin.tables.files import read_table
-from objecttwin.tables.schemas import TABLES
-from objecttwin.tables.terms import ANCHOR, MEASURES
+from objecttwin.base.digests import digest_if_readable
+from objecttwin.base.names import counted, some_of
+from objecttwin.formats.tables.files import read_table
+from objecttwin.formats.tables.schemas import TABLES
+from objecttwin.formats.tables.terms import ANCHOR, MEASURES
 
 _SIDES = "there is", "here is"
 _WHY_SHOWN = 40

@@ -11,11 +11,11 @@ from rocrate.rocrate import ROCrate
 
 from objecttwin.audit.chain import Chain
 from objecttwin.audit.lock import lock_of
-from objecttwin.files import replacing, write_json
-from objecttwin.layout import SUMMARY_FILE
-from objecttwin.names import wildcard
-from objecttwin.store.digests import file_digest, json_digest
-from objecttwin.workflow.packaged import WORKFLOW_ROOT
+from objecttwin.base.digests import file_digest, json_digest
+from objecttwin.base.files import replacing, write_json
+from objecttwin.base.names import wildcard
+from objecttwin.base.packaged import WORKFLOW_ROOT
+from objecttwin.formats.layout import SUMMARY_FILE
 
 _PROFILES = {
     "https://w3id.org/ro/wfrun/process/0.5": "Process Run Crate",

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from objecttwin.names import counted, some_of
+from objecttwin.base.names import counted, some_of
 
 Kind = Literal["altered", "missing", "stale", "differs", "untrue"]
 _REASONS_SHOWN = 6

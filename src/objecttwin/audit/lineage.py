@@ -6,11 +6,11 @@ from typing import Any
 
 from objecttwin.audit.chain import Chain, Link
 from objecttwin.audit.findings import section
-from objecttwin.errors import InputError
-from objecttwin.frozen.index import SceneIndex
-from objecttwin.layout import job_name
-from objecttwin.names import Names, counted, file_name
-from objecttwin.tables.terms import MEASURES
+from objecttwin.base.errors import InputError
+from objecttwin.base.names import Names, counted, file_name
+from objecttwin.formats.frozen.index import SceneIndex
+from objecttwin.formats.layout import job_name
+from objecttwin.formats.tables.terms import MEASURES
 
 _DIGITS = 12
 

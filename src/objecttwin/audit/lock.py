@@ -16,10 +16,10 @@ from PIL import Image
 
 from objecttwin.audit.chain import Chain
 from objecttwin.audit.values import Pair, pairs
-from objecttwin.errors import InputError
-from objecttwin.frozen.index import PROTOCOL_VERSION, SceneIndex
-from objecttwin.names import counted, some_of
-from objecttwin.text import read_text
+from objecttwin.base.errors import InputError
+from objecttwin.base.names import counted, some_of
+from objecttwin.base.text import read_text
+from objecttwin.formats.frozen.index import PROTOCOL_VERSION, SceneIndex
 
 LOCK_VERSION = 1
 _KIND = "objecttwin lock"

@@ -8,11 +8,11 @@ from typing import Any
 
 from objecttwin.audit.chain import Chain, Link
 from objecttwin.audit.values import pairs
-from objecttwin.errors import InputError
-from objecttwin.layout import Layout
-from objecttwin.names import from_wildcard
-from objecttwin.plan.jobs import PlannedJob
-from objecttwin.plan.planner import Planner
+from objecttwin.base.errors import InputError
+from objecttwin.base.names import from_wildcard
+from objecttwin.formats.layout import Layout
+from objecttwin.jobs.plans import PlannedJob
+from objecttwin.steps.planner import Planner
 
 
 class _DryPlanner(Planner):

@@ -13,20 +13,20 @@ from objecttwin.audit.chain import Chain, Link
 from objecttwin.audit.lock import departures, scene_lock
 from objecttwin.audit.present import Present
 from objecttwin.audit.values import Pair
-from objecttwin.errors import InputError
-from objecttwin.files import replacing
-from objecttwin.frozen.index import SceneIndex
-from objecttwin.layout import Layout
-from objecttwin.names import counted, some_of
-from objecttwin.plan.jobs import settle
+from objecttwin.base.digests import json_digest
+from objecttwin.base.errors import InputError
+from objecttwin.base.files import replacing
+from objecttwin.base.names import counted, some_of
+from objecttwin.formats.frozen.index import SceneIndex
+from objecttwin.formats.layout import Layout
+from objecttwin.formats.settings import Statistics
+from objecttwin.formats.tables.files import as_table, read_table
+from objecttwin.formats.tables.schemas import TABLES
+from objecttwin.formats.tables.terms import MEASURES, SCAN
+from objecttwin.jobs.job import Job
+from objecttwin.jobs.plans import settle
 from objecttwin.stats.compute import cell_statistics
 from objecttwin.steps import control, freeze, score
-from objecttwin.steps.job import Job
-from objecttwin.store.digests import json_digest
-from objecttwin.study.settings import Statistics
-from objecttwin.tables.files import as_table, read_table
-from objecttwin.tables.schemas import TABLES
-from objecttwin.tables.terms import MEASURES, SCAN
 
 # Last-bit differences between machines can move a pixel or two across an edge.
 TOLERANCE = 0.002

@@ -9,8 +9,8 @@ from typing import Any
 
 from objecttwin.audit.chain import Chain, Link
 from objecttwin.audit.present import Present
-from objecttwin.names import counted, some_of
-from objecttwin.store.digests import digest_if_readable
+from objecttwin.base.digests import digest_if_readable
+from objecttwin.base.names import counted, some_of
 
 
 class Rehash:

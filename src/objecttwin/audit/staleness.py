@@ -10,11 +10,11 @@ from objecttwin.audit.chain import Chain, Link
 from objecttwin.audit.present import Present
 from objecttwin.audit.rehash import Rehash
 from objecttwin.audit.values import Pair, changed_settings
+from objecttwin.base.errors import InputError
 from objecttwin.captures import open_capture
 from objecttwin.captures.capture import evenly_spaced
-from objecttwin.errors import InputError
-from objecttwin.layout import job_name
-from objecttwin.study.domains import Domain
+from objecttwin.captures.domains import Domain
+from objecttwin.formats.layout import job_name
 
 _WHAT = "changed settings, and new scenes or assets"
 

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from objecttwin.names import some_of
-from objecttwin.study.generators import Generator
+from objecttwin.base.names import some_of
+from objecttwin.formats.settings import Protocol, Statistics
+from objecttwin.generators.keys import Generator
 from objecttwin.study.loading import DOMAIN_MODELS
-from objecttwin.study.settings import Protocol, Statistics
 
 # Keys of a task that say where or when, not what.
 _NO_SETTING = {"code", "extras", "forced", "stamp", "store", "study"}

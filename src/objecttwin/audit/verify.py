@@ -14,8 +14,8 @@ from objecttwin.audit.present import Present
 from objecttwin.audit.rehash import Rehash
 from objecttwin.audit.staleness import check_study
 from objecttwin.audit.values import changed_code
-from objecttwin.names import some_of
-from objecttwin.store.code import code_of
+from objecttwin.base.names import some_of
+from objecttwin.jobs.code import code_of
 
 
 def verify(chain: Chain, present: Present, store: Path | None, skip_inputs: bool) -> None:

@@ -7,8 +7,10 @@ This is imported while the Snakefile is parsed: all but `open_capture` only list
 from pathlib import Path
 from typing import Any
 
+from objecttwin.base.errors import InputError
 from objecttwin.captures.bop import BopReader
 from objecttwin.captures.capture import Capture
+from objecttwin.captures.domains import Domain
 from objecttwin.captures.frames import FramesReader
 from objecttwin.captures.frozen import FrozenReader
 from objecttwin.captures.instance_sources import declared_scan, watched_instance_files
@@ -16,8 +18,6 @@ from objecttwin.captures.polycam import PolycamReader
 from objecttwin.captures.reader import Reader
 from objecttwin.captures.replica import ReplicaReader
 from objecttwin.captures.scannet import ScannetReader
-from objecttwin.errors import InputError
-from objecttwin.study.domains import Domain
 
 READERS: dict[str, type[Reader[Any]]] = {
     "frames": FramesReader,

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from objecttwin.base.errors import InputError
 from objecttwin.captures.bop_tracks import Sightings, Track, cameras_from_objects, track_objects
 from objecttwin.captures.cameras import (
     checked_intrinsics,
@@ -16,17 +17,16 @@ from objecttwin.captures.cameras import (
     pose_matrices,
 )
 from objecttwin.captures.capture import Frame, Instance, Scan, whole_files
+from objecttwin.captures.domains import BopDomain
 from objecttwin.captures.folders import by_number, find, find_one, matches, subfolders
 from objecttwin.captures.number_files import json_fields
 from objecttwin.captures.pairing import complete_frames, file_frame, tracked_cameras
 from objecttwin.captures.reader import Deferred, Reader, Stream
 from objecttwin.captures.scan_files import load_scan
 from objecttwin.captures.support_plane import fit_up
-from objecttwin.errors import InputError
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import affine, compose, invert, unit, upright_from
-from objecttwin.study.domains import BopDomain
 
 _MM_PER_M = 1000
 _PLANE_FRAMES = 5

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import ConvexHull, QhullError
 
-from objecttwin.assets.files import load_named_meshes
+from objecttwin.base.errors import InputError
 from objecttwin.captures.capture import Instance
 from objecttwin.captures.scan_files import SCAN_NAME, gltf_from_world, label_of
-from objecttwin.errors import InputError
 from objecttwin.geometry.arrays import Floats, Indices
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import affine, invert, transform_points
+from objecttwin.meshes import load_named_meshes
 
 _MOST_TRIANGLES = 1000
 _PROBES = 64

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from objecttwin.base.errors import InputError
 from objecttwin.captures.number_files import read_rows
-from objecttwin.errors import InputError
 from objecttwin.geometry.arrays import Floats, Mask
 
 # Annotated poses are orthonormal to a few thousandths; this is a scale error of 1%.

@@ -6,13 +6,13 @@ from functools import partial
 
 import numpy as np
 
+from objecttwin.base.errors import InputError
 from objecttwin.captures.cameras import invert_poses, opencv_cameras
 from objecttwin.captures.capture import Frame, Source
-from objecttwin.errors import InputError
+from objecttwin.captures.domains import BaseDomain, DatasetDomain, FramesDomain, TrackedDomain
 from objecttwin.geometry.camera import resize_intrinsics
 from objecttwin.geometry.depth import DepthImage
 from objecttwin.geometry.transforms import affine
-from objecttwin.study.domains import BaseDomain, DatasetDomain, FramesDomain, TrackedDomain
 
 
 def corrected(frames: list[Frame], domain: BaseDomain) -> tuple[list[Frame], tuple[Source, ...]]:

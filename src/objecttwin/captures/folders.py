@@ -6,8 +6,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from objecttwin.errors import InputError
-from objecttwin.limits import MAX_FRAMES
+from objecttwin.base.errors import InputError
+from objecttwin.base.limits import MAX_FRAMES
 
 MICROSECONDS_PER_S = 1_000_000
 _NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)?")

@@ -7,8 +7,10 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from objecttwin.base.errors import InputError
 from objecttwin.captures.cameras import pinhole, read_intrinsics
 from objecttwin.captures.capture import Instance, Scan, Source, whole_files
+from objecttwin.captures.domains import FramesDomain
 from objecttwin.captures.folders import MICROSECONDS_PER_S, by_number, find, matches, subfolders
 from objecttwin.captures.images import image_shape
 from objecttwin.captures.labels import NO_INSTANCES, instances_from_properties
@@ -28,10 +30,8 @@ from objecttwin.captures.scan_files import (
     watched_with,
 )
 from objecttwin.captures.trajectories import Trajectory, read_trajectory
-from objecttwin.errors import InputError
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import resize_intrinsics
-from objecttwin.study.domains import FramesDomain
 
 T = TypeVar("T")
 _GLOB_KEYS = ("depth", "color", "poses", "intrinsics", "color_intrinsics", "objects")

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import NoReturn
 
+from objecttwin.base.errors import InputError
+from objecttwin.base.names import file_name, from_file_name
+from objecttwin.captures.domains import FrozenDomain
 from objecttwin.captures.folders import subfolders
 from objecttwin.captures.reader import Reader
-from objecttwin.errors import InputError
-from objecttwin.frozen.format import SCENE_FILE
-from objecttwin.names import file_name, from_file_name
-from objecttwin.study.domains import FrozenDomain
+from objecttwin.formats.frozen.files import SCENE_FILE
 
 
 class FrozenReader(Reader[FrozenDomain]):

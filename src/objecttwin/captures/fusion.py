@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from objecttwin.base.errors import InputError
+from objecttwin.base.limits import MAX_FUSED_VOXELS
 from objecttwin.captures.capture import Frame
-from objecttwin.errors import InputError
 from objecttwin.geometry.mesh import Mesh
-from objecttwin.limits import MAX_FUSED_VOXELS
 
 _BLOCK_VOXELS = 8
 _TRUNCATION_VOXELS = 4.0

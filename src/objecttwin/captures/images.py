@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from objecttwin.errors import InputError
+from objecttwin.base.errors import InputError
+from objecttwin.base.limits import MAX_PIXELS
 from objecttwin.geometry.arrays import Pixels
 from objecttwin.geometry.depth import DepthImage
-from objecttwin.limits import MAX_PIXELS
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -4,13 +4,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from objecttwin.base.errors import InputError
 from objecttwin.captures.capture import Scan, evenly_spaced, whole_files
 from objecttwin.captures.folders import matches
 from objecttwin.captures.fusion import fuse
 from objecttwin.captures.predictions import predicted_instances, read_index
 from objecttwin.captures.reader import Deferred, Reader
 from objecttwin.captures.scan_files import mesh_sources, watched_with
-from objecttwin.errors import InputError
 from objecttwin.geometry.mesh import Mesh
 
 _SUFFIXES = {"predictions": (".txt", ".npy"), "boxes": (".glb", ".gltf", ".obj")}

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from objecttwin.base.errors import InputError
+from objecttwin.base.limits import MAX_INSTANCES
 from objecttwin.captures.capture import Instance
-from objecttwin.errors import InputError
 from objecttwin.geometry.arrays import Integers
 from objecttwin.geometry.mesh import Mesh
-from objecttwin.limits import MAX_INSTANCES
 
 if TYPE_CHECKING:
-    from objecttwin.assets.files.ply import PlyMesh
+    from objecttwin.meshes.ply import PlyMesh
 
 UNLABELLED = -1
 NO_INSTANCES = "For a scan with no labels, set `boxes` or `predictions`."

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from objecttwin.errors import InputError
-from objecttwin.text import read_text
+from objecttwin.base.errors import InputError
+from objecttwin.base.text import read_text
 
 _SEPARATORS = str.maketrans(dict.fromkeys(";|[]()\"'`", " ") | {"\N{MINUS SIGN}": "-"})
 _COMMENT = re.compile(r"#[^\r\n]*")

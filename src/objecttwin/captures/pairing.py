@@ -8,10 +8,10 @@ from typing import TypeVar
 
 import numpy as np
 
+from objecttwin.base.errors import InputError
 from objecttwin.captures.cameras import finite_rigid, opencv_cameras, read_pose
 from objecttwin.captures.capture import Frame, Source
 from objecttwin.captures.images import read_color, read_depth
-from objecttwin.errors import InputError
 from objecttwin.geometry.arrays import Floats
 
 T = TypeVar("T")

@@ -5,8 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from objecttwin.base.errors import InputError
 from objecttwin.captures.cameras import checked_intrinsics, finite_rigid, pinhole, pose_matrices
 from objecttwin.captures.capture import Frame, Scan, Source, whole_files
+from objecttwin.captures.domains import PolycamDomain
 from objecttwin.captures.folders import by_number, find, matches, subfolders
 from objecttwin.captures.images import image_shape, read_color, read_depth
 from objecttwin.captures.labels import NO_INSTANCES
@@ -14,13 +16,11 @@ from objecttwin.captures.number_files import json_fields
 from objecttwin.captures.pairing import complete_frames, tracked_cameras
 from objecttwin.captures.reader import Deferred, Reader, Stream
 from objecttwin.captures.scan_files import load_scan, mesh_sources
-from objecttwin.errors import InputError
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import resize_intrinsics
 from objecttwin.geometry.depth import DepthImage
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import invert
-from objecttwin.study.domains import PolycamDomain
 
 _MM_PER_M = 1000
 _CONFIDENCE = {"low": 0, "medium": 127, "high": 255}

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from objecttwin.base.errors import InputError
+from objecttwin.base.limits import MAX_DECOMPRESSED_BYTES, MAX_INSTANCES
+from objecttwin.base.text import read_text
 from objecttwin.captures.capture import Instance
+from objecttwin.captures.domains import BaseDomain
 from objecttwin.captures.images import map_array
 from objecttwin.captures.labels import UNLABELLED, class_label, cut, face_ids
-from objecttwin.errors import InputError
 from objecttwin.geometry.arrays import Mask
 from objecttwin.geometry.mesh import Mesh
-from objecttwin.limits import MAX_DECOMPRESSED_BYTES, MAX_INSTANCES
-from objecttwin.study.domains import BaseDomain
-from objecttwin.text import read_text
 
 _DUPLICATE_IOU = 0.5
 _CHUNK_VALUES = 8_000_000

@@ -11,15 +11,15 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from objecttwin.base.errors import InputError
 from objecttwin.captures.capture import Frame, Scan, Source
 from objecttwin.captures.corrections import corrected
+from objecttwin.captures.domains import BaseDomain
 from objecttwin.captures.folders import find_one
 from objecttwin.captures.scan_files import load_indexed_scan, mesh_sources
-from objecttwin.errors import InputError
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import affine, compose
-from objecttwin.study.domains import BaseDomain
 
 T = TypeVar("T")
 D = TypeVar("D", bound=BaseDomain)

@@ -4,8 +4,10 @@ import re
 from functools import cached_property
 from pathlib import Path
 
+from objecttwin.base.errors import InputError
 from objecttwin.captures.cameras import checked_intrinsics, pinhole
 from objecttwin.captures.capture import Instance, Scan, whole_files
+from objecttwin.captures.domains import ReplicaDomain
 from objecttwin.captures.folders import by_number, find, find_one, folder_named, subfolders
 from objecttwin.captures.images import image_shape
 from objecttwin.captures.labels import cut, property_by_face
@@ -14,9 +16,7 @@ from objecttwin.captures.pairing import complete_frames, file_frame, tracked_cam
 from objecttwin.captures.reader import Deferred, Reader, Stream
 from objecttwin.captures.scan_files import read_scan_ply
 from objecttwin.captures.trajectories import read_trajectory
-from objecttwin.errors import InputError
 from objecttwin.geometry.arrays import Floats
-from objecttwin.study.domains import ReplicaDomain
 
 _MESH, _INFO = "habitat/mesh_semantic.ply", "habitat/info_semantic.json"
 _RELEASE = "`root` must be Replica's official release: the copies beside the frames have no labels."

@@ -5,17 +5,17 @@ from pathlib import Path
 
 import numpy as np
 
-from objecttwin.assets.files.appearance import Appearance, linear_from_srgb
-from objecttwin.assets.files.gltf.writing import Node, write_glb
 from objecttwin.captures import READERS
 from objecttwin.captures.capture import Frame, evenly_spaced
+from objecttwin.captures.domains import Domain
 from objecttwin.captures.instance_sources import whole_surface
 from objecttwin.captures.scan_files import SCAN_NAME, gltf_from_world
 from objecttwin.geometry.arrays import Floats, Pixels
 from objecttwin.geometry.camera import NEAR_PLANE_M, project, resize_intrinsics
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import transform_points
-from objecttwin.study.domains import Domain
+from objecttwin.meshes.appearance import Appearance, linear_from_srgb
+from objecttwin.meshes.gltf.writing import Node, write_glb
 
 _COLOR_FRAMES = 60
 _UNSEEN_GRAY = 160

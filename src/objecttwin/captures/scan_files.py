@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from objecttwin.base.errors import InputError
 from objecttwin.captures.capture import Source, whole_files
-from objecttwin.errors import InputError
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import compose, invert, upright_from
 
 if TYPE_CHECKING:
-    from objecttwin.assets.files.ply import PlyMesh
+    from objecttwin.meshes.ply import PlyMesh
 
 # What the exported scan is called, so that it can be told from the boxes drawn on it.
 SCAN_NAME = "scan"
@@ -36,7 +36,7 @@ def watched_with(paths: Sequence[Path]) -> list[Path]:
     watched = list(paths)
     for path in paths:
         if path.name.lower().endswith((".gltf", ".glb")):
-            from objecttwin.assets.files import companion_files
+            from objecttwin.meshes import companion_files
 
             watched += companion_files(path)
     return watched
@@ -47,7 +47,7 @@ def mesh_sources(paths: Sequence[Path]) -> tuple[Source, ...]:
 
 
 def read_scan_ply(path: Path) -> "PlyMesh":
-    from objecttwin.assets.files.ply import read_ply
+    from objecttwin.meshes.ply import read_ply
 
     ply = read_ply(path)
     if not np.isfinite(ply.mesh.vertices).all():
@@ -56,7 +56,7 @@ def read_scan_ply(path: Path) -> "PlyMesh":
 
 
 def load_scan(path: Path) -> Mesh:
-    from objecttwin.assets.files import load_mesh
+    from objecttwin.meshes import load_mesh
 
     return load_mesh(path)
 

@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from objecttwin.base.errors import InputError
 from objecttwin.captures.capture import Instance, Scan, whole_files
+from objecttwin.captures.domains import ScannetDomain
 from objecttwin.captures.folders import find_one, matches, subfolders
 from objecttwin.captures.labels import NO_INSTANCES, UNLABELLED, cut, face_ids
 from objecttwin.captures.number_files import json_fields
 from objecttwin.captures.reader import Deferred, Reader, Stream
 from objecttwin.captures.scannet_exports import export_paths, holds_export, read_export
 from objecttwin.captures.sens import read_sens
-from objecttwin.errors import InputError
 from objecttwin.geometry.mesh import Mesh
-from objecttwin.study.domains import ScannetDomain
 
 _SCENE = re.compile(r"(scene[0-9]{4})_[0-9]{2}")
 # The free-text labels, such as "shower walls", that ScanNet's own table maps to wall, floor or

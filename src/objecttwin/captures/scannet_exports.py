@@ -4,15 +4,15 @@ from pathlib import Path
 
 import numpy as np
 
+from objecttwin.base.errors import InputError
+from objecttwin.base.text import read_text
 from objecttwin.captures.cameras import checked_intrinsics, read_intrinsics
 from objecttwin.captures.capture import Source, whole_files
 from objecttwin.captures.folders import by_number, find, find_one
 from objecttwin.captures.images import image_shape
 from objecttwin.captures.pairing import complete_frames, file_frame, read_poses, tracked_cameras
 from objecttwin.captures.reader import Stream
-from objecttwin.errors import InputError
 from objecttwin.geometry.arrays import Floats
-from objecttwin.text import read_text
 
 _FIX = "Export the frames again, with their colour, depth, poses and intrinsics."
 _RECORDED_SHAPES = ((480, 640), (968, 1296))

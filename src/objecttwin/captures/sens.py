@@ -11,15 +11,15 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from objecttwin.base.errors import InputError
+from objecttwin.base.limits import MAX_FRAMES
 from objecttwin.captures.cameras import checked_intrinsics
 from objecttwin.captures.capture import Frame, Source
 from objecttwin.captures.images import check_size, read_color
 from objecttwin.captures.pairing import tracked_cameras
 from objecttwin.captures.reader import Stream
-from objecttwin.errors import InputError
 from objecttwin.geometry.arrays import Floats, Pixels
 from objecttwin.geometry.depth import DepthImage
-from objecttwin.limits import MAX_FRAMES
 
 _VERSION = 4
 _START = struct.Struct("<IQ")  # version, length of the sensor's name

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from objecttwin.base.errors import InputError
+from objecttwin.base.limits import MAX_FRAMES
 from objecttwin.captures.cameras import pose_matrices
 from objecttwin.captures.number_files import read_rows
-from objecttwin.errors import InputError
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.rotations import from_quaternions
-from objecttwin.limits import MAX_FRAMES
 
 
 class Trajectory(NamedTuple):

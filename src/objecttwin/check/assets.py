@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from objecttwin.assets.files import load_mesh
 from objecttwin.assets.listing import Assignment
-from objecttwin.errors import InputError
-from objecttwin.frozen.instance import FrozenInstance
+from objecttwin.base.errors import InputError
+from objecttwin.formats.fields import AXES
+from objecttwin.generators.keys import Generator
 from objecttwin.geometry.mesh import Mesh
+from objecttwin.meshes import load_mesh
+from objecttwin.protocol.instance import FrozenInstance
 from objecttwin.protocol.scoring import Scorer
-from objecttwin.study.fields import AXES
-from objecttwin.study.generators import Generator
 
 _MOST_TRIED = 24
 _MUCH_BETTER = 0.1

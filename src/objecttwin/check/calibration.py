@@ -4,14 +4,14 @@ from collections import defaultdict
 
 import numpy as np
 
+from objecttwin.base.names import some_of
 from objecttwin.check.diagnosis import find_fix
 from objecttwin.check.findings import Findings
 from objecttwin.check.level import find_tilt
 from objecttwin.check.lines import axis_value, paste_text
 from objecttwin.check.overlay import write_overlay
 from objecttwin.check.scene import Keys, Scene
-from objecttwin.layout import Layout
-from objecttwin.names import some_of
+from objecttwin.formats.layout import Layout
 
 _BY_SCENE = "world_from_mesh"
 _MISFIT_SHARE = 0.5

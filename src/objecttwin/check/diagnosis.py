@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from objecttwin.base.errors import InputError
 from objecttwin.check.mistakes import Suspects
 from objecttwin.check.scene import Keys, Scene
-from objecttwin.errors import InputError
 from objecttwin.protocol.agreement import Agreement, measure
 
 _CLEARLY = 0.05

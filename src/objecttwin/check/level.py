@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from objecttwin.base.names import fold
 from objecttwin.captures.capture import evenly_spaced
 from objecttwin.captures.support_plane import fit_up
 from objecttwin.check.scene import Scene
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.sampling import sample_surface
 from objecttwin.geometry.transforms import invert, unit
-from objecttwin.names import fold
 from objecttwin.protocol.freeze import camera_for
 
 _MOST_TILT_DEG = 15

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from objecttwin.check.scene import Keys
+from objecttwin.formats.fields import AXES
 from objecttwin.geometry.arrays import Floats
-from objecttwin.study.fields import AXES
 
 _SAME_AXIS_COSINE = np.cos(np.radians(5))
 

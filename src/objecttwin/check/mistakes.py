@@ -10,17 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from objecttwin.base.errors import InputError
+from objecttwin.base.text import read_text
 from objecttwin.captures import READERS, scene_key
 from objecttwin.captures.cameras import invert_poses, opencv_cameras
 from objecttwin.captures.capture import evenly_spaced
+from objecttwin.captures.domains import BopDomain, DatasetDomain, FramesDomain, TrackedDomain
 from objecttwin.check.scene import ANY_UP, Keys, Scene
-from objecttwin.errors import InputError
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import resize_intrinsics
 from objecttwin.geometry.transforms import affine, compose, invert
 from objecttwin.protocol.agreement import FRAMES, Samples, Shot, sample_instances, shot_of
-from objecttwin.study.domains import BopDomain, DatasetDomain, FramesDomain, TrackedDomain
-from objecttwin.text import read_text
 
 _SAMPLES = 96
 _LENGTH_UNITS = {1: "metres", 100: "centimetres", 1000: "millimetres"}

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from objecttwin.base.files import write_image
 from objecttwin.captures.capture import Frame, evenly_spaced
 from objecttwin.check.scene import Scene
-from objecttwin.files import write_image
 from objecttwin.geometry.arrays import Floats32, Pixels
 from objecttwin.geometry.camera import resize_intrinsics
 from objecttwin.protocol.freeze import camera_for

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from objecttwin.base.errors import InputError
 from objecttwin.captures import open_capture
 from objecttwin.captures.capture import Frame, Instance, evenly_spaced
-from objecttwin.errors import InputError
+from objecttwin.captures.domains import Domain
+from objecttwin.captures.scenes import Choice
+from objecttwin.formats.settings import Protocol
 from objecttwin.protocol.agreement import Agreement, scene_agreement
 from objecttwin.protocol.inventory import take_inventory
-from objecttwin.study.domains import Domain
-from objecttwin.study.scenes import Choice
-from objecttwin.study.settings import Protocol
 
 # Keys of a domain, with their values as a study file would hold them.
 Keys = dict[str, Any]

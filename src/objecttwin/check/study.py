@@ -6,22 +6,22 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from objecttwin.assets.listing import assign, example_path
+from objecttwin.base.errors import InputError
 from objecttwin.captures import READERS
+from objecttwin.captures.scenes import Choice
 from objecttwin.check.assets import AssetCheck
 from objecttwin.check.calibration import Calibration
 from objecttwin.check.findings import Findings
 from objecttwin.check.lines import paste_text
 from objecttwin.check.scene import ANY_UP, Scene
-from objecttwin.errors import InputError
-from objecttwin.frozen.adopting import require_settings, verified_files
-from objecttwin.frozen.index import SceneIndex
-from objecttwin.frozen.instance import FrozenInstance
-from objecttwin.frozen.reading import FrozenScene
-from objecttwin.layout import Layout
-from objecttwin.plan.planner import Planner
+from objecttwin.formats.frozen.adopting import require_settings, verified_files
+from objecttwin.formats.frozen.index import SceneIndex
+from objecttwin.formats.layout import Layout
 from objecttwin.protocol.freeze import Freezer
+from objecttwin.protocol.instance import FrozenInstance
 from objecttwin.protocol.inventory import NO_VIEW
-from objecttwin.study.scenes import Choice
+from objecttwin.protocol.reading import FrozenScene
+from objecttwin.steps.planner import Planner
 
 _Instances = Iterator[tuple[str, FrozenInstance | None]]
 

@@ -8,10 +8,10 @@ from typing import Annotated
 
 from pydantic import Field
 
+from objecttwin.base.digests import file_digest, json_digest
 from objecttwin.controls.any6d_process import Worker, cannot_run, environment
 from objecttwin.controls.interface import Case, Context, Control, ControlSettings, Json, Outcome
-from objecttwin.store.digests import file_digest, json_digest
-from objecttwin.study.fields import StudyPath
+from objecttwin.formats.fields import StudyPath
 
 WEIGHTS = tuple(
     f"foundationpose/weights/{network}/{name}"

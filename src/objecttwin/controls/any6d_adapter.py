@@ -12,15 +12,15 @@ import numpy as np
 from PIL import Image
 from scipy.spatial import ConvexHull, QhullError
 
-from objecttwin.assets.files.appearance import Appearance, with_alpha
 from objecttwin.controls.any6d_process import NoPose, Worker, cannot_run
 from objecttwin.controls.any6d_worker import ANSWER, QUESTION
 from objecttwin.controls.interface import Case, Failure, Outcome, Pose
-from objecttwin.frozen.source_images import SourceImages
 from objecttwin.geometry.arrays import Floats, Floats32, Mask, Pixels
 from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import affine, compose, invert, upright_from
+from objecttwin.meshes.appearance import Appearance, with_alpha
+from objecttwin.protocol.source_images import SourceImages
 from objecttwin.render.shading import ShadedRenderer
 
 # Its outlier filter takes 1% of the mask's pixels as its number of neighbours.

@@ -11,8 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from objecttwin.base.errors import InputError
 from objecttwin.controls import any6d_worker
-from objecttwin.errors import InputError
 
 INSTRUCTIONS = "https://github.com/taeyeopl/Any6D#installation"
 # Its first start on a machine compiles GPU code.

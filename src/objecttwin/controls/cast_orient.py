@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ValidationInfo, model_validator
 
+from objecttwin.base.errors import InputError
 from objecttwin.controls.interface import Case, Context, Control, ControlSettings, Json, Outcome
-from objecttwin.errors import InputError
 
 
 def _name_or_folder(typed: Any, info: ValidationInfo) -> Any:
@@ -40,7 +40,7 @@ class CastOrientSettings(ControlSettings):
 
 
 def _check(settings: CastOrientSettings) -> None:
-    from objecttwin import encoders
+    from objecttwin.measures import encoders
 
     encoders.require_installed()
     if isinstance(settings.encoder, Path):
@@ -48,7 +48,7 @@ def _check(settings: CastOrientSettings) -> None:
 
 
 def _fetch(settings: CastOrientSettings) -> Json:
-    from objecttwin import encoders
+    from objecttwin.measures import encoders
 
     checkpoint = encoders.fetch(settings.encoder, settings.revision)
     return {"folder": str(checkpoint.folder), "revision": checkpoint.revision}
@@ -63,7 +63,7 @@ def _run(
     cases: Sequence[Case], settings: CastOrientSettings, context: Context
 ) -> Iterator[Outcome]:
     from objecttwin.controls.cast_orient_search import PATCHES_ACROSS, orient
-    from objecttwin.encoders import PatchEncoder
+    from objecttwin.measures.encoders import PatchEncoder
 
     folder = Path(context.fetched["folder"])
     if not folder.is_dir():

@@ -7,10 +7,7 @@ from itertools import product
 import numpy as np
 from PIL import Image
 
-from objecttwin.assets.files.appearance import Appearance
 from objecttwin.controls.interface import Case, Failure, Outcome, Pose
-from objecttwin.encoders import PatchEncoder
-from objecttwin.frozen.source_images import SourceImages
 from objecttwin.geometry.arrays import Floats, Floats32, Pixels
 from objecttwin.geometry.camera import Camera, unproject
 from objecttwin.geometry.transforms import (
@@ -22,6 +19,9 @@ from objecttwin.geometry.transforms import (
     upright_from,
     yaw,
 )
+from objecttwin.measures.encoders import PatchEncoder
+from objecttwin.meshes.appearance import Appearance
+from objecttwin.protocol.source_images import SourceImages
 from objecttwin.render.shading import ShadedRenderer, on_background
 
 # Of equal matches the first wins, and at a pole several are equal: so no roll comes first.

@@ -8,8 +8,8 @@ from pydantic import Field
 from objecttwin.controls.evolution import maximize
 from objecttwin.controls.interface import Case, Context, Control, ControlSettings, Pose, one_by_one
 from objecttwin.controls.poses import Freedom, Poses, basis_of, joined
+from objecttwin.formats.fields import Share
 from objecttwin.geometry.arrays import Floats
-from objecttwin.study.fields import Share
 
 if TYPE_CHECKING:
     from objecttwin.controls.searching import Merit, Search

@@ -13,15 +13,15 @@ from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar
 
 from pydantic import BeforeValidator
 
-from objecttwin.study.fields import Section
+from objecttwin.formats.fields import Section
 
 if TYPE_CHECKING:
-    from objecttwin.assets.files.appearance import Appearance
-    from objecttwin.frozen.instance import FrozenView
-    from objecttwin.frozen.source_images import SourceImages
     from objecttwin.geometry.arrays import Floats
     from objecttwin.geometry.mesh import Mesh
+    from objecttwin.meshes.appearance import Appearance
     from objecttwin.protocol.anchor import Anchor
+    from objecttwin.protocol.instance import FrozenView
+    from objecttwin.protocol.source_images import SourceImages
 
 Json = Mapping[str, Any]
 

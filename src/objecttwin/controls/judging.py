@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from objecttwin.frozen.instance import FrozenView
 from objecttwin.geometry.arrays import Floats
+from objecttwin.protocol.instance import FrozenView
 from objecttwin.render.interface import Renderer, Target
 
 

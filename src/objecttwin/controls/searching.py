@@ -12,10 +12,10 @@ from objecttwin.controls.judging import Fit, Judge
 from objecttwin.controls.poses import Freedom, Poses, basis_of
 from objecttwin.controls.registration import Surface
 from objecttwin.controls.simplifying import simplified
-from objecttwin.frozen.instance import FrozenView
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.sampling import sample_surface
 from objecttwin.geometry.transforms import affine, compose, invert, transform_points
+from objecttwin.protocol.instance import FrozenView
 from objecttwin.protocol.placement import rounded
 from objecttwin.render import open_renderer
 from objecttwin.render.interface import Renderer

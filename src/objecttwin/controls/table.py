@@ -7,7 +7,7 @@ imports this table, so that a new line outdates no result.
 from collections.abc import Mapping
 from typing import Any
 
-from objecttwin.workflow.needs import Needs
+from objecttwin.jobs.needs import Needs
 
 
 def _renders_on_gpu(task: Mapping[str, Any]) -> bool:

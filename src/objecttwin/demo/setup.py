@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-from objecttwin.errors import InputError
-from objecttwin.files import read_json_or_none, write_json
-from objecttwin.progress import progress_bar
-from objecttwin.workflow.packaged import DEMO_STUDY
+from objecttwin.base.errors import InputError
+from objecttwin.base.files import read_json_or_none, write_json
+from objecttwin.base.packaged import DEMO_STUDY
+from objecttwin.base.progress import progress_bar
 
 _MARKER, _MARKER_VERSION = ".objecttwin-demo.json", 1
 

@@ -10,6 +10,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from PIL import Image
 
+from objecttwin.base.files import write_image
 from objecttwin.demo import noise
 from objecttwin.demo.furniture import Size
 from objecttwin.demo.imaging import Shot, photograph
@@ -17,7 +18,6 @@ from objecttwin.demo.rooms import Piece, Room, furnish
 from objecttwin.demo.scanning import scan
 from objecttwin.demo.shapes import Shape
 from objecttwin.demo.walk import INTRINSICS, walk
-from objecttwin.files import write_image
 from objecttwin.geometry.arrays import Floats, Floats32, Pixels
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import affine, compose, invert, upright_from

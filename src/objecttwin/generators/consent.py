@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from objecttwin.errors import InputError
+from objecttwin.base.errors import InputError
 
 KINDS = ("changed", "unknown", "failed")
 _VARIABLE = "OBJECTTWIN_REBUY"

@@ -2,7 +2,7 @@
 
 import os
 
-from objecttwin.errors import InputError
+from objecttwin.base.errors import InputError
 
 TRIPO_KEY, OPENAI_KEY = "TRIPO_API_KEY", "OPENAI_API_KEY"
 TENCENT_KEYS = "TENCENTCLOUD_SECRET_ID", "TENCENTCLOUD_SECRET_KEY"

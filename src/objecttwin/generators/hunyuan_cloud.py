@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
-from objecttwin.errors import InputError
+from objecttwin.base.errors import InputError
 from objecttwin.generators import faults
 from objecttwin.generators.faults import Busy, GenerationFailed, Lost, Refused, Unclear
 from objecttwin.generators.images import size_px

@@ -6,8 +6,8 @@ import io
 import numpy as np
 from PIL import Image
 
+from objecttwin.base.limits import MAX_PIXELS
 from objecttwin.generators.faults import GenerationFailed
-from objecttwin.limits import MAX_PIXELS
 
 _OPAQUE = 128
 # How far, in grey levels, a pixel of a plain background may be from its colour.

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from objecttwin.errors import InputError
-from objecttwin.frozen.index import SceneIndex
+from objecttwin.base.errors import InputError
+from objecttwin.formats.frozen.index import SceneIndex
 
 
 class Input(NamedTuple):

@@ -15,9 +15,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
-from objecttwin.errors import InputError
-from objecttwin.files import read_json_or_none, replacing
-from objecttwin.store.digests import digest_if_readable, json_digest
+from objecttwin.base.digests import digest_if_readable, json_digest
+from objecttwin.base.errors import InputError
+from objecttwin.base.files import read_json_or_none, replacing
 
 FORMAT_VERSION = 1
 PAID = "paid"

@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from objecttwin.errors import InputError
+from objecttwin.base.digests import json_digest
+from objecttwin.base.errors import InputError
+from objecttwin.base.names import some_of
 from objecttwin.generators.buying import Buyer, enter_received
 from objecttwin.generators.consent import Consent, how_to_give
 from objecttwin.generators.hunyuan import Hunyuan
@@ -16,12 +18,10 @@ from objecttwin.generators.image_edit import ImageEdit
 from objecttwin.generators.images import enlarged
 from objecttwin.generators.inputs import Input
 from objecttwin.generators.ledger import PAID, Ledger, Purchase
+from objecttwin.generators.services import SERVICES
 from objecttwin.generators.tripo import Tripo
 from objecttwin.generators.wants import Want, for_label
 from objecttwin.generators.web import Client
-from objecttwin.names import some_of
-from objecttwin.store.digests import json_digest
-from objecttwin.study.services import SERVICES
 
 _CLIENTS: dict[str, type[Client]] = {
     "tripo": Tripo,

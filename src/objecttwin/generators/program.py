@@ -15,9 +15,9 @@ from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from objecttwin.errors import InputError
+from objecttwin.base.errors import InputError
 from objecttwin.generators.faults import without_keys
-from objecttwin.study.services import COMMAND_PLACEHOLDER
+from objecttwin.generators.services import COMMAND_PLACEHOLDER
 
 MANIFEST_VERSION = 1
 _log = logging.getLogger(__name__)

@@ -10,9 +10,9 @@ from typing import Any, ClassVar, NamedTuple
 
 import httpx
 
+from objecttwin.base.limits import MAX_DOWNLOAD_BYTES
 from objecttwin.generators.faults import Busy, Lost, Refused, ServiceFault, Unclear, Unreachable
-from objecttwin.limits import MAX_DOWNLOAD_BYTES
-from objecttwin.study.services import is_loopback
+from objecttwin.generators.services import is_loopback
 
 _CONNECT_S, _ANSWER_S = 30, 120
 

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from objecttwin.base.errors import InputError
 from objecttwin.captures.capture import Frame, Instance, evenly_spaced
-from objecttwin.errors import InputError
+from objecttwin.formats.settings import Protocol
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import NEAR_PLANE_M, project
 from objecttwin.geometry.depth import DepthImage
 from objecttwin.geometry.sampling import sample_surface
-from objecttwin.study.settings import Protocol
 
 FRAMES = 16
 _SAMPLES = 512

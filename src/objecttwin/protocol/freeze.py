@@ -8,17 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from objecttwin.captures.capture import Frame, Instance
-from objecttwin.frozen.instance import FrozenInstance, FrozenView
+from objecttwin.formats.settings import Protocol
 from objecttwin.geometry import moments
 from objecttwin.geometry.arrays import Floats, Mask, Pixels
 from objecttwin.geometry.camera import Camera, resize_intrinsics
 from objecttwin.geometry.sampling import sample_surface
 from objecttwin.protocol import crops, views
 from objecttwin.protocol.anchor import freeze_anchor
+from objecttwin.protocol.instance import FrozenInstance, FrozenView
 from objecttwin.protocol.merit import estimate_merit
 from objecttwin.protocol.support import support_mask
 from objecttwin.render.cpu import CpuRenderer
-from objecttwin.study.settings import Protocol
 
 # Decoded depth is kept up to this size, since most frames are needed twice.
 _DEPTH_CACHE_BYTES = 500_000_000

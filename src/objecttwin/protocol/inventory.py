@@ -3,12 +3,12 @@
 from dataclasses import replace
 from pathlib import Path
 
+from objecttwin.base.errors import InputError
+from objecttwin.base.names import Names, fold
 from objecttwin.captures.capture import Instance
-from objecttwin.errors import InputError
+from objecttwin.captures.scenes import Choice
+from objecttwin.formats.settings import Protocol
 from objecttwin.geometry.moments import face_areas
-from objecttwin.names import Names, fold
-from objecttwin.study.scenes import Choice
-from objecttwin.study.settings import Protocol
 
 NO_VIEW = "no eligible view"
 NOT_KEPT = "not kept by the instances sheet"

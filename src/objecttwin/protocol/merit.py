@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from objecttwin.formats.settings import Protocol
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import NEAR_PLANE_M, Camera
 from objecttwin.geometry.compiled.compiling import kernel
 from objecttwin.geometry.depth import DepthImage
 from objecttwin.geometry.sampling import SurfaceSample
-from objecttwin.study.settings import Protocol
 
 # A support estimated at under this share of the eligible size is not worth an exact render.
 _ESTIMATE_SLACK = 0.2

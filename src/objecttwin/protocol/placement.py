@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from objecttwin.errors import InputError
+from objecttwin.base.errors import InputError
+from objecttwin.formats.settings import Protocol
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import (
@@ -19,7 +20,6 @@ from objecttwin.geometry.transforms import (
 from objecttwin.protocol.anchor import Anchor
 from objecttwin.protocol.shape import describe
 from objecttwin.protocol.yaw import choose_yaw
-from objecttwin.study.settings import Protocol
 
 # Beyond this, the 12 digits that `rounded` keeps move an asset by a thousandth of its extent.
 _FARTHEST_EXTENTS = 100_000_000

@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from objecttwin.errors import InputError
-from objecttwin.frozen.instance import FrozenInstance
+from objecttwin.base.errors import InputError
+from objecttwin.formats.fields import parse_axis
+from objecttwin.formats.settings import Occlusion
+from objecttwin.formats.tables.terms import ANCHORS
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.moments import face_areas
-from objecttwin.protocol.measures import Score, ViewScore, status_of
+from objecttwin.measures.score import Score, ViewScore, status_of
+from objecttwin.protocol.instance import FrozenInstance
 from objecttwin.protocol.placement import place, rounded
 from objecttwin.render import open_renderer
 from objecttwin.render.interface import Target
-from objecttwin.study.fields import parse_axis
-from objecttwin.study.settings import Occlusion
-from objecttwin.tables.terms import ANCHORS
 
 # As for a file: outside this range, fourth moments overflow or vanish in double precision.
 _SINGLE = np.finfo(np.float32)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from objecttwin.formats.settings import Protocol
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.transforms import unit
-from objecttwin.study.settings import Protocol
 
 
 class Candidate(NamedTuple):

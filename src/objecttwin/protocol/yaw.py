@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from objecttwin.formats.settings import Protocol
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.transforms import yaw
 from objecttwin.protocol.shape import Shape
-from objecttwin.study.settings import Protocol
 
 # The upright frame's front is -y.
 _FRONT_RAD = -np.pi / 2

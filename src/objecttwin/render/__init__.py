@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from objecttwin.errors import InputError
+from objecttwin.base.errors import InputError
 from objecttwin.geometry.arrays import Floats32
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.render.arguments import checked_cameras, checked_mesh, not_finite

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from objecttwin.base.limits import MAX_PIXELS
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.mesh import Mesh
-from objecttwin.limits import MAX_PIXELS
 
 
 def checked_mesh(vertices: ArrayLike, faces: ArrayLike) -> Mesh:

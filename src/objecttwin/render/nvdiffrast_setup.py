@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from importlib.metadata import PackageNotFoundError, version
 from typing import TYPE_CHECKING, Any
 
-from objecttwin.errors import InputError
+from objecttwin.base.errors import InputError
 
 if TYPE_CHECKING:
     import torch

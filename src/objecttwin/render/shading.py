@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from objecttwin.assets.files.appearance import NO_MATERIAL, Appearance, linear_from_srgb
 from objecttwin.geometry.arrays import Floats, Floats32, Indices, Integers, Pixels
 from objecttwin.geometry.camera import Camera, resize_intrinsics
 from objecttwin.geometry.transforms import compose, transform_points
+from objecttwin.meshes.appearance import NO_MATERIAL, Appearance, linear_from_srgb
 from objecttwin.render.arguments import check_indices
 from objecttwin.render.cpu import _projections
 from objecttwin.render.kernels.faces import find_faces

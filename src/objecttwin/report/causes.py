@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from objecttwin.formats.tables.terms import ANCHOR, BOUNDS, PLACEMENTS
 from objecttwin.report.blocks import (
     Forest,
     Group,
@@ -15,7 +16,6 @@ from objecttwin.report.blocks import (
     number,
 )
 from objecttwin.report.results import Results, endpoint_order
-from objecttwin.tables.terms import ANCHOR, BOUNDS, PLACEMENTS
 
 _TERMS = {
     "placement": "blue",

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from objecttwin.names import counted, some_of
+from objecttwin.base.names import counted, some_of
+from objecttwin.formats.tables.terms import ANCHOR
 from objecttwin.report.results import Results, Row
-from objecttwin.tables.terms import ANCHOR
 
 _FEW_SCENES = 10
 # Under what any rightly calibrated scene in docs/check.md reached.

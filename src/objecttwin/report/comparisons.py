@@ -1,6 +1,7 @@
 """The sections that set instances side by side: generator against generator, coverage and depth."""
 
-from objecttwin.names import counted
+from objecttwin.base.names import counted
+from objecttwin.formats.tables.terms import ANCHOR, DEPTH
 from objecttwin.report.blocks import (
     Panel,
     Scatter,
@@ -12,7 +13,6 @@ from objecttwin.report.blocks import (
     number,
 )
 from objecttwin.report.results import MEASURE_NAMES, Results, Row, instance_of
-from objecttwin.tables.terms import ANCHOR, DEPTH
 
 _MOST_PAIRS = 24
 

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from statistics import fmean
 
-from objecttwin.names import counted
+from objecttwin.base.names import counted
+from objecttwin.formats.tables.terms import ANCHOR, PLACEMENTS
 from objecttwin.report.blocks import (
     Forest,
     Group,
@@ -17,7 +18,6 @@ from objecttwin.report.blocks import (
     number,
 )
 from objecttwin.report.results import MEASURE_NAMES, Results, Row
-from objecttwin.tables.terms import ANCHOR, PLACEMENTS
 
 _PRIMARY = {"endpoint": ANCHOR, "measure": "mask_iou"}
 _AXIS = "MaskIoU gap"

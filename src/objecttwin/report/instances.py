@@ -10,12 +10,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from objecttwin.layout import job_name
+from objecttwin.formats.layout import job_name
+from objecttwin.formats.tables.files import read_table
+from objecttwin.formats.tables.terms import ANCHOR, BOUNDS, DEPTH, MEASURES, SCAN
 from objecttwin.report.blocks import digits_of, number
 from objecttwin.report.colours import DEPTH_RANGE_TOLERANCES
 from objecttwin.report.results import Results, Row, endpoint_order, instance_of
-from objecttwin.tables.files import read_table
-from objecttwin.tables.terms import ANCHOR, BOUNDS, DEPTH, MEASURES, SCAN
 
 ROWS_PER_SHARD = 250
 _KEY = ("domain", "scene", "instance", "generator")

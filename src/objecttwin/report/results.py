@@ -7,8 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from objecttwin.tables.files import read_table
-from objecttwin.tables.terms import ANCHOR, BOUNDS, PLACEMENTS, SCAN
+from objecttwin.formats.tables.files import read_table
+from objecttwin.formats.tables.terms import ANCHOR, BOUNDS, PLACEMENTS, SCAN
 
 Row = dict[str, Any]
 Cell = tuple[str, str]  # domain, generator

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from objecttwin.formats.tables.terms import ANCHOR
 from objecttwin.report.blocks import (
     Forest,
     Group,
@@ -15,8 +16,7 @@ from objecttwin.report.blocks import (
     number,
 )
 from objecttwin.report.results import Results, Row
-from objecttwin.sensitivity.telling import claim_lines, limit_lines, read_tables
-from objecttwin.tables.terms import ANCHOR
+from objecttwin.stats.sensitivity_printout import claim_lines, limit_lines, read_tables
 
 _WORST_FIRST = ("changes", "unknown", "weakens", "holds", "not_run")
 _MOST_TOLD = 24

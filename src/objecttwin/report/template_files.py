@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from objecttwin.store.digests import folder_digests
+from objecttwin.base.digests import folder_digests
 
 TEMPLATES = Path(__file__).with_name("templates")
 

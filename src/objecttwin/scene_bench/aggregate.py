@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from objecttwin.formats.settings import Statistics
+from objecttwin.formats.tables.files import write_table
+from objecttwin.formats.tables.names import BENCH_TABLES
+from objecttwin.formats.tables.schemas import FORMAT_VERSION, FORMAT_VERSION_KEY, TableSpec
 from objecttwin.scene_bench.metrics import DEFINITIONS
 from objecttwin.stats.intervals import Row, Sample, with_intervals
-from objecttwin.study.settings import Statistics
-from objecttwin.tables.files import write_table
-from objecttwin.tables.names import BENCH_TABLES
-from objecttwin.tables.schemas import FORMAT_VERSION, FORMAT_VERSION_KEY, TableSpec
 
 _ENDS = ("ci_low", "ci_high", "t_low", "t_high")
 

@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from objecttwin.assets.files import refuse_placeholder
-from objecttwin.assets.files.appearance import Appearance, join_surfaces
-from objecttwin.assets.files.faults import NO_TRIANGLES, BadMeshFile, blaming, check_counts
-from objecttwin.errors import InputError
+from objecttwin.base.errors import InputError
 from objecttwin.geometry.mesh import Mesh, join
 from objecttwin.geometry.transforms import affine, compose
+from objecttwin.meshes import refuse_placeholder
+from objecttwin.meshes.appearance import Appearance, join_surfaces
+from objecttwin.meshes.faults import NO_TRIANGLES, BadMeshFile, blaming, check_counts
 from objecttwin.scene_bench import blender_worker
 from objecttwin.scene_bench.scene import ORTHOGRAPHIC, Scene, View, checked, group_nodes
 from objecttwin.scene_bench.settings import Settings

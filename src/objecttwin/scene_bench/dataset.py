@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from objecttwin.assets.files import companion_files
-from objecttwin.errors import InputError
-from objecttwin.names import Names, fold
+from objecttwin.base.digests import digest_if_readable
+from objecttwin.base.errors import InputError
+from objecttwin.base.names import Names, fold
+from objecttwin.base.text import read_text
+from objecttwin.meshes import companion_files
 from objecttwin.scene_bench.settings import parse_json_object
-from objecttwin.store.digests import digest_if_readable
-from objecttwin.text import read_text
 
 TRUTH, METADATA = "gt", "metadata.json"
 # Where a folder has several, the first is read: it needs no Blender.

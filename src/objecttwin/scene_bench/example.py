@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from objecttwin.assets.files.appearance import Appearance, Material, linear_from_srgb
-from objecttwin.assets.files.gltf.writing import Node, write_glb
+from objecttwin.base.digests import file_digest
+from objecttwin.base.errors import InputError
+from objecttwin.base.files import write_json
 from objecttwin.demo import furniture
 from objecttwin.demo.shapes import Shape
-from objecttwin.errors import InputError
-from objecttwin.files import write_json
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.transforms import affine, compose, transform_points, yaw
+from objecttwin.meshes.appearance import Appearance, Material, linear_from_srgb
+from objecttwin.meshes.gltf.writing import Node, write_glb
 from objecttwin.scene_bench.blender import GLTF_FROM_BLENDER
 from objecttwin.scene_bench.dataset import METADATA, TRUTH
-from objecttwin.store.digests import file_digest
 
 _MARKER, _MANIFEST = ".objecttwin-example", "track.jsonl"
 _KINDS = (

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from objecttwin.errors import InputError
-from objecttwin.names import Names
+from objecttwin.base.errors import InputError
+from objecttwin.base.names import Names
 
 _MATCHED = (
     "The IoUs of Hungarian-matched objects' {} boxes, summed and divided by the larger object "

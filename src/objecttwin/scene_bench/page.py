@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import numpy as np
 
-from objecttwin.layout import Layout
+from objecttwin.formats.layout import Layout
 from objecttwin.report.blocks import Forest, Group, Line, estimate_marks, interval, number
 from objecttwin.report.page import environment
 from objecttwin.scene_bench.metrics import IMAGE_METRICS

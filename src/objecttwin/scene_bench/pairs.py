@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from objecttwin.errors import InputError
+from objecttwin.base.digests import digest_if_readable, stamp
+from objecttwin.base.errors import InputError
+from objecttwin.jobs.records import source
 from objecttwin.scene_bench import dataset
 from objecttwin.scene_bench.blender import Blender
 from objecttwin.scene_bench.scene import Scene, read_gltf
 from objecttwin.scene_bench.settings import Settings
-from objecttwin.store.digests import digest_if_readable, stamp
-from objecttwin.store.records import source
 
 Result = dict[str, Any]
 

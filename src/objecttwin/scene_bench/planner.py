@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from objecttwin.files import read_json, read_json_or_none
-from objecttwin.layout import BENCH, Layout, job_name
-from objecttwin.plan.jobs import PlannedJob, code_digest, settle
+from objecttwin.base.digests import json_digest, stamp
+from objecttwin.base.files import read_json, read_json_or_none
+from objecttwin.formats.layout import BENCH, Layout, job_name
+from objecttwin.jobs.plans import PlannedJob, code_digest, settle
+from objecttwin.jobs.records import PROVENANCE_VERSION
 from objecttwin.report.template_files import template_digests
 from objecttwin.scene_bench.dataset import TRUTH, sample_folder
-from objecttwin.store.digests import json_digest, stamp
-from objecttwin.store.records import PROVENANCE_VERSION
 
 REQUEST_VERSION = 1
 # A job takes a second or two to start; a pair, a tenth of one unless Blender has to run.

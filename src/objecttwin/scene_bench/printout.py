@@ -8,8 +8,8 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from objecttwin.files import read_json
-from objecttwin.layout import BENCH_SUMMARY_FILE, Layout
+from objecttwin.base.files import read_json
+from objecttwin.formats.layout import BENCH_SUMMARY_FILE, Layout
 from objecttwin.report.blocks import interval, number
 from objecttwin.stats.printout import as_text, printable
 

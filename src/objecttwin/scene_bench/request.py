@@ -7,17 +7,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from objecttwin.errors import InputError
-from objecttwin.files import write_json
-from objecttwin.layout import BENCH, Layout
-from objecttwin.outdated import set_aside
+from objecttwin.base.digests import json_digest
+from objecttwin.base.errors import InputError
+from objecttwin.base.files import write_json
+from objecttwin.base.folder_lock import hold_lock
+from objecttwin.formats.layout import BENCH, Layout
+from objecttwin.formats.outdated import set_aside
 from objecttwin.scene_bench import dataset
 from objecttwin.scene_bench.blender import find_blender
 from objecttwin.scene_bench.metrics import IMAGE_METRICS, metrics_named
 from objecttwin.scene_bench.planner import REQUEST_VERSION
 from objecttwin.scene_bench.settings import load_settings, read_json_object
-from objecttwin.store.digests import json_digest
-from objecttwin.workflow.lock import hold_lock
 
 
 @dataclass(frozen=True)
@@ -141,7 +141,7 @@ class Request:
         return engine
 
     def _clip_folder(self) -> Path:
-        from objecttwin import encoders
+        from objecttwin.measures import encoders
 
         name, protocol = self._settings.clip_model, self._flags.protocol
         folder = (protocol.parent if protocol else Path()) / Path(name).expanduser()

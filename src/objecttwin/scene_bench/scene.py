@@ -10,15 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from objecttwin.assets.files import check_surface, refuse_placeholder
-from objecttwin.assets.files.appearance import Appearance, join_surfaces
-from objecttwin.assets.files.faults import BadMeshFile, blaming
-from objecttwin.assets.files.gltf.document import refusing_malformed
-from objecttwin.assets.files.gltf.paint import materials
-from objecttwin.assets.files.gltf.stage import Stage
+from objecttwin.base.limits import MAX_SCENE_OBJECTS
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh, join
-from objecttwin.limits import MAX_SCENE_OBJECTS
+from objecttwin.meshes import check_surface, refuse_placeholder
+from objecttwin.meshes.appearance import Appearance, join_surfaces
+from objecttwin.meshes.faults import BadMeshFile, blaming
+from objecttwin.meshes.gltf.document import refusing_malformed
+from objecttwin.meshes.gltf.paint import materials
+from objecttwin.meshes.gltf.stage import Stage
 from objecttwin.scene_bench.settings import Settings
 
 ORTHOGRAPHIC = "has a camera that is not a perspective one. Change it, or use --metrics geometry."

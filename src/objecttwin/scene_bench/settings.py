@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError
 
-from objecttwin.errors import InputError
-from objecttwin.names import Names
-from objecttwin.study.fields import AnyCase, Section
-from objecttwin.study.settings import Statistics
-from objecttwin.text import read_text
+from objecttwin.base.errors import InputError
+from objecttwin.base.names import Names
+from objecttwin.base.text import read_text
+from objecttwin.formats.fields import AnyCase, Section
+from objecttwin.formats.settings import Statistics
 
 Byte = Annotated[int, Field(ge=0, le=255)]
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from objecttwin.errors import InputError
+from objecttwin.base.errors import InputError
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.transforms import affine, compose, unit
 from objecttwin.scene_bench.blender import GLTF_FROM_BLENDER

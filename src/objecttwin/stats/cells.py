@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from objecttwin.errors import InputError
+from objecttwin.base.errors import InputError
+from objecttwin.formats.tables.schemas import TABLES
+from objecttwin.formats.tables.terms import ANCHOR, DEPTH, OPTIONAL_COLUMNS, REQUIRED_COLUMNS, SCAN
 from objecttwin.geometry.arrays import Mask
 from objecttwin.stats.intervals import Row, Sample, Values
-from objecttwin.tables.schemas import TABLES
-from objecttwin.tables.terms import ANCHOR, DEPTH, OPTIONAL_COLUMNS, REQUIRED_COLUMNS, SCAN
 
 SCHEMA = pa.schema(
     TABLES["instances"].schema.field(name).with_nullable(True)

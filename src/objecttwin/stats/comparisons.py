@@ -5,10 +5,10 @@ from itertools import combinations, groupby, product
 
 import numpy as np
 
+from objecttwin.formats.settings import Statistics
+from objecttwin.formats.tables.terms import ANCHOR, DEPTH, MEASURES
 from objecttwin.stats.cells import Cell, Population
 from objecttwin.stats.intervals import Row, Sample, with_intervals
-from objecttwin.study.settings import Statistics
-from objecttwin.tables.terms import ANCHOR, DEPTH, MEASURES
 
 _ABSENT = Sample(np.empty(0), (), (), "Absent: this endpoint was not scored in this cell.")
 

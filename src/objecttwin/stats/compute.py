@@ -8,12 +8,12 @@ from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
 
+from objecttwin.formats.settings import Statistics
+from objecttwin.formats.tables.names import CELL_STATISTICS
 from objecttwin.stats.cells import Cell, split_cells
 from objecttwin.stats.comparisons import study_tables
 from objecttwin.stats.gaps import cell_tables
 from objecttwin.stats.intervals import Row
-from objecttwin.study.settings import Statistics
-from objecttwin.tables.names import CELL_STATISTICS
 
 
 def cell_statistics(

@@ -6,8 +6,8 @@ from typing import Any
 
 from rich.table import Table
 
+from objecttwin.formats.tables.terms import BOUNDS, PLACEMENTS
 from objecttwin.stats.printout import add_row, as_text, interval, new_table, number, printable
-from objecttwin.tables.terms import BOUNDS, PLACEMENTS
 
 _Row = Mapping[str, Any]
 _WIDTHS = (None, 7, 15, 7, 18)

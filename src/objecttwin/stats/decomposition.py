@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from objecttwin.formats.tables.terms import ANCHOR, BOUNDS, MEASURES
 from objecttwin.stats.cells import Cell
 from objecttwin.stats.intervals import Row, Sample
-from objecttwin.tables.terms import ANCHOR, BOUNDS, MEASURES
 
 
 def decomposition(cell: Cell) -> Iterator[tuple[Row, Sample]]:

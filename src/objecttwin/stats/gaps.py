@@ -5,11 +5,11 @@ from itertools import product
 
 import numpy as np
 
+from objecttwin.formats.settings import Statistics
+from objecttwin.formats.tables.terms import MEASURES, STATUSES
 from objecttwin.stats.cells import Cell, Population
 from objecttwin.stats.decomposition import decomposition
 from objecttwin.stats.intervals import Row, Sample, with_intervals
-from objecttwin.study.settings import Statistics
-from objecttwin.tables.terms import MEASURES, STATUSES
 
 
 def cell_tables(cell: Cell, settings: Statistics) -> dict[str, list[Row]]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from objecttwin.study.settings import Statistics
+from objecttwin.formats.settings import Statistics
 
 Row = dict[str, Any]
 Values = NDArray[np.float64]

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from objecttwin.tables.terms import ANCHOR, DEPTH, PLACEMENTS
+from objecttwin.formats.tables.terms import ANCHOR, DEPTH, PLACEMENTS
 
 _Row = Mapping[str, Any]
 # (endpoint, measure, population) -> its row

@@ -10,11 +10,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from objecttwin.errors import InputError
-from objecttwin.sheets import stream_sheet
-from objecttwin.stats.cells import SCHEMA
-from objecttwin.tables.files import read_parquet
-from objecttwin.tables.terms import (
+from objecttwin.base.errors import InputError
+from objecttwin.base.sheets import stream_sheet
+from objecttwin.formats.tables.files import read_parquet
+from objecttwin.formats.tables.terms import (
     ANCHOR,
     DEPTH,
     KEY,
@@ -25,6 +24,7 @@ from objecttwin.tables.terms import (
     SCAN,
     STATUSES,
 )
+from objecttwin.stats.cells import SCHEMA
 
 _BATCH_ROWS = 10_000
 # Above any real error, and it stops depths in millimetres from passing as metres.

@@ -4,10 +4,10 @@ import json
 from functools import partial
 from pathlib import Path
 
-from objecttwin.files import write_json
+from objecttwin.base.files import write_json
+from objecttwin.jobs.job import Job
 from objecttwin.scene_bench.dataset import TRUTH
 from objecttwin.scene_bench.pairs import Batch, Result
-from objecttwin.steps.job import Job
 
 
 def run(job: Job) -> list[Path]:

@@ -12,17 +12,17 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from objecttwin.encoders import ImageEncoder, model_files
-from objecttwin.errors import InputError
-from objecttwin.files import write_image, write_json
-from objecttwin.layout import job_name
+from objecttwin.base.digests import file_digest
+from objecttwin.base.errors import InputError
+from objecttwin.base.files import write_image, write_json
+from objecttwin.formats.layout import job_name
+from objecttwin.jobs.job import Job
+from objecttwin.jobs.records import source
+from objecttwin.jobs.store import Entry
+from objecttwin.measures.encoders import ImageEncoder, model_files
 from objecttwin.scene_bench.dataset import METADATA, TRUTH
 from objecttwin.scene_bench.images import Studio, n_clip, photometric_loss
 from objecttwin.scene_bench.pairs import Batch, Result
-from objecttwin.steps.job import Job
-from objecttwin.store.digests import file_digest
-from objecttwin.store.entries import Entry
-from objecttwin.store.records import source
 
 
 def run(job: Job) -> list[Path]:

@@ -6,15 +6,15 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from objecttwin.errors import InputError
-from objecttwin.files import replacing, write_json
-from objecttwin.layout import BENCH_SUMMARY_FILE
-from objecttwin.outdated import set_aside
-from objecttwin.plan.jobs import read_planned
+from objecttwin.base.errors import InputError
+from objecttwin.base.files import replacing, write_json
+from objecttwin.formats.layout import BENCH_SUMMARY_FILE
+from objecttwin.formats.outdated import set_aside
+from objecttwin.jobs.job import Job
+from objecttwin.jobs.plans import read_planned
 from objecttwin.scene_bench.aggregate import summarize, write_tables
 from objecttwin.scene_bench.page import page
 from objecttwin.scene_bench.printout import SUMMARY_VERSION, missing_lines
-from objecttwin.steps.job import Job
 
 _OWN_FILES = ("run_config.json", "pipeline.log", "reports/final_report.json", "renders/*.png")
 

@@ -10,19 +10,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from objecttwin.assets.origins import flag_warnings
-from objecttwin.errors import InputError
-from objecttwin.files import clear_partials
-from objecttwin.layout import SUMMARY_FILE, job_name
-from objecttwin.names import some_of
+from objecttwin.base.digests import file_digest, json_digest
+from objecttwin.base.errors import InputError
+from objecttwin.base.files import clear_partials
+from objecttwin.base.names import some_of
+from objecttwin.formats.layout import SUMMARY_FILE, job_name
+from objecttwin.formats.settings import Statistics
+from objecttwin.formats.summary import write_summary
+from objecttwin.formats.tables.files import as_table, read_table, write_table
+from objecttwin.formats.tables.names import SCORE_TABLES
+from objecttwin.formats.tables.terms import SCAN
+from objecttwin.jobs.job import Job
 from objecttwin.stats.compute import cell_statistics, study_statistics
 from objecttwin.stats.controls_printout import headline_rows
-from objecttwin.steps.job import Job
-from objecttwin.store.digests import file_digest, json_digest
-from objecttwin.study.settings import Statistics
-from objecttwin.summary import write_summary
-from objecttwin.tables.files import as_table, read_table, write_table
-from objecttwin.tables.names import SCORE_TABLES
-from objecttwin.tables.terms import SCAN
 
 _GATHERED = (*SCORE_TABLES, "control_evidence")
 

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from objecttwin.base.names import file_name
 from objecttwin.generators.images import enlarged
 from objecttwin.generators.wants import for_label
-from objecttwin.names import file_name
-from objecttwin.steps.job import Job
+from objecttwin.jobs.job import Job
 from objecttwin.steps.making import inputs_of, make, publish
 
 

@@ -10,20 +10,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from objecttwin.base.digests import digest_if_readable, json_digest
+from objecttwin.base.errors import InputError
+from objecttwin.base.files import write_json
 from objecttwin.controls.interface import Case, Context, Failure, Outcome, control_named
-from objecttwin.errors import InputError
-from objecttwin.files import write_json
-from objecttwin.frozen.index import SceneIndex
+from objecttwin.formats.frozen.index import SceneIndex
+from objecttwin.formats.layout import job_name
+from objecttwin.formats.tables.terms import ANCHORS, KEY
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.transforms import compose
-from objecttwin.layout import job_name
-from objecttwin.protocol.measures import measures_by_role
-from objecttwin.steps.job import Job
-from objecttwin.store.digests import digest_if_readable, json_digest
-from objecttwin.tables.terms import ANCHORS, KEY
+from objecttwin.jobs.job import Job
+from objecttwin.measures.score import measures_by_role
 
 if TYPE_CHECKING:
-    from objecttwin.frozen.reading import FrozenScene
+    from objecttwin.protocol.reading import FrozenScene
 
 _OUTCOME_FILE = "outcome.json"
 # A batch is closed once its meshes and images hold this much.
@@ -86,7 +86,7 @@ class _Scene:
     @cached_property
     def frozen(self) -> "FrozenScene":
         # Not at the top: a job that finds every pose in the store needs no compiled kernel.
-        from objecttwin.frozen.reading import FrozenScene
+        from objecttwin.protocol.reading import FrozenScene
 
         return FrozenScene(self.index)
 
@@ -146,7 +146,7 @@ class _Scene:
     def _case(self, name: str) -> tuple[Case, Floats]:
         from objecttwin.assets.scored import scored_surface
         from objecttwin.controls.cases import make_case
-        from objecttwin.frozen.source_images import source_images
+        from objecttwin.protocol.source_images import source_images
 
         instance, lineage = self.frozen[name].instance, self.scored["lineage"][name]
         files = {key: Path(file) for key, file in lineage["files"].items()}

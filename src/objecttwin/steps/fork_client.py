@@ -38,7 +38,7 @@ def run_forked(results: str, name: str, token: str, threads: str) -> int | None:
 def _tell_death(results: str, name: str) -> None:
     from pathlib import Path
 
-    from objecttwin.layout import Layout
+    from objecttwin.formats.layout import Layout
     from objecttwin.steps.running import record_failure
 
     layout = Layout(Path(results))

@@ -22,18 +22,18 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
+from objecttwin.jobs.code import code_of
 from objecttwin.steps.fork_client import ADDRESS_VARIABLE, KERNEL_STEPS, STARTED
 from objecttwin.steps.running import run_job, tune_process
-from objecttwin.store.code import code_of
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # No library here may start a thread, as pyarrow does: a fork would not have it.
 _PRELOADED = (
     "PIL.Image",
     "objecttwin.assets.baselines",
-    "objecttwin.assets.files.gltf.scene",
-    "objecttwin.frozen.reading",
-    "objecttwin.frozen.writing",
+    "objecttwin.meshes.gltf.scene",
+    "objecttwin.protocol.reading",
+    "objecttwin.protocol.writing",
     "objecttwin.steps.freeze",
     "objecttwin.steps.score",
 )

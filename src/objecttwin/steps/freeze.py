@@ -7,21 +7,21 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter
 
 from objecttwin.assets.origins import offered_so_far
+from objecttwin.base.digests import digest_if_readable, file_digest, file_stamps
+from objecttwin.base.errors import InputError
+from objecttwin.base.files import clear_partials, copy_unless_there, read_json_or_none, write_json
+from objecttwin.base.names import file_name
 from objecttwin.captures import open_capture, watched_paths
 from objecttwin.captures.capture import Capture, Frame, Source, evenly_spaced
-from objecttwin.errors import InputError
-from objecttwin.files import clear_partials, copy_unless_there, read_json_or_none, write_json
-from objecttwin.frozen.adopting import require_settings, verified_files
-from objecttwin.frozen.contact_sheet import write_contact_sheet
-from objecttwin.frozen.format import FORMAT_VERSION, SCENE_FILE, STUDY_FILE
-from objecttwin.frozen.index import SceneIndex
-from objecttwin.names import file_name
-from objecttwin.steps.job import Job
-from objecttwin.store.digests import digest_if_readable, file_digest, file_stamps
-from objecttwin.store.records import source
-from objecttwin.store.watching import Watch
-from objecttwin.study.domains import Domain
-from objecttwin.study.settings import Protocol
+from objecttwin.captures.domains import Domain
+from objecttwin.formats.frozen.adopting import require_settings, verified_files
+from objecttwin.formats.frozen.contact_sheet import write_contact_sheet
+from objecttwin.formats.frozen.files import FORMAT_VERSION, SCENE_FILE, STUDY_FILE
+from objecttwin.formats.frozen.index import SceneIndex
+from objecttwin.formats.settings import Protocol
+from objecttwin.jobs.job import Job
+from objecttwin.jobs.records import source
+from objecttwin.jobs.watching import Watch
 
 
 class _Scene(NamedTuple):
@@ -129,10 +129,10 @@ def _freeze(
     task: dict[str, Any],
 ) -> None:
     # Not at the top: a job that finds its scene in the store needs no compiled kernel.
-    from objecttwin.frozen.writing import write_scene
     from objecttwin.protocol.agreement import require_agreement
     from objecttwin.protocol.freeze import Freezer
     from objecttwin.protocol.inventory import take_inventory
+    from objecttwin.protocol.writing import write_scene
 
     scan = capture.read_scan()
     inventory = take_inventory(scan.instances, task["choices"], domain.instances, settings)

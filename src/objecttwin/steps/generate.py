@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from objecttwin.assets.files import companion_files
-from objecttwin.names import file_name
-from objecttwin.steps.job import Job
+from objecttwin.base.names import file_name
+from objecttwin.jobs.job import Job
+from objecttwin.meshes import companion_files
 from objecttwin.steps.making import Made, inputs_of, make, publish
 
 

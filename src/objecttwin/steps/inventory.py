@@ -5,19 +5,19 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-from objecttwin.files import read_json_or_none, write_json
-from objecttwin.frozen.format import SCENE_FILE, STUDY_FILE
-from objecttwin.frozen.index import SceneIndex
-from objecttwin.layout import job_name
-from objecttwin.names import file_name
-from objecttwin.outdated import set_aside
-from objecttwin.sheets import write_sheet
-from objecttwin.steps.job import Job
-from objecttwin.store.digests import digest_if_readable, json_digest
-from objecttwin.store.entries import Entry
-from objecttwin.summary import SUMMARY_VERSION
-from objecttwin.tables.files import write_table
-from objecttwin.tables.names import FROZEN_TABLES, files_of
+from objecttwin.base.digests import digest_if_readable, json_digest
+from objecttwin.base.files import read_json_or_none, write_json
+from objecttwin.base.names import file_name
+from objecttwin.base.sheets import write_sheet
+from objecttwin.formats.frozen.files import SCENE_FILE, STUDY_FILE
+from objecttwin.formats.frozen.index import SceneIndex
+from objecttwin.formats.layout import job_name
+from objecttwin.formats.outdated import set_aside
+from objecttwin.formats.summary import SUMMARY_VERSION
+from objecttwin.formats.tables.files import write_table
+from objecttwin.formats.tables.names import FROZEN_TABLES, files_of
+from objecttwin.jobs.job import Job
+from objecttwin.jobs.store import Entry
 
 _CROP_COLUMNS = ("frame", "size_px", "hidden_share", "cut_share", "sharpness", "accepted", "reason")
 _MANIFEST_COLUMNS = ("domain", "scene", "instance", "label", "path", "sha256", *_CROP_COLUMNS)

@@ -9,22 +9,22 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-from objecttwin.assets.files import MESH_SUFFIXES
-from objecttwin.errors import InputError
-from objecttwin.files import replacing
-from objecttwin.frozen.index import SceneIndex
+from objecttwin.base.digests import digest_if_readable, file_digest
+from objecttwin.base.errors import InputError
+from objecttwin.base.files import replacing
+from objecttwin.base.names import some_of
+from objecttwin.formats.frozen.index import SceneIndex
+from objecttwin.formats.layout import job_name
 from objecttwin.generators.faults import GenerationFailed
 from objecttwin.generators.images import is_image, matted
 from objecttwin.generators.inputs import Input, completed_in, crops_of
 from objecttwin.generators.ledger import Ledger
 from objecttwin.generators.program import Item, run_program, turn_on_gpu, uses
 from objecttwin.generators.wants import Want, for_label, is_whole_glb
-from objecttwin.layout import job_name
-from objecttwin.names import some_of
-from objecttwin.steps.job import Job
-from objecttwin.store.code import Code
-from objecttwin.store.digests import digest_if_readable, file_digest
-from objecttwin.store.records import source
+from objecttwin.jobs.code import Code
+from objecttwin.jobs.job import Job
+from objecttwin.jobs.records import source
+from objecttwin.meshes import MESH_SUFFIXES
 
 _FAILURE_FILE = "objecttwin-failure.txt"
 _IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")

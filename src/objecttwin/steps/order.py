@@ -4,13 +4,13 @@ import logging
 from contextlib import suppress
 from pathlib import Path
 
-from objecttwin.files import read_json_or_none, write_json
+from objecttwin.base.files import read_json_or_none, write_json
 from objecttwin.generators.consent import granted
 from objecttwin.generators.ledger import FORMAT_VERSION, Ledger
 from objecttwin.generators.order import Line, Order
-from objecttwin.steps.job import Job
+from objecttwin.jobs.job import Job
+from objecttwin.jobs.records import PROVENANCE_VERSION, is_sealed
 from objecttwin.steps.making import inputs_of, ledger_of
-from objecttwin.store.records import PROVENANCE_VERSION, is_sealed
 
 _log = logging.getLogger(__name__)
 

@@ -8,23 +8,23 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from objecttwin.errors import InputError
-from objecttwin.files import write_image
-from objecttwin.frozen.index import SceneIndex
-from objecttwin.layout import job_name
+from objecttwin.base.digests import digest_if_readable, json_digest
+from objecttwin.base.errors import InputError
+from objecttwin.base.files import write_image
+from objecttwin.formats.frozen.index import SceneIndex
+from objecttwin.formats.layout import job_name
+from objecttwin.formats.tables.files import read_table
+from objecttwin.jobs.job import Job
+from objecttwin.jobs.watching import Watch
 from objecttwin.report.instances import Key, key_of
 from objecttwin.report.results import Row, endpoint_order, with_gaps
 from objecttwin.report.selection import to_picture
-from objecttwin.steps.job import Job
 from objecttwin.steps.reporting import asset_of, remove_dropped, verified_tables
-from objecttwin.store.digests import digest_if_readable, json_digest
-from objecttwin.store.watching import Watch
-from objecttwin.tables.files import read_table
 
 if TYPE_CHECKING:
-    from objecttwin.assets.files.appearance import Appearance
-    from objecttwin.frozen.instance import FrozenInstance
-    from objecttwin.frozen.reading import FrozenScene
+    from objecttwin.meshes.appearance import Appearance
+    from objecttwin.protocol.instance import FrozenInstance
+    from objecttwin.protocol.reading import FrozenScene
 
 _PHOTOGRAPHS, _ERRORS = "sheet.jpg", "sheet.png"
 
@@ -64,7 +64,7 @@ class _Scene:
     @cached_property
     def _frozen(self) -> "FrozenScene":
         # Not at the top: a job that finds every picture in the store needs no compiled kernel.
-        from objecttwin.frozen.reading import FrozenScene
+        from objecttwin.protocol.reading import FrozenScene
 
         return FrozenScene(self._index, with_evidence=False)
 
@@ -81,7 +81,7 @@ class _Scene:
         return settings, scored["inputs"] | {"frozen": self._index.geometry_digest(instance)}
 
     def draw(self, rows: list[Row], folder: Path) -> None:
-        from objecttwin.frozen.source_images import source_images
+        from objecttwin.protocol.source_images import source_images
         from objecttwin.report import pictures
 
         instance = self._frozen[rows[0]["instance"]].instance

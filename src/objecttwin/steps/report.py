@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from objecttwin.files import read_json
-from objecttwin.frozen.index import SceneIndex
-from objecttwin.layout import job_name
-from objecttwin.plan.jobs import read_planned
+from objecttwin.base.digests import json_digest
+from objecttwin.base.files import read_json
+from objecttwin.formats.frozen.index import SceneIndex
+from objecttwin.formats.layout import job_name
+from objecttwin.formats.summary import SUMMARY_VERSION
+from objecttwin.jobs.job import Job
+from objecttwin.jobs.plans import read_planned
 from objecttwin.report.results import Results
 from objecttwin.report.template_files import template_digests
-from objecttwin.steps.job import Job
 from objecttwin.steps.reporting import asset_of, remove_dropped, verified_tables
-from objecttwin.store.digests import json_digest
-from objecttwin.summary import SUMMARY_VERSION
 
 
 def run(job: Job) -> list[Path]:

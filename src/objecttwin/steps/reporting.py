@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from objecttwin.errors import InputError
-from objecttwin.steps.job import Job
-from objecttwin.store.digests import digest_if_readable
+from objecttwin.base.digests import digest_if_readable
+from objecttwin.base.errors import InputError
+from objecttwin.jobs.job import Job
 
 
 def verified_tables(job: Job, *earlier_jobs: str) -> dict[str, str | None]:

@@ -8,16 +8,16 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from objecttwin.errors import InputError
-from objecttwin.files import copy_unless_there
-from objecttwin.frozen.index import SceneIndex
-from objecttwin.layout import Layout, job_name
-from objecttwin.plan.jobs import settle
-from objecttwin.sensitivity.variants import Variant, variants_of
+from objecttwin.base.digests import file_digest
+from objecttwin.base.errors import InputError
+from objecttwin.base.files import copy_unless_there
+from objecttwin.formats.frozen.index import SceneIndex
+from objecttwin.formats.layout import Layout, job_name
+from objecttwin.formats.tables.terms import MEASURES, SCAN
+from objecttwin.jobs.job import Job
+from objecttwin.jobs.plans import settle
+from objecttwin.protocol.variants import Variant, variants_of
 from objecttwin.steps import freeze, score
-from objecttwin.steps.job import Job
-from objecttwin.store.digests import file_digest
-from objecttwin.tables.terms import MEASURES, SCAN
 
 _FROM_PRIMARY = ("domain", "scene", "instance", "generator", "endpoint", "input_sha256")
 _FROM_VARIANT = ("scene_group", "status", *MEASURES)

@@ -8,11 +8,11 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
-from objecttwin.errors import InputError
-from objecttwin.files import replacing
-from objecttwin.layout import Layout
-from objecttwin.plan.jobs import begin, finish
-from objecttwin.steps.job import Job
+from objecttwin.base.errors import InputError
+from objecttwin.base.files import replacing
+from objecttwin.formats.layout import Layout
+from objecttwin.jobs.job import Job
+from objecttwin.jobs.plans import begin, finish
 
 # M_TRIM_THRESHOLD and M_MMAP_THRESHOLD
 _MALLOC_OPTIONS = {-1: 256 << 20, -3: 32 << 20}

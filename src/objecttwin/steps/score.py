@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from objecttwin.assets.files import companion_files, load_mesh
 from objecttwin.assets.listing import Assignment, assign, example_path
 from objecttwin.assets.origins import (
     NOT_MADE,
@@ -20,20 +19,21 @@ from objecttwin.assets.origins import (
     likeliest_crop,
     origin_by_hand,
 )
-from objecttwin.errors import InputError, Mishap
-from objecttwin.files import write_json
-from objecttwin.frozen.index import SceneIndex
-from objecttwin.layout import job_name
-from objecttwin.names import file_name
-from objecttwin.protocol.measures import Score, ViewScore, measures_by_role
-from objecttwin.steps.job import Job
-from objecttwin.store.digests import digest_if_readable
-from objecttwin.store.records import source
-from objecttwin.store.watching import Watch
-from objecttwin.study.generators import Generator
+from objecttwin.base.digests import digest_if_readable
+from objecttwin.base.errors import InputError, Mishap
+from objecttwin.base.files import write_json
+from objecttwin.base.names import file_name
+from objecttwin.formats.frozen.index import SceneIndex
+from objecttwin.formats.layout import job_name
+from objecttwin.generators.keys import Generator
+from objecttwin.jobs.job import Job
+from objecttwin.jobs.records import source
+from objecttwin.jobs.watching import Watch
+from objecttwin.measures.score import Score, ViewScore, measures_by_role
+from objecttwin.meshes import companion_files, load_mesh
 
 if TYPE_CHECKING:
-    from objecttwin.frozen.reading import FrozenScene
+    from objecttwin.protocol.reading import FrozenScene
 
 _SCORES_FILE = "scores.json"
 
@@ -169,7 +169,7 @@ class _Scene:
     @cached_property
     def frozen(self) -> "FrozenScene":
         # Not at the top: a job that finds every score in the store needs no compiled kernel.
-        from objecttwin.frozen.reading import FrozenScene
+        from objecttwin.protocol.reading import FrozenScene
 
         return FrozenScene(self.index, with_evidence=False)
 

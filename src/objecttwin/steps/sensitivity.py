@@ -6,14 +6,14 @@ from typing import Any
 
 import pyarrow.compute as pc
 
-from objecttwin.layout import job_name
-from objecttwin.sensitivity.verdicts import DomainComparison
-from objecttwin.steps.job import Job
+from objecttwin.base.digests import json_digest
+from objecttwin.formats.layout import job_name
+from objecttwin.formats.settings import Statistics
+from objecttwin.formats.tables.files import read_table, write_table
+from objecttwin.formats.tables.names import SENSITIVITY_TABLES
+from objecttwin.jobs.job import Job
+from objecttwin.stats.sensitivity import DomainComparison
 from objecttwin.steps.reporting import verified_tables
-from objecttwin.store.digests import json_digest
-from objecttwin.study.settings import Statistics
-from objecttwin.tables.files import read_table, write_table
-from objecttwin.tables.names import SENSITIVITY_TABLES
 
 
 def run(job: Job) -> list[Path]:

@@ -6,19 +6,19 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from objecttwin.errors import InputError
-from objecttwin.files import clear_partials
-from objecttwin.layout import SUMMARY_FILE, job_name
-from objecttwin.outdated import set_aside
+from objecttwin.base.digests import digest_if_readable, file_digest
+from objecttwin.base.errors import InputError
+from objecttwin.base.files import clear_partials
+from objecttwin.formats.layout import SUMMARY_FILE, job_name
+from objecttwin.formats.outdated import set_aside
+from objecttwin.formats.settings import Statistics
+from objecttwin.formats.summary import write_summary
+from objecttwin.formats.tables.files import read_table, write_table
+from objecttwin.formats.tables.names import CELL_TABLES, SCORE_TABLES
+from objecttwin.formats.tables.terms import SCAN
+from objecttwin.jobs.job import Job
 from objecttwin.stats.compute import study_statistics
 from objecttwin.stats.controls_printout import headline_rows
-from objecttwin.steps.job import Job
-from objecttwin.store.digests import digest_if_readable, file_digest
-from objecttwin.study.settings import Statistics
-from objecttwin.summary import write_summary
-from objecttwin.tables.files import read_table, write_table
-from objecttwin.tables.names import CELL_TABLES, SCORE_TABLES
-from objecttwin.tables.terms import SCAN
 
 _HEADLINE = ("controls", "decomposition", "control_gates")
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from objecttwin.controls.interface import control_named
-from objecttwin.steps.job import Job
+from objecttwin.jobs.job import Job
 
 
 def run(job: Job) -> list[Path]:

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BeforeValidator, Field, create_model
 
+from objecttwin.base.names import Names
 from objecttwin.controls.interface import ControlSettings, control_named
 from objecttwin.controls.table import CONTROLS
-from objecttwin.names import Names
-from objecttwin.study.fields import Section, tidy_keys
+from objecttwin.formats.fields import Section, tidy_keys
 
 SETTINGS_MODELS: dict[str, type[ControlSettings]] = {
     name: control_named(name).settings for name in CONTROLS

@@ -9,17 +9,17 @@ from ruamel.yaml import YAML
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import YAMLError
 
-from objecttwin.errors import InputError
-from objecttwin.frozen.format import SCENE_FILE
-from objecttwin.names import Names
-from objecttwin.study.completion import Completion
+from objecttwin.base.errors import InputError
+from objecttwin.base.names import Names
+from objecttwin.base.text import read_text
+from objecttwin.captures.domains import Domain
+from objecttwin.formats.fields import Section
+from objecttwin.formats.frozen.files import SCENE_FILE
+from objecttwin.formats.settings import Protocol, Statistics
+from objecttwin.generators.completion import Completion
+from objecttwin.generators.keys import Generator
 from objecttwin.study.controls import SETTINGS_MODELS, Controls
-from objecttwin.study.domains import Domain
-from objecttwin.study.fields import Section
-from objecttwin.study.generators import Generator
 from objecttwin.study.model import Study
-from objecttwin.study.settings import Protocol, Statistics
-from objecttwin.text import read_text
 
 DOMAIN_MODELS: dict[str, type[Section]] = {
     get_args(model.model_fields["format"].annotation)[0]: model

@@ -6,15 +6,15 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from objecttwin.study.completion import Completion
+from objecttwin.captures.domains import Domain
+from objecttwin.formats.fields import AnyCase, Section, lower_case, tidy_keys
+from objecttwin.formats.settings import Protocol, Statistics
+from objecttwin.formats.tables.terms import SCAN
+from objecttwin.generators.completion import Completion
+from objecttwin.generators.keys import Generator
 from objecttwin.study.controls import Controls, ControlsAsTyped, controls_by_cell
-from objecttwin.study.domains import Domain
-from objecttwin.study.fields import AnyCase, Section, lower_case, tidy_keys
-from objecttwin.study.generators import Generator
 from objecttwin.study.report import Report
 from objecttwin.study.sensitivity import Sensitivity
-from objecttwin.study.settings import Protocol, Statistics
-from objecttwin.tables.terms import SCAN
 
 
 def _folder_name(name: str) -> str:

@@ -8,8 +8,8 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
-from objecttwin.study.domains import BaseDomain
-from objecttwin.study.fields import AXES, Section
+from objecttwin.captures.domains import BaseDomain
+from objecttwin.formats.fields import AXES, Section
 from objecttwin.study.loading import DOMAIN_MODELS
 from objecttwin.study.model import Study
 

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from objecttwin.study.fields import Section
+from objecttwin.formats.fields import Section
 
 
 class Report(Section):

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, PositiveInt
 
-from objecttwin.study.fields import Section
+from objecttwin.formats.fields import Section
 
 
 class Sensitivity(Section):

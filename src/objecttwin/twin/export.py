@@ -7,22 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from objecttwin.assets.files.appearance import Appearance
-from objecttwin.assets.files.gltf.writing import Node, write_glb
 from objecttwin.assets.scored import scored_surface
+from objecttwin.base.digests import digest_if_readable, file_digest
+from objecttwin.base.errors import InputError
+from objecttwin.base.files import read_json_or_none, replacing, write_json
+from objecttwin.base.names import file_name, some_of
+from objecttwin.base.progress import progress_bar
+from objecttwin.base.sheets import write_sheet
+from objecttwin.captures.domains import Domain
 from objecttwin.captures.scan_files import gltf_from_world
-from objecttwin.errors import InputError
-from objecttwin.files import read_json_or_none, replacing, write_json
-from objecttwin.frozen.instance import FrozenInstance
-from objecttwin.frozen.reading import FrozenScene
+from objecttwin.formats.tables.files import write_table
+from objecttwin.formats.tables.terms import MEASURES
 from objecttwin.geometry.transforms import compose
-from objecttwin.names import file_name, some_of
-from objecttwin.progress import progress_bar
-from objecttwin.sheets import write_sheet
-from objecttwin.store.digests import digest_if_readable, file_digest
-from objecttwin.study.domains import Domain
-from objecttwin.tables.files import write_table
-from objecttwin.tables.terms import MEASURES
+from objecttwin.meshes.appearance import Appearance
+from objecttwin.meshes.gltf.writing import Node, write_glb
+from objecttwin.protocol.instance import FrozenInstance
+from objecttwin.protocol.reading import FrozenScene
 from objecttwin.twin import picks as picking
 from objecttwin.twin.nodes import placed_node
 from objecttwin.twin.picks import Pick, Picks

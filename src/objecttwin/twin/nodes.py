@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from objecttwin.assets.files.appearance import NO_MATERIAL, Appearance, Material
-from objecttwin.assets.files.gltf.writing import Node
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
+from objecttwin.meshes.appearance import NO_MATERIAL, Appearance, Material
+from objecttwin.meshes.gltf.writing import Node
 
 _GREY = (0.5, 0.5, 0.5, 1.0)
 

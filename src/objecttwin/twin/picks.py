@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from objecttwin.errors import InputError
-from objecttwin.names import Names, some_of
-from objecttwin.sheets import read_sheet
+from objecttwin.base.errors import InputError
+from objecttwin.base.names import Names, some_of
+from objecttwin.base.sheets import read_sheet
 from objecttwin.twin.scored import Cell, Key, Scored
 
 BEST_POSE = "best_pose"

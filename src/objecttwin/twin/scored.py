@@ -9,10 +9,10 @@ from typing import Any
 from objecttwin.audit.chain import Chain, Link
 from objecttwin.audit.findings import Findings
 from objecttwin.audit.present import Present
-from objecttwin.errors import InputError
-from objecttwin.frozen.index import SceneIndex
-from objecttwin.layout import job_name
-from objecttwin.store.digests import digest_if_readable
+from objecttwin.base.digests import digest_if_readable
+from objecttwin.base.errors import InputError
+from objecttwin.formats.frozen.index import SceneIndex
+from objecttwin.formats.layout import job_name
 
 Cell = tuple[str, str]  # domain, generator
 Key = tuple[str, str, str]  # domain, scene, instance

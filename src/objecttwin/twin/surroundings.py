@@ -7,17 +7,17 @@ import numpy as np
 from pydantic import TypeAdapter
 from scipy.spatial import KDTree
 
-from objecttwin.assets.files.gltf.writing import Node
+from objecttwin.base.digests import digest_if_readable
+from objecttwin.base.errors import InputError
 from objecttwin.captures import READERS
+from objecttwin.captures.domains import Domain
 from objecttwin.captures.instance_sources import declared_scan
 from objecttwin.captures.scan_export import scan_node
-from objecttwin.errors import InputError
 from objecttwin.geometry.arrays import Floats, Mask
 from objecttwin.geometry.mesh import Mesh, join
 from objecttwin.geometry.moments import face_areas
 from objecttwin.geometry.sampling import sample_surface
-from objecttwin.store.digests import digest_if_readable
-from objecttwin.study.domains import Domain
+from objecttwin.meshes.gltf.writing import Node
 from objecttwin.twin.nodes import placed_node
 from objecttwin.twin.scored import Scored
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
-from objecttwin.errors import InputError
-from objecttwin.workflow.packaged import WORKFLOW_ROOT
+from objecttwin.base.errors import InputError
+from objecttwin.base.packaged import WORKFLOW_ROOT
 
 _PROFILES = WORKFLOW_ROOT / "profiles"
 # Ours would override these in silence.

@@ -10,14 +10,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from objecttwin.errors import InputError
-from objecttwin.layout import BENCH, Layout
-from objecttwin.names import wildcard
-from objecttwin.progress import progress_bar
+from objecttwin.base.errors import InputError
+from objecttwin.base.folder_lock import hold_lock
+from objecttwin.base.names import wildcard
+from objecttwin.base.packaged import WORKFLOW_ROOT
+from objecttwin.base.progress import progress_bar
+from objecttwin.formats.layout import BENCH, Layout
 from objecttwin.workflow.flags import asks_for_log, snakemake_flags
-from objecttwin.workflow.lock import hold_lock
 from objecttwin.workflow.outcome import ended_well, failures, is_done
-from objecttwin.workflow.packaged import WORKFLOW_ROOT
 
 _STEPS_DONE = re.compile(r"(\d+) of (\d+) steps \(")
 _TOTAL = re.compile(r"total\s+(\d+)\s*$")

@@ -3,10 +3,10 @@
 from itertools import pairwise
 from pathlib import Path
 
-from objecttwin.files import read_json, read_json_or_none
-from objecttwin.layout import SUMMARY_FILE, Layout
-from objecttwin.plan.jobs import FORMAT_VERSION
-from objecttwin.summary import SUMMARY_VERSION, remarks
+from objecttwin.base.files import read_json, read_json_or_none
+from objecttwin.formats.layout import SUMMARY_FILE, Layout
+from objecttwin.formats.summary import SUMMARY_VERSION, remarks
+from objecttwin.jobs.plans import FORMAT_VERSION
 
 
 def ended_well(layout: Layout) -> Path:
@@ -37,7 +37,7 @@ def outcome_text(layout: Layout, job: str) -> str:
         return _gaps_text(layout.cell(*ids) / SUMMARY_FILE, layout.cell(*ids))
     lines = [_gaps_text(layout.summary, layout.tables)]
     if _are_current(layout, "tables", "sensitivity"):
-        from objecttwin.sensitivity.telling import verdict_text
+        from objecttwin.stats.sensitivity_printout import verdict_text
 
         lines += ["", verdict_text(layout.sensitivity)]
     if _are_current(layout, "tables", "pictures", "report"):
@@ -64,7 +64,7 @@ def _gaps_text(path: Path, tables: Path) -> str:
 
 
 def _frozen_text(layout: Layout) -> str:
-    from objecttwin.store.records import PROVENANCE_VERSION
+    from objecttwin.jobs.records import PROVENANCE_VERSION
 
     path = layout.provenance("inventory")
     record = read_json(path, PROVENANCE_VERSION)

@@ -15,25 +15,25 @@ from snakemake.common import NOTHING_TO_BE_DONE_MSG
 from snakemake.logging import logger
 from snakemake.settings.types import DeploymentMethod
 
-from objecttwin.errors import InputError
+from objecttwin.base.errors import InputError
+from objecttwin.base.folder_lock import hold_lock
+from objecttwin.base.names import from_wildcard
+from objecttwin.base.packaged import DEMO_STUDY
+from objecttwin.formats.layout import ORDER, Layout
+from objecttwin.formats.outdated import drop_replaced, set_aside
 from objecttwin.generators.consent import grant
-from objecttwin.layout import ORDER, Layout
-from objecttwin.names import from_wildcard
-from objecttwin.outdated import drop_replaced, set_aside
-from objecttwin.plan.jobs import PlannedJob, read_planned
+from objecttwin.jobs.needs import Needs, literal
+from objecttwin.jobs.plans import PlannedJob, read_planned
 from objecttwin.steps import fork_server
 from objecttwin.steps.fork_client import KERNEL_STEPS
 from objecttwin.workflow import in_environment
-from objecttwin.workflow.lock import hold_lock
-from objecttwin.workflow.needs import Needs, literal
 from objecttwin.workflow.outcome import ended_well, failures, is_done, outcome_text
-from objecttwin.workflow.packaged import DEMO_STUDY
 from objecttwin.workflow.scheduling import keep_one_timer
 from objecttwin.workflow.spawning import repair_spawning
 
 if TYPE_CHECKING:
-    from objecttwin.plan.planner import Planner
     from objecttwin.scene_bench.planner import BenchPlanner
+    from objecttwin.steps.planner import Planner
 
 # `launched` says that the `objecttwin` command will tell the outcome itself.
 _CONFIG_KEYS = {"study", "bench", "results", "store", "rebuy", "launched"}
@@ -198,7 +198,7 @@ class Wiring:
 
             hold_lock(self.layout.work.resolve())
             return BenchPlanner(request, self.layout, self._path("store"))
-        from objecttwin.plan.planner import Planner
+        from objecttwin.steps.planner import Planner
 
         if unknown := self._config.keys() - _CONFIG_KEYS:
             raise InputError(

@@ -1,0 +1,1 @@
+"""What every layer uses: errors, limits, names, text, sheets, files and digests."""

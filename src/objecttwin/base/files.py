@@ -1,0 +1,78 @@
+"""Writing files so that a killed job or a full disk leaves the old one or the new, never a part."""
+
+import io
+import json
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from objecttwin.base.digests import digest_if_readable
+from objecttwin.base.errors import InputError
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary path, which takes the place of `path` if the block ends well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        yield temporary
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def clear_partials(folder: Path) -> None:
+    """What a killed job left, in a folder that no other job is writing to."""
+    for path in folder.rglob(".*.partial"):
+        path.unlink()
+
+
+def copy_unless_there(source: Path, destination: Path, sha256: str) -> None:
+    if digest_if_readable(destination) != sha256:
+        with replacing(destination) as temporary:
+            shutil.copyfile(source, temporary)
+
+
+def write_image(path: Path, image: "Image", kind: str, **options: Any) -> None:
+    # Given a path, Pillow takes a JPEG's short last write, on a full disk, for a whole one.
+    image.save(encoded := io.BytesIO(), kind, **options)
+    with replacing(path) as temporary:
+        temporary.write_bytes(encoded.getvalue())
+
+
+def write_json(path: Path, value: Any, indent: int | None = None) -> None:
+    with replacing(path) as temporary:
+        text = json.dumps(value, sort_keys=True, allow_nan=False, indent=indent)
+        temporary.write_text(text + "\n", encoding="ascii")
+
+
+def read_json(path: Path, newest_version: int) -> dict[str, Any]:
+    """One of our own records, each of which has a `format_version`."""
+    try:
+        record = json.loads(path.read_bytes())
+        version = record["format_version"]
+        is_newer = version > newest_version
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}).") from error
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path}: damaged. Run the study again to rebuild it.") from error
+    if is_newer:
+        raise InputError(
+            f"{path}: in format {version}, from a newer ObjectTwin. Upgrade to read it."
+        )
+    return record
+
+
+def read_json_or_none(path: Path, newest_version: int) -> dict[str, Any] | None:
+    """For records that are simply made again when they are absent or damaged."""
+    try:
+        return read_json(path, newest_version)
+    except InputError:
+        return None

@@ -1,0 +1,32 @@
+"""One run at a time in a results folder.
+
+Snakemake's own lock outlives a killed run, and is taken only after the plans are rewritten.
+"""
+
+import fcntl
+from functools import cache
+from pathlib import Path
+from typing import IO
+
+from objecttwin.base.errors import InputError
+
+
+@cache  # keeps the file open, and so locked, for as long as the process lives
+def hold_lock(work: Path) -> IO[str]:
+    try:
+        work.mkdir(parents=True, exist_ok=True)
+        file = (work / "lock").open("a")
+    except OSError as error:
+        raise InputError(
+            f"{work.parent}: cannot be written ({error.strerror}). Get the right to write there, "
+            "or choose another results folder."
+        ) from error
+    try:
+        fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError) as error:
+        raise InputError(
+            f"another run is using {work.parent}. Wait for it, or choose another results folder."
+        ) from error
+    except OSError:
+        pass  # some cluster file systems have no locks; the plans' tokens still catch a clash
+    return file

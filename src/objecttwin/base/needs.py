@@ -1,0 +1,14 @@
+"""What a job asks of a machine."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Needs:
+    """Memory and minutes are for one scene, at the first attempt. Each retry doubles both."""
+
+    mem_mb: int
+    minutes: int
+    mem_mb_per_job: float = 0  # more, for each job whose rows this one gathers
+    gpu: bool = False
+    batch: int = 1  # the most scenes that one process takes in turn

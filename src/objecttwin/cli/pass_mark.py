@@ -1,0 +1,63 @@
+"""`run --fail-above`: a user's own pass mark, for their CI."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+from objecttwin.base.files import read_json
+from objecttwin.formats.layout import SUMMARY_FILE, Layout
+
+EXIT_STATUS = 3  # an error gives 1, and a mistyped command 2
+_TESTED = "the MaskIoU gap at anchor, conditional and complete, in each cell that is no baseline"
+
+
+class PassMark:
+    """Made before the run, so that a test that could never fail is refused at once."""
+
+    def __init__(self, limit: float, study_file: Path, job: str) -> None:
+        from objecttwin.study.loading import load_study
+
+        if not 0 <= limit < 1:
+            raise click.BadParameter("give a gap from 0 to under 1", param_hint="--fail-above")
+        study, (step, *cell) = load_study(study_file), job.split("/")
+        self._limit, self._job, self._cell = limit, job, cell
+        cells = [(domain, by) for domain in study.domains for by in study.generators]
+        if step == "cell":
+            cells = [one for one in cells if list(one) == cell]
+        self._cells = sorted(one for one in cells if not study.generators[one[1]].baseline)
+        if cells and not self._cells:
+            raise click.UsageError("--fail-above tests no baseline, and this run has nothing else.")
+
+    def enforce(self, layout: Layout) -> None:
+        from objecttwin.formats.summary import SUMMARY_VERSION
+        from objecttwin.workflow.launching import is_finished
+
+        head = f"--fail-above {self._limit:g} tests {_TESTED}."
+        if not is_finished(layout, self._job):
+            click.echo(f"{head} FAILED: this run made no tables to test.", err=True)
+            raise SystemExit(EXIT_STATUS)
+        path = layout.cell(*self._cell) / SUMMARY_FILE if self._cell else layout.summary
+        if failing := list(self._failing(read_json(path, SUMMARY_VERSION)["gaps"])):
+            outcome = f"FAILED in {len(failing)} of {len(self._cells)}:"
+            click.echo("\n".join([f"{head} {outcome}", *failing]), err=True)
+            raise SystemExit(EXIT_STATUS)
+        click.echo(f"{head} Passed.")
+
+    def _failing(self, gaps: Iterable[Mapping[str, Any]]) -> Iterator[str]:
+        """Both populations count, since a generator that skips hard objects does well on one."""
+        tested = {
+            (row["domain"], row["generator"], row["population"]): row["gap"]
+            for row in gaps
+            if (row["endpoint"], row["measure"]) == ("anchor", "mask_iou")
+        }
+        for cell in self._cells:
+            found = {name: tested.get((*cell, name)) for name in ("conditional", "complete")}
+            faults = [
+                f"no {name} gap can be estimated" if gap is None else f"{name} {gap:.6g}"
+                for name, gap in found.items()
+                if gap is None or gap > self._limit
+            ]
+            if faults:
+                yield f"  {'/'.join(cell)}: {', '.join(faults)}"

@@ -1,0 +1,101 @@
+"""`run`, `freeze` and `demo`: the commands that start the workflow."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from objecttwin.cli import options, pass_mark
+from objecttwin.formats.layout import Layout, job_name
+from objecttwin.generators.consent import KINDS
+
+
+@click.command(context_settings=options.WITH_FLAGS)
+@options.study
+@options.results
+@options.store
+@click.option("--cell", metavar="DOMAIN/GENERATOR", help="Run this cell alone.")
+@click.option(
+    "--rebuy",
+    multiple=True,
+    type=click.Choice(KINDS, case_sensitive=False),
+    help="In this run only, pay again for inputs that have changed, for requests whose outcome "
+    "is unknown, or for those that failed.",
+)
+@click.option(
+    "--sensitivity",
+    is_flag=True,
+    help="Also score under other tolerances, occlusion rules, anchors and view counts.",
+)
+@click.option(
+    "--fail-above",
+    type=float,
+    metavar="GAP",
+    help=f"Exit with {pass_mark.EXIT_STATUS} if a cell's MaskIoU gap at anchor, conditional or "
+    "complete, is above GAP or cannot be estimated. Baselines are not tested.",
+)
+@options.flags
+def run(
+    study: Path,
+    results: Path,
+    store: Path | None,
+    cell: str | None,
+    rebuy: tuple[str, ...],
+    sensitivity: bool,
+    fail_above: float | None,
+    flags: tuple[str, ...],
+) -> None:
+    """Run a study, and print its gap table."""
+    job = "sensitivity" if sensitivity else "tables"
+    if cell is not None:
+        if sensitivity:
+            raise click.UsageError("--sensitivity compares the cells, so it takes no --cell.")
+        domain, _, generator = cell.strip("/").partition("/")
+        if not generator or set(generator + domain) & set("/{}"):
+            raise click.BadParameter("write it as DOMAIN/GENERATOR", param_hint="--cell")
+        job = job_name("cell", domain, generator)
+    mark = None if fail_above is None else pass_mark.PassMark(fail_above, study, job)
+    _launch(study, results, store, job, flags, rebuy)
+    if mark:
+        mark.enforce(Layout(results))
+
+
+@click.command(context_settings=options.WITH_FLAGS)
+@options.study
+@options.results
+@options.store
+@options.flags
+def freeze(study: Path, results: Path, store: Path | None, flags: tuple[str, ...]) -> None:
+    """Freeze the scenes, and write the crops to give a generator."""
+    _launch(study, results, store, "inventory", flags)
+
+
+@click.command(context_settings=options.WITH_FLAGS)
+@click.argument("folder", metavar="DIR", type=options.FOLDER)
+@options.results
+@options.store
+@options.flags
+def demo(folder: Path, results: Path, store: Path | None, flags: tuple[str, ...]) -> None:
+    """Write the demo's data and study.yaml into DIR, and run it."""
+    from objecttwin.demo.setup import ensure_demo
+
+    _launch(ensure_demo(folder), results, store, "tables", flags)
+
+
+def _launch(
+    study: Path,
+    results: Path,
+    store: Path | None,
+    job: str,
+    flags: Sequence[str],
+    rebuy: Sequence[str] = (),
+) -> None:
+    from objecttwin.study.loading import load_study
+    from objecttwin.workflow.launching import is_finished, launch
+    from objecttwin.workflow.outcome import outcome_text
+
+    load_study(study)  # so that a typo is told at once, and makes no folder
+    layout = Layout(results)
+    launch(study, layout, job, store, flags, rebuy)
+    if is_finished(layout, job):
+        click.echo(outcome_text(layout, job))

@@ -1,0 +1,40 @@
+"""`stats`: the statistics alone."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from objecttwin.cli import options
+
+
+@click.command()
+@click.argument("instances", type=options.PATH)
+@click.option("--out", type=options.FOLDER, required=True, help="Where the tables go.")
+@click.option("--seed", type=click.IntRange(0), help="The bootstrap's seed.  [default: 0]")
+@click.option(
+    "--replicates",
+    type=click.IntRange(100, 1_000_000),
+    help="Bootstrap replicates.  [default: 4000]",
+)
+@click.option(
+    "--confidence",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    help="The level of both intervals.  [default: 0.95]",
+)
+def stats(instances: Path, out: Path, **given: Any) -> None:
+    """Compute the statistics tables from an instances table, Parquet or CSV."""
+    from objecttwin.formats.settings import Statistics
+    from objecttwin.formats.tables.files import write_table
+    from objecttwin.stats.compute import all_statistics
+    from objecttwin.stats.controls_printout import controls_text, headline_rows
+    from objecttwin.stats.printout import gap_table_text
+    from objecttwin.stats.reading import read_instances
+
+    settings = Statistics(**given)
+    tables = all_statistics(read_instances(instances), settings)
+    for name, rows in tables.items():
+        write_table(name, rows, out)
+    click.echo(gap_table_text(tables["gaps"], settings.confidence))
+    headline = headline_rows(tables["controls"], tables["decomposition"])
+    click.echo("\n".join([*controls_text(headline, settings.confidence), "", f"Tables: {out}"]))

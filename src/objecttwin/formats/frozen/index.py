@@ -1,0 +1,62 @@
+"""A frozen scene's records, read without opening any array."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+from objecttwin.base.digests import file_digest, json_digest
+from objecttwin.base.errors import InputError
+from objecttwin.base.files import read_json
+from objecttwin.formats.frozen.files import FORMAT_VERSION, SCENE_FILE, STUDY_FILE
+
+# Raised when a release measures something else under the same settings.
+PROTOCOL_VERSION = 1
+
+
+class SceneIndex:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.record = read_json(folder / SCENE_FILE, FORMAT_VERSION)
+        self.study = read_json(folder / STUDY_FILE, FORMAT_VERSION)
+        if file_digest(folder / SCENE_FILE) != self.study.get("scene_sha256"):
+            raise InputError(
+                f"{folder / SCENE_FILE}: altered since freezing. Freeze or copy it again."
+            )
+        self.instances: dict[str, Any] = self.record["instances"]
+        self.labels: dict[str, str] = {
+            row["instance"]: row["label"] for row in self.record["inventory"]
+        }
+
+    def read(self, name: str) -> bytes:
+        """One of the scene's files, checked against its digest."""
+        path = self.folder / name
+        content = path.read_bytes() if path.is_file() else b""
+        if hashlib.sha256(content).hexdigest() != self.record["files"][name]:
+            raise InputError(f"{path}: missing or altered since freezing. Freeze or copy it again.")
+        return content
+
+    @property
+    def protocol_digest(self) -> str:
+        """Of the measurement settings: the `protocol` column."""
+        settings = self.record["protocol"] | {
+            "version": PROTOCOL_VERSION,
+            "tolerance_m": self.record["tolerance_m"],
+            "occlusion": self.study["occlusion"],
+        }
+        return json_digest(settings)[:16]
+
+    def geometry_digest(self, instance: str) -> str:
+        """Of all that is frozen of an instance and can reach its scores."""
+        record, files = self.instances[instance], self.record["files"]
+        return json_digest(
+            {
+                "up": self.record["up"],
+                "arrays": files[record["arrays"]],
+                "anchor": record["anchor"],
+                "views": [
+                    view | {"depth": files[view["depth"]]}
+                    for view in record["views"]
+                    if view["role"] != "evidence"
+                ],
+            }
+        )

@@ -1,0 +1,69 @@
+"""The numbers of the protocol and of its statistics."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from objecttwin.base.limits import MAX_FRAMES
+from objecttwin.formats.fields import AnyCase, Section, Share
+
+Degrees = Annotated[float, Field(ge=0, le=180)]
+Occlusion = Literal["recorded", "others"]
+
+
+class Protocol(Section):
+    """How instances are frozen and measured."""
+
+    views: int = Field(default=5, ge=1)
+    """The most scoring views an instance."""
+    evidence_views: int = Field(default=3, ge=0)
+    """The most evidence views an instance. They are never scored."""
+    max_frames: int = Field(default=300, ge=1, le=MAX_FRAMES)
+    """Views are chosen from at most this many evenly spaced frames."""
+    min_support_share: Share = 0.001
+    """The share of the image that the support must cover for a frame to be eligible."""
+    view_separation_deg: Degrees = 10
+    """The least angle between two scoring views' directions to the instance."""
+    evidence_separation_deg: Degrees = 5
+    """The least angle between an evidence view and any other view."""
+    source_merit_share: Share = 0.8
+    """The source is the sharpest scoring view with at least this share of the best merit."""
+    surface_samples: int = Field(default=2048, ge=64, le=1_000_000)
+    """Points on each scan from which merits are estimated."""
+    structure: list[str] = Field(
+        default=["wall", "floor", "ceiling", "beam", "pillar", "column", "doorframe", "door frame"]
+    )
+    """Labels that are left out as structure, unless an `instances` sheet keeps them."""
+    min_agreement: Share = 0.7
+    """Freezing refuses a scene whose scans agree less than this with the recorded depth."""
+    min_seen_share: Share = 0.1
+    """Freezing refuses a scene whose scans are seen less than this, each in its best view."""
+    crop_margin: Share = 0.1
+    """The margin on each side of a cut-out, as a share of the object's longer side."""
+    crop_min_px: int = Field(default=64, ge=0)
+    """The crop filter rejects an object whose longer side is under this."""
+    crop_max_hidden_share: Share = 0.5
+    """The crop filter rejects an object that other things hide by more than this."""
+    crop_max_cut_share: Share = 0.5
+    """The crop filter rejects an object that the image border cuts by more than this."""
+    round_eigenvalue_ratio: Share = 0.8
+    """From this ratio of a footprint's smaller to its larger eigenvalue, PCA gives no yaw."""
+    mismatch_tie: float = Field(default=1e-6, ge=0)
+    """Yaw candidates whose mismatch is within this of the least are tied."""
+    baseline_min_thickness: float = Field(default=0.01, gt=0, le=1)
+    """A baseline is at least this share of its extent thick."""
+    occlusion: Annotated[Occlusion, AnyCase] = "recorded"
+    """`others` stops an object from hiding its own replacement. For sensitivity checks only."""
+
+
+class Statistics(Section):
+    """How intervals are computed."""
+
+    seed: int = Field(default=0, ge=0)
+    """The bootstrap's seed."""
+    replicates: int = Field(default=4000, ge=100, le=1_000_000)
+    """The number of bootstrap replicates."""
+    confidence: float = Field(default=0.95, gt=0, lt=1)
+    """The level of both intervals."""
+    tie: float = Field(default=1e-6, ge=0)
+    """Paired generators tie on an instance when their scores are within this."""

@@ -1,0 +1,42 @@
+"""`summary.json`: the gaps, and what a reader must know to read them."""
+
+from collections.abc import Iterable, Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from objecttwin.base.files import write_json
+
+SUMMARY_VERSION = 1
+_WARNINGS_SHOWN = 12
+
+
+def write_summary(
+    path: Path,
+    gaps: Iterable[Mapping[str, Any]],
+    task: Mapping[str, Any],
+    warnings: list[str],
+    **more: Any,
+) -> None:
+    summary = {
+        "format_version": SUMMARY_VERSION,
+        "objecttwin": version("objecttwin"),
+        "statistics": task["statistics"],
+        "excluded": task["excluded"],
+        "warnings": warnings,
+        "gaps": list(gaps),
+    }
+    write_json(path, summary | more, indent=1)
+
+
+def remarks(record: Mapping[str, Any], path: Path) -> list[str]:
+    """The lines that go under a table: every excluded scene, and the first warnings."""
+    lines = [
+        f"Excluded {domain}/{scene}: {reason}"
+        for domain, scenes in record["excluded"].items()
+        for scene, reason in scenes.items()
+    ]
+    lines += [f"Warning: {warning}" for warning in record["warnings"][:_WARNINGS_SHOWN]]
+    if (rest := len(record["warnings"]) - _WARNINGS_SHOWN) > 0:
+        lines.append(f"{rest} more warnings are in {path}.")
+    return lines

@@ -1,0 +1,101 @@
+"""A study's generators: where each one's meshes come from."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from objecttwin.base.names import Names
+from objecttwin.formats.fields import AnyCase, Axis, Positive, Vector
+from objecttwin.generators.services import SERVICES, Calling
+
+PLACEHOLDERS = ("domain", "scene", "instance", "label")
+_SHEET_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
+_POSING_KEYS = {"baseline", "up", "frame", "mirrored", "remove_debris"}
+
+
+class Generator(Calling):
+    """Give one of `assets`, `baseline` and `service`."""
+
+    assets: str | None = None
+    """A path with `{domain}`, `{scene}`, `{instance}`, `{label}` and globs; or a `.csv` sheet."""
+    baseline: Annotated[Literal["box", "hull", "extrusion"], AnyCase] | None = None
+    """A trivial shape made from the scan, for a generator to beat."""
+    service: Annotated[Literal["tripo", "hunyuan", "hunyuan_cloud", "command"], AnyCase] | None = (
+        None
+    )
+    """What makes the meshes from the crops: a web service, or a local program."""
+    from_inputs: bool | None = None
+    """Whether the `assets` were made from `inputs/`. True links each to its crop; unset warns."""
+    texture: bool | None = None
+    """Ask a web service for a texture. True by default, except for `hunyuan`."""
+    face_count: int | None = Field(default=None, ge=1)
+    """The most faces to ask a web service for."""
+    octree_resolution: int | None = Field(default=None, ge=1)
+    """For `hunyuan`. By default, the server's."""
+    steps: int | None = Field(default=None, ge=1)
+    """For `hunyuan`: inference steps. By default, the server's."""
+    guidance_scale: Positive | None = None
+    """For `hunyuan`. By default, the server's."""
+    region: str | None = None
+    """For `hunyuan_cloud`. By default `ap-guangzhou`."""
+    up: Axis | None = None
+    """The assets' up direction. By default glTF's `y`, or the world's if `frame` is given."""
+    frame: Annotated[Literal["source_camera", "world"], AnyCase] | None = None
+    """Where the generator poses its meshes, in metres. Adds the endpoint `as_given`."""
+    mirrored: bool = False
+    """The generator writes mirror images. They are flipped back, left to right."""
+    remove_debris: bool = False
+    """Remove floaters and invented floor slabs before placing. They are flagged either way."""
+
+    @property
+    def has_sheet(self) -> bool:
+        return self.assets is not None and self.assets.lower().endswith(_SHEET_SUFFIXES)
+
+    @property
+    def endpoints(self) -> tuple[str, ...]:
+        return ("anchor", "bounds_anchor", *(["as_given"] if self.frame else []))
+
+    @property
+    def service_up(self) -> Vector | None:
+        return SERVICES[self.service].up if self.service and not self.up else None
+
+    @property
+    def posing(self) -> dict[str, Any]:
+        """All that decides a given mesh's scores."""
+        return self.model_dump(include=_POSING_KEYS)
+
+    @property
+    def planned(self) -> dict[str, Any]:
+        """What a scoring job is told."""
+        keys = {"assets", "from_inputs", "service", "command", "prompt", *_POSING_KEYS}
+        return self.model_dump(include=keys, exclude_none=True)
+
+    @field_validator("assets")
+    @classmethod
+    def _known_placeholders(cls, assets: str) -> str:
+        known = Names(PLACEHOLDERS)
+
+        def spelled(match: re.Match[str]) -> str:
+            if not (name := known.find(match[1].strip())):
+                raise ValueError(f"{match[0]} is no placeholder. {known.hint(match[1])}")
+            return f"{{{name}}}"
+
+        if not assets.strip() or "\0" in assets:
+            raise ValueError("give a path")
+        return re.sub(r"\{([^{}]*)\}", spelled, assets.strip().replace("\\", "/"))
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if [self.assets, self.baseline, self.service].count(None) != 2:
+            raise ValueError("give either `assets` or `baseline`, or a `service`")
+        self.check_service_keys()
+        if self.from_inputs and not self.assets:
+            raise ValueError("`from_inputs` goes with `assets`")
+        if self.frame and self.is_web:
+            raise ValueError(f"`{self.service}` predicts no pose, so it takes no `frame`")
+        if self.baseline and (self.up or self.frame or self.mirrored or self.remove_debris):
+            raise ValueError("a baseline is built in place, and takes no other key")
+        if self.frame and self.mirrored:
+            raise ValueError("a mesh that is posed in a `frame` cannot also be `mirrored`")
+        return self

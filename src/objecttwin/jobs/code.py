@@ -1,0 +1,93 @@
+"""The identity of a step's code: its modules' bytes, and the versions of the libraries they use."""
+
+import hashlib
+import re
+import sys
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import TypedDict
+
+from objecttwin.base.digests import json_digest
+
+_SOURCE = Path(__file__).resolve().parents[2]
+# Where a distribution is not named as it is imported, or brings another that does its work.
+_DISTRIBUTIONS = {
+    "PIL": ("pillow",),
+    "numba": ("numba", "llvmlite"),
+    "open3d": ("open3d", "open3d-cpu"),
+}
+# These parse settings, download or draw on the terminal. What they give is in the key by value.
+_NO_EFFECT = {"click", "huggingface_hub", "pydantic", "pydantic_core", "rich", "ruamel"}
+# Optional libraries, which most jobs that could import them never do. A job's plan lists those that
+# it uses as `extras`, so that installing or upgrading one outdates no other result.
+_EXTRAS = {"nvdiffrast", "open3d", "torch", "transformers"}
+# Import statements as ruff formats them. Parsing every module would cost each job 0.1 s.
+_IMPORT = re.compile(
+    r"^ *(?:import ([\w.]+)(?: as \w+)?(?:  #.*)?$|from ([\w.]+) import (\([^)]*\)|.*))",
+    re.MULTILINE,
+)
+_TABLE_LINE = re.compile(r'^ +"(objecttwin\.[\w.]+)",$', re.MULTILINE)
+_FOR_TYPES_ONLY = re.compile(r"^if TYPE_CHECKING:\n(?:(?: .*)?\n)+", re.MULTILINE)
+_NAME = re.compile(r"(\w+)(?: as \w+)?")
+
+
+class Code(TypedDict):
+    sha256: str
+    libraries: dict[str, str]
+
+
+def _file_of(module: str) -> Path | None:
+    base = _SOURCE.joinpath(*module.split("."))
+    return next(
+        (path for path in (base / "__init__.py", base.with_suffix(".py")) if path.is_file()), None
+    )
+
+
+@cache
+def _read(module: str) -> tuple[str, frozenset[str]]:
+    """Gives a module's digest, and what it imports anywhere or lists as a plug-in."""
+    path = _file_of(module)
+    assert path, module
+    source = path.read_bytes()
+    text = _FOR_TYPES_ONLY.sub("", source.decode())
+    imported = set(_TABLE_LINE.findall(text))
+    for whole, home, names in _IMPORT.findall(text):
+        imported |= {whole} if whole else set()
+        for name in _NAME.findall(re.sub("#.*", "", names)):
+            inner = f"{home}.{name}"
+            ours = inner.startswith("objecttwin.") and name.islower()
+            imported.add(inner if ours and _file_of(inner) else home)
+    return hashlib.sha256(source).hexdigest(), frozenset(imported)
+
+
+@cache
+def _version(distribution: str) -> str | None:
+    try:
+        return version(distribution)
+    except PackageNotFoundError:
+        return None
+
+
+@cache
+def code_of(module: str, *extras: str) -> Code:
+    """Of a module of ours and all that it imports, directly or not, and of these extras alone."""
+    digests: dict[str, str] = {}
+    outside = set()
+    waiting = [module, *extras]  # an extra may be a module of ours, which a job imports by name
+    while waiting:
+        name = waiting.pop()
+        package = name.partition(".")[0]
+        if package != "objecttwin":
+            outside.add(package)
+        elif name not in digests:
+            digests[name], imported = _read(name)
+            waiting.extend(imported)
+    used = (outside - sys.stdlib_module_names - _NO_EFFECT - _EXTRAS) | set(extras)
+    libraries = {
+        distribution: found
+        for package in sorted(used)
+        for distribution in _DISTRIBUTIONS.get(package, (package,))
+        if (found := _version(distribution))
+    }
+    return Code(sha256=json_digest(digests), libraries=libraries)

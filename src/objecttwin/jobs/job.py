@@ -1,0 +1,143 @@
+"""What a step is given."""
+
+import os
+import platform
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from objecttwin.base.digests import digest_if_readable, file_digest
+from objecttwin.base.files import read_json_or_none
+from objecttwin.formats.layout import ORDER, Layout
+from objecttwin.jobs.code import Code, code_of
+from objecttwin.jobs.plans import read_planned
+from objecttwin.jobs.records import (
+    PROVENANCE_VERSION,
+    identity_of,
+    read_record,
+    source,
+    write_record,
+)
+from objecttwin.jobs.store import Entry, Recipe, Store
+
+
+@dataclass(frozen=True)
+class Job:
+    layout: Layout
+    name: str
+    task: dict[str, Any]  # from its plan
+    threads: int = 1
+    _entries: dict[str, Entry] = field(default_factory=dict, init=False)
+
+    @property
+    def _code(self) -> Code:
+        step = self.name.partition("/")[0]
+        return code_of(f"objecttwin.steps.{step}", *self.task.get("extras", ()))
+
+    @property
+    def _store(self) -> Path:
+        return Path(self.task["store"] or self.layout.store)
+
+    @property
+    def sheets(self) -> dict[str, Path]:
+        """The users' sheets and lists that the planner read for this job. Watch them."""
+        return {name: Path(path) for name, path in self.task.get("planned_from", {}).items()}
+
+    def is_cached(
+        self,
+        settings: Mapping[str, Any],
+        inputs: Mapping[str, str | None],
+        code: Code | None = None,
+    ) -> bool:
+        step = self.name.partition("/")[0]
+        return Store(self._store).has(Recipe(step, code or self._code, settings, inputs))
+
+    def cached(
+        self,
+        settings: Mapping[str, Any],
+        inputs: Mapping[str, str | None],
+        compute: Callable[[Path], None],
+        part: str = "",
+        code: Code | None = None,
+    ) -> Entry:
+        """What `compute` writes, from the store if this step has met these inputs before.
+
+        A job that uses several entries gives each its own `part`. `code` takes the place of the
+        step's, for a result that our code has no part in.
+        """
+        step, _, subject = self.name.partition("/")
+        recipe = Recipe(step, code or self._code, settings, inputs)
+        store = Store(self._store)
+        if not self._entries:
+            store.register(self.layout.root)
+        self._entries[part] = store.fetch(recipe, compute, f"{subject} {part}".strip())
+        return self._entries[part]
+
+    def include_entries(self, inner: "Job", prefix: str) -> None:
+        """Those of a job that ran inside this one, so that pruning and audits know of them."""
+        for part, entry in inner._entries.items():
+            self._entries[f"{prefix} {part}".strip()] = entry
+
+    def record(self, provenance: Mapping[str, Any], published: Iterable[Path] = ()) -> Path:
+        """Writes the job's record, as `jobs/records.py` describes it.
+
+        `provenance` holds the step's own keys, and `sources` if it read files from outside the
+        chain. `published` is every file that it wrote in the results folder, bar those for users
+        to edit.
+        """
+        sheets = {name: source(one, digest_if_readable(one)) for name, one in self.sheets.items()}
+        record = {
+            **provenance,
+            "job": self.name,
+            "task": self.task,
+            "after": {
+                earlier: self.record_of(earlier)["identity"]
+                for earlier in read_planned(self.layout, self.name).after
+                if earlier != ORDER
+            },
+            "sources": {**provenance.get("sources", {}), **sheets},
+            "published": {
+                file.relative_to(self.layout.root).as_posix(): file_digest(file)
+                for file in published
+            },
+            "entries": {part: self._describe(entry) for part, entry in self._entries.items()},
+            "code": {**self._code, "objecttwin": version("objecttwin")},
+            "run": self._circumstances(),
+        }
+        path = self.layout.provenance(self.name)
+        write_record(path, record | {"identity": identity_of(record)})
+        return path
+
+    def _circumstances(self) -> dict[str, str]:
+        results = self.layout.root.resolve()
+        run = {
+            "finished_at": datetime.now(UTC).isoformat(timespec="microseconds"),
+            "host": platform.node(),
+            "results": str(results),
+            "store": str(self._store.resolve()),
+        }
+        if "study" in self.task:  # from the results, to find it when both have moved
+            study = Path(self.task["study"])
+            run["study"] = os.path.relpath(study.parent.resolve() / study.name, results)
+        return run
+
+    def _describe(self, entry: Entry) -> dict[str, Any]:
+        return {
+            "step": entry.recipe.step,
+            "key": entry.recipe.key,
+            "settings": entry.recipe.settings,
+            "inputs": entry.recipe.inputs,
+            "outputs": entry.outputs,
+            "folder": entry.folder.parent.relative_to(self._store).as_posix(),
+            "entry_sha256": digest_if_readable(entry.folder.with_name("entry.json")),
+        }
+
+    def record_of(self, earlier_job: str) -> dict[str, Any]:
+        return read_record(self.layout.provenance(earlier_job))
+
+    def previous_record(self) -> dict[str, Any]:
+        """What this job recorded when it last ran here; empty if it never has."""
+        return read_json_or_none(self.layout.provenance(self.name), PROVENANCE_VERSION) or {}

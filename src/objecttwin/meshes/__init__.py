@@ -1,0 +1,120 @@
+"""Mesh files. Each format's reader is imported only when a file needs it."""
+
+import os
+from contextlib import suppress
+from itertools import accumulate
+from pathlib import Path
+
+import numpy as np
+
+from objecttwin.base.errors import InputError
+from objecttwin.geometry.mesh import Mesh
+from objecttwin.meshes.appearance import Appearance, Model
+from objecttwin.meshes.faults import NO_TRIANGLES, NON_FINITE, BadMeshFile, blaming
+from objecttwin.meshes.scanning import read_bytes
+
+MESH_SUFFIXES = (".glb", ".gltf", ".obj", ".ply", ".stl")
+
+# Within single precision's range, fourth moments neither overflow nor vanish in double precision.
+_SINGLE = np.finfo(np.float32)
+# What rounding leaves of collinear points, as a share of the squared extent.
+_LEAST_AREA_SHARE = 1e-12
+_FACES_AT_A_TIME = 8192
+
+
+def load_mesh(path: str | os.PathLike[str]) -> Mesh:
+    """The triangles of a GLB, glTF, OBJ, PLY or STL file, with node transforms applied.
+
+    `.vertices` is (n, 3) float64, in the file's own coordinates, and holds only the vertices that
+    faces use. `.faces` is (m, 3) int32. A file with no usable surface raises `InputError`, whose
+    message is the path, a colon and the reason.
+    """
+    return _load(Path(path), painted=False).surface.mesh
+
+
+def load_appearance(path: str | os.PathLike[str]) -> Appearance:
+    """The mesh of `load_mesh`, with its colours and textures."""
+    return _load(Path(path), painted=True).surface
+
+
+def load_named_meshes(path: str | os.PathLike[str]) -> list[tuple[str, Mesh]]:
+    """The mesh of `load_mesh` by glTF node or OBJ object, in the file's order.
+
+    Names may repeat. What has no name, such as a whole PLY or STL file, is named "".
+    """
+    model = _load(Path(path), painted=False)
+    mesh = model.surface.mesh
+    parts = model.parts or [("", len(mesh.faces))]
+    ends = accumulate(count for _, count in parts)
+    return [
+        (name, mesh.select(np.arange(end - count, end, dtype=np.int32)))
+        for (name, count), end in zip(parts, ends, strict=True)
+    ]
+
+
+def companion_files(path: Path) -> list[Path]:
+    """The other files that an asset refers to and may read, present or not, in the file's order."""
+    with suppress(InputError), blaming(path):
+        match path.suffix.lower():
+            case ".glb" | ".gltf":
+                from objecttwin.meshes.gltf.scene import companions
+            case ".obj":
+                from objecttwin.meshes.obj import companions
+            case ".ply":
+                from objecttwin.meshes.ply import companions
+            case _:
+                return []
+        return [file for file in dict.fromkeys(companions(path)) if file != path]
+    return []
+
+
+def refuse_placeholder(path: Path) -> None:
+    head = read_bytes(path, 64)
+    if not head:
+        raise BadMeshFile("is empty. Export or copy it again.")
+    if head.startswith(b"version https://git-lfs"):
+        raise BadMeshFile("is a Git LFS pointer, not the mesh. Run 'git lfs pull'.")
+
+
+def _load(path: Path, *, painted: bool) -> Model:
+    with blaming(path):
+        refuse_placeholder(path)
+        model = _read(path, painted)
+        check_surface(model.surface.mesh)
+        return model
+
+
+def _read(path: Path, painted: bool) -> Model:
+    match path.suffix.lower():
+        case ".glb" | ".gltf":
+            from objecttwin.meshes.gltf import scene
+
+            return scene.read_model(path, painted=painted)
+        case ".obj":
+            from objecttwin.meshes import obj
+
+            return obj.read_model(path, painted=painted)
+        case ".ply":
+            from objecttwin.meshes import ply
+
+            return ply.read_model(path, painted=painted)
+        case ".stl":
+            from objecttwin.meshes import stl
+
+            return stl.read_model(path)
+    raise BadMeshFile(f"is not a mesh file. Export it as one of {', '.join(MESH_SUFFIXES)}.")
+
+
+def check_surface(mesh: Mesh) -> None:
+    if not len(mesh.faces):
+        raise BadMeshFile(NO_TRIANGLES)
+    low, high = np.array([(axis.min(), axis.max()) for axis in mesh.vertices.T]).T
+    if not (np.abs([low, high]) <= _SINGLE.max).all():
+        raise BadMeshFile(NON_FINITE)
+    needed = max(_LEAST_AREA_SHARE * ((high - low) ** 2).sum(), float(_SINGLE.tiny))
+    for start in range(0, len(mesh.faces), _FACES_AT_A_TIME):
+        normals = Mesh(mesh.vertices, mesh.faces[start : start + _FACES_AT_A_TIME]).area_normals()
+        needed -= np.sqrt((normals * normals).sum(axis=1)).sum()
+        if needed < 0:
+            return
+    raise BadMeshFile("has no area: its triangles are points or lines. Export it again.")

@@ -1,0 +1,171 @@
+"""A glTF file's JSON and buffers."""
+
+import binascii
+import json
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from objecttwin.base.limits import MAX_DECOMPRESSED_BYTES, MAX_TEXT_BYTES
+from objecttwin.meshes.faults import SPLAT, BadMeshFile, damaged, is_lasting
+from objecttwin.meshes.references import locate
+from objecttwin.meshes.scanning import read_bytes
+
+Json = dict[str, Any]
+
+DRACO = "KHR_draco_mesh_compression"
+INSTANCING = "EXT_mesh_gpu_instancing"
+MESHOPT = ("EXT_meshopt_compression", "KHR_meshopt_compression")
+VISIBILITY = "KHR_node_visibility"
+_UNDERSTOOD = {DRACO, INSTANCING, *MESHOPT, VISIBILITY, "KHR_mesh_quantization"}
+# An extension's second word says what it extends, and these leave geometry alone.
+_NOT_GEOMETRY = {"animation", "audio", "lights", "materials", "techniques", "texture", "xmp"}
+
+# What JSON of the wrong shape raises on its way through the reader.
+MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+_GLB_HEADER = struct.Struct("<4sIII4s")
+_CHUNK_HEADER = struct.Struct("<I4s")
+_OLD_VERSION = "is not glTF 2. Convert it with a glTF tool, or export it again."
+
+
+@contextmanager
+def refusing_malformed() -> Iterator[None]:
+    try:
+        yield
+    except MALFORMED as error:
+        raise damaged("a glTF property is missing or of the wrong kind") from error
+
+
+def natural(value: Any) -> int:
+    """A count, an offset or an index. JSON allows 3.0 for 3."""
+    if isinstance(value, bool) or value < 0 or value != int(value):
+        raise ValueError(value)
+    return int(value)
+
+
+def extension(item: Json, *names: str) -> Json | None:
+    extensions = item.get("extensions") or {}
+    return next((extensions[name] for name in names if name in extensions), None)
+
+
+def read_json(path: Path) -> tuple[Json, int | None]:
+    """The JSON and, for a GLB, where the next chunk starts. The content decides, not the suffix."""
+    head = read_bytes(path, _GLB_HEADER.size)
+    size = path.stat().st_size
+    start, length, next_chunk = 0, size, None
+    if head.startswith(b"glTF"):
+        _, version, total, length, _ = _GLB_HEADER.unpack(head.ljust(_GLB_HEADER.size, b"\xff"))
+        start, next_chunk = _GLB_HEADER.size, _GLB_HEADER.size + length
+        if max(total, next_chunk) > size:
+            raise damaged("it is shorter than its header declares")
+        if version != 2:
+            raise BadMeshFile(_OLD_VERSION)
+    if length > MAX_TEXT_BYTES:
+        raise BadMeshFile(f"has more than the {MAX_TEXT_BYTES:,} bytes of JSON allowed. Use GLB.")
+    raw = read_bytes(path, start + length)[start:]
+    try:
+        # A name in a legacy encoding is no reason to lose the geometry.
+        return json.loads(raw.decode(json.detect_encoding(raw), "replace").rstrip("\0")), next_chunk
+    except (ValueError, RecursionError):
+        raise damaged("it is neither a GLB nor valid glTF JSON") from None
+
+
+class Document:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.json, self._binary_chunk_at = read_json(path)
+        self._buffers: dict[int, memoryview] = {}
+        self._views: dict[int, memoryview] = {}
+        self._files: dict[Path, bytes] = {}
+        self._inflated = 0
+        if not str(self.json.get("asset", {}).get("version", "2")).startswith("2"):
+            raise BadMeshFile(_OLD_VERSION)
+        for name in self.json.get("extensionsRequired", []):
+            if "gaussian_splatting" in name:
+                raise BadMeshFile(SPLAT)
+            if name not in _UNDERSTOOD and _NOT_GEOMETRY.isdisjoint(name.split("_")[1:2]):
+                raise BadMeshFile(
+                    f"requires the glTF extension {name[:80]!r}, which is not supported. "
+                    "Export it without."
+                )
+
+    def item(self, kind: str, index: Any) -> Json:
+        items = self.json.get(kind, [])
+        if natural(index) >= len(items):
+            raise damaged(f"it refers to one of its {kind} that does not exist")
+        return items[natural(index)]
+
+    def inflate(self, size: int) -> None:
+        """Count bytes about to be made that the file does not store as such."""
+        self._inflated += size
+        if self._inflated > MAX_DECOMPRESSED_BYTES:
+            raise BadMeshFile(
+                f"expands to more than the {MAX_DECOMPRESSED_BYTES:,} bytes allowed. "
+                "Simplify the mesh."
+            )
+
+    def view(self, index: Any) -> memoryview:
+        """A buffer view's bytes, decompressed."""
+        if index not in self._views:
+            view = self.item("bufferViews", index)
+            packed = extension(view, *MESHOPT)
+            self._views[index] = self._unpack(packed) if packed else self._slice(view)
+        return self._views[index]
+
+    def fetch(self, uri: str) -> bytes:
+        """The bytes of a data URI, or of a file in the asset's folder."""
+        if uri.startswith("data:"):
+            return binascii.a2b_base64(uri.partition(",")[2])
+        path = locate(self.path, unquote(uri))
+        if path is None:
+            raise BadMeshFile(
+                "refers to data that is not a file in its own folder. "
+                "Put the data beside it, or export a GLB."
+            )
+        name = path.relative_to(self.path.parent).as_posix()
+        try:
+            if path not in self._files:
+                self._files[path] = read_bytes(path)
+        except OSError as error:
+            if not is_lasting(error):
+                raise
+            raise BadMeshFile(
+                f"needs {name!r}, which cannot be read ({error.strerror}). Put it beside the asset."
+            ) from None
+        return self._files[path]
+
+    def _slice(self, view: Json) -> memoryview:
+        index = natural(view["buffer"])
+        if index not in self._buffers:
+            uri = self.item("buffers", index).get("uri")
+            self._buffers[index] = memoryview(self.fetch(uri)) if uri else self._binary_chunk(index)
+        start, length = natural(view.get("byteOffset", 0)), natural(view["byteLength"])
+        if start + length > len(self._buffers[index]):
+            raise damaged("a buffer is shorter than the views of it")
+        return self._buffers[index][start : start + length]
+
+    def _binary_chunk(self, index: int) -> memoryview:
+        if index == 0 and self._binary_chunk_at is not None:
+            chunk = memoryview(read_bytes(self.path))[self._binary_chunk_at :]
+            if len(chunk) >= _CHUNK_HEADER.size:
+                length, kind = _CHUNK_HEADER.unpack_from(chunk)
+                if kind == b"BIN\0":
+                    return chunk[_CHUNK_HEADER.size :][:length]
+        raise damaged("a buffer has no data")
+
+    def _unpack(self, packed: Json) -> memoryview:
+        import meshopt
+
+        count, stride = natural(packed["count"]), natural(packed["byteStride"])
+        self.inflate(count * stride)
+        data = self._slice(packed)
+        try:
+            rows = meshopt.decode_gltf_buffer(
+                data, count, stride, packed["mode"], packed.get("filter")
+            )
+        except (ValueError, RuntimeError):
+            raise damaged("its meshopt data does not decode") from None
+        return memoryview(rows).cast("B")

@@ -1,0 +1,157 @@
+"""PLY meshes, with the properties that label a scan."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from objecttwin.geometry.arrays import Floats, Floats32, Indices
+from objecttwin.geometry.mesh import Mesh
+from objecttwin.meshes.appearance import (
+    Appearance,
+    Material,
+    Model,
+    linear_from_srgb,
+    uvs_from_bottom_left,
+)
+from objecttwin.meshes.faults import (
+    NO_TRIANGLES,
+    NON_FINITE,
+    POINT_CLOUD,
+    SPLAT,
+    BadMeshFile,
+    blaming,
+    check_counts,
+    check_indices,
+    damaged,
+)
+from objecttwin.meshes.ply_records import (
+    MAX_HEADER_BYTES,
+    Columns,
+    Header,
+    Lists,
+    parse_header,
+    read_columns,
+)
+from objecttwin.meshes.polygons import fan, triangle_counts, triangulate
+from objecttwin.meshes.references import locate, locate_all, read_optional
+from objecttwin.meshes.scanning import read_bytes
+
+# Splats as 3D Gaussian Splatting writes them, and as SuperSplat compresses them.
+_SPLAT_PROPERTIES = {"f_dc_0", "scale_0", "rot_0", "packed_position"}
+_COLOUR_NAMES = [("red", "green", "blue"), ("diffuse_red", "diffuse_green", "diffuse_blue")]
+_UV_NAMES = [("s", "t"), ("u", "v"), ("texture_u", "texture_v")]
+
+
+@dataclass(frozen=True, eq=False)
+class PlyMesh:
+    """The file's own vertices, in order, and its polygons fanned into triangles.
+
+    The properties are the scalar ones other than x, y and z: one value a vertex or a triangle.
+    """
+
+    mesh: Mesh
+    vertex_properties: dict[str, NDArray[Any]]
+    face_properties: dict[str, NDArray[Any]]
+
+
+def read_ply(path: Path) -> PlyMesh:
+    """Raises `InputError` for a file that is damaged or has no triangles.
+
+    A non-finite vertex that no face uses keeps its place in the list, moved onto the surface.
+    """
+    with blaming(path):
+        _, vertex, face = _read_tables(path)
+        polygons = _polygons(face)
+        counts = triangle_counts(polygons.sizes)
+        mesh = Mesh(_take_positions(vertex), polygons.values[fan(polygons.sizes)])
+        if not np.isfinite(mesh.vertices).all():
+            lost = np.asarray(~np.isfinite(mesh.vertices).all(axis=1))
+            if lost[mesh.faces].any():
+                raise BadMeshFile(NON_FINITE)
+            mesh.vertices[lost] = mesh.vertices[mesh.faces[0, 0]]
+        return PlyMesh(
+            mesh,
+            vertex.scalars,
+            {name: np.repeat(values, counts) for name, values in face.scalars.items()},
+        )
+
+
+def read_model(path: Path, *, painted: bool) -> Model:
+    header, vertex, face = _read_tables(path)
+    sizes, indices = _polygons(face)
+    positions = _take_positions(vertex)
+    corners = triangulate(positions, indices, sizes)
+    mesh = Mesh(positions, indices[corners])
+    if not painted:
+        return Model(Appearance(mesh).without_unused_vertices())
+    colours = _first_present(vertex, _COLOUR_NAMES)
+    textures = [read_optional(locate(path, name)) for name in header.textures]
+    # MeshLab numbers each face's texture when there are several.
+    numbers = face.scalars.get("texnumber", np.zeros(len(sizes))).clip(0, len(textures) - 1)
+    surface = Appearance(
+        mesh,
+        None if colours is None else linear_from_srgb(colours),
+        _corner_uvs(vertex, face, corners),
+        np.repeat(numbers, triangle_counts(sizes)).astype(np.int32) if textures else None,
+        tuple(Material(texture=texture) for texture in textures),
+    )
+    return Model(surface.without_unused_vertices())
+
+
+def companions(path: Path) -> list[Path]:
+    return locate_all(path, _read_header(path).textures)
+
+
+def _read_header(path: Path) -> Header:
+    return parse_header(read_bytes(path, MAX_HEADER_BYTES))
+
+
+def _first_present(table: Columns, spellings: Sequence[Sequence[str]]) -> NDArray[Any] | None:
+    for names in spellings:
+        if table.scalars.keys() >= set(names):
+            return np.stack([table.scalars[name] for name in names], axis=1)
+    return None
+
+
+def _corner_uvs(vertex: Columns, face: Columns, corners: Indices) -> Floats32 | None:
+    polygons, listed = _polygons(face), face.lists.get("texcoord")
+    if listed and np.array_equal(listed.sizes, 2 * polygons.sizes):
+        return uvs_from_bottom_left(listed.values.reshape(-1, 2)[corners])
+    uvs = _first_present(vertex, _UV_NAMES)
+    return None if uvs is None else uvs_from_bottom_left(uvs[polygons.values[corners]])
+
+
+def _read_tables(path: Path) -> tuple[Header, Columns, Columns]:
+    header = _read_header(path)
+    rows = {element.name: element.rows for element in header.elements}
+    check_counts(vertices=rows.get("vertex", 0), triangles=rows.get("face", 0))
+    if not rows.get("face"):
+        names = {prop.name for element in header.elements for prop in element.properties}
+        if rows.get("tristrips"):
+            raise BadMeshFile("stores triangle strips. Export it with a list of faces.")
+        if names & _SPLAT_PROPERTIES:
+            raise BadMeshFile(SPLAT)
+        raise BadMeshFile(POINT_CLOUD if rows.get("vertex") else NO_TRIANGLES)
+    tables = read_columns(read_bytes(path), header)
+    vertex, face = tables.get("vertex", Columns()), tables["face"]
+    if not vertex.scalars.keys() >= set("xyz"):
+        raise damaged("its vertices have no x, y and z")
+    check_indices(_polygons(face).values, rows["vertex"])
+    return header, vertex, face
+
+
+def _polygons(face: Columns) -> Lists:
+    polygons = face.lists.get("vertex_indices") or face.lists.get("vertex_index")
+    if polygons is None or polygons.values.dtype.kind == "f":
+        raise damaged("its faces have no list of whole vertex_indices")
+    if polygons.sizes.max() < 3:
+        raise BadMeshFile(NO_TRIANGLES)
+    return polygons
+
+
+def _take_positions(vertex: Columns) -> Floats:
+    return np.stack([vertex.scalars.pop(axis) for axis in "xyz"], axis=1, dtype=np.float64)

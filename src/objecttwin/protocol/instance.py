@@ -1,0 +1,38 @@
+"""What is frozen of one instance."""
+
+from dataclasses import dataclass
+
+from objecttwin.formats.settings import Protocol
+from objecttwin.geometry.arrays import Mask
+from objecttwin.geometry.camera import Camera
+from objecttwin.geometry.depth import DepthImage
+from objecttwin.geometry.mesh import Mesh
+from objecttwin.protocol.anchor import Anchor
+
+
+@dataclass(frozen=True, eq=False)
+class FrozenView:
+    frame: int
+    role: str  # source, novel or evidence
+    camera: Camera
+    depth: DepthImage
+    support: Mask
+
+
+@dataclass(frozen=True, eq=False)
+class FrozenInstance:
+    id: str
+    label: str
+    scan: Mesh
+    anchor: Anchor
+    views: list[FrozenView]  # by frame id
+    tolerance_m: float
+    settings: Protocol
+
+    @property
+    def scoring_views(self) -> list[FrozenView]:
+        return [view for view in self.views if view.role != "evidence"]
+
+    @property
+    def source_view(self) -> FrozenView:
+        return next(view for view in self.views if view.role == "source")

@@ -1,0 +1,98 @@
+"""Writing a frozen scene."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from objecttwin.base.digests import folder_digests, json_digest
+from objecttwin.base.files import write_image, write_json
+from objecttwin.captures.capture import Instance
+from objecttwin.formats.frozen.files import FORMAT_VERSION, SCENE_FILE, write_arrays
+from objecttwin.protocol.freeze import Freezer, Frozen
+from objecttwin.protocol.instance import FrozenView
+from objecttwin.protocol.inventory import NO_VIEW
+
+
+def write_scene(
+    folder: Path, inventory: list[Instance], freezer: Freezer, agreement: dict[str, Any] | None
+) -> None:
+    """Freezes the instances that are not left out, one at a time, into an empty folder."""
+    wanted = [instance for instance in inventory if not instance.left_out]
+    records = {
+        frozen.instance.id: _write_instance(folder, frozen)
+        for frozen in freezer.freeze(wanted)
+        if frozen
+    }
+    write_json(
+        folder / SCENE_FILE,
+        {
+            "format_version": FORMAT_VERSION,
+            "up": freezer.up.tolist(),
+            "tolerance_m": freezer.tolerance_m,
+            "protocol": freezer.settings.model_dump(exclude={"occlusion"}),
+            "agreement": agreement,
+            "inventory": [
+                {
+                    "instance": instance.id,
+                    "label": instance.label,
+                    "included": instance.id in records,
+                    "reason": None if instance.id in records else instance.left_out or NO_VIEW,
+                }
+                for instance in inventory
+            ],
+            "instances": records,
+            "files": folder_digests(folder),
+        },
+    )
+
+
+def _write_instance(folder: Path, frozen: Frozen) -> dict[str, Any]:
+    instance, source = frozen.instance, frozen.instance.source_view
+    # Ids may differ only in case, which some file systems would merge.
+    stem = json_digest(instance.id)[:16]
+    arrays_file, crop_file = f"instances/{stem}.npz", f"crops/{stem}.png"
+    photograph_file = f"photographs/{source.frame}.jpg"
+    write_arrays(
+        folder / arrays_file,
+        vertices=instance.scan.vertices,
+        faces=instance.scan.faces,
+        **{f"support_{view.frame}": np.packbits(view.support) for view in instance.views},
+    )
+    for name, pixels, kind, options in (
+        (crop_file, frozen.crop.cutout, "PNG", {"compress_level": 3}),
+        (photograph_file, frozen.photograph, "JPEG", {"quality": 95}),
+    ):
+        if not (folder / name).exists():
+            write_image(folder / name, Image.fromarray(pixels), kind, **options)
+    return {
+        "arrays": arrays_file,
+        "views": [_write_view(folder, view) for view in instance.views],
+        "anchor": {
+            "scan": instance.anchor.scan.to_json(),
+            "toward_camera_rad": instance.anchor.toward_camera_rad,
+        },
+        "crop": {
+            **frozen.crop.provenance,
+            "frame": source.frame,
+            "file": crop_file,
+            "photograph": photograph_file,
+            "color_intrinsics": frozen.color_intrinsics.tolist(),
+        },
+    }
+
+
+def _write_view(folder: Path, view: FrozenView) -> dict[str, Any]:
+    depth_file = f"depth/{view.frame}.npz"
+    if not (folder / depth_file).exists():
+        write_arrays(folder / depth_file, values=view.depth.values)
+    return {
+        "frame": view.frame,
+        "role": view.role,
+        "support_px": int(np.count_nonzero(view.support)),
+        "intrinsics": view.camera.intrinsics.tolist(),
+        "camera_from_world": view.camera.camera_from_world.tolist(),
+        "depth": depth_file,
+        "depth_units_per_m": view.depth.units_per_m,
+    }

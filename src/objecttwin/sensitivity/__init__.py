@@ -1,1 +1,0 @@
-"""Whether the conclusions survive other choices of the protocol."""

@@ -1,1 +1,0 @@
-"""Results kept under the hash of all that they depend on."""
