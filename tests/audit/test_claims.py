@@ -6,7 +6,8 @@ from support.auditing import Audit
 
 from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.jobs.job import Job
-from objecttwin.steps import cell, score, tables
+from objecttwin.protocol.scoring import Scorer
+from objecttwin.steps import cell, tables
 
 
 def tamper(monkeypatch, module, table, change):
@@ -94,13 +95,16 @@ def test_pairing_different_inputs(paired, monkeypatch):
 
 @pytest.mark.parametrize(("error", "is_fault"), [(0.0005, False), (0.01, True)])
 def test_recomputing_bypasses_a_wrong_store(tiny, monkeypatch, error, is_fault):
-    right = score.measures_by_role
+    right = Scorer.score_placed
 
-    def wrong(one):
-        return right(one) | {"mask_iou": right(one)["mask_iou"] - error}
+    def wrong(*arguments):
+        scores = right(*arguments)
+        for one in scores:
+            one.measures["mask_iou"] -= error
+        return scores
 
     with monkeypatch.context() as patch:
-        patch.setattr(score, "measures_by_role", wrong)
+        patch.setattr(Scorer, "score_placed", wrong)
         tiny.run()
     Audit(tiny.results).passes()
     audit = Audit(tiny.results, "--recompute", 1)

@@ -1,5 +1,7 @@
 """A square seen head-on, where every count can be worked out by hand."""
 
+import pickle
+
 import numpy as np
 import pytest
 from support.frozen_shapes import frames_of, freeze
@@ -7,7 +9,9 @@ from support.frozen_shapes import frames_of, freeze
 from objecttwin.assets.baselines import BASELINES
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import affine
-from objecttwin.measures.score import Score, ViewScore, measures_by_role
+from objecttwin.measures.interface import Placed, ViewScore
+from objecttwin.measures.score import placed_score
+from objecttwin.measures.table import MEASURES
 from objecttwin.protocol.scoring import Scorer
 
 UP = (0, -1, 0)
@@ -66,10 +70,19 @@ def test_a_mesh_too_deep_is_hidden_by_the_object_unless_only_others_occlude():
 
 def test_iou_is_a_mean_over_views_while_coverage_and_depth_are_pooled():
     views = ViewScore(0, "source", 100, 100, 100, 1.0), ViewScore(1, "novel", 900, 300, 200, 5.0)
-    columns = measures_by_role(Score("visible", views))
+    columns = placed_score(Placed(views, SQUARE, np.eye(4), SQUARE, 0.05)).measures
     assert (columns["mask_iou"], columns["coverage"], columns["depth_l1_m"]) == (0.6, 0.3, 0.02)
     assert (columns["source_mask_iou"], columns["novel_mask_iou"]) == (1, 0.2)
-    assert measures_by_role(Score("visible", views[:1]))["novel_coverage"] is None
+    assert placed_score(Placed(views[:1], SQUARE, np.eye(4), SQUARE, 0.05)).novel_coverage is None
+
+
+def test_each_measure_is_named_as_its_module():
+    assert [measure.name for measure in MEASURES.values()] == list(MEASURES)
+
+
+def test_a_score_survives_pickling_and_has_no_other_attributes():
+    own = pickle.loads(pickle.dumps(score(recorded(), np.eye(4))))
+    assert (own.mask_iou, hasattr(own, "mask_iuo")) == (1, False)
 
 
 @pytest.mark.parametrize(

@@ -90,7 +90,7 @@ def test_sorting_filtering_and_stepping_by_keyboard_on_a_phone(browser, copy):
         assert page.text_content("#count") == "1 to 9 of 9; the filters hide 3 more"
         page.select_option("#filter-status", "")
         for descending in (True, False):
-            page.press("[data-column=depth] button", "Enter")
+            page.press("[data-column=depth_l1_m] button", "Enter")
             depths = [row["depth"] for row in listed(page)]
             assert depths[-3:] == ["n/a"] * 3
             assert depths[:-3] == sorted(depths[:-3], key=float, reverse=descending)

@@ -4,10 +4,10 @@ from PIL import Image, ImageColor
 from support.instance_rows import instance_row
 
 from objecttwin import open_frozen
+from objecttwin.formats.tables.terms import endpoint_order
 from objecttwin.jobs.records import read_record
 from objecttwin.report.colours import NEAR_TO_FAR, OUTLINE, PIXELS
 from objecttwin.report.pictures import ERROR_PX, PHOTOGRAPH_PX, compare, errors
-from objecttwin.report.results import endpoint_order
 from objecttwin.report.selection import to_picture
 
 
@@ -45,7 +45,7 @@ def test_every_tile_shows_its_views_iou(reported):
     drawn = 0
     for key, sheet in sheets(reported, ".png"):
         views, grid = reported.table("views", **key), tiles(sheet, ERROR_PX)
-        views.sort(key=lambda view: endpoint_order(view["endpoint"]))
+        views.sort(key=lambda view: endpoint_order(["best_pose"])(view["endpoint"]))
         for view, tile in zip(views, grid[::2].reshape(-1, *grid.shape[2:]), strict=True):
             counts = {name: where(tile, colour).sum() for name, colour in PIXELS.items()}
             iou = counts["matched"] / sum(counts.values())

@@ -12,11 +12,12 @@ from markdown_it import MarkdownIt
 from support.instance_rows import instance_row, random_rows, rows_with_gaps
 from support.made_up_report import made_up_results
 
-from objecttwin.report import comparisons, gaps
+from objecttwin.report import causes, comparisons, gaps
 from objecttwin.report.blocks import Table, axis_over
 from objecttwin.report.cautions import cautions
 from objecttwin.report.markup import latex, markdown
 from objecttwin.report.page import SECTIONS
+from objecttwin.stats.controls_printout import controls_text, headline_rows
 
 ODD = ["<script>", "a_b & 50%", "=1+1", "$x$", r"\input{x} #1 ^~", "[a](b) | *c* `d`", '"é" -- !`']
 TABLE = Table("odd", "50%\n\\stop", ["a_b", "gap"], [[text, "[-0.1, 0.2]"] for text in ODD], 1)
@@ -119,3 +120,13 @@ def test_with_nothing_visible_no_section_is_made_up(tmp_path):
     (group,) = first.figure.groups
     assert group.sentence.startswith("has no conditional gap")
     assert group.lines[0].values == ["n/a", "n/a", "n/a", "1.000"]
+
+
+def test_a_control_is_a_bound_by_its_declaration_and_not_by_its_name(tmp_path):
+    rows = random_rows(3, {"g": ["anchor", "a_new_bound", "best_pose", "new_method"]})
+    results = made_up_results(tmp_path, rows, bounds=["a_new_bound"])
+    (group,) = causes.controls(results).figure.groups
+    labels = ["best_pose", "new_method", "a_new_bound (optimistic)"]
+    assert [line.label for line in group.lines] == labels
+    printed = controls_text(headline_rows(results.rows("controls"), []), 0.95, results.bounds)
+    assert [line.split()[0] for line in printed if "optimistic bound" in line] == ["a_new_bound"]

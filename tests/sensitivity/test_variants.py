@@ -207,7 +207,7 @@ def test_the_report_shows_a_reversed_ranking_and_both_gaps(finished, tmp_path):
     for name, table in tables.items():
         write_table(name, table, tmp_path)
     summary = {"statistics": {"confidence": 0.95}}
-    results = Results(finished.results / "tables", summary, {}, {}, tmp_path)
+    results = Results(finished.results / "tables", summary, {}, (), {}, tmp_path)
     (pair,) = sensitivity.rankings(results).figure.groups[0].lines
     assert (pair.label, pair.values) == ("made over box", ["0.100", "-0.020", "changes"])
     lines = sensitivity.signs(results).figure.groups[0].lines

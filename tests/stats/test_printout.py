@@ -34,14 +34,14 @@ def test_each_figure_is_in_its_place():
         "as_given 0.102 [0.221,0.380] [-11.500,12.250] 0.334",
         "",
     ]
-    assert "rooms/g 0.250 [0.221,0.380] 0.125 [0.221,0.380]" in found
+    assert "rooms/g 0.250 [0.221,0.380] 0.1250 [0.2210,0.3800]" in found
 
 
 def test_names_are_text_and_never_widen_the_table():
     text = gap_table_text(gap_rows("[red]:smile:\x1b") + gap_rows("長い" * 40), 0.95)
     assert text.count("rooms/[red]:smile:?") == 2
     assert max(map(cell_len, text.splitlines())) <= 80
-    assert text.count("[0.221,0.380]") == 8
+    assert (text.count("[0.221,0.380]"), text.count("[0.2210,0.3800]")) == (6, 2)
 
 
 def test_nulls_come_with_their_reason():

@@ -8,7 +8,9 @@ from objecttwin.stats.compute import all_statistics
 _KEY = ("domain", "scene", "instance", "generator", "endpoint")
 
 
-def made_up_results(folder, rows, agreement=None, warnings=(), baselines=None, n_views=1):
+def made_up_results(
+    folder, rows, agreement=None, warnings=(), baselines=None, n_views=1, bounds=()
+):
     settings, instances = Statistics(replicates=100), as_table("instances", rows)
     scans = [row for row in rows if row["generator"] == "scan"]
     counts = {"support_px": 100, "render_px": 50, "overlap_px": 50, "depth_error_sum_m": 0.5}
@@ -31,4 +33,4 @@ def made_up_results(folder, rows, agreement=None, warnings=(), baselines=None, n
         scene = scenes.setdefault(row["domain"], {}).setdefault(row["scene"], facts | {"crops": {}})
         scene["crops"][row["instance"]] = "frame 0"
     summary = {"objecttwin": "0", "statistics": settings.model_dump(), "excluded": {}}
-    return Results(folder, summary | {"warnings": [*warnings]}, baselines or {}, scenes)
+    return Results(folder, summary | {"warnings": [*warnings]}, baselines or {}, bounds, scenes)

@@ -13,12 +13,15 @@ import pyarrow.compute as pc
 from objecttwin.audit.chain import Chain
 from objecttwin.base.names import counted, some_of
 from objecttwin.formats.tables.files import read_table
-from objecttwin.formats.tables.terms import ANCHOR, DEPTH
+from objecttwin.formats.tables.terms import ANCHOR
+from objecttwin.measures.table import HEADLINE, MEASURES
 
 Keys = set[tuple[Any, ...]]
 _INSTANCE = ("scene", "instance")
 _VIEW = (*_INSTANCE, "frame", "role", "support_px")
 _ENDPOINT = ("domain", "generator", "endpoint")
+# The other measures may have no value for an instance, which then leaves their mean.
+_OF_EVERY_INSTANCE = {measure.name for measure in MEASURES.values() if measure.lost is not None}
 
 
 def check_claims(chain: Chain) -> None:
@@ -79,7 +82,7 @@ def _check_frozen_first(chain: Chain, stale: set[str]) -> None:
 
 
 def _scoring_views(chain: Chain) -> dict[str, Keys] | None:
-    """By domain, from frozen/ itself. None if any of that is at fault."""
+    """Reads each domain's scoring views from frozen/ itself. None if any of that is at fault."""
     views: dict[str, Keys] = defaultdict(set)
     scored = {(link.task["domain"], link.task["scene"]): link for link in chain.of_step("score")}
     for (domain, scene), link in scored.items():
@@ -128,7 +131,7 @@ def _other_denominators(folder: Path, views: dict[str, Keys]) -> Iterator[tuple[
         sizes = {"complete": len(instances), "conditional": len(visible)}
         gaps = _rows(_where(tables["gaps"], **where), ("measure", "population", "n_instances"))
         for measure, population, size in gaps:
-            if measure != DEPTH and size != sizes.get(population, size):  # depth needs an overlap
+            if measure in _OF_EVERY_INSTANCE and size != sizes.get(population, size):
                 why = f"{name} has {size} {population} instances, not {sizes[population]}"
                 yield folder / "gaps.parquet", why
 
@@ -141,7 +144,7 @@ def _check_pairs(chain: Chain) -> None:
         visible, ("domain", "generator", *_INSTANCE, "input_sha256")
     ):
         inputs[domain, by][scene, instance] = digest
-    paired = _where(read_table("paired", folder), endpoint=ANCHOR, measure="mask_iou")
+    paired = _where(read_table("paired", folder), endpoint=ANCHOR, measure=HEADLINE.name)
     breaches, proven, unproven, left_out = [], [], [], 0
     for (domain, a), (other, b) in combinations(sorted(inputs), 2):
         if domain != other:

@@ -12,7 +12,8 @@ from objecttwin.base.digests import digest_if_readable
 from objecttwin.base.names import counted, some_of
 from objecttwin.formats.tables.files import read_table
 from objecttwin.formats.tables.schemas import TABLES
-from objecttwin.formats.tables.terms import ANCHOR, MEASURES
+from objecttwin.formats.tables.terms import ANCHOR
+from objecttwin.measures.table import measures_in
 
 _SIDES = "there is", "here is"
 _WHY_SHOWN = 40
@@ -83,16 +84,18 @@ def _keyed(table: str, folder: Path) -> dict[str, dict[str, Any]]:
 
 
 def _numbers(theirs: Path, ours: Path, cell: str) -> Iterator[str]:
+    gaps = [_keyed("gaps", folder) for folder in (theirs, ours)]
+    in_both = measures_in(row for key, row in gaps[0].items() if key in gaps[1])
     old, new = (_keyed("instances", folder) for folder in (theirs, ours))
     changed = {
         "{scene}/{instance}".format(**old.get(key) or new[key])
         for key in old.keys() | new.keys()
-        if any(old.get(key, {}).get(one) != new.get(key, {}).get(one) for one in MEASURES)
+        if any(old.get(key, {}).get(one.name) != new.get(key, {}).get(one.name) for one in in_both)
     }
     if changed:
         names = some_of(sorted(changed), 5)
         yield f"{cell}: the scores of {counted(len(changed), 'instance')}: {names}"
-    old, new = (_keyed("gaps", folder) for folder in (theirs, ours))
+    old, new = gaps
     for key in filter(lambda key: key in old and new[key]["endpoint"] == ANCHOR, new):
         if any(pair.old != pair.new for pair in pairs(old[key], new[key])):
             yield (

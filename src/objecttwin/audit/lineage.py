@@ -10,16 +10,13 @@ from objecttwin.base.errors import InputError
 from objecttwin.base.names import Names, counted, file_name
 from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.formats.layout import job_name
-from objecttwin.formats.tables.terms import MEASURES
+from objecttwin.measures.table import MEASURES
 
 _DIGITS = 12
 
 
 def _need(typed: str, names: Iterable[str], what: str) -> str:
-    known = Names(names)
-    if found := known.find(typed):
-        return found
-    raise InputError(f"these results have no {what} {typed!r}. {known.hint(typed)}")
+    return Names(names).require(typed, f"these results have no {what}")
 
 
 def _frozen(chain: Chain, link: Link) -> SceneIndex:
@@ -144,7 +141,7 @@ def _scored(record: Mapping[str, Any], instance: str) -> Iterator[str]:
 
 
 def _making(links: list[Link]) -> list[str]:
-    """Settings, code and versions, each told once however many jobs share it."""
+    """Lists settings, code and versions, each told once however many jobs share it."""
     settings = (
         f"{title.format(**link.task)}: {_flat(link.task[key])}"
         for key, title in (

@@ -22,9 +22,10 @@ from objecttwin.formats.layout import Layout
 from objecttwin.formats.settings import Statistics
 from objecttwin.formats.tables.files import as_table, read_table
 from objecttwin.formats.tables.schemas import TABLES
-from objecttwin.formats.tables.terms import MEASURES, SCAN
+from objecttwin.formats.tables.terms import SCAN
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import settle
+from objecttwin.measures.table import MEASURES
 from objecttwin.stats.compute import cell_statistics
 from objecttwin.steps import control, freeze, score
 

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from urllib.parse import unquote
 
+from objecttwin.base.errors import InputError
+
 
 def fold(text: str) -> str:
     """Without the differences that editors and file systems make: case, and composed accents."""
@@ -32,6 +34,12 @@ class Names:
         fitting = [typed] if typed in self._exact else self._by_loose.get(_loose(typed), [])
         return fitting[0] if len(fitting) == 1 else None
 
+    def require(self, typed: str, lack: str) -> str:
+        """Finds the id, or refuses it with an error that starts with `lack`."""
+        if found := self.find(typed):
+            return found
+        raise InputError(f"{lack} {typed!r}. {self.hint(typed)}")
+
     def hint(self, typed: str) -> str:
         """A sentence for an error about `typed`."""
         if nearest := get_close_matches(typed, list(self._exact), n=1):
@@ -40,9 +48,15 @@ class Names:
 
 
 def some_of(names: Iterable[str], most: int = 8) -> str:
-    listed = list(names)
-    rest = f" and {len(listed) - most} more" if len(listed) > most else ""
-    return ", ".join(listed[:most]) + rest
+    every = list(names)
+    rest = f" and {len(every) - most} more" if len(every) > most else ""
+    return ", ".join(every[:most]) + rest
+
+
+def listed(words: Iterable[str], joiner: str = "and") -> str:
+    """Gives "a, b and c"."""
+    *most, last = [*words] or [""]
+    return f"{', '.join(most)} {joiner} {last}" if most else last
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

@@ -8,6 +8,7 @@ import click
 
 from objecttwin.base.files import read_json
 from objecttwin.formats.layout import SUMMARY_FILE, Layout
+from objecttwin.measures.table import HEADLINE
 
 EXIT_STATUS = 3  # an error gives 1, and a mistyped command 2
 _TESTED = "the MaskIoU gap at anchor, conditional and complete, in each cell that is no baseline"
@@ -50,7 +51,7 @@ class PassMark:
         tested = {
             (row["domain"], row["generator"], row["population"]): row["gap"]
             for row in gaps
-            if (row["endpoint"], row["measure"]) == ("anchor", "mask_iou")
+            if (row["endpoint"], row["measure"]) == ("anchor", HEADLINE.name)
         }
         for cell in self._cells:
             found = {name: tested.get((*cell, name)) for name in ("conditional", "complete")}

@@ -24,6 +24,7 @@ from objecttwin.cli import options
 )
 def stats(instances: Path, out: Path, **given: Any) -> None:
     """Compute the statistics tables from an instances table, Parquet or CSV."""
+    from objecttwin.controls.table import bounds
     from objecttwin.formats.settings import Statistics
     from objecttwin.formats.tables.files import write_table
     from objecttwin.stats.compute import all_statistics
@@ -37,4 +38,5 @@ def stats(instances: Path, out: Path, **given: Any) -> None:
         write_table(name, rows, out)
     click.echo(gap_table_text(tables["gaps"], settings.confidence))
     headline = headline_rows(tables["controls"], tables["decomposition"])
-    click.echo("\n".join([*controls_text(headline, settings.confidence), "", f"Tables: {out}"]))
+    controls = controls_text(headline, settings.confidence, bounds())
+    click.echo("\n".join([*controls, "", f"Tables: {out}"]))

@@ -7,6 +7,7 @@ imports this table, so that a new line outdates no result.
 from collections.abc import Mapping
 from typing import Any
 
+from objecttwin.controls.interface import control_named
 from objecttwin.jobs.needs import Needs
 
 
@@ -34,3 +35,8 @@ CONTROLS: dict[str, Needs] = {
     "best_pose": _SEARCH,
     "best_stretch": _SEARCH,
 }
+
+
+def bounds() -> list[str]:
+    """Names the controls that are optimistic bounds."""
+    return [name for name in CONTROLS if control_named(name).is_bound]

@@ -1,1 +1,1 @@
-"""The measures."""
+"""The measures: one module each, listed in `table`."""

@@ -1,65 +1,51 @@
-"""From pixel counts to MaskIoU, coverage and depth L1."""
+"""Applying every measure to one asset at one endpoint."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from objecttwin.geometry.arrays import Floats
-
-
-@dataclass(frozen=True)
-class ViewScore:
-    frame: int
-    role: str
-    support_px: int
-    render_px: int = 0
-    overlap_px: int = 0
-    depth_error_sum_m: float = 0.0
-
-    @property
-    def mask_iou(self) -> float:
-        return self.overlap_px / (self.support_px + self.render_px - self.overlap_px)
+from objecttwin.measures.interface import Placed, ViewScore
+from objecttwin.measures.table import MEASURES
 
 
 @dataclass(frozen=True, eq=False)
 class Score:
-    """One mesh at one endpoint, over an instance's scoring views."""
+    """One mesh at one endpoint. Each of `measures` is also an attribute, such as `mask_iou`."""
 
     status: str
-    views: tuple[ViewScore, ...]
+    views: Sequence[ViewScore]
+    measures: dict[str, float | None]  # by column of the `instances` table
     world_from_asset: Floats | None = None
     yaw_ambiguous: bool | None = None
     note: str | None = None
 
-    @property
-    def mask_iou(self) -> float:
-        return math.fsum(view.mask_iou for view in self.views) / len(self.views)
-
-    @property
-    def coverage(self) -> float:
-        return self._overlap_px / sum(view.support_px for view in self.views)
-
-    @property
-    def depth_l1_m(self) -> float | None:
-        """None without overlap."""
-        error_m = math.fsum(view.depth_error_sum_m for view in self.views)
-        return error_m / self._overlap_px if self._overlap_px else None
-
-    @property
-    def _overlap_px(self) -> int:
-        return sum(view.overlap_px for view in self.views)
+    def __getattr__(self, name: str) -> Any:
+        # Through `vars`, since pickle asks for attributes before it has set any.
+        if name not in vars(self).get("measures", ()):
+            raise AttributeError(f"a score has no {name!r}")
+        return self.measures[name]
 
 
-def status_of(views: Sequence[ViewScore]) -> str:
-    return "visible" if any(view.render_px for view in views) else "out_of_view"
+def placed_score(placed: Placed, yaw_ambiguous: bool | None = None) -> Score:
+    """Measures a placed asset. One that no view sees is lost."""
+    is_visible = any(view.render_px for view in placed.views)
+    measures = _measures(placed.views, placed if is_visible else None)
+    status = "visible" if is_visible else "out_of_view"
+    return Score(status, placed.views, measures, placed.world_from_asset, yaw_ambiguous)
 
 
-def measures_by_role(score: Score) -> dict[str, float | None]:
-    """The `instances` table's measure columns: on all views, the source view, the novel views."""
-    columns = {}
-    for role in ("", "source", "novel"):
-        part = Score(score.status, tuple(view for view in score.views if role in ("", view.role)))
-        for measure in ("mask_iou", "coverage", "depth_l1_m"):
-            name = f"{role}_{measure}" if role else measure
-            columns[name] = getattr(part, measure) if part.views else None
+def lost_score(status: str, views: Sequence[ViewScore], note: str) -> Score:
+    """Gives the score of an asset that could not be placed."""
+    return Score(status, views, _measures(views, None), note=note)
+
+
+def _measures(views: Sequence[ViewScore], placed: Placed | None) -> dict[str, float | None]:
+    columns: dict[str, float | None] = {}
+    for position, role in enumerate((None, "source", "novel")):
+        own = tuple(view for view in views if role in (None, view.role))
+        part = replace(placed, views=own) if placed and own else None
+        for measure in MEASURES.values():
+            value = measure.function(part) if part else measure.lost
+            columns[measure.columns[position]] = float(value) if own and value is not None else None
     return columns

@@ -12,7 +12,8 @@ from objecttwin.formats.tables.terms import ANCHORS
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.moments import face_areas
-from objecttwin.measures.score import Score, ViewScore, status_of
+from objecttwin.measures.interface import Placed, ViewScore
+from objecttwin.measures.score import Score, lost_score, placed_score
 from objecttwin.protocol.instance import FrozenInstance
 from objecttwin.protocol.placement import place, rounded
 from objecttwin.render import open_renderer
@@ -71,7 +72,7 @@ class Scorer:
         threads: int = 1,
         yaw_ambiguous: bool | None = None,
     ) -> list[Score]:
-        """One score for each (4, 4) placement."""
+        """Gives one score for each (4, 4) placement."""
         placements = np.array([rounded(placement) for placement in world_from_asset])
         counts = open_renderer(mesh, backend, threads).count(
             self._targets, placements, self.instance.tolerance_m, self._support_tolerance_m
@@ -89,15 +90,16 @@ class Scorer:
                 )
                 for one, render, overlap, error_m in zip(self._empty_views, *per_view, strict=True)
             )
-            scores.append(Score(status_of(views), views, placement, yaw_ambiguous))
+            placed = Placed(views, mesh, placement, self.scan, self.instance.tolerance_m)
+            scores.append(placed_score(placed, yaw_ambiguous))
         return scores
 
     def unscored(self, status: str, note: str) -> Score:
-        return Score(status, tuple(self._empty_views), note=note)
+        return lost_score(status, tuple(self._empty_views), note)
 
 
 def surface_fault(mesh: Mesh) -> str | None:
-    """Why a mesh cannot be placed, if it cannot."""
+    """Says why a mesh cannot be placed, if it cannot."""
     if not (mesh.faces.size and mesh.vertices.size):
         return "no triangles"
     if mesh.vertices.shape[1:] != (3,) or mesh.faces.shape[1:] != (3,):

@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-NULL = "n/a"
-
 
 class Mark(NamedTuple):
     """A position, or a span. `kind` is a key of `colours.MARKS`."""
@@ -45,7 +43,7 @@ class Axis(NamedTuple):
 
 
 def axis_over(label: str, values: Iterable[float]) -> Axis:
-    """Over zero and all the values, with ticks at round numbers."""
+    """Makes an axis over zero and all the values, with ticks at round numbers."""
     spread = [0.0, *values]
     low, high = min(spread), max(spread)
     if high - low < 0.001:
@@ -85,7 +83,7 @@ class Panel(NamedTuple):
     has_diagonal: bool = False
 
     def path(self, side: float) -> str:
-        """The points as one SVG path in a square, which stays light with thousands of them."""
+        """Draws the points in a square as one SVG path, which stays light with thousands."""
         places = ((self.x.share(x), 1 - self.y.share(y)) for x, y in self.points)
         return "".join(dict.fromkeys(f"M{side * x:.1f} {side * y:.1f}h0" for x, y in places))
 
@@ -117,27 +115,8 @@ class Section:
     findings: Sequence[str] = ()  # an indented one tells more of the one before
 
 
-def digits_of(measure: str) -> int:
-    """A tabletop's depth errors are a few millimetres."""
-    return 4 if measure.endswith("_m") else 3
-
-
-def number(value: float | None, digits: int = 3) -> str:
-    return NULL if value is None else f"{value:z.{digits}f}"
-
-
-def interval(row: Mapping[str, Any], kind: str, digits: int = 3) -> str:
-    """`kind` is `ci` or `t`."""
-    low, high = row[f"{kind}_low"], row[f"{kind}_high"]
-    return NULL if low is None else f"[{number(low, digits)}, {number(high, digits)}]"
-
-
-def estimate(row: Mapping[str, Any], column: str) -> list[str]:
-    """A value and both its intervals."""
-    digits = digits_of(row["measure"])
-    return [number(row[column], digits), interval(row, "ci", digits), interval(row, "t", digits)]
-
-
-def estimate_marks(row: Mapping[str, Any], column: str) -> list[Mark]:
-    marks = [Mark(kind, row[f"{kind}_low"], row[f"{kind}_high"]) for kind in ("ci", "t")]
-    return [mark for mark in (*marks, Mark("point", row[column])) if mark.low is not None]
+def estimate_marks(row: Mapping[str, Any], column: str, other: float | None = None) -> list[Mark]:
+    """Marks a value, both its intervals, and an `other` value beside it. Nulls are left out."""
+    marks = [(kind, row[f"{kind}_low"], row[f"{kind}_high"]) for kind in ("ci", "t")]
+    marks += [("point", row[column], None), ("other", other, None)]
+    return [Mark(*mark) for mark in marks if mark[1] is not None]

@@ -3,50 +3,40 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from objecttwin.formats.tables.terms import ANCHOR, BOUNDS, PLACEMENTS
-from objecttwin.report.blocks import (
-    Forest,
-    Group,
-    Line,
-    Mark,
-    Section,
-    Table,
+from objecttwin.formats.tables.terms import ANCHOR, GAP_TERMS, PLACEMENTS, endpoint_order
+from objecttwin.measures.table import HEADLINE
+from objecttwin.report.blocks import Forest, Group, Line, Mark, Section, Table, estimate_marks
+from objecttwin.report.results import GAP_AXIS, Results
+from objecttwin.stats.wording import (
     estimate,
-    estimate_marks,
     number,
 )
-from objecttwin.report.results import Results, endpoint_order
 
-_TERMS = {
-    "placement": "blue",
-    "proportions": "sky",
-    "shape": "orange",
-    "proportions_and_shape": "grey",
-}
+_TERMS = dict(zip(GAP_TERMS, ("blue", "sky", "orange", "grey"), strict=True))
 _STATUSES = {"visible": "blue", "out_of_view": "sky", "missing": "grey", "invalid": "orange"}
 
 
 def controls(results: Results) -> Section | None:
     groups, rows = [], []
     gates = results.by_cell("control_gates")
-    for cell, found in results.by_cell("controls", measure="mask_iou").items():
+    for cell, found in results.by_cell("controls", measure=HEADLINE.name).items():
         changes = {(row["endpoint"], row["views"]): row for row in found}
         passed = {
             row["endpoint"]: f"{row['n_pass']}/{row['n_instances']}" for row in gates.get(cell, ())
         }
         lines, absent = [], []
-        for endpoint in sorted({row["endpoint"] for row in found}, key=endpoint_order):
+        for endpoint in sorted(
+            {row["endpoint"] for row in found}, key=endpoint_order(results.bounds)
+        ):
             row, novel = changes[endpoint, "all"], changes[endpoint, "novel"]
-            label = endpoint + (" (optimistic)" if endpoint in BOUNDS else "")
+            label = endpoint + (" (optimistic)" if endpoint in results.bounds else "")
             if not row["present"]:
                 absent.append(endpoint)
                 rows.append([*cell, label, "absent", *[""] * 6])
                 continue
-            marks = estimate_marks(row, "change")
-            if novel["change"] is not None:
-                marks.append(Mark("other", novel["change"]))
+            marks = estimate_marks(row, "change", novel["change"])
             values = [*estimate(row, "change"), number(novel["change"])]
-            lines.append(Line(label, marks, values, endpoint in BOUNDS))
+            lines.append(Line(label, marks, values, endpoint in results.bounds))
             counts = str(row["n_instances"]), str(row["n_failed"]), passed.get(endpoint, "no gate")
             rows.append([*cell, label, *values, *counts])
         remark = f"(absent: {', '.join(absent)})" if absent else ""
@@ -54,14 +44,15 @@ def controls(results: Results) -> Section | None:
     if not rows:
         return None
     endpoints = {row["endpoint"] for row in results.rows("controls")}
-    lead = "How MaskIoU changes when the same assets are placed another way; positive is better. "
+    lead = f"How {HEADLINE.title} changes when the same assets are placed another way; "
+    lead += "positive is better. "
     if endpoints.issubset(PLACEMENTS):
         lead += "This study lists no controls, so nothing here is fitted."
     else:
         lead += (
             "A control may have seen the source view, so the change on novel views is beside it."
         )
-    if endpoints.intersection(BOUNDS):
+    if endpoints.intersection(results.bounds):
         lead += " Those marked optimistic are fitted to the scoring views: bounds, not methods."
     columns = ["change", *results.interval_names.values(), "novel only"]
     legend = {"point": "all scoring views", **results.interval_names, "other": "novel views only"}
@@ -70,13 +61,13 @@ def controls(results: Results) -> Section | None:
         "controls",
         "Pose controls",
         lead,
-        Forest("controls", "MaskIoU change from anchor", columns, groups, legend),
-        [Table("controls", "Change in MaskIoU from anchor", header, rows, 3)],
+        Forest("controls", f"{HEADLINE.title} change from anchor", columns, groups, legend),
+        [Table("controls", f"Change in {HEADLINE.title} from anchor", header, rows, 3)],
     )
 
 
 def decomposition(results: Results) -> Section | None:
-    cells = results.by_cell("decomposition", measure="mask_iou", population="conditional")
+    cells = results.by_cell("decomposition", measure=HEADLINE.name, population="conditional")
     present = {row["term"] for found in cells.values() for row in found}
     terms = [term for term in _TERMS if term in present]
     lines, rows = defaultdict(list), []
@@ -104,8 +95,8 @@ def decomposition(results: Results) -> Section | None:
         "Placement is what the best pose that was found wins back, proportions what stretching "
         "then wins, and shape what neither removes. The fits see the scoring views, and the split "
         "depends on this order: pose takes up much of a pure stretch.",
-        Forest("decomposition", "MaskIoU gap", ["total", *legend.values()], groups, legend),
-        [Table("decomposition", "The MaskIoU gap at anchor, by cause", header, rows, 3)],
+        Forest("decomposition", GAP_AXIS, ["total", *legend.values()], groups, legend),
+        [Table("decomposition", f"The {HEADLINE.title} gap at anchor, by cause", header, rows, 3)],
     )
 
 
@@ -131,7 +122,7 @@ def availability(results: Results) -> Section:
 
 
 def _stacked(parts: Iterable[tuple[str, float]]) -> list[Mark]:
-    """End to end from zero: positive parts to the right, negative ones to the left."""
+    """Lays parts end to end from zero: positive parts to the right, negative ones to the left."""
     marks, ends = [], {True: 0.0, False: 0.0}
     for kind, size in parts:
         if size:

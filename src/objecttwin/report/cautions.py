@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from objecttwin.base.names import counted, some_of
 from objecttwin.formats.tables.terms import ANCHOR
+from objecttwin.measures.table import HEADLINE
 from objecttwin.report.results import Results, Row
 
 _FEW_SCENES = 10
@@ -57,10 +58,10 @@ def _of_scenes(results: Results) -> Iterator[Caution]:
 
 
 def _of_counts(results: Results) -> Iterator[Caution]:
-    rows = results.rows("gaps", endpoint=ANCHOR, measure="mask_iou", population="conditional")
+    rows = results.rows("gaps", endpoint=ANCHOR, measure=HEADLINE.name, population="conditional")
 
     def named(least: int, most: int) -> str:
-        """The cells with so many scenes; a domain's name stands for all of its own."""
+        """Names the cells with so many scenes; a domain's name stands for all of its own."""
         found = [row for row in rows if least <= row["n_scenes"] <= most]
         mixed = {row["domain"] for row in rows if row not in found}
         names = (
@@ -124,7 +125,7 @@ def _of_assets(results: Results) -> Iterator[Caution]:
 
 
 def extent(results: Results) -> str:
-    """The study's size, in a line."""
+    """Tells the study's size in a line."""
     inventory = results.rows("inventory")
     kept = sum(row["included"] for row in inventory)
     generators = {row["generator"] for row in results.rows("gaps")}

@@ -1,24 +1,25 @@
 """The sections that set instances side by side: generator against generator, coverage and depth."""
 
 from objecttwin.base.names import counted
-from objecttwin.formats.tables.terms import ANCHOR, DEPTH
-from objecttwin.report.blocks import (
-    Panel,
-    Scatter,
-    Section,
-    Table,
-    axis_over,
+from objecttwin.formats.tables.terms import ANCHOR
+from objecttwin.measures.coverage import MEASURE as COVERAGE
+from objecttwin.measures.depth_l1_m import MEASURE as DEPTH
+from objecttwin.measures.table import HEADLINE
+from objecttwin.report.blocks import Panel, Scatter, Section, Table, axis_over
+from objecttwin.report.results import Results, Row, gap_of, instance_of
+from objecttwin.stats.wording import (
+    CELL,
     estimate,
     interval,
     number,
 )
-from objecttwin.report.results import MEASURE_NAMES, Results, Row, instance_of
 
+PLOTTED = COVERAGE, DEPTH  # against each other, in a section of their own
 _MOST_PAIRS = 24
 
 
 def paired(results: Results) -> Section | None:
-    pairs = results.rows("paired", endpoint=ANCHOR, measure="mask_iou")
+    pairs = results.rows("paired", endpoint=ANCHOR, measure=HEADLINE.name)
     if not pairs:
         return None
     drawn = sorted(
@@ -27,7 +28,7 @@ def paired(results: Results) -> Section | None:
     )
     lead = (
         "Each point is an instance that is visible for both generators. Above the diagonal, the "
-        "generator on the upright axis has the higher MaskIoU."
+        f"generator on the upright axis has the higher {HEADLINE.title}."
     )
     if any(row["same_input"] == "unknown" for row in drawn):
         lead += " Where the table says unknown, nothing shows that both had the same input image."
@@ -35,22 +36,12 @@ def paired(results: Results) -> Section | None:
         lead += f" {_MOST_PAIRS} of the {len(drawn)} pairs are drawn; the table has all."
     by_domain = sorted(drawn[:_MOST_PAIRS], key=lambda row: row["domain"])
     panels = [_pair(results, row) for row in by_domain]
-    counts = "n_instances", "wins", "losses", "ties"
+    ids = "domain", "generator_a", "generator_b", "same_input"
+    columns = *ids, "n_instances", "wins", "losses", "ties"
+    rows = [[*(str(row[one]) for one in columns), *estimate(row, "difference")] for row in pairs]
     header = ["domain", "A", "B", "same input", "instances", "A wins", "B wins", "ties"]
-    table = Table(
-        "paired",
-        "Paired MaskIoU at anchor",
-        [*header, "A minus B", *results.interval_names.values()],
-        [
-            [
-                *(row[one] for one in ("domain", "generator_a", "generator_b", "same_input")),
-                *(str(row[one]) for one in counts),
-                *estimate(row, "difference"),
-            ]
-            for row in pairs
-        ],
-        4,
-    )
+    header += ["A minus B", *results.interval_names.values()]
+    table = Table("paired", f"Paired {HEADLINE.title} at anchor", header, rows, len(ids))
     figure = Scatter("paired", panels) if panels else None
     return Section("paired", "Generator against generator", lead, figure, [table])
 
@@ -59,7 +50,7 @@ def _pair(results: Results, pair: Row) -> Panel:
     domain, a, b = pair["domain"], pair["generator_a"], pair["generator_b"]
     of_b = {instance_of(row): row for row in results.visible[domain, b]}
     points = [
-        (other["mask_iou"], row["mask_iou"])
+        (other[HEADLINE.name], row[HEADLINE.name])
         for row in results.visible[domain, a]
         if (other := of_b.get(instance_of(row)))
         and len({row["input_sha256"], other["input_sha256"]} - {None}) < 2
@@ -75,41 +66,33 @@ def _pair(results: Results, pair: Row) -> Panel:
     if pair["n_input_mismatch"]:
         note += f"\n{pair['n_input_mismatch']:,} left out: their inputs differ"
     axes = axis_over(b, [1]), axis_over(a, [1])
-    return Panel(f"{domain}: MaskIoU", note, *axes, points, has_diagonal=True)
+    return Panel(f"{domain}: {HEADLINE.title}", note, *axes, points, has_diagonal=True)
 
 
 def coverage_and_depth(results: Results) -> Section | None:
     points = {
         cell: [
-            (row["scan"]["coverage"] - row["coverage"], row[DEPTH] - row["scan"][DEPTH])
+            (gap_of(row, row["scan"], COVERAGE), gap_of(row, row["scan"], DEPTH))
             for row in rows
-            if row[DEPTH] is not None
+            if row[DEPTH.name] is not None
         ]
         for cell, rows in results.visible.items()
     }
-    gaps = results.by_cell("gaps", endpoint=ANCHOR, population="conditional")
     panels, rows = [], []
-    for cell, found in gaps.items():
-        coverage, depth = (
-            next(row for row in found if row["measure"] == one) for one in ("coverage", DEPTH)
-        )
-        rows += [
-            [*cell, MEASURE_NAMES[row["measure"]], str(row["n_instances"]), *estimate(row, "gap")]
-            for row in (coverage, depth)
-        ]
+    for cell, found in results.by_cell("gaps", endpoint=ANCHOR, population="conditional").items():
+        gaps = {row["measure"]: [str(row["n_instances"]), *estimate(row, "gap")] for row in found}
+        rows += [[*cell, measure.heading, *gaps[measure.name]] for measure in PLOTTED]
         if own := points.get(cell):
             # One scale a domain: rooms and tabletops differ tenfold.
             depths_m = (y for other in points if other[0] == cell[0] for _, y in points[other])
-            note = (
-                f"gaps: coverage {number(coverage['gap'])}, depth {number(depth['gap'], 4)} m\n"
-                f"{counted(len(own), 'instance')} with a depth"
-            )
+            coverage, depth = (gaps[measure.name][1] for measure in PLOTTED)
+            note = f"gaps: coverage {coverage}, depth {depth} m\n"
+            note += f"{counted(len(own), 'instance')} with a depth"
             axes = axis_over("coverage lost", [1]), axis_over("depth L1 added (m)", depths_m)
             panels.append(Panel(results.title(cell), note, *axes, own))
     if not panels:
         return None
-    header = ["domain", "generator", "measure", "instances", "gap"]
-    header += results.interval_names.values()
+    header = [*CELL, "measure", "instances", "gap", *results.interval_names.values()]
     return Section(
         "coverage_depth",
         "Coverage against depth",

@@ -5,65 +5,67 @@ from statistics import fmean
 
 from objecttwin.base.names import counted
 from objecttwin.formats.tables.terms import ANCHOR, PLACEMENTS
-from objecttwin.report.blocks import (
-    Forest,
-    Group,
-    Line,
-    Mark,
-    Section,
-    Table,
-    digits_of,
+from objecttwin.measures.interface import Measure
+from objecttwin.measures.table import HEADLINE
+from objecttwin.report.blocks import Forest, Group, Line, Mark, Section, Table, estimate_marks
+from objecttwin.report.results import GAP_AXIS, Results, Row
+from objecttwin.stats.wording import (
+    CELL,
     estimate,
-    estimate_marks,
     number,
 )
-from objecttwin.report.results import MEASURE_NAMES, Results, Row
 
-_PRIMARY = {"endpoint": ANCHOR, "measure": "mask_iou"}
-_AXIS = "MaskIoU gap"
+_PRIMARY = {"endpoint": ANCHOR, "measure": HEADLINE.name}
 _MOST_SCENES = 40
 _MOST_LABELS = 12
 
 
 def overview(results: Results) -> Section:
-    groups, rows = [], []
-    for cell, found in results.by_cell("gaps", measure="mask_iou").items():
+    lead = (
+        f"The gap is the scan's {HEADLINE.title} minus the asset's: 0 is no loss, and more is "
+        "worse. The main result is at anchor, which puts each asset's centroid on its scan's. Even "
+        "a perfect mesh loses there, so bounds_anchor, which centres the bounds, is beside it."
+    )
+    forest, table = _gaps(results, HEADLINE, "gaps")
+    return Section("gaps", "What is lost against the scan", lead, forest, [table, _scores(results)])
+
+
+def of_measure(measure: Measure, results: Results) -> Section | None:
+    """Shows the gaps of a measure that no other section is about."""
+    if measure not in results.measures:
+        return None
+    name = f"gaps_{measure.name}"
+    lead = f"{measure.description} A gap of 0 is no loss against the scan, and more is worse."
+    forest, table = _gaps(results, measure, name)
+    return Section(name, f"What is lost in {measure.title}", lead, forest, [table])
+
+
+def _gaps(results: Results, measure: Measure, name: str) -> tuple[Forest, Table]:
+    groups, rows, intervals = [], [], results.interval_names
+    columns = ["conditional", *intervals.values()]
+    legend = {"point": "conditional: visible instances", **intervals}
+    if measure.lost is not None:
+        columns.append("complete")
+        legend["other"] = f"complete: all instances, a lost one scoring {measure.lost:g}"
+    inventory = results.by_cell("availability", endpoint=ANCHOR)
+    for cell, found in results.by_cell("gaps", measure=measure.name).items():
         gaps = {(row["endpoint"], row["population"]): row for row in found}
-        lines = []
+        lines, total = [], inventory[cell][0]["n_instances"]
         for endpoint in PLACEMENTS:
             if row := gaps.get((endpoint, "conditional")):
-                complete = gaps[endpoint, "complete"]
-                marks = estimate_marks(row, "gap")
-                if complete["gap"] is not None:
-                    marks.append(Mark("other", complete["gap"]))
-                values = [*estimate(row, "gap"), number(complete["gap"])]
+                complete = gaps.get((endpoint, "complete"), {}).get("gap")
+                values = [*estimate(row, "gap"), number(complete, measure.digits)][: len(columns)]
+                marks = estimate_marks(row, "gap", complete)
                 lines.append(Line(endpoint, marks, values, endpoint != ANCHOR))
-                visible = f"{row['n_instances']}/{complete['n_instances']}"
-                rows.append([*cell, endpoint, visible, str(row["n_scenes"]), *values])
-        sentence = _sentence(gaps[ANCHOR, "conditional"], gaps[ANCHOR, "complete"])
+                counts = f"{row['n_instances']}/{total}", str(row["n_scenes"])
+                rows.append([*cell, endpoint, *counts, *values])
+        sentence = ""
+        if measure == HEADLINE:
+            sentence = _sentence(gaps[ANCHOR, "conditional"], gaps[ANCHOR, "complete"])
         groups.append(Group(results.title(cell), lines, sentence=sentence))
-    intervals = results.interval_names
-    columns = ["conditional", *intervals.values(), "complete"]
-    legend = {"point": "conditional: visible instances", **intervals}
-    legend["other"] = "complete: all instances, a lost one scoring 0"
-    return Section(
-        "gaps",
-        "What is lost against the scan",
-        "The gap is the scan's MaskIoU minus the asset's: 0 is no loss, and more is worse. "
-        "The main result is at anchor, which puts each asset's centroid on its scan's. Even a "
-        "perfect mesh loses there, so bounds_anchor, which centres the bounds, is beside it.",
-        Forest("gaps", _AXIS, columns, groups, legend),
-        [
-            Table(
-                "gaps",
-                "MaskIoU gap",
-                ["domain", "generator", "endpoint", "visible", "scenes", *columns],
-                rows,
-                3,
-            ),
-            _scores(results),
-        ],
-    )
+    title = measure.with_unit(f"{measure.title} gap")
+    header = [*CELL, "endpoint", "visible", "scenes", *columns]
+    return Forest(name, title, columns, groups, legend), Table(name, title, header, rows, 3)
 
 
 def _sentence(row: Row, complete: Row) -> str:
@@ -71,7 +73,7 @@ def _sentence(row: Row, complete: Row) -> str:
     if row["gap"] is None:
         return f"has no conditional gap: none of its {total} is visible."
     verb = "gains" if round(row["gap"], 3) < 0 else "loses"
-    start = f"{verb} {number(abs(row['gap']))} of MaskIoU on"
+    start = f"{verb} {number(abs(row['gap']))} of {HEADLINE.title} on"
     scenes = counted(row["n_scenes"], "scene")
     if row["n_instances"] == complete["n_instances"]:
         return f"{start} its {total}, in {scenes}."
@@ -82,25 +84,17 @@ def _sentence(row: Row, complete: Row) -> str:
 
 
 def _scores(results: Results) -> Table:
-    return Table(
-        "scores",
-        "Scores at anchor, on each generator's visible instances and on those common to all",
-        ["domain", "generator", "measure", "population", "instances", "scan", "asset"],
-        [
-            [
-                *cell,
-                MEASURE_NAMES[measure],
-                row["population"],
-                str(row["n_instances"]),
-                *(number(row[one], digits_of(measure)) for one in ("scan_score", "score")),
-            ]
-            for cell, rows in results.by_cell("scores", endpoint=ANCHOR).items()
-            for measure in MEASURE_NAMES
-            for row in rows
-            if row["measure"] == measure and row["population"] != "complete"
-        ],
-        4,
-    )
+    rows = [
+        [*cell, measure.heading, row["population"], str(row["n_instances"]), *scores]
+        for cell, found in results.by_cell("scores", endpoint=ANCHOR).items()
+        for measure in results.measures
+        for row in found
+        if row["measure"] == measure.name and row["population"] != "complete"
+        for scores in [[number(row[one], measure.digits) for one in ("scan_score", "score")]]
+    ]
+    caption = "Scores at anchor, on each generator's visible instances and on those common to all"
+    header = [*CELL, "measure", "population", "instances", "scan", "asset"]
+    return Table("scores", caption, header, rows, 4)
 
 
 def by_scene(results: Results) -> Section | None:
@@ -128,27 +122,20 @@ def by_scene(results: Results) -> Section | None:
     if not groups:
         return None
     legend = {"tick": "one scene, or the rest without it", "point": "all scenes"}
-    caption = "MaskIoU gap in each scene, and with that scene left out"
+    caption = f"{GAP_AXIS} in each scene, and with that scene left out"
+    caption += f" (each cell's worst {_MOST_SCENES})" if is_cut else ""
     return Section(
         "scenes",
         "Scene by scene",
         "The gap within each scene, and with each scene left out in turn (LOSO). "
         "A narrow second row means that no one scene carries the result.",
-        Forest("scenes", _AXIS, ["least", "most"], groups, legend),
-        [
-            Table(
-                "scenes",
-                caption + (f" (each cell's worst {_MOST_SCENES})" if is_cut else ""),
-                ["domain", "generator", "scene", "instances", "gap", "LOSO gap"],
-                rows,
-                3,
-            )
-        ],
+        Forest("scenes", GAP_AXIS, ["least", "most"], groups, legend),
+        [Table("scenes", caption, [*CELL, "scene", "instances", "gap", "LOSO gap"], rows, 3)],
     )
 
 
 def _ticks(gaps: list[float]) -> list[Mark]:
-    """Of a thousand scenes, most would be drawn over each other."""
+    """Marks the gaps, but for those that would be drawn over each other."""
     distinct = {round(gap, 3 if len(gaps) <= 200 else 2): gap for gap in gaps}
     return [Mark("tick", gap) for gap in sorted({*distinct.values(), min(gaps), max(gaps)})]
 
@@ -182,8 +169,8 @@ def by_label(results: Results) -> Section | None:
         "By label",
         "The mean gap over each label's visible instances. These are descriptions, with no "
         "interval: mind the counts.",
-        Forest("labels", _AXIS, ["gap", "count"], groups, {}),
-        [Table("labels", "MaskIoU gap by label", header, rows, 3)],
+        Forest("labels", GAP_AXIS, ["gap", "count"], groups, {}),
+        [Table("labels", f"{GAP_AXIS} by label", header, rows, 3)],
     )
 
 
@@ -208,5 +195,5 @@ def by_view(results: Results) -> Section | None:
         "assets lose more from the views that it did not see. Only instances with a novel view "
         "count, so a cell that has none is not listed.",
         Forest("views", "novel gap minus source gap", columns[:4], groups, legend),
-        [Table("views", "MaskIoU gap on source and on novel views", header, rows, 2)],
+        [Table("views", f"{GAP_AXIS} on source and on novel views", header, rows, 2)],
     )

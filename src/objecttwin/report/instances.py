@@ -12,10 +12,14 @@ from typing import Any
 
 from objecttwin.formats.layout import job_name
 from objecttwin.formats.tables.files import read_table
-from objecttwin.formats.tables.terms import ANCHOR, BOUNDS, DEPTH, MEASURES, SCAN
-from objecttwin.report.blocks import digits_of, number
+from objecttwin.formats.tables.terms import ANCHOR, SCAN, endpoint_order
+from objecttwin.measures.depth_l1_m import MEASURE as DEPTH
 from objecttwin.report.colours import DEPTH_RANGE_TOLERANCES
-from objecttwin.report.results import Results, Row, endpoint_order, instance_of
+from objecttwin.report.results import Results, Row, gap_of, instance_of
+from objecttwin.stats.wording import (
+    grouped,
+    number,
+)
 
 ROWS_PER_SHARD = 250
 _KEY = ("domain", "scene", "instance", "generator")
@@ -29,7 +33,7 @@ def key_of(row: Mapping[str, Any]) -> Key:
 
 
 def scripts(results: Results, pictures: Mapping[Key, str]) -> Iterator[tuple[str, str]]:
-    """Each file's name and text. `pictures` has the stem of the sheets, for the rows with any."""
+    """Gives each file's name and text. `pictures` has the sheets' stem, for rows with any."""
     rows = results.anchored
     index = [
         [
@@ -37,7 +41,7 @@ def scripts(results: Results, pictures: Mapping[Key, str]) -> Iterator[tuple[str
             row["label"] or "",
             row["status"],
             number(row["gap"]),
-            *_measures(row),
+            _scores(results, row),
             pictures.get(key_of(row), ""),
         ]
         for row in rows
@@ -53,17 +57,15 @@ def _call(function: str, *arguments: Any) -> str:
     return f"{function}(...{json.dumps(arguments, separators=(',', ':'))});\n"
 
 
-def _measures(row: Row) -> list[str]:
-    """As text, so that the browser rounds nothing its own way."""
-    return [number(row[measure], digits_of(measure)) for measure in MEASURES]
+def _scores(results: Results, row: Row) -> list[str]:
+    """Writes a row's measures as text, so that the browser rounds nothing its own way."""
+    return [number(row[measure.name], measure.digits) for measure in results.measures]
 
 
 class _Details:
     def __init__(self, results: Results) -> None:
         self._results = results
-        self._endpoints: dict[Key, list[Row]] = defaultdict(list)
-        for row in results.rows("instances"):
-            self._endpoints[key_of(row)].append(row)
+        self._endpoints = grouped(results.rows("instances"), *_KEY)
         self._verdicts = {
             (*key_of(row), row["endpoint"]): row["verdict"]
             for row in results.rows("control_evidence")
@@ -79,9 +81,10 @@ class _Details:
     def of(self, row: Row) -> dict[str, Any]:
         key = key_of(row)
         scene = self._results.scenes[row["domain"]][row["scene"]]
-        endpoints = sorted(self._endpoints[key], key=lambda one: endpoint_order(one["endpoint"]))
+        order = endpoint_order(self._results.bounds)
+        endpoints = sorted(self._endpoints[key], key=lambda one: order(one["endpoint"]))
         return {
-            "scan": _measures(row["scan"]),
+            "scan": _scores(self._results, row["scan"]),
             "endpoints": [self._endpoint(key, one, row["scan"]) for one in endpoints],
             # A frame's id may have more digits than a JavaScript number keeps.
             "views": [[str(frame), role] for frame, role, *_ in self._views[*key, ANCHOR]],
@@ -95,12 +98,12 @@ class _Details:
         remarks = verdict and f"gate: {verdict}", row["status"] == "failed" and row["note"]
         return {
             "name": row["endpoint"],
-            "isBound": row["endpoint"] in BOUNDS,
+            "isBound": row["endpoint"] in self._results.bounds,
             "status": row["status"],
-            "scores": [number(scan["mask_iou"] - row["mask_iou"]), *_measures(row)],
+            "scores": [number(gap_of(row, scan)), *_scores(self._results, row)],
             "remark": "; ".join(filter(None, remarks)),
             "views": [
-                [number(iou), number(error_m / overlap if overlap else None, digits_of(DEPTH))]
+                [number(iou), number(error_m / overlap if overlap else None, DEPTH.digits)]
                 for _, _, iou, overlap, error_m in self._views[*key, row["endpoint"]]
             ],
         }

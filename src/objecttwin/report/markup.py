@@ -3,6 +3,9 @@
 import re
 
 from objecttwin.report.blocks import Table
+from objecttwin.stats.wording import (
+    printable,
+)
 
 _LATEX = str.maketrans(
     {letter: f"\\{letter}" for letter in "&%$#_{}"}
@@ -24,15 +27,11 @@ _LATEX = str.maketrans(
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "$": "&#36;", "~": "&#126;"})
 
 
-def printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() else " " for letter in text)
-
-
 def latex(table: Table) -> str:
-    """A `tabular` for booktabs, to put in a float of the author's own."""
+    """Writes a `tabular` for booktabs, to put in a float of the author's own."""
 
     def text(cell: str) -> str:
-        return printable(cell).translate(_LATEX)
+        return printable(cell, " ").translate(_LATEX)
 
     def line(cells: list[str]) -> str:
         return " & ".join(cells) + r" \\"
@@ -44,7 +43,7 @@ def latex(table: Table) -> str:
     ]
     return "\n".join(
         [
-            f"% {printable(table.caption)}. Needs \\usepackage{{booktabs}}.",
+            f"% {printable(table.caption, ' ')}. Needs \\usepackage{{booktabs}}.",
             f"\\begin{{tabular}}{{{'l' * n_text}{'r' * (len(table.header) - n_text)}}}",
             r"\toprule",
             line([*map(text, table.header)]),
@@ -58,7 +57,7 @@ def latex(table: Table) -> str:
 
 def markdown(table: Table) -> str:
     def text(cell: str) -> str:
-        return re.sub(r"[\\`*_\[\]|]", r"\\\g<0>", printable(cell)).translate(_ENTITIES)
+        return re.sub(r"[\\`*_\[\]|]", r"\\\g<0>", printable(cell, " ")).translate(_ENTITIES)
 
     n_text = table.n_text
     rows = [

@@ -1,10 +1,12 @@
 """Writing the report's folder, bar the pictures."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from objecttwin.measures.table import HEADLINE, MEASURES
 from objecttwin.report import causes, colours, comparisons, gaps, sensitivity
 from objecttwin.report.blocks import Section
 from objecttwin.report.cautions import cautions, extent
@@ -13,6 +15,7 @@ from objecttwin.report.markup import latex, markdown
 from objecttwin.report.results import Results
 from objecttwin.report.template_files import TEMPLATES
 
+_SHOWN_ELSEWHERE = HEADLINE, *comparisons.PLOTTED
 # In the page's order; the instance browser follows the first. One that gives None is left out.
 SECTIONS: Sequence[Callable[[Results], Section | None]] = (
     gaps.overview,
@@ -22,6 +25,7 @@ SECTIONS: Sequence[Callable[[Results], Section | None]] = (
     sensitivity.signs,
     sensitivity.rankings,
     comparisons.coverage_and_depth,
+    *(partial(gaps.of_measure, one) for one in MEASURES.values() if one not in _SHOWN_ELSEWHERE),
     causes.controls,
     gaps.by_view,
     gaps.by_label,
@@ -36,7 +40,16 @@ def write_report(folder: Path, results: Results, pictures: Mapping[Key, str]) ->
         (folder / part).mkdir(parents=True)
     sections = [section for build in SECTIONS if (section := build(results))]
     texts = {f"data/{name}": text for name, text in scripts(results, pictures)}
-    texts["index.html"] = _page(sections, results, len(pictures))
+    page = environment().get_template("page.html")
+    texts["index.html"] = page.render(
+        sections=sections,
+        cautions=cautions(results),
+        extent=extent(results),
+        summary=results.summary,
+        measures=results.measures,
+        n_rows=len(results.anchored),
+        n_pictured=len(pictures),
+    )
     for section in sections:
         if section.figure:
             write_pdf(section.figure, folder / "figures" / f"{section.figure.name}.pdf")
@@ -58,18 +71,3 @@ def environment() -> Environment:
     templates.filters["percent"] = lambda share: f"{100 * share:.2f}%"
     templates.globals["colours"] = colours
     return templates
-
-
-def _page(sections: Sequence[Section], results: Results, n_pictured: int) -> str:
-    return (
-        environment()
-        .get_template("page.html")
-        .render(
-            sections=sections,
-            cautions=cautions(results),
-            extent=extent(results),
-            summary=results.summary,
-            n_rows=len(results.anchored),
-            n_pictured=n_pictured,
-        )
-    )

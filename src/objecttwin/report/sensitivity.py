@@ -2,21 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from operator import itemgetter
 
 from objecttwin.formats.tables.terms import ANCHOR
-from objecttwin.report.blocks import (
-    Forest,
-    Group,
-    Line,
-    Mark,
-    Section,
-    Table,
+from objecttwin.measures.table import HEADLINE
+from objecttwin.report.blocks import Forest, Group, Line, Mark, Section, Table, estimate_marks
+from objecttwin.report.results import GAP_AXIS, Results, Row
+from objecttwin.stats.sensitivity_printout import claim_lines, limit_lines, ranking, read_tables
+from objecttwin.stats.wording import (
+    CELL,
     estimate,
-    estimate_marks,
+    grouped,
     number,
 )
-from objecttwin.report.results import Results, Row
-from objecttwin.stats.sensitivity_printout import claim_lines, limit_lines, read_tables
 
 _WORST_FIRST = ("changes", "unknown", "weakens", "holds", "not_run")
 _MOST_TOLD = 24
@@ -26,7 +24,7 @@ def signs(results: Results) -> Section | None:
     if results.sensitivity is None:
         return None
     tables = read_tables(results.sensitivity)
-    gaps = _of_mask_iou(tables["variant_gaps"])
+    gaps = _of_headline(tables["variant_gaps"])
     legend = {"point": "conditional", **results.interval_names, "other": "complete"}
     columns = ["conditional", "complete", "sign"]
     return Section(
@@ -36,8 +34,8 @@ def signs(results: Results) -> Section | None:
         "depth tolerance or the most views of an instance. A gap holds if it keeps its sign, "
         "weakens if an interval now takes in 0, and changes if its sign does. Each row gives the "
         "worse of its two gaps' verdicts.",
-        Forest("sensitivity", "MaskIoU gap", columns, [*_cells(results, gaps)], legend),
-        [_table(results, "sensitivity_gaps", "MaskIoU gap", "gap", gaps)],
+        Forest("sensitivity", GAP_AXIS, columns, [*_cells(results, gaps)], legend),
+        [_table(results, "sensitivity_gaps", GAP_AXIS, "gap", gaps)],
         [*claim_lines(tables, "variant_gaps", _MOST_TOLD), *limit_lines(tables)],
     )
 
@@ -46,60 +44,53 @@ def rankings(results: Results) -> Section | None:
     if results.sensitivity is None:
         return None
     tables = read_tables(results.sensitivity)
-    rows = _of_mask_iou(tables["variant_rankings"])
-    pairs, lines = defaultdict(list), defaultdict(list)
-    for row in rows:
-        pairs[row["domain"], row["generator_a"], row["generator_b"]].append(row)
-    for (domain, *pair), own in pairs.items():
+    rows = _of_headline(tables["variant_rankings"])
+    lines = defaultdict(list)
+    for (domain, *_), own in grouped(rows, "domain", "generator_a", "generator_b").items():
         if own[0]["primary_difference"] is not None:
-            lines[domain].append(_pair(pair, own))
+            lines[domain].append(_pair(own))
     if not lines:
         return None
     groups = [Group(*one) for one in lines.items()]
-    legend = {"point": "primary", "tick": "one variant"}
-    caption = "Paired MaskIoU, A minus B,"
+    columns, legend = ["primary", "least", "order"], {"point": "primary", "tick": "one variant"}
+    caption = f"Paired {HEADLINE.title}, A minus B,"
     return Section(
         "rankings",
         "Sensitivity of the rankings",
         "How far each pair's leader is ahead, under the same variants. A tick to the left of 0 is "
         "a variant that reverses the order.",
-        Forest("rankings", "lead in MaskIoU", ["primary", "least", "order"], groups, legend),
+        Forest("rankings", f"lead in {HEADLINE.title}", columns, groups, legend),
         [_table(results, "sensitivity_rankings", caption, "difference", rows)],
         [*claim_lines(tables, "variant_rankings", _MOST_TOLD)],
     )
 
 
-def _of_mask_iou(rows: Iterable[Row]) -> list[Row]:
-    return [row for row in rows if row["measure"] == "mask_iou"]
+def _of_headline(rows: Iterable[Row]) -> list[Row]:
+    return [row for row in rows if row["measure"] == HEADLINE.name]
 
 
 def _cells(results: Results, gaps: Sequence[Row]) -> Iterator[Group]:
-    variants: dict[tuple[str, str], dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
-    for row in gaps:
-        variants[row["domain"], row["generator"]][row["variant"]].append(row)
-    for cell, primary in results.by_cell("gaps", endpoint=ANCHOR, measure="mask_iou").items():
-        lines = [_gap(name, rows, _worst(rows)) for name, rows in variants[cell].items()]
+    cells = grouped(gaps, *CELL)
+    for cell, primary in results.by_cell("gaps", endpoint=ANCHOR, measure=HEADLINE.name).items():
+        variants = grouped(cells.get(cell, ()), "variant")
+        lines = [_gap(name, rows, _worst(rows)) for name, rows in variants.items()]
         yield Group(results.title(cell), [_gap("primary", primary, ""), *lines])
 
 
 def _gap(label: str, populations: Sequence[Row], verdict: str) -> Line:
     rows = {row["population"]: row for row in populations}
     conditional, complete = rows["conditional"], rows["complete"]["gap"]
-    marks = estimate_marks(conditional, "gap")
-    if complete is not None:
-        marks.append(Mark("other", complete))
+    marks = estimate_marks(conditional, "gap", complete)
     values = [number(conditional["gap"]), number(complete), verdict]
     return Line(label, marks, values, verdict in ("holds", "not run"))
 
 
-def _pair(pair: Sequence[str], rows: Sequence[Row]) -> Line:
-    primary = rows[0]["primary_difference"]
-    sign = -1 if primary < 0 else 1
+def _pair(rows: Sequence[Row]) -> Line:
+    primary, (label, sign) = rows[0]["primary_difference"], ranking(rows[0])
     leads = [sign * row["difference"] for row in rows if row["difference"] is not None]
     marks = [*(Mark("tick", lead) for lead in leads), Mark("point", abs(primary))]
     verdict = _worst(rows)
     values = [number(abs(primary)), number(min(leads, default=None)), verdict]
-    label = (" over " if primary else " against ").join(pair[::sign])
     return Line(label, marks, values, verdict == "holds")
 
 
@@ -108,22 +99,15 @@ def _table(results: Results, name: str, caption: str, column: str, rows: Sequenc
     if column == "gap":
         ids = {"generator": "generator", "population": "population"}
     header = ["domain", *ids.values(), "variant", "verdict", "instances", "primary", column]
-    return Table(
-        name,
-        f"{caption} under each variant",
-        [*header, *results.interval_names.values()],
-        [
-            [
-                *(row[one] for one in ("domain", *ids, "variant")),
-                _worst([row]),
-                str(row["n_instances"]),
-                number(row[f"primary_{column}"]),
-                *estimate(row, column),
-            ]
-            for row in sorted(rows, key=lambda row: [row[one] for one in ("domain", *ids)])
-        ],
-        len(ids) + 3,
-    )
+    header += results.interval_names.values()
+    lines = []
+    for row in sorted(rows, key=itemgetter("domain", *ids)):
+        names = (row[one] for one in ("domain", *ids, "variant"))
+        primary = number(row[f"primary_{column}"])
+        lines.append(
+            [*names, _worst([row]), str(row["n_instances"]), primary, *estimate(row, column)]
+        )
+    return Table(name, f"{caption} under each variant", header, lines, len(ids) + 3)
 
 
 def _worst(rows: Iterable[Row]) -> str:

@@ -10,10 +10,11 @@ from urllib.parse import quote
 import numpy as np
 
 from objecttwin.formats.layout import Layout
-from objecttwin.report.blocks import Forest, Group, Line, estimate_marks, interval, number
+from objecttwin.report.blocks import Forest, Group, Line, estimate_marks
 from objecttwin.report.page import environment
 from objecttwin.scene_bench.metrics import IMAGE_METRICS
 from objecttwin.scene_bench.printout import NOT_COMPARABLE
+from objecttwin.stats.wording import interval, number
 
 Row = Mapping[str, Any]
 _WIDTH, _HEIGHT, _MARGIN = 400, 300, 14

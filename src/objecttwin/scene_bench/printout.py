@@ -10,8 +10,8 @@ from rich.text import Text
 
 from objecttwin.base.files import read_json
 from objecttwin.formats.layout import BENCH_SUMMARY_FILE, Layout
-from objecttwin.report.blocks import interval, number
-from objecttwin.stats.printout import as_text, printable
+from objecttwin.stats.printout import as_text
+from objecttwin.stats.wording import interval, number, printable
 
 SUMMARY_VERSION = 1
 NOT_COMPARABLE = "These scores are not comparable with published OVOW-Bench scores."

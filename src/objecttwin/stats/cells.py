@@ -11,11 +11,18 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from objecttwin.base.errors import InputError
+from objecttwin.formats.tables.files import with_nulls
 from objecttwin.formats.tables.schemas import TABLES
-from objecttwin.formats.tables.terms import ANCHOR, DEPTH, OPTIONAL_COLUMNS, REQUIRED_COLUMNS, SCAN
+from objecttwin.formats.tables.terms import ANCHOR, KEY, SCAN
 from objecttwin.geometry.arrays import Mask
+from objecttwin.measures.interface import Measure
+from objecttwin.measures.table import MEASURES
 from objecttwin.stats.intervals import Row, Sample, Values
 
+_MEASURE_OF = {column: measure for measure in MEASURES.values() for column in measure.columns}
+REQUIRED_COLUMNS = (*KEY, "status", *(one.name for one in MEASURES.values() if one.is_required))
+_OPTIONAL_FACTS = "scene_group", "protocol", "input_sha256", "yaw_ambiguous"
+OPTIONAL_COLUMNS = (*_OPTIONAL_FACTS, *(one for one in _MEASURE_OF if one not in REQUIRED_COLUMNS))
 SCHEMA = pa.schema(
     TABLES["instances"].schema.field(name).with_nullable(True)
     for name in (*REQUIRED_COLUMNS, *OPTIONAL_COLUMNS)
@@ -30,13 +37,13 @@ class Endpoint:
     table: pa.Table
 
     def values(self, column: str) -> Values:
-        """NaN where null."""
-        values = self.table[column].to_numpy()
-        if column.endswith(DEPTH):
+        """Gives a measure's column, with NaN for null."""
+        values, if_lost = self.table[column].to_numpy(), _MEASURE_OF[column].lost
+        if if_lost is None:
             return values
-        # A lost object scores 0 even where the table left a blank: it must not drop out of a mean.
-        lost = ~(self.has_status("visible") | self.has_status("failed"))
-        return np.where(lost & np.isnan(values), 0.0, values)
+        # Even where the table left a blank: a lost object must not drop out of a mean.
+        is_lost = ~(self.has_status("visible") | self.has_status("failed"))
+        return np.where(is_lost & np.isnan(values), if_lost, values)
 
     def has_status(self, status: str) -> Mask:
         return pc.equal(self.table["status"], status).to_numpy()
@@ -63,8 +70,18 @@ class Cell:
         visible = self.endpoints[ANCHOR].has_status("visible")
         return Population(visible, "No instance is visible at anchor.")
 
-    def populations(self, measure: str) -> dict[str, Population]:
-        if measure == DEPTH:
+    @cached_property
+    def measures(self) -> list[Measure]:
+        """The required measures, and the others of which the domain's scan has a value."""
+        scan = self.scan.table
+        return [
+            measure
+            for measure in MEASURES.values()
+            if measure.is_required or scan[measure.name].null_count < len(scan)
+        ]
+
+    def populations(self, measure: Measure) -> dict[str, Population]:
+        if measure.lost is None:
             return {"conditional": self.conditional}
         everything = Population(np.ones(len(self.scene_index), bool), "")
         return {"conditional": self.conditional, "complete": everything}
@@ -73,12 +90,12 @@ class Cell:
         return {"domain": self.domain, "generator": self.generator, "endpoint": endpoint, **more}
 
     def loss(self, endpoint: str, column: str) -> Values:
-        """Each instance's gap, signed so that positive means lost."""
+        """Gives each instance's gap, signed so that positive means lost."""
         scan, placed = self.scan.values(column), self.endpoints[endpoint].values(column)
-        return placed - scan if column.endswith(DEPTH) else scan - placed
+        return _MEASURE_OF[column].lead(scan, placed)
 
     def sample(self, values: Values, population: Population, column: str) -> Sample:
-        """The population's instances that have a value; `column` names what the others lack."""
+        """Keeps the members that have a value; `column` names what the others lack."""
         kept = population.members & ~np.isnan(values)
         scenes, sizes = np.unique(self.scene_index[kept], return_counts=True)
         why_empty = None
@@ -93,7 +110,7 @@ class Cell:
 
 
 def split_cells(instances: pa.Table, expected: Iterable[tuple[str, str]] = ()) -> list[Cell]:
-    """The table's cells, sorted, with each expected (domain, generator) even if it has no rows."""
+    """Splits the table into sorted cells. An expected (domain, generator) needs no rows."""
     blocks = _blocks(instances)
     generators: dict[str, set[str]] = defaultdict(set)
     for domain, generator in (*blocks, *expected):
@@ -108,13 +125,9 @@ def split_cells(instances: pa.Table, expected: Iterable[tuple[str, str]] = ()) -
 
 
 def _blocks(instances: pa.Table) -> dict[tuple[str, str], dict[str, pa.Table]]:
-    """(domain, generator) -> endpoint -> its rows, sorted by scene and instance."""
-    for name in OPTIONAL_COLUMNS:
-        if name not in instances.column_names:
-            blank = pa.nulls(len(instances), SCHEMA.field(name).type)
-            instances = instances.append_column(name, blank)
+    """Splits the rows by (domain, generator) and endpoint, each sorted by scene and instance."""
     block_key = ("domain", "generator", "endpoint")
-    table = instances.select(SCHEMA.names).cast(SCHEMA)
+    table = with_nulls(instances, SCHEMA).cast(SCHEMA)
     table = table.sort_by([(name, "ascending") for name in (*block_key, "scene", "instance")])
     sizes: Counter[tuple[str, ...]] = Counter()
     for batch in table.select(block_key).to_batches(10_000):

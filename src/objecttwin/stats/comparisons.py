@@ -6,7 +6,7 @@ from itertools import combinations, groupby, product
 import numpy as np
 
 from objecttwin.formats.settings import Statistics
-from objecttwin.formats.tables.terms import ANCHOR, DEPTH, MEASURES
+from objecttwin.formats.tables.terms import ANCHOR
 from objecttwin.stats.cells import Cell, Population
 from objecttwin.stats.intervals import Row, Sample, with_intervals
 
@@ -14,7 +14,7 @@ _ABSENT = Sample(np.empty(0), (), (), "Absent: this endpoint was not scored in t
 
 
 def study_tables(cells: Sequence[Cell], settings: Statistics) -> dict[str, list[Row]]:
-    """`cells` are sorted by domain and generator."""
+    """Computes `STUDY_STATISTICS` from cells that are sorted by domain and generator."""
     scores: list[Row] = []
     paired: list[Row] = []
     controls: list[Row] = []
@@ -33,18 +33,19 @@ def _scores(siblings: Sequence[Cell]) -> Iterator[Row]:
     visible = np.all([cell.conditional.members for cell in siblings], axis=0)
     common = Population(visible, "No instance is visible at anchor for every generator.")
     for cell in siblings:
-        for endpoint, measure in product(cell.endpoints, MEASURES):
-            # Depth can be null on either side, and both means must be over the same instances.
-            lacking = np.isnan(cell.loss(endpoint, measure))
-            placed = np.where(lacking, np.nan, cell.endpoints[endpoint].values(measure))
-            scan = np.where(lacking, np.nan, cell.scan.values(measure))
+        for endpoint, measure in product(cell.endpoints, cell.measures):
+            column = measure.name
+            # A value can be null on either side, and both means must be over the same instances.
+            lacking = np.isnan(cell.loss(endpoint, column))
+            placed = np.where(lacking, np.nan, cell.endpoints[endpoint].values(column))
+            scan = np.where(lacking, np.nan, cell.scan.values(column))
             for name, population in {**cell.populations(measure), "common": common}.items():
-                sample = cell.sample(placed, population, measure)
+                sample = cell.sample(placed, population, column)
                 yield {
-                    **cell.key(endpoint, measure=measure, population=name),
+                    **cell.key(endpoint, measure=column, population=name),
                     **sample.counts(),
                     "score": sample.mean(),
-                    "scan_score": cell.sample(scan, population, measure).mean(),
+                    "scan_score": cell.sample(scan, population, column).mean(),
                     "note": sample.why_empty,
                 }
 
@@ -62,16 +63,16 @@ def _paired(a: Cell, b: Cell, tie: float) -> Iterator[tuple[Row, Sample]]:
         else "No instance is visible at anchor for both.",
     )
     same_input = population.members.any() and known[population.members].all()
-    for endpoint, measure in product(sorted(a.endpoints.keys() & b.endpoints), MEASURES):
-        difference = a.endpoints[endpoint].values(measure) - b.endpoints[endpoint].values(measure)
-        sample = a.sample(difference, population, measure)
-        lead = -sample.values if measure == DEPTH else sample.values
+    for endpoint, measure in product(sorted(a.endpoints.keys() & b.endpoints), a.measures):
+        of_a, of_b = (cell.endpoints[endpoint].values(measure.name) for cell in (a, b))
+        sample = a.sample(of_a - of_b, population, measure.name)
+        lead = measure.lead(sample.values, 0)
         head = {
             "domain": a.domain,
             "generator_a": a.generator,
             "generator_b": b.generator,
             "endpoint": endpoint,
-            "measure": measure,
+            "measure": measure.name,
             "wins": int((lead > tie).sum()),
             "losses": int((lead < -tie).sum()),
             "ties": int((abs(lead) <= tie).sum()),
@@ -82,13 +83,13 @@ def _paired(a: Cell, b: Cell, tie: float) -> Iterator[tuple[Row, Sample]]:
 
 
 def _controls(cell: Cell, endpoints: Sequence[str]) -> Iterator[tuple[Row, Sample]]:
-    for endpoint, measure, views in product(endpoints, MEASURES, ("all", "novel")):
-        head = cell.key(endpoint, measure=measure, views=views)
+    for endpoint, measure, views in product(endpoints, cell.measures, ("all", "novel")):
+        head = cell.key(endpoint, measure=measure.name, views=views)
         control = cell.endpoints.get(endpoint)
         if control is None:
             yield {**head, "present": False, "n_failed": 0}, _ABSENT
             continue
-        column = measure if views == "all" else f"novel_{measure}"
+        column = measure.name if views == "all" else f"novel_{measure.name}"
         change = control.values(column) - cell.endpoints[ANCHOR].values(column)
         failed = control.has_status("failed") & cell.conditional.members & ~np.isnan(change)
         head |= {"present": True, "n_failed": int(failed.sum())}

@@ -4,28 +4,28 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from objecttwin.formats.tables.terms import ANCHOR, BOUNDS, MEASURES
+from objecttwin.formats.tables.terms import ANCHOR, BEST_POSE, BEST_STRETCH
 from objecttwin.stats.cells import Cell
 from objecttwin.stats.intervals import Row, Sample
 
 
 def decomposition(cell: Cell) -> Iterator[tuple[Row, Sample]]:
-    """Terms that add up to `total`. With `best_pose` alone, the last two stay together."""
-    pose, stretch = BOUNDS
-    if pose not in cell.endpoints:
+    """Splits each gap into terms that add up. With `best_pose` alone, the last two are one."""
+    if BEST_POSE not in cell.endpoints:
         return
-    for measure in MEASURES:
-        total, posed = cell.loss(ANCHOR, measure), cell.loss(pose, measure)
+    for measure in cell.measures:
+        column = measure.name
+        total, posed = cell.loss(ANCHOR, column), cell.loss(BEST_POSE, column)
         terms = {"total": total, "placement": total - posed}
-        if stretch in cell.endpoints:
-            shape = cell.loss(stretch, measure)
+        if BEST_STRETCH in cell.endpoints:
+            shape = cell.loss(BEST_STRETCH, column)
             terms |= {"proportions": posed - shape, "shape": shape}
         else:
             terms["proportions_and_shape"] = posed
-        # Depth can be null at any endpoint, and the terms add up only over the same instances.
+        # A value can be null at any endpoint, and the terms add up only over the same instances.
         lacking = np.isnan(list(terms.values())).any(axis=0)
-        head = {"domain": cell.domain, "generator": cell.generator, "measure": measure}
+        head = {"domain": cell.domain, "generator": cell.generator, "measure": column}
         for name, population in cell.populations(measure).items():
             for term, values in terms.items():
-                sample = cell.sample(np.where(lacking, np.nan, values), population, measure)
+                sample = cell.sample(np.where(lacking, np.nan, values), population, column)
                 yield head | {"population": name, "term": term}, sample

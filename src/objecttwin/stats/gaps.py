@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from objecttwin.formats.settings import Statistics
-from objecttwin.formats.tables.terms import MEASURES, STATUSES
+from objecttwin.formats.tables.terms import STATUSES
 from objecttwin.stats.cells import Cell, Population
 from objecttwin.stats.decomposition import decomposition
 from objecttwin.stats.intervals import Row, Sample, with_intervals
@@ -14,10 +14,10 @@ from objecttwin.stats.intervals import Row, Sample, with_intervals
 
 def cell_tables(cell: Cell, settings: Statistics) -> dict[str, list[Row]]:
     gaps = []
-    for endpoint, measure in product(cell.endpoints, MEASURES):
+    for endpoint, measure in product(cell.endpoints, cell.measures):
         for name, population in cell.populations(measure).items():
-            sample = cell.sample(cell.loss(endpoint, measure), population, measure)
-            gaps.append((cell.key(endpoint, measure=measure, population=name), sample))
+            sample = cell.sample(cell.loss(endpoint, measure.name), population, measure.name)
+            gaps.append((cell.key(endpoint, measure=measure.name, population=name), sample))
     return {
         "gaps": with_intervals(gaps, "gap", settings),
         "scenes": [row for key, sample in gaps for row in _scenes(key, sample)],
@@ -55,14 +55,12 @@ def _availability(cell: Cell) -> Iterator[Row]:
 
 
 def _view_roles(cell: Cell) -> Iterator[tuple[Row, Sample]]:
-    for endpoint, measure in product(cell.endpoints, MEASURES):
-        source = cell.loss(endpoint, f"source_{measure}")
-        novel = cell.loss(endpoint, f"novel_{measure}")
-        sample = cell.sample(
-            novel - source, cell.conditional, f"source_{measure} and novel_{measure}"
-        )
+    for endpoint, measure in product(cell.endpoints, cell.measures):
+        name, *roles = measure.columns
+        source, novel = (cell.loss(endpoint, column) for column in roles)
+        sample = cell.sample(novel - source, cell.conditional, " and ".join(roles))
         both = Population(cell.conditional.members & ~np.isnan(novel - source), "")
-        head = cell.key(endpoint, measure=measure)
-        head["source_gap"] = cell.sample(source, both, measure).mean()
-        head["novel_gap"] = cell.sample(novel, both, measure).mean()
+        head = cell.key(endpoint, measure=name)
+        head["source_gap"] = cell.sample(source, both, name).mean()
+        head["novel_gap"] = cell.sample(novel, both, name).mean()
         yield head, sample

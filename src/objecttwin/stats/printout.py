@@ -1,7 +1,6 @@
 """The gap table that every run ends with. It takes plain rows, and imports no Arrow."""
 
 import io
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -10,38 +9,43 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from objecttwin.formats.tables.terms import ANCHOR, DEPTH, PLACEMENTS
+from objecttwin.base.names import counted
+from objecttwin.formats.tables.terms import ANCHOR, PLACEMENTS
+from objecttwin.measures.interface import Measure
+from objecttwin.measures.table import HEADLINE, measures_in
+from objecttwin.stats.wording import CELL, estimate, grouped, interval_names, printable
 
-_Row = Mapping[str, Any]
-# (endpoint, measure, population) -> its row
-_CellRows = dict[tuple[str, str, str], _Row]
+Row = Mapping[str, Any]
+# By cell's name, then by (endpoint, measure, population).
+_Gaps = dict[str, dict[tuple[str, str, str], Row]]
 
 _WIDTH = 80
-_MASK_IOU_WIDTHS = (None, 12, 18, 18, 10)
-_NULL = "n/a"
+_HEADLINE_WIDTHS = (12, 18, 18, 10)
+_MEASURES_ACROSS = 2
 
 
-def gap_table_text(gap_rows: Iterable[_Row], confidence: float) -> str:
-    """Rows of the `gaps` table as plain text, 80 columns wide at most."""
-    cells: dict[tuple[str, str], _CellRows] = defaultdict(dict)
-    for row in sorted(gap_rows, key=lambda row: (row["domain"], row["generator"])):
-        key = row["endpoint"], row["measure"], row["population"]
-        cells[row["domain"], row["generator"]][key] = row
-    if not cells:
+def gap_table_text(gap_rows: Sequence[Row], confidence: float) -> str:
+    """Writes rows of the `gaps` table as plain text, 80 columns wide at most."""
+    if not gap_rows:
         return "There are no gaps to show: no generator was scored."
-    named = {printable("/".join(cell)): rows for cell, rows in cells.items()}
-    level = f"{confidence * 100:g}%"
-    parts = (
-        *_mask_iou_tables(named, level),
-        "",
-        _other_measures_table(named, level),
-        "",
+    gaps = {
+        name: {(row["endpoint"], row["measure"], row["population"]): row for row in rows}
+        for name, rows in by_cell_name(gap_rows).items()
+    }
+    (_, *others), intervals = measures_in(gap_rows), interval_names(confidence)
+    parts = [*_headline_tables(gaps, intervals.values()), ""]
+    for start in range(0, len(others), _MEASURES_ACROSS):
+        parts += [_other_table(gaps, others[start : start + _MEASURES_ACROSS], intervals["ci"]), ""]
+    parts += [
         "A gap is what is lost against the scan: 0 is no loss, and more is worse.",
         "Conditional is over the visible instances; complete is over all, missing as 0.",
         "A perfect mesh also loses at anchor, so read bounds_anchor beside it.",
-        *_notes(named),
-    )
-    return as_text(parts)
+    ]
+    return as_text([*parts, *_notes(gaps)])
+
+
+def by_cell_name(rows: Iterable[Row]) -> dict[str, list[Row]]:
+    return {printable("/".join(cell)): own for cell, own in sorted(grouped(rows, *CELL).items())}
 
 
 def as_text(parts: Iterable[Table | str]) -> str:
@@ -52,68 +56,56 @@ def as_text(parts: Iterable[Table | str]) -> str:
     return "\n".join(line.rstrip() for line in output.getvalue().splitlines())
 
 
-def _mask_iou_tables(cells: dict[str, _CellRows], level: str) -> Iterator[Table | str]:
-    """A line for each cell, so that a long name takes no room from the figures under it."""
-    headers = "MaskIoU gap", "conditional", f"{level} bootstrap", f"{level} jackknife t", "complete"
-    yield new_table(headers, _MASK_IOU_WIDTHS)
-    for name, rows in cells.items():
-        counted = rows[ANCHOR, "mask_iou", "conditional"]
-        total = rows[ANCHOR, "mask_iou", "complete"]["n_instances"]
-        scenes = "1 scene" if counted["n_scenes"] == 1 else f"{counted['n_scenes']} scenes"
-        yield f"{name}: {counted['n_instances']}/{total} visible, {scenes}"
-        table = new_table(headers, _MASK_IOU_WIDTHS)
-        table.show_header = False
+def _headline_tables(gaps: _Gaps, intervals: Iterable[str]) -> Iterator[Table | str]:
+    """Gives each cell's name a line, so that a long one takes no room from the figures."""
+    headers = f"{HEADLINE.title} gap", "conditional", *intervals, "complete"
+    yield text_table(headers, [], _HEADLINE_WIDTHS)
+    for name, rows in gaps.items():
+        visible, total = (rows[ANCHOR, HEADLINE.name, one] for one in ("conditional", "complete"))
+        scenes = counted(visible["n_scenes"], "scene")
+        yield f"{name}: {visible['n_instances']}/{total['n_instances']} visible, {scenes}"
+        lines = []
         for endpoint in PLACEMENTS:
-            if row := rows.get((endpoint, "mask_iou", "conditional")):
-                gaps = number(row["gap"]), interval(row, "ci"), interval(row, "t")
-                complete = number(rows[endpoint, "mask_iou", "complete"]["gap"])
-                add_row(table, f"  {endpoint}", *gaps, complete)
-        yield table
+            if row := rows.get((endpoint, HEADLINE.name, "conditional")):
+                complete = figures(rows[endpoint, HEADLINE.name, "complete"])[0]
+                lines.append([f"  {endpoint}", *figures(row), complete])
+        yield text_table((), lines, _HEADLINE_WIDTHS)
 
 
-def _other_measures_table(cells: dict[str, _CellRows], level: str) -> Table:
-    bootstrap = f"{level} bootstrap"
-    table = new_table(("Other gaps at anchor", "coverage", bootstrap, "depth (m)", bootstrap))
-    for name, rows in cells.items():
-        figures = []
-        for measure in ("coverage", DEPTH):
-            row = rows[ANCHOR, measure, "conditional"]
-            figures += [number(row["gap"]), interval(row, "ci")]
-        add_row(table, name, *figures)
-    return table
+def _other_table(gaps: _Gaps, measures: Sequence[Measure], bootstrap: str) -> Table:
+    headers, lines = ["Other gaps at anchor"], {name: [name] for name in gaps}
+    for measure in measures:
+        headers += [measure.with_unit(measure.short_title), bootstrap]
+        for name, rows in gaps.items():
+            row = rows.get((ANCHOR, measure.name, "conditional"))
+            lines[name] += figures(row)[:2] if row else ["", ""]
+    return text_table(headers, lines.values(), [0] * 2 * len(measures))
 
 
-def _notes(cells: dict[str, _CellRows]) -> list[str]:
-    names = defaultdict(list)
-    for name, rows in cells.items():
-        notes = (
-            rows[ANCHOR, measure, "conditional"].get("note") for measure in ("mask_iou", DEPTH)
-        )
-        for note in dict.fromkeys(filter(None, notes)):
-            names[note].append(name)
+def _notes(gaps: _Gaps) -> list[str]:
+    names: dict[str, dict[str, None]] = {}
+    for name, rows in gaps.items():
+        for measure in measures_in(rows.values()):
+            if note := rows[ANCHOR, measure.name, "conditional"].get("note"):
+                names.setdefault(note, {})[name] = None
     return [f"{', '.join(members)}: {note}" for note, members in names.items()]
 
 
-def new_table(headers: Sequence[str], widths: Sequence[int | None] = (None,) * 5) -> Table:
+def text_table(
+    headers: Sequence[str], lines: Iterable[Sequence[str]], widths: Sequence[int]
+) -> Table:
+    """Lays out a column of names, then columns of figures that are at least `widths` wide."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=0, width=_WIDTH)
-    table.add_column(headers[0], overflow="fold", ratio=1)
-    for header, width in zip(headers[1:], widths[1:], strict=True):
-        table.add_column(header, justify="right", no_wrap=True, min_width=width)
+    table.show_header = bool(headers)
+    first, *others = map(Text, headers or [""] * (1 + len(widths)))
+    table.add_column(first, overflow="fold", ratio=1)
+    for header, width in zip(others, widths, strict=True):
+        table.add_column(header, justify="right", no_wrap=True, min_width=width or None)
+    for line in lines:
+        table.add_row(*map(Text, line))
     return table
 
 
-def add_row(table: Table, *cells: str) -> None:
-    table.add_row(*map(Text, cells))
-
-
-def number(value: float | None, sign: str = "") -> str:
-    return _NULL if value is None else f"{value:{sign}z.3f}"
-
-
-def interval(row: _Row, kind: str) -> str:
-    low, high = row[f"{kind}_low"], row[f"{kind}_high"]
-    return _NULL if low is None else f"[{number(low)},{number(high)}]"
-
-
-def printable(name: str) -> str:
-    return "".join(letter if letter.isprintable() else "?" for letter in name)
+def figures(row: Row, column: str = "gap", sign: str = "") -> list[str]:
+    """Writes an estimate and its intervals without spaces, for which a terminal has no room."""
+    return [text.replace(" ", "") for text in estimate(row, column, sign)]

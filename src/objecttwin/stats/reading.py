@@ -13,22 +13,12 @@ import pyarrow as pa
 from objecttwin.base.errors import InputError
 from objecttwin.base.sheets import stream_sheet
 from objecttwin.formats.tables.files import read_parquet
-from objecttwin.formats.tables.terms import (
-    ANCHOR,
-    DEPTH,
-    KEY,
-    MEASURES,
-    OPTIONAL_COLUMNS,
-    REQUIRED_COLUMNS,
-    ROLE_MEASURES,
-    SCAN,
-    STATUSES,
-)
-from objecttwin.stats.cells import SCHEMA
+from objecttwin.formats.tables.terms import ANCHOR, KEY, SCAN, STATUSES
+from objecttwin.measures.interface import Measure
+from objecttwin.measures.table import MEASURES
+from objecttwin.stats.cells import OPTIONAL_COLUMNS, REQUIRED_COLUMNS, SCHEMA
 
 _BATCH_ROWS = 10_000
-# Above any real error, and it stops depths in millimetres from passing as metres.
-_MAX_DEPTH_L1_M = 100
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?", re.ASCII | re.IGNORECASE)
 _BLANKS = {"", "na", "n/a", "#n/a", "<na>", "nan", "none", "null"}
 _FLAGS = {
@@ -38,7 +28,7 @@ _FLAGS = {
 
 
 def read_instances(path: Path) -> pa.Table:
-    """The columns that the statistics use, from Parquet or CSV. Those it lacks are null."""
+    """Reads the columns that the statistics use from Parquet or CSV. Absent ones are null."""
     if path.suffix.lower() in (".parquet", ".pq"):
         unit, records = "row", _parquet_records(path)
     else:
@@ -54,7 +44,7 @@ def read_instances(path: Path) -> pa.Table:
 
 
 def _parquet_records(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
-    """Rows as text, which is exact for floats, so that both formats get the same checks."""
+    """Gives rows as text, which is exact for floats, so that both formats get the same checks."""
     table = read_parquet(path, SCHEMA.names)
     if lacking := [name for name in REQUIRED_COLUMNS if name not in table.column_names]:
         raise InputError(
@@ -82,9 +72,11 @@ def _parse_row(cells: dict[str, str]) -> dict[str, Any]:
         raise ValueError("the scan's rows, and no others, have `scan` as generator and endpoint.")
     if row["endpoint"] == SCAN:
         row["generator"] = SCAN
-    for name in (*MEASURES, *ROLE_MEASURES):
-        row[name] = _measure(name, cells.get(name, ""))
-    _apply_status(row)
+    if row["status"] == "failed" and row["endpoint"] in (SCAN, ANCHOR):
+        raise ValueError("only a control can be `failed`. With no usable asset, write `missing`.")
+    for measure in MEASURES.values():
+        for column in measure.columns:
+            row[column] = _value(measure, column, cells.get(column, ""), row["status"])
     flag = cells.get("yaw_ambiguous", "").lower()
     if flag not in _FLAGS and flag not in _BLANKS:
         raise ValueError(f"yaw_ambiguous is {flag!r}. Write true or false, or leave it empty.")
@@ -94,34 +86,23 @@ def _parse_row(cells: dict[str, str]) -> dict[str, Any]:
     return row
 
 
-def _measure(name: str, cell: str) -> float | None:
+def _value(measure: Measure, column: str, cell: str, status: str) -> float | None:
+    """Reads one of a measure's cells. In a lost object's row, 0 also stands for no value."""
+    is_lost, is_needed = status not in ("visible", "failed"), column in REQUIRED_COLUMNS
     if cell.lower() in _BLANKS:
-        return None
+        if is_needed and not is_lost and measure.lost is not None:
+            raise ValueError(f"a {status} row has no {column}. Fill it in, or change the status.")
+        return measure.lost if is_needed else None
     if not _NUMBER.fullmatch(cell):
-        raise ValueError(f"{name} is {cell!r}. Write a plain number, such as 0.75.")
+        raise ValueError(f"{column} is {cell!r}. Write a plain number, such as 0.75.")
     # No measure reaches a thousand, so a comma can only be a decimal one.
-    value = float(cell.replace(",", "."))
-    limit, unit = (_MAX_DEPTH_L1_M, "in metres") if name.endswith(DEPTH) else (1, "as a share")
-    if not 0 <= value <= limit:
-        raise ValueError(f"{name} is {cell}, outside 0 to {limit}. Give it {unit}.")
-    return value
-
-
-def _apply_status(row: dict[str, Any]) -> None:
-    status = row["status"]
-    if status == "failed" and row["endpoint"] in (SCAN, ANCHOR):
-        raise ValueError("only a control can be `failed`. With no usable asset, write `missing`.")
-    if status in ("visible", "failed"):
-        for name in ("mask_iou", "coverage"):
-            if row[name] is None:
-                raise ValueError(f"a {status} row has no {name}. Fill it in, or change the status.")
-        return
-    for name in (*MEASURES, *ROLE_MEASURES):
-        if row[name]:
-            raise ValueError(f"{name} is {row[name]}, but {status} has none. Correct one of them.")
-        if name.endswith(DEPTH):
-            row[name] = None
-    row["mask_iou"] = row["coverage"] = 0.0
+    value, (least, most) = float(cell.replace(",", ".")), measure.valid
+    if not least <= value <= most:
+        unit = f"in {measure.unit}" if measure.unit else "as a share"
+        raise ValueError(f"{column} is {cell}, outside {least:g} to {most:g}. Give it {unit}.")
+    if is_lost and value not in (0, measure.lost):
+        raise ValueError(f"{column} is {value}, but {status} has none. Correct one of them.")
+    return measure.lost if is_lost else value
 
 
 class _Ledger:

@@ -10,8 +10,8 @@ from objecttwin.formats.tables.schemas import TABLES
 from objecttwin.formats.tables.terms import ANCHOR, BOUNDS_ANCHOR, PLACEMENTS
 from objecttwin.stats.cells import SCHEMA
 from objecttwin.stats.compute import all_statistics
+from objecttwin.stats.intervals import Row
 
-Row = dict[str, Any]
 # Our table, the primary table that it follows, and the estimate's column.
 _COMPARED = (("variant_gaps", "gaps", "gap"), ("variant_rankings", "paired", "difference"))
 _CARRIED = ("n_instances", "n_scenes", "ci_low", "ci_high", "t_low", "t_high", "note")
@@ -31,13 +31,13 @@ def _sign(value: float, tie: float) -> int:
 
 
 def _is_clear(row: Mapping[str, Any], tie: float) -> bool:
-    """It has an interval, and each that it has leaves out zero."""
+    """Says whether the row has an interval, and each that it has leaves out zero."""
     ends = (row[f"{kind}_{end}"] for kind in ("ci", "t") for end in ("low", "high"))
     return {_sign(end, tie) for end in ends if end is not None} in ({1}, {-1})
 
 
 class DomainComparison:
-    """`primary` holds the domain's rows of `gaps` and `paired`. The result is in `tables`."""
+    """Builds one domain's sensitivity `tables`. `primary` has its rows of `gaps` and `paired`."""
 
     def __init__(self, domain: str, primary: Mapping[str, list[Row]], settings: Statistics) -> None:
         self._domain, self._settings = domain, settings
@@ -48,7 +48,7 @@ class DomainComparison:
         self.tables: dict[str, list[Row]] = {"variants": []} | {one[0]: [] for one in _COMPARED}
 
     def add_other_anchor(self) -> None:
-        """Every run has scored it already."""
+        """Adds `bounds_anchor` as a variant, from the primary run's own rows."""
         moved = {
             name: [row | {"endpoint": ANCHOR} for row in rows if row["endpoint"] == BOUNDS_ANCHOR]
             for name, rows in self._primary.items()
@@ -57,7 +57,7 @@ class DomainComparison:
         self._compare(BOUNDS_ANCHOR, moved, (ANCHOR,))
 
     def add(self, variant: str, by_scene: Mapping[str, Row | None]) -> None:
-        """A variant counts in all of the domain's scenes or in none, lest the scenes change too."""
+        """Adds a variant. It counts in every scene or in none, lest the scenes change too."""
         outcomes = [one for one in by_scene.values() if one]
         reasons: dict[str, list[str]] = {}
         for scene, one in by_scene.items():

@@ -5,10 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from objecttwin.base.names import some_of
+from objecttwin.base.names import listed, some_of
 from objecttwin.formats.tables.files import read_table
 from objecttwin.formats.tables.names import SENSITIVITY_TABLES
+from objecttwin.formats.tables.schemas import TABLES
 from objecttwin.formats.tables.terms import ANCHOR
+from objecttwin.measures.table import HEADLINE, MEASURES, measures_in
+from objecttwin.stats.wording import grouped
 
 Row = dict[str, Any]
 _SHOWN = 6
@@ -22,7 +25,7 @@ _TOLD = {
 
 
 def read_tables(folder: Path) -> dict[str, list[Row]]:
-    """With the rows at `anchor` alone, and `views 3` before `views 10`."""
+    """Reads the tables' rows at `anchor`, with `views 3` before `views 10`."""
     return {
         name: [
             row
@@ -38,15 +41,18 @@ def _variant_order(row: Mapping[str, Any]) -> tuple[str, float]:
     return setting, float(value.lstrip("x")) if setting in ("tolerance", "views") else 0
 
 
-def _subject(row: Mapping[str, Any]) -> str:
-    """A cell, or a pair of generators with the primary run's leader first."""
-    if "generator" in row:
-        return f"{row['domain']}/{row['generator']}"
+def ranking(row: Mapping[str, Any]) -> tuple[str, int]:
+    """Names a pair with the primary run's leader first. Also gives 1 if that is A, else -1."""
+    lead = MEASURES[row["measure"]].lead(row["primary_difference"] or 0, 0)
+    sign = -1 if lead < 0 else 1
     pair = row["generator_a"], row["generator_b"]
-    if not (difference := row["primary_difference"]):
-        return f"{row['domain']}: {pair[0]} against {pair[1]}"
-    is_first_ahead = (difference > 0) != row["measure"].endswith("_m")
-    return f"{row['domain']}: " + " over ".join(pair if is_first_ahead else pair[::-1])
+    return (" over " if lead else " against ").join(pair[::sign]), sign
+
+
+def _subject(row: Mapping[str, Any]) -> str:
+    return row["domain"] + (
+        f"/{row['generator']}" if "generator" in row else f": {ranking(row)[0]}"
+    )
 
 
 def verdict_lines(tables: Mapping[str, list[Row]]) -> Iterator[str]:
@@ -56,17 +62,17 @@ def verdict_lines(tables: Mapping[str, list[Row]]) -> Iterator[str]:
 
 
 def claim_lines(tables: Mapping[str, list[Row]], name: str, most: int) -> Iterator[str]:
-    """Of MaskIoU at `anchor` in one table; the other measures are only counted."""
+    """Tells how the headline measure fares in one table, and only counts the others."""
     rows = [row for row in tables[name] if row["verdict"] != "not_run"]
-    main, others = (
-        _by_claim([row for row in rows if (row["measure"] == "mask_iou") == is_main])
-        for is_main in (True, False)
-    )
+    claims = grouped(rows, *(part for part in TABLES[name].key if part != "variant")).values()
+    main = [claim for claim in claims if claim[0]["measure"] == HEADLINE.name]
+    others = [claim for claim in claims if claim[0]["measure"] != HEADLINE.name]
     if not main:
         return
+    titles = listed(measure.short_title for measure in measures_in(rows)[1:])
     yield (
-        f"{_n_steady(main)} of {len(main)} MaskIoU {_CLAIMS[name]} under every variant that was "
-        f"run ({_n_steady(others)} of {len(others)} for coverage and depth)."
+        f"{_n_steady(main)} of {len(main)} {HEADLINE.title} {_CLAIMS[name]} under every variant "
+        f"that was run ({_n_steady(others)} of {len(others)} for {titles})."
     )
     if n_unclear := sum(not claim[0]["primary_is_clear"] for claim in main):
         yield f"  For {n_unclear} of the {len(main)}, the primary run itself does not rule out 0."
@@ -75,13 +81,6 @@ def claim_lines(tables: Mapping[str, list[Row]], name: str, most: int) -> Iterat
     yield from details[:most]
     if len(details) > most:
         yield f"  The table has {len(details) - most} more such."
-
-
-def _by_claim(rows: Sequence[Row]) -> list[list[Row]]:
-    claims = defaultdict(list)
-    for row in rows:
-        claims[_subject(row), row["measure"], row.get("population")].append(row)
-    return list(claims.values())
 
 
 def _n_steady(claims: Sequence[Sequence[Row]]) -> int:

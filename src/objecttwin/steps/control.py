@@ -20,7 +20,6 @@ from objecttwin.formats.tables.terms import ANCHORS, KEY
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.transforms import compose
 from objecttwin.jobs.job import Job
-from objecttwin.measures.score import measures_by_role
 
 if TYPE_CHECKING:
     from objecttwin.protocol.reading import FrozenScene
@@ -188,7 +187,7 @@ class _Scene:
         assert score.world_from_asset is not None
         columns = {
             "status": score.status,
-            **measures_by_role(score),
+            **score.measures,
             "world_from_asset": compose(score.world_from_asset, asset_from_file).ravel().tolist(),
         }
         views = [asdict(view) | {"mask_iou": view.mask_iou} for view in score.views]

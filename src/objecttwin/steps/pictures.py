@@ -11,13 +11,15 @@ import numpy as np
 from objecttwin.base.digests import digest_if_readable, json_digest
 from objecttwin.base.errors import InputError
 from objecttwin.base.files import write_image
+from objecttwin.controls.table import bounds
 from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.formats.layout import job_name
 from objecttwin.formats.tables.files import read_table
+from objecttwin.formats.tables.terms import endpoint_order
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.watching import Watch
 from objecttwin.report.instances import Key, key_of
-from objecttwin.report.results import Row, endpoint_order, with_gaps
+from objecttwin.report.results import Row, with_gaps
 from objecttwin.report.selection import to_picture
 from objecttwin.steps.reporting import asset_of, remove_dropped, verified_tables
 
@@ -38,10 +40,11 @@ def run(job: Job) -> list[Path]:
         if key_of(row) in chosen:
             endpoints[key_of(row)].append(row)
     folder, published, stems = job.layout.report / "pictures", [], []
+    order = endpoint_order(bounds())
     for place, keys in groupby(endpoints, key=lambda key: key[:2]):
         scene = _Scene(job, *place)
         for key in keys:
-            rows = sorted(endpoints[key], key=lambda row: endpoint_order(row["endpoint"]))
+            rows = sorted(endpoints[key], key=lambda row: order(row["endpoint"]))
             stem = json_digest(key)[:16]
             draw = scene.watch.guarding(partial(scene.draw, rows))
             entry = job.cached(*scene.recipe(rows), draw, stem)

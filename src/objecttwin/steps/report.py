@@ -6,6 +6,7 @@ from typing import Any
 
 from objecttwin.base.digests import json_digest
 from objecttwin.base.files import read_json
+from objecttwin.controls.table import bounds
 from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.formats.layout import job_name
 from objecttwin.formats.summary import SUMMARY_VERSION
@@ -33,11 +34,16 @@ def run(job: Job) -> list[Path]:
 
         summary = read_json(layout.summary, SUMMARY_VERSION)
         results = Results(
-            layout.tables, summary, baselines, scenes, layout.sensitivity if optional else None
+            layout.tables,
+            summary,
+            baselines,
+            bounds(),
+            scenes,
+            layout.sensitivity if optional else None,
         )
         write_report(folder, results, {tuple(one[:4]): one[4] for one in pictures})
 
-    entry = job.cached({"baselines": baselines}, inputs, write)
+    entry = job.cached({"baselines": baselines, "bounds": bounds()}, inputs, write)
     entry.publish(layout.report)
     published = [layout.report / name for name in entry.outputs]
     remove_dropped(job, published)

@@ -13,9 +13,10 @@ from objecttwin.base.errors import InputError
 from objecttwin.base.files import copy_unless_there
 from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.formats.layout import Layout, job_name
-from objecttwin.formats.tables.terms import MEASURES, SCAN
+from objecttwin.formats.tables.terms import SCAN
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import settle
+from objecttwin.measures.table import MEASURES
 from objecttwin.protocol.variants import Variant, variants_of
 from objecttwin.steps import freeze, score
 

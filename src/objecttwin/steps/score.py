@@ -29,7 +29,8 @@ from objecttwin.generators.keys import Generator
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.records import source
 from objecttwin.jobs.watching import Watch
-from objecttwin.measures.score import Score, ViewScore, measures_by_role
+from objecttwin.measures.interface import ViewScore
+from objecttwin.measures.score import Score, lost_score
 from objecttwin.meshes import companion_files, load_mesh
 
 if TYPE_CHECKING:
@@ -187,7 +188,7 @@ class _Scene:
             if view["role"] != "evidence"
         )
         return {
-            endpoint: _result(Score("missing", views, note=note)) for endpoint in self.endpoints
+            endpoint: _result(lost_score("missing", views, note)) for endpoint in self.endpoints
         }
 
     def cached_results(
@@ -267,7 +268,7 @@ def _result(score: Score) -> dict[str, Any]:
     return {
         "status": score.status,
         "n_views": len(score.views),
-        **measures_by_role(score),
+        **score.measures,
         "world_from_asset": None if placement is None else placement.ravel().tolist(),
         "yaw_ambiguous": score.yaw_ambiguous,
         "note": score.note,

@@ -17,8 +17,8 @@ from objecttwin.base.sheets import write_sheet
 from objecttwin.captures.domains import Domain
 from objecttwin.captures.scan_files import gltf_from_world
 from objecttwin.formats.tables.files import write_table
-from objecttwin.formats.tables.terms import MEASURES
 from objecttwin.geometry.transforms import compose
+from objecttwin.measures.table import HEADLINE, MEASURES
 from objecttwin.meshes.appearance import Appearance
 from objecttwin.meshes.gltf.writing import Node, write_glb
 from objecttwin.protocol.instance import FrozenInstance
@@ -32,11 +32,11 @@ from objecttwin.twin.surroundings import raw_capture, rest_of_scan
 FORMAT_VERSION = 1
 _MANIFEST, _PICKS = "twin.json", "picks.csv"
 _COPIED = ("status", *MEASURES, "world_from_asset", "asset_sha256", "note")
-_EXTRAS = ("label", "generator", "endpoint", "mask_iou")
+_EXTRAS = ("label", "generator", "endpoint", HEADLINE.name)
 
 
 class Twin:
-    """`lines` is what to tell the user."""
+    """Writes a twin's folder, and gathers in `lines` what to tell the user."""
 
     def __init__(self, scored: Scored, folder: Path) -> None:
         self._scored, self._folder = scored, folder
@@ -69,7 +69,7 @@ class Twin:
         return picks
 
     def write(self, picks: Picks, with_scan: bool) -> None:
-        """Every input is verified before any scene is written."""
+        """Writes every scene and the transforms, once every input has been verified."""
         scenes: dict[tuple[str, str], Picks] = defaultdict(dict)
         for key in sorted(picks):
             scenes[key[:2]][key] = picks[key]

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from objecttwin.base.errors import InputError
 from objecttwin.base.names import Names, some_of
 from objecttwin.base.sheets import read_sheet
+from objecttwin.formats.tables.terms import BEST_POSE
 from objecttwin.twin.scored import Cell, Key, Scored
 
-BEST_POSE = "best_pose"
 _KEY = ("domain", "scene", "instance")
 COLUMNS = (*_KEY, "label", "generator", "endpoint", "merit", "runner_up", "margin")
 
@@ -23,31 +23,31 @@ Picks = dict[Key, Pick | None]
 
 
 def merit(row: Mapping[str, Any], tolerance_m: float) -> float:
-    """MaskIoU alone would prefer a solid hull, which has a shelf's very silhouette."""
+    """Discounts MaskIoU by depth L1, since a solid hull has a shelf's very silhouette."""
     depth_l1_m = row["depth_l1_m"]
     return 0.0 if depth_l1_m is None else row["mask_iou"] / (1 + depth_l1_m / tolerance_m)
 
 
 def of_generator(scored: Scored, typed: str | None, endpoint: str) -> tuple[Pick, Picks, list[str]]:
-    """With warnings. Unless one is `typed`, the results must have just one generator."""
+    """Picks one generator throughout, with warnings. If there are several, one must be `typed`."""
     names = sorted({generator for _, generator in scored.cells})
     if typed is None:
         real = sorted({cell[1] for cell in scored.cells if not scored.is_baseline(cell)})
         if len(real) != 1:
             raise InputError(f"give --best, or --generator with one of: {some_of(names)}.")
         typed = real[0]
-    generator = _find(typed, names, "these results have no generator")
+    generator = Names(names).require(typed, "these results have no generator")
     cells = [cell for cell in scored.cells if cell[1] == generator]
     endpoints = {cell: _endpoints(scored, cell) for cell in cells}
     known = sorted(set().union(*endpoints.values()))
-    pick = Pick(generator, _find(endpoint, known, f"{generator} was not scored at"))
+    pick = Pick(generator, Names(known).require(endpoint, f"{generator} was not scored at"))
     having = [cell for cell in cells if pick.endpoint in endpoints[cell]]
     picks: Picks = {key: pick for cell in having for key in scored.candidates(cell)}
     return pick, picks, _left_out([cell for cell in cells if cell not in having], pick.endpoint)
 
 
 def best(scored: Scored) -> tuple[list[dict[str, Any]], list[str]]:
-    """The rows of `picks.csv`, and warnings."""
+    """Picks each instance's best asset, and gives the rows of `picks.csv` and warnings."""
     real = [cell for cell in scored.cells if not scored.is_baseline(cell)]
     if not real:
         raise InputError("--best never picks a baseline, and these results have nothing else.")
@@ -83,19 +83,19 @@ def _best_row(scored: Scored, key: Key, cells: list[Cell]) -> dict[str, Any]:
 
 
 def read_picks(path: Path, scored: Scored) -> tuple[Picks, list[str]]:
-    """With warnings. An instance that has no row, or no generator in it, gets no asset."""
+    """Reads a user's picks, with warnings. An instance with no generator there gets no asset."""
     domains = sorted(dict(scored.cells.keys()))
     picks: Picks = {}
     lines: dict[Key, int] = {}
     for row in read_sheet(path, [*_KEY, "generator"], ["endpoint"]):
         where = f"{path}, line {row.line}"
-        domain = _find(row.cells["domain"], domains, f"{where}: the results have no domain")
+        domain = Names(domains).require(row.cells["domain"], f"{where}: the results have no domain")
         links = [link for cell, link in scored.cells.items() if cell[0] == domain]
         scenes = sorted({scene for link in links for scene in link.task["scenes"]})
-        scene = _find(row.cells["scene"], scenes, f"{where}: {domain} has no scene")
+        scene = Names(scenes).require(row.cells["scene"], f"{where}: {domain} has no scene")
         instances = [*scored.index(domain, scene).instances]
         lack = f"{where}: {scene} has no scored instance"
-        key = domain, scene, _find(row.cells["instance"], instances, lack)
+        key = domain, scene, Names(instances).require(row.cells["instance"], lack)
         pick = _typed_pick(scored, key, row.cells, where)
         if picks.setdefault(key, pick) != pick:
             raise InputError(f"{where}: contradicts line {lines[key]}. Remove one of them.")
@@ -110,7 +110,7 @@ def _typed_pick(scored: Scored, key: Key, cells: Mapping[str, str], where: str) 
     if not cells["generator"]:
         return None
     names = [generator for domain, generator in scored.cells if domain == key[0]]
-    generator = _find(cells["generator"], names, f"{where}: {key[0]} has no generator")
+    generator = Names(names).require(cells["generator"], f"{where}: {key[0]} has no generator")
     candidate = scored.candidates((key[0], generator)).get(key)
     if not (candidate and candidate.rows["anchor"]["world_from_asset"]):
         raise InputError(
@@ -118,7 +118,7 @@ def _typed_pick(scored: Scored, key: Key, cells: Mapping[str, str], where: str) 
             "leave the cell empty."
         )
     typed = cells.get("endpoint") or BEST_POSE
-    endpoint = _find(typed, [*candidate.rows], f"{where}: {generator} was not scored at")
+    endpoint = Names(candidate.rows).require(typed, f"{where}: {generator} was not scored at")
     return Pick(generator, endpoint)
 
 
@@ -128,9 +128,3 @@ def _endpoints(scored: Scored, cell: Cell) -> set[str]:
 
 def _left_out(cells: list[Cell], endpoint: str) -> list[str]:
     return [f"{'/'.join(cell)} was not scored at {endpoint}: left out." for cell in cells]
-
-
-def _find(typed: str, names: list[str], lack: str) -> str:
-    if found := Names(names).find(typed):
-        return found
-    raise InputError(f"{lack} {typed!r}. {Names(names).hint(typed)}")

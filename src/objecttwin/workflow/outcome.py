@@ -54,12 +54,13 @@ def _are_current(layout: Layout, *jobs: str) -> bool:
 
 
 def _gaps_text(path: Path, tables: Path) -> str:
+    from objecttwin.controls.table import bounds
     from objecttwin.stats.controls_printout import controls_text
     from objecttwin.stats.printout import gap_table_text
 
     summary = read_json(path, SUMMARY_VERSION)
     table = gap_table_text(summary["gaps"], summary["statistics"]["confidence"])
-    controls = controls_text(summary, summary["statistics"]["confidence"])
+    controls = controls_text(summary, summary["statistics"]["confidence"], bounds())
     return "\n".join([table, *controls, "", *remarks(summary, path), f"Tables: {tables}"])
 
 

@@ -13,7 +13,13 @@ import pyarrow.parquet as pq
 from objecttwin.base.errors import InputError
 from objecttwin.base.limits import MAX_TABLE_ROWS
 from objecttwin.base.sheets import write_sheet
-from objecttwin.formats.tables.schemas import FORMAT_VERSION, FORMAT_VERSION_KEY, TABLES, TableSpec
+from objecttwin.formats.tables.schemas import (
+    FORMAT_VERSION,
+    FORMAT_VERSION_KEY,
+    OPTIONAL_MEASURE_COLUMNS,
+    TABLES,
+    TableSpec,
+)
 
 Rows: TypeAlias = Sequence[Mapping[str, Any]] | pa.Table
 
@@ -21,7 +27,7 @@ _BATCH_ROWS = 10_000
 
 
 def as_table(name: str, rows: Rows, spec: TableSpec | None = None) -> pa.Table:
-    """The rows under the table's schema, sorted by key. Nullable columns may be left out."""
+    """Puts the rows under the table's schema, sorted by key. Nullable columns may be left out."""
     spec = spec or TABLES[name]
     given = set(rows.column_names) if isinstance(rows, pa.Table) else set().union(*rows)
     if unknown := given.difference(spec.schema.names):
@@ -57,19 +63,29 @@ def write_table(name: str, rows: Rows, folder: Path, spec: TableSpec | None = No
 
 
 def read_table(name: str, folder: Path) -> pa.Table:
+    """Reads NAME.parquet. A measure that was added after it was written is null."""
     path = folder / f"{name}.parquet"
     schema = TABLES[name].schema
     table = read_parquet(path, schema.names)
-    if lacking := [column for column in schema.names if column not in table.column_names]:
+    known = {*table.column_names, *OPTIONAL_MEASURE_COLUMNS}
+    if lacking := [column for column in schema.names if column not in known]:
         raise InputError(
             f"{path}: not an ObjectTwin {name} table, since it lacks {', '.join(lacking)}. "
             "Delete it and run the study again."
         )
-    return table
+    return with_nulls(table, schema)
+
+
+def with_nulls(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """Gives the schema's columns of a table, with nulls for those that it lacks."""
+    for field in schema:
+        if field.name not in table.column_names:
+            table = table.append_column(field, pa.nulls(len(table), field.type))
+    return table.select(schema.names)
 
 
 def read_parquet(path: Path, columns: Sequence[str]) -> pa.Table:
-    """Those of `columns` that the file has. A file in a newer format is refused."""
+    """Reads those of `columns` that the file has. A file in a newer format is refused."""
     try:
         # An open file, because Arrow takes some paths for URLs.
         with path.open("rb") as file:

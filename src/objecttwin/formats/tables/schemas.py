@@ -1,8 +1,13 @@
 """Each table's key and columns. docs/tables.md repeats the descriptions, and a test compares."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import pyarrow as pa
+
+from objecttwin.base.names import listed
+from objecttwin.measures.interface import Measure
+from objecttwin.measures.table import MEASURES
 
 FORMAT_VERSION = 1
 FORMAT_VERSION_KEY = b"objecttwin.format_version"
@@ -10,6 +15,10 @@ FORMAT_VERSION_KEY = b"objecttwin.format_version"
 _TEXT, _INT, _REAL, _FLAG = pa.string(), pa.int64(), pa.float64(), pa.bool_()
 # Not a fixed-size list, whose nulls older Parquet readers refuse.
 _MATRIX = pa.list_(pa.field("element", _REAL))
+# Of the measures that a stored table may be too old to have.
+OPTIONAL_MEASURE_COLUMNS = {
+    column for one in MEASURES.values() if not one.is_required for column in one.columns
+}
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,13 @@ def _table(description: str, key: list[pa.Field], *columns: pa.Field) -> TableSp
     return TableSpec(description, tuple(field.name for field in key), schema)
 
 
+def _any_of(measures: Iterable[Measure]) -> str:
+    return listed((one.short_title for one in measures), "or")
+
+
+_HIGHER = [one for one in MEASURES.values() if one.higher_is_better]
+_LOWER = [one for one in MEASURES.values() if not one.higher_is_better]
+_FOR_LOWER = f"For {listed(one.title for one in _LOWER)}"
 _DOMAIN = _column("domain", _TEXT, "The domain's name in the study file.")
 _INSTANCE = [
     _DOMAIN,
@@ -40,7 +56,7 @@ _INSTANCE = [
 ]
 _GENERATOR = _column("generator", _TEXT, "The generator's name in the study file.")
 _ENDPOINT = _column("endpoint", _TEXT, "How the asset was placed; `anchor` is the primary.")
-_MEASURE = _column("measure", _TEXT, "`mask_iou`, `coverage` or `depth_l1_m`.")
+_MEASURE = _column("measure", _TEXT, listed((f"`{name}`" for name in MEASURES), "or") + ".")
 _CELL_MEASURE = [_DOMAIN, _GENERATOR, _ENDPOINT, _MEASURE]
 _GAP_KEY = [
     *_CELL_MEASURE,
@@ -67,7 +83,9 @@ _PAIR_KEY = [
     _ENDPOINT,
     _MEASURE,
 ]
-_DIFFERENCE = _nullable("difference", _REAL, "Mean of A minus B. For depth L1, positive favours B.")
+_DIFFERENCE = _nullable(
+    "difference", _REAL, f"Mean of A minus B. {_FOR_LOWER}, positive favours B."
+)
 _VARIANT = _column("variant", _TEXT, "What was changed, such as `tolerance x2`.")
 
 
@@ -80,11 +98,13 @@ def _beside_primary(estimate: str) -> list[pa.Field]:
     ]
 
 
+def _measure_column(measure: Measure) -> pa.Field:
+    is_always_there = measure.is_required and measure.lost is not None
+    return _column(measure.name, _REAL, measure.description).with_nullable(not is_always_there)
+
+
 def _role_measures(role: str, views: str) -> list[pa.Field]:
-    return [
-        _nullable(f"{role}_{measure}", _REAL, f"`{measure}` on {views}.")
-        for measure in ("mask_iou", "coverage", "depth_l1_m")
-    ]
+    return [_nullable(f"{role}_{name}", _REAL, f"`{name}` on {views}.") for name in MEASURES]
 
 
 TABLES = {
@@ -118,9 +138,7 @@ TABLES = {
         _LABEL,
         _column("status", _TEXT, "`visible`, `out_of_view`, `missing`, `invalid` or `failed`."),
         _column("n_views", _INT, "The number of scoring views."),
-        _column("mask_iou", _REAL, "Mean IoU over the scoring views."),
-        _column("coverage", _REAL, "Pooled overlap as a share of pooled support."),
-        _nullable("depth_l1_m", _REAL, "Mean absolute depth error; null without overlap."),
+        *map(_measure_column, MEASURES.values()),
         *_role_measures("source", "the source view alone"),
         *_role_measures("novel", "the novel views alone; null with none"),
         _nullable(
@@ -136,7 +154,7 @@ TABLES = {
         _nullable("note", _TEXT, "Why the asset is missing or invalid, or the control failed."),
     ),
     "gaps": _table(
-        "The correspondence gap. Depth L1 has no `complete` row.",
+        "The correspondence gap. A measure with no value for a lost object has no `complete` row.",
         _GAP_KEY,
         *_COUNTS,
         _GAP,
@@ -223,7 +241,11 @@ TABLES = {
         "Each two generators of a domain, on the instances visible at `anchor` for both.",
         _PAIR_KEY,
         *_COUNTS,
-        _column("wins", _INT, "Instances where A is better: higher IoU or coverage, lower depth."),
+        _column(
+            "wins",
+            _INT,
+            f"Instances where A is better: higher {_any_of(_HIGHER)}, lower {_any_of(_LOWER)}.",
+        ),
         _column("losses", _INT, "Instances where B is better."),
         _column("ties", _INT, "Instances where they are within `statistics.tie`."),
         _column("same_input", _TEXT, "`yes` if all pairs' input digests match, else `unknown`."),
@@ -238,7 +260,7 @@ TABLES = {
         *_COUNTS,
         _column("n_failed", _INT, "Instances among those for which the control gave no pose."),
         _nullable(
-            "change", _REAL, "Mean of endpoint minus `anchor`. For depth L1, less is better."
+            "change", _REAL, f"Mean of endpoint minus `anchor`. {_FOR_LOWER}, less is better."
         ),
         *_INTERVALS,
     ),
@@ -272,10 +294,7 @@ TABLES = {
         _GENERATOR.with_nullable(True),
         _ENDPOINT.with_nullable(True),
         _column("status", _TEXT, "As in `instances`. `missing` and `invalid` have no node."),
-        *(
-            _nullable(name, _REAL, "As in `instances`.")
-            for name in ("mask_iou", "coverage", "depth_l1_m")
-        ),
+        *(_nullable(name, _REAL, "As in `instances`.") for name in MEASURES),
         _nullable("gltf_from_asset", _MATRIX, "From the asset file's coordinates to the GLB's."),
         _column("gltf_from_world", _MATRIX, "The turn from the capture's world to the GLB's."),
         _nullable("world_from_asset", _MATRIX, "As in `instances`."),

@@ -1,14 +1,19 @@
-"""The words of the instances table."""
+"""The words that the tables hold."""
+
+from collections.abc import Callable, Collection
 
 SCAN = "scan"
 ANCHOR, BOUNDS_ANCHOR = "anchor", "bounds_anchor"
 ANCHORS = (ANCHOR, BOUNDS_ANCHOR)
 PLACEMENTS = (*ANCHORS, "as_given")  # the endpoints that are no controls
-BOUNDS = ("best_pose", "best_stretch")  # optimistic: fitted to the scoring views
-DEPTH = "depth_l1_m"
-MEASURES = ("mask_iou", "coverage", DEPTH)
-ROLE_MEASURES = tuple(f"{role}_{measure}" for role in ("source", "novel") for measure in MEASURES)
+# The controls by which a gap is split, and the terms into which it is.
+BEST_POSE, BEST_STRETCH = "best_pose", "best_stretch"
+GAP_TERMS = ("placement", "proportions", "shape", "proportions_and_shape")
 STATUSES = ("visible", "out_of_view", "missing", "invalid", "failed")
 KEY = ("domain", "scene", "instance", "generator", "endpoint")
-REQUIRED_COLUMNS = (*KEY, "status", *MEASURES)
-OPTIONAL_COLUMNS = ("scene_group", "protocol", "input_sha256", "yaw_ambiguous", *ROLE_MEASURES)
+
+
+def endpoint_order(bounds: Collection[str]) -> Callable[[str], tuple[int, str]]:
+    """Gives a sort key: placements, then controls, then those that are optimistic `bounds`."""
+    ranks = dict.fromkeys(bounds, len(PLACEMENTS) + 1) | {e: n for n, e in enumerate(PLACEMENTS)}
+    return lambda endpoint: (ranks.get(endpoint, len(PLACEMENTS)), endpoint)

@@ -2,7 +2,9 @@
 "use strict";
 
 const PAGE_ROWS = 15;
-const NUMBERS = ["gap", "iou", "coverage", "depth"];
+const HEADERS = [...document.querySelectorAll("#list [data-column]")];
+const NUMBERS = HEADERS.filter((header) => header.className === "number").map((header) => header.dataset.column);
+const MEASURES = NUMBERS.slice(1); // the headline first
 const CHOICES = ["cell", "scene", "label", "status"];
 const PLACED = "placed";
 const list = { rows: [], shown: [], start: 0, column: "gap", descending: true, crops: new Map() };
@@ -25,13 +27,13 @@ function tile(file, alt, column, row = 0, rows = 1) {
 // data/index.js calls this.
 function showInstances(index, rowsPerShard) {
   list.rows = index.map((fields, n) => {
-    const [domain, scene, instance, generator, label, status, gap, iou, coverage, depth, sheets] = fields;
+    const [domain, scene, instance, generator, label, status, gap, scores, sheets] = fields;
     const object = JSON.stringify([domain, scene, instance]);
     if (sheets) list.crops.set(object, sheets);
     return {
       cell: `${domain} / ${generator}`, shard: Math.floor(n / rowsPerShard), inShard: n % rowsPerShard,
       isPlaced: status !== "missing" && status !== "invalid",
-      object, scene, instance, label, status, gap, iou, coverage, depth, sheets,
+      object, scene, instance, label, status, gap, sheets, ...Object.fromEntries(MEASURES.map((name, at) => [name, scores[at]])),
     };
   });
   for (const column of CHOICES) {
@@ -43,9 +45,7 @@ function showInstances(index, rowsPerShard) {
     byId("filter-status").add(new Option("with an asset", PLACED, true, true), 1);
   }
   document.querySelector(".filters").addEventListener("input", arrange);
-  for (const header of document.querySelectorAll("#list [data-column]")) {
-    header.addEventListener("click", () => sortBy(header.dataset.column));
-  }
+  for (const header of HEADERS) header.addEventListener("click", () => sortBy(header.dataset));
   byId("earlier").addEventListener("click", () => drawPage(list.start - PAGE_ROWS));
   byId("later").addEventListener("click", () => drawPage(list.start + PAGE_ROWS));
   arrange();
@@ -55,8 +55,9 @@ function distinct(column) {
   return [...new Set(list.rows.map((row) => row[column]))].sort(inOrder);
 }
 
-function sortBy(column) {
-  list.descending = column === list.column ? !list.descending : column === "gap" || column === "depth";
+// A column of numbers starts with its worst.
+function sortBy({ column, descending }) {
+  list.descending = column === list.column ? !list.descending : descending !== undefined;
   list.column = column;
   arrange();
 }
@@ -78,7 +79,7 @@ function arrange() {
     .map((row) => [rank(row), row])
     .sort((a, b) => a[0] - b[0])
     .map(([, row]) => row);
-  for (const header of document.querySelectorAll("#list [data-column]")) {
+  for (const header of HEADERS) {
     if (header.dataset.column === column) header.setAttribute("aria-sort", descending ? "descending" : "ascending");
     else header.removeAttribute("aria-sort");
   }
@@ -102,7 +103,7 @@ function listRow(row, position) {
   // Any generator's sheet has the instance's crop.
   if (list.crops.has(row.object)) pictures.append(tile(`${row.sheets || list.crops.get(row.object)}.jpg`, "crop", 0));
   if (row.sheets && row.isPlaced) pictures.append(tile(`${row.sheets}.jpg`, "asset in place", 2));
-  const cells = ["gap", ...CHOICES, "iou", "coverage", "depth"].map((column) =>
+  const cells = ["gap", ...CHOICES, ...MEASURES].map((column) =>
     element("td", { className: NUMBERS.includes(column) ? "number" : "" }, row[column]));
   const name = element("th", { scope: "row" }, element("button", {}, row.instance));
   return element("tr", { onclick: () => openInstance(position) }, pictures, name, ...cells);

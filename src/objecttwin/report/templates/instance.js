@@ -1,5 +1,6 @@
 // One instance, in a dialog.
 const shards = new Map();
+const HEADLINE = document.querySelector(`#list [data-column=${MEASURES[0]}]`).textContent;
 const dialog = byId("instance");
 let opened = -1;
 
@@ -33,7 +34,7 @@ async function openInstance(position) {
 
 function summary(row, details) {
   const outcome = {
-    visible: `Its MaskIoU at anchor is ${row.iou}, against the scan's ${details.scan[0]}: a gap of ${row.gap}.`,
+    visible: `Its ${HEADLINE} at anchor is ${row[MEASURES[0]]}, against the scan's ${details.scan[0]}: a gap of ${row.gap}.`,
     out_of_view: "The asset was placed, but no scoring view sees it, so it scores 0.",
     missing: "There is no asset, so it scores 0.",
     invalid: "The asset cannot be used, so it scores 0.",
@@ -46,7 +47,7 @@ function drawInstance(row, details) {
   const placed = row.isPlaced ? details.endpoints : [];
   const isDrawn = Boolean(row.sheets && placed.length);
   const sheets = row.sheets || list.crops.get(row.object);
-  const titles = ["crop", "photograph", ...(isDrawn ? placed.map((one) => `${named(one)}\nmean MaskIoU ${one.scores[1]}`) : [])];
+  const titles = ["crop", "photograph", ...(isDrawn ? placed.map((one) => `${named(one)}\nmean ${HEADLINE} ${one.scores[1]}`) : [])];
   byId("instance-photographs").replaceChildren(...(sheets ? titles : []).map((title, n) =>
     element("figure", {}, tile(`${sheets}.jpg`, title, n), element("figcaption", {}, title))));
   byId("instance-outline").hidden = byId("instance-legend").hidden = !isDrawn;

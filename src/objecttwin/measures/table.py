@@ -1,0 +1,22 @@
+"""Every measure, in the order of the tables' columns."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from objecttwin.base.plugins import Table
+from objecttwin.measures.interface import Measure
+
+MEASURES: Table[Measure] = Table(
+    "MEASURE",
+    "objecttwin.measures.mask_iou",
+    "objecttwin.measures.coverage",
+    "objecttwin.measures.depth_l1_m",
+)
+# The first is the measure that summaries, rankings and most figures show.
+HEADLINE = next(iter(MEASURES.values()))
+
+
+def measures_in(rows: Iterable[Mapping[str, Any]]) -> list[Measure]:
+    """Gives the measures that these rows of a statistics table have, the headline first."""
+    names = {row["measure"] for row in rows}
+    return [measure for measure in MEASURES.values() if measure.name in names]

@@ -1,0 +1,43 @@
+"""Estimates as text, and their rows in groups: what the terminal and the report share."""
+
+from collections.abc import Iterable, Mapping
+from operator import itemgetter
+from typing import Any, TypeVar
+
+from objecttwin.measures.table import MEASURES
+
+AnyRow = TypeVar("AnyRow", bound=Mapping[str, Any])
+CELL = ("domain", "generator")
+_NULL = "n/a"
+
+
+def grouped(rows: Iterable[AnyRow], *columns: str) -> dict[Any, list[AnyRow]]:
+    """Groups rows, in their order, by one column's value or by several columns' tuple."""
+    groups: dict[Any, list[AnyRow]] = {}
+    for row in rows:
+        groups.setdefault(itemgetter(*columns)(row), []).append(row)
+    return groups
+
+
+def number(value: float | None, digits: int = 3, sign: str = "") -> str:
+    return _NULL if value is None else f"{value:{sign}z.{digits}f}"
+
+
+def interval(row: Mapping[str, Any], kind: str, digits: int = 3) -> str:
+    """Writes a row's bootstrap interval if `kind` is `ci`, and its jackknife's if it is `t`."""
+    low, high = row[f"{kind}_low"], row[f"{kind}_high"]
+    return _NULL if low is None else f"[{number(low, digits)}, {number(high, digits)}]"
+
+
+def estimate(row: Mapping[str, Any], column: str, sign: str = "") -> list[str]:
+    """Writes a value and both its intervals, with as many digits as its measure has."""
+    digits = MEASURES[row["measure"]].digits
+    return [number(row[column], digits, sign), *(interval(row, k, digits) for k in ("ci", "t"))]
+
+
+def interval_names(confidence: float) -> dict[str, str]:
+    return {"ci": f"{confidence * 100:g}% bootstrap", "t": f"{confidence * 100:g}% jackknife t"}
+
+
+def printable(text: str, stand_in: str = "?") -> str:
+    return "".join(letter if letter.isprintable() else stand_in for letter in text)
