@@ -1,6 +1,7 @@
 """A square seen head-on, where every count can be worked out by hand."""
 
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -102,6 +103,26 @@ def test_a_broken_mesh_in_memory_scores_zero_as_invalid(vertices, faces, reason)
     broken = scorer(recorded()).score(Mesh(vertices, faces))
     assert (broken.status, broken.mask_iou, broken.coverage) == ("invalid", 0, 0)
     assert reason in broken.note
+
+
+def with_faces(faces):
+    return scorer(recorded()).score(SimpleNamespace(vertices=SQUARE.vertices, faces=faces), UP)
+
+
+@pytest.mark.parametrize("odd", [2.5, -0.5, np.nan])
+def test_fractional_faces_are_refused(odd):
+    with pytest.raises(ValueError, match=f"faces must be whole numbers, not such as {odd}"):
+        with_faces([[0, 1, 2], [0, odd, 3]])
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float64, np.uint8, np.int64])
+def test_whole_faces_score_alike_in_any_type(kind):
+    assert with_faces(SQUARE.faces.astype(kind)).measures == with_faces(SQUARE.faces).measures
+
+
+@pytest.mark.parametrize("far", [2**32 + 2, np.inf])
+def test_an_index_beyond_32_bits_does_not_wrap(far):
+    assert "does not exist" in with_faces([[0, 1, far]]).note
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from objecttwin.base.errors import InputError
 from objecttwin.formats.fields import parse_axis
@@ -48,12 +49,13 @@ class Scorer:
         """Score anything with `.vertices` (n, 3) and `.faces` (m, 3), as the pipeline would.
 
         `up` is the mesh's own up axis, and `endpoint` is `anchor` or `bounds_anchor`. A mesh that
-        is empty, not finite or of no area scores 0 with the status `invalid`.
+        is empty, not finite or of no area scores 0 with the status `invalid`. Faces that are not
+        whole numbers raise `ValueError`.
         """
         if endpoint not in ANCHORS:
             raise ValueError(f"endpoint is one of {ANCHORS}, not {endpoint!r}")
         axis = parse_axis(up)
-        asset = Mesh(mesh.vertices, mesh.faces)
+        asset = Mesh(mesh.vertices, _whole_faces(mesh.faces))
         if fault := surface_fault(asset):
             return self.unscored("invalid", fault)
         if not np.isfinite(asset.vertices).all():  # in vertices that no face uses
@@ -96,6 +98,17 @@ class Scorer:
 
     def unscored(self, status: str, note: str) -> Score:
         return lost_score(status, tuple(self._empty_views), note)
+
+
+def _whole_faces(faces: ArrayLike) -> NDArray[Any]:
+    """Refuses fractional faces, which the cast to 32-bit integers would silently change."""
+    corners = np.asarray(faces)
+    if corners.dtype == np.int32:
+        return corners
+    corners = corners.astype(np.float64)
+    if (fractional := corners[corners != np.floor(corners)]).size:
+        raise ValueError(f"faces must be whole numbers, not such as {fractional[0]}")
+    return corners.clip(-1, np.iinfo(np.int32).max)  # or the cast could wrap one to a valid index
 
 
 def surface_fault(mesh: Mesh) -> str | None:
