@@ -22,10 +22,11 @@ def nodes_that_run(node):
 def test_the_digest_follows_every_import_and_plug_in_that_pythons_parser_finds():
     for path in (SOURCE / "objecttwin").rglob("*.py"):
         expected = set()
+        has_plug_ins = "base.plugins import Table" in path.read_text("utf-8")  # not the report's
         for node in nodes_that_run(ast.parse(path.read_bytes())):
             if isinstance(node, ast.Import):
                 expected |= {alias.name for alias in node.names}
-            elif isinstance(node, ast.Call) and ast.unparse(node.func) == "Table":
+            elif has_plug_ins and isinstance(node, ast.Call) and ast.unparse(node.func) == "Table":
                 expected |= {line.value for line in node.args[1:]}
             elif isinstance(node, ast.ImportFrom):
                 inner = [f"{node.module}.{alias.name}" for alias in node.names]
