@@ -23,8 +23,10 @@ SCAN = f"scans/{SCANNET_SCENE}/{SCANNET_SCENE}"
 
 
 def test_rescans_share_a_group(written):
-    domain = as_domain(written("scannet_sens"))
-    groups = [captures.scene_group(domain, x) for x in ("scene0000_00", "scene0000_01", "lab_01")]
+    groups = [
+        captures.FORMATS["scannet"].reader.scene_group(x)
+        for x in ("scene0000_00", "scene0000_01", "lab_01")
+    ]
     assert groups == ["scene0000", "scene0000", "lab_01"]
 
 
@@ -160,5 +162,13 @@ def test_the_published_shape_is_a_valid_study(pytestconfig):
     study = YAML().load(pytestconfig.rootpath / "config" / "replica_scannet.yaml")
     for mapping in study["domains"].values():
         domain = as_domain(mapping)
-        assert len({captures.scene_group(domain, scene) for scene in domain.scenes}) == 5
+        assert (
+            len(
+                {
+                    captures.FORMATS[domain.format].reader.scene_group(scene)
+                    for scene in domain.scenes
+                }
+            )
+            == 5
+        )
     assert list(study["generators"]) == ["tripo", "hunyuan"]

@@ -90,7 +90,7 @@ def test_nothing_is_read_that_is_not_declared_and_watched(tmp_path, name):
 def test_an_emptied_scene_is_watched_and_fails_by_name(tmp_path, name):
     domain = as_domain(LAYOUTS[name](tmp_path))
     (scene,) = captures.list_scenes(domain)
-    folder = captures.READERS[domain.format](domain, scene).folder
+    folder = captures.reader_of(domain, scene).folder
     shutil.rmtree(folder)
     folder.mkdir()
     assert not any(
@@ -120,15 +120,18 @@ def test_a_wrong_root_is_named(written, tmp_path, name):
 )
 def test_spellings_of_a_scene(written, name, same, other):
     domain = as_domain(written(name))
-    keys = [captures.scene_key(domain, x) for x in (*captures.list_scenes(domain), same, other)]
+    keys = [
+        captures.reader_of(domain, x).scene_key(x)
+        for x in (*captures.list_scenes(domain), same, other)
+    ]
     assert keys[0] == keys[1] != keys[2]
 
 
 def test_listing_imports_nothing_heavy(written):
     script = (
-        "import sys; from pydantic import TypeAdapter; from objecttwin import captures\n"
+        "import sys; from objecttwin import captures\n"
         f"for mapping in {[written(name) for name in LAYOUTS]!r}:\n"
-        "    domain = TypeAdapter(captures.Domain).validate_python(mapping)\n"
+        "    domain = captures.parse_domain(mapping)\n"
         "    captures.watched_paths(domain, *captures.list_scenes(domain))\n"
         "print(*{'PIL', 'numba', 'open3d', 'pandas', 'scipy', 'trimesh'} & sys.modules.keys())"
     )

@@ -9,7 +9,7 @@ from PIL import Image
 from ruamel.yaml import YAML
 
 import objecttwin
-from objecttwin.captures.domains import FramesDomain
+from objecttwin.captures import parse_domain
 from objecttwin.demo.writing import DOMAINS, demo_room, write_demo_data
 
 STUDY = YAML(typ="safe").load(Path(__file__).parents[2] / "config" / "demo.yaml")
@@ -39,7 +39,7 @@ def asset_path(folder, generator, domain, instance):
 
 def read_frames(folder, domain):
     """Intrinsics, `camera_from_world` in OpenCV's axes, and depth in metres."""
-    section = FramesDomain(**STUDY["domains"][domain])
+    section = parse_domain(STUDY["domains"][domain])
     poses = np.reshape([np.loadtxt(p) for p in scene_files(folder, domain, "poses")], (-1, 4, 4))
     if section.pose_direction == "world_from_camera":
         poses = np.linalg.inv(poses)

@@ -8,7 +8,6 @@ their labels except in `bop` (`obj_000002` to `obj_000004`) and `mask_array` (`2
 from functools import partial
 
 import numpy as np
-from pydantic import TypeAdapter
 from scipy.spatial.transform import Rotation
 from support import layouts_room as room
 from support.layouts_datasets import bop, replica, scannet
@@ -16,7 +15,6 @@ from support.layouts_files import glb, lines, obj, ply, put, put_array, put_imag
 from support.layouts_room import FRAMES, INTRINSICS, LABELS, LOST, OBJECTS, TRACKED, moved
 
 from objecttwin import captures
-from objecttwin.captures.domains import Domain
 
 Y_UP_FROM_Z_UP = np.array([[1, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1.0]])
 FLIP_AXES = np.diag([1, -1, -1, 1.0])
@@ -29,7 +27,7 @@ CUBE_TRIANGLES = CUBE_QUADS[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
 
 
 def as_domain(mapping, **changes):
-    return TypeAdapter(Domain).validate_python({**mapping, **changes})
+    return captures.parse_domain({**mapping, **changes})
 
 
 def open_only(mapping, **changes):

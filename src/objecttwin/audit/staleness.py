@@ -3,17 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter
-
 from objecttwin.assets.listing import assign
 from objecttwin.audit.chain import Chain, Link
 from objecttwin.audit.present import Present
 from objecttwin.audit.rehash import Rehash
 from objecttwin.audit.values import Pair, changed_settings
 from objecttwin.base.errors import InputError
-from objecttwin.captures import open_capture
+from objecttwin.captures import open_capture, parse_domain
 from objecttwin.captures.capture import evenly_spaced
-from objecttwin.captures.domains import Domain
 from objecttwin.formats.layout import job_name
 
 _WHAT = "changed settings, and new scenes or assets"
@@ -108,7 +105,7 @@ class _Comparison:
         record = self.chain.record(link.job)
         if record.get("raw_checked") is False:
             return
-        domain: Domain = TypeAdapter(Domain).validate_python(task["capture"])
+        domain = parse_domain(task["capture"])
         capture = open_capture(domain, task["scene"])
         frames = evenly_spaced(capture.frames, task["protocol"]["max_frames"])
         locate = self.present.locator(link)

@@ -9,9 +9,9 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from objecttwin.base.names import some_of
+from objecttwin.captures import FORMATS, domain_model
 from objecttwin.formats.settings import Protocol, Statistics
 from objecttwin.generators.keys import Generator
-from objecttwin.study.loading import DOMAIN_MODELS
 
 # Keys of a task that say where or when, not what.
 _NO_SETTING = {"code", "extras", "forced", "stamp", "store", "study"}
@@ -78,8 +78,8 @@ def _with_defaults(task: Mapping[str, Any]) -> dict[str, Any]:
     """So that a setting which a later release adds does not outdate earlier results."""
     models: dict[str, type[BaseModel]] = {"statistics": Statistics, "settings": Generator}
     kind = task.get("capture", {}).get("format")
-    if kind in DOMAIN_MODELS and kind != "frozen":  # whose defaults are the copy's own settings
-        models |= {"capture": DOMAIN_MODELS[kind], "protocol": Protocol}
+    if kind in FORMATS and not FORMATS[kind].is_frozen:  # whose defaults are the copy's own
+        models |= {"capture": domain_model(kind), "protocol": Protocol}
     return {**task, **{key: _defaults(models[key]) | task[key] for key in models if task.get(key)}}
 
 

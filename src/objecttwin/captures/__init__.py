@@ -1,59 +1,109 @@
-"""The table of capture formats.
+"""The tables of capture formats and of sources of instances, and opening a scene through them.
 
-This is imported while the Snakefile is parsed: all but `open_capture` only list and stat files
-(and read the short index of a front end's masks, to know which to watch).
+The planner calls this, so all but `open_capture` only list and stat files (and read the short index
+of a front end's masks, to know which to watch).
 """
 
+from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
+
+from pydantic import create_model, model_validator
 
 from objecttwin.base.errors import InputError
-from objecttwin.captures.bop import BopReader
-from objecttwin.captures.capture import Capture
+from objecttwin.base.plugins import Table
+from objecttwin.captures.capture import Capture, Scan
 from objecttwin.captures.domains import Domain
-from objecttwin.captures.frames import FramesReader
-from objecttwin.captures.frozen import FrozenReader
-from objecttwin.captures.instance_sources import declared_scan, watched_instance_files
-from objecttwin.captures.polycam import PolycamReader
-from objecttwin.captures.reader import Reader
-from objecttwin.captures.replica import ReplicaReader
-from objecttwin.captures.scannet import ScannetReader
+from objecttwin.captures.folders import matches
+from objecttwin.captures.reader import Deferred, Format, InstanceSource, Reader
+from objecttwin.captures.scan_files import watched_with
 
-READERS: dict[str, type[Reader[Any]]] = {
-    "frames": FramesReader,
-    "bop": BopReader,
-    "scannet": ScannetReader,
-    "replica": ReplicaReader,
-    "polycam": PolycamReader,
-    "frozen": FrozenReader,
-}
+FORMATS: Table[Format] = Table(
+    "FORMAT",
+    "objecttwin.captures.frames",
+    "objecttwin.captures.bop",
+    "objecttwin.captures.scannet",
+    "objecttwin.captures.replica",
+    "objecttwin.captures.polycam",
+    "objecttwin.captures.frozen",
+)
+INSTANCE_SOURCES: Table[InstanceSource[Any]] = Table(
+    "INSTANCE_SOURCE",
+    "objecttwin.captures.predictions",
+    "objecttwin.captures.boxes",
+)
+
+
+@cache
+def domain_model(name: str) -> type[Domain]:
+    """Builds the model of a format's domains, from its own keys and those of every source."""
+    keys = FORMATS[name].keys
+    tag: Any = Literal[name]
+    check: Any = model_validator(mode="after")(_one_source)
+    return create_model(
+        keys.__name__,
+        __doc__=keys.__doc__,
+        # Fields come from the last base first, and their order decides ties in a store key.
+        __base__=(keys, *reversed([source.keys for source in INSTANCE_SOURCES.values()])),
+        __validators__={"_one_source": check},
+        __cls_kwargs__={"use_attribute_docstrings": False},  # it has no source to search
+        format=(tag, ...),
+    )
+
+
+def _one_source(domain: Domain) -> Domain:
+    if len(keys := [*instance_keys(domain)]) > 1:
+        raise ValueError(f"instances come from `{keys[0]}` or from `{keys[1]}`; remove one")
+    return domain
+
+
+def parse_domain(dumped: Mapping[str, Any]) -> Domain:
+    """Reads a domain back from what a plan or a record holds of it."""
+    return domain_model(dumped["format"]).model_validate(dumped)
+
+
+def instance_keys(domain: Domain) -> dict[str, Any]:
+    """Gives the key and value that name the domain's source of instances, if it has one."""
+    return {key: value for key, value in domain if key in INSTANCE_SOURCES and value}
+
+
+def extras_of(domain: Domain) -> list[str]:
+    """Lists the optional libraries that reading the domain's scenes may use."""
+    extras = [extra for key in instance_keys(domain) for extra in INSTANCE_SOURCES[key].extras]
+    return sorted({*FORMATS[domain.format].extras, *extras})
+
+
+def reader_of(domain: Domain, scene: str) -> Reader[Any]:
+    return FORMATS[domain.format].reader(domain, scene)
 
 
 def list_scenes(domain: Domain) -> list[str]:
-    """Every scene under the domain's root, sorted, broken ones included."""
+    """Lists every scene under the domain's root, sorted, broken ones included."""
     if not domain.root.is_dir():
         raise InputError(f"{domain.root}: no such folder. Check the domain's `root`.")
-    return sorted(READERS[domain.format].list_scenes(domain))
-
-
-def scene_key(domain: Domain, name: str) -> str:
-    """Equal for two spellings of one scene."""
-    return READERS[domain.format].scene_key(name)
-
-
-def scene_group(domain: Domain, scene: str) -> str:
-    """What the format itself says this scene is a rescan of, or else the scene."""
-    return READERS[domain.format].scene_group(scene)
+    return sorted(FORMATS[domain.format].reader.list_scenes(domain))
 
 
 def watched_paths(domain: Domain, scene: str) -> list[Path]:
-    """Files and folders, present or not, on which what `open_capture` gives depends."""
-    reader = READERS[domain.format](domain, scene)
-    return list(dict.fromkeys([*reader.watched_paths(), *watched_instance_files(reader)]))
+    """Lists the files and folders, present or not, on which what `open_capture` gives depends."""
+    reader = reader_of(domain, scene)
+    paths = matches(reader.folder, pattern) if (pattern := reader.mesh_pattern()) else []
+    for key in instance_keys(domain):
+        paths += INSTANCE_SOURCES[key].watched_paths(reader)
+    return list(dict.fromkeys([*reader.watched_paths(), *watched_with(paths)]))
+
+
+def declared_scan(reader: Reader[Any]) -> Deferred[Scan]:
+    """Gives the instances from the domain's source, or else from the format's own labels."""
+    key = next(iter(instance_keys(reader.domain)), None)
+    return INSTANCE_SOURCES[key].scan(reader) if key else reader.labelled_scan()
 
 
 def open_capture(domain: Domain, scene: str) -> Capture:
-    reader = READERS[domain.format](domain, scene)
+    reader = reader_of(domain, scene)
     stream, scan = reader.stream, declared_scan(reader)
+    if not stream.frames:
+        raise InputError("no frame has a finite pose. Check the poses, or `exclude` the scene.")
     sources = tuple(dict.fromkeys([*stream.sources, *scan.sources]))
     return Capture(stream.frames, sources, scan.read, stream.notes)

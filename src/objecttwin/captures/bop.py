@@ -17,13 +17,14 @@ from objecttwin.captures.cameras import (
     pose_matrices,
 )
 from objecttwin.captures.capture import Frame, Instance, Scan, whole_files
-from objecttwin.captures.domains import BopDomain
+from objecttwin.captures.domains import DatasetDomain
 from objecttwin.captures.folders import by_number, find, find_one, matches, subfolders
+from objecttwin.captures.ground import fit_up
 from objecttwin.captures.number_files import json_fields
 from objecttwin.captures.pairing import complete_frames, file_frame, tracked_cameras
-from objecttwin.captures.reader import Deferred, Reader, Stream
+from objecttwin.captures.reader import Deferred, Format, Reader, Stream
 from objecttwin.captures.scan_files import load_scan
-from objecttwin.captures.support_plane import fit_up
+from objecttwin.formats.fields import Axis, Positive
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import affine, compose, invert, unit, upright_from
@@ -47,6 +48,21 @@ def _poses(entries: Sequence[Any], kind: str) -> Floats:
     translations_mm = np.array([entry[f"cam_t_{kind}"] for entry in entries], np.float64)
     parts = rotations.reshape(len(entries), 3, 3), translations_mm.reshape(-1, 3, 1) / _MM_PER_M
     return pose_matrices(np.concatenate(parts, axis=2).reshape(-1, 12))
+
+
+class BopDomain(DatasetDomain):
+    """A data set in the BOP layout."""
+
+    up: Axis | None = None
+    """The world's up direction. By default, the normal of the plane that the objects stand on."""
+    tolerance_m: Positive = 0.015
+    """How far a surface may lie from the recorded depth and still agree with it."""
+    split: str = "test"
+    """The folder under `root` that holds the scenes."""
+    models: str = "models"
+    """The folder under `root` that holds the scans."""
+    mesh_units_per_m: Positive = 1000
+    """What the scan's coordinates are divided by to give metres."""
 
 
 class BopReader(Reader[BopDomain]):
@@ -181,7 +197,7 @@ class BopReader(Reader[BopDomain]):
     def _fitted_ups(
         self, frames: Sequence[Frame], models: Mapping[int, Mesh], *, required: bool
     ) -> dict[int, Floats]:
-        """The support plane's normal in the world, by the frame that shows it."""
+        """Fits the ground's normal in the world, by the frame that shows it."""
         ups = {}
         for frame in frames:
             seen = self._sightings[frame.id]
@@ -224,3 +240,6 @@ def _farthest_move_m(mesh: Mesh, now_from_first: Floats) -> float:
     corners = np.array(list(product(*bounds, [1.0])))
     moves = np.einsum("nij,cj->nci", now_from_first, corners) - corners
     return float(np.sqrt((moves**2).sum(axis=2).max()))
+
+
+FORMAT = Format(BopDomain, BopReader, poses_each_model=True)

@@ -1,29 +1,42 @@
-"""Instances cut from an unlabelled scan by the boxes that a user drew round them."""
+"""`boxes`: instances cut from an unlabelled scan by the boxes that a user drew round them."""
 
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import ConvexHull, QhullError
 
 from objecttwin.base.errors import InputError
-from objecttwin.captures.capture import Instance
-from objecttwin.captures.scan_files import SCAN_NAME, gltf_from_world, label_of
+from objecttwin.captures.capture import Instance, Scan
+from objecttwin.captures.domains import Domain
+from objecttwin.captures.reader import Deferred, InstanceSource, Reader
+from objecttwin.captures.scan_files import SCAN_NAME, gltf_from_world, label_of, mesh_sources
+from objecttwin.formats.fields import Positive, StudyPath
 from objecttwin.geometry.arrays import Floats, Indices
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import affine, invert, transform_points
-from objecttwin.meshes import load_named_meshes
 
+_SUFFIXES = (".glb", ".gltf", ".obj")
+_CLEARANCE_SHARE = 0.3  # of the tolerance, by default
 _MOST_TRIANGLES = 1000
 _PROBES = 64
 _PROBE_MARGIN_M = 0.01
-# A support may lie a little below a box that was drawn tightly.
+# The ground may lie a little below a box that was drawn tightly.
 _BELOW_M = 0.1
 _LEVEL_COSINE = 0.8
-# The share of a box's outline that its support must border. Less will do near the box's foot,
+# The share of a box's outline that the ground must border. Less will do near the box's foot,
 # since little floor shows round what stands in a corner, and a neighbour's seat is higher.
 _LEAST_SURROUND = 1 / 3
 _LEAST_SURROUND_AT_FOOT = 1 / 8
+
+
+class BoxKeys(Domain):
+    """Instances from boxes that were drawn round them."""
+
+    boxes: StudyPath | None = None
+    """A folder of named boxes, as `SCENE.glb`, `.gltf` or `.obj`, in place of labels."""
+    support_clearance_m: Positive | None = None
+    """What lies this near the floor or bench under a box is cut away with it. By default, 0.3
+    times `tolerance_m`."""
 
 
 class _Box(NamedTuple):
@@ -36,7 +49,7 @@ class _Box(NamedTuple):
 
 
 def boxed_instances(path: Path, scan: Mesh, up: Floats, clearance_m: float) -> list[Instance]:
-    """A triangle goes to the smallest box that holds its centre and does not stand on it."""
+    """Gives each triangle to the smallest box that holds its centre and does not stand on it."""
     points = transform_points(gltf_from_world(up), scan.vertices)
     boxes = _read_boxes(path, points, scan.faces)
     low, high = _face_bounds(points, scan.faces)
@@ -49,9 +62,9 @@ def boxed_instances(path: Path, scan: Mesh, up: Floats, clearance_m: float) -> l
         faces = np.flatnonzero(near).astype(np.int32)
         triangles = points[scan.faces[faces]]
         inside = free[faces] & (_outside_m(box.planes, triangles.mean(axis=1)) <= 0)
-        support = _support(box, triangles, clearance_m)
-        if support is not None:
-            inside &= _above_m(support, triangles).max(axis=1) > clearance_m
+        ground = _ground(box, triangles, clearance_m)
+        if ground is not None:
+            inside &= _above_m(ground, triangles).max(axis=1) > clearance_m
         piece = scan.select(faces[inside])
         if not piece.area_normals().any():
             raise InputError(
@@ -64,6 +77,8 @@ def boxed_instances(path: Path, scan: Mesh, up: Floats, clearance_m: float) -> l
 
 
 def _read_boxes(path: Path, points: Floats, faces: Indices) -> list[_Box]:
+    from objecttwin.meshes import load_named_meshes
+
     boxes: list[_Box] = []
     for name, mesh in load_named_meshes(path):
         if not name.strip() or any(box.name == name for box in boxes):
@@ -85,6 +100,8 @@ def _read_boxes(path: Path, points: Floats, faces: Indices) -> list[_Box]:
 
 
 def _box(path: Path, name: str, mesh: Mesh) -> _Box:
+    from scipy.spatial import ConvexHull, QhullError
+
     fault = InputError(
         f"{path}: the object {name} is no box. Keep one cube, or other convex solid, to an "
         f"object, and leave the scan out or named {SCAN_NAME}."
@@ -124,8 +141,8 @@ def _above_m(plane: Floats, points: Floats) -> Floats:
     return points[..., 1] - (plane[0] * points[..., 0] + plane[1] * points[..., 2] + plane[2])
 
 
-def _support(box: _Box, triangles: Floats, clearance_m: float) -> Floats | None:
-    """The floor or bench: the level surface, under mid-height, that most surrounds the box.
+def _ground(box: _Box, triangles: Floats, clearance_m: float) -> Floats | None:
+    """Fits the floor or bench: the level surface, under mid-height, that most surrounds the box.
 
     An object's own level surfaces end inside its box, so only plumb lines outside it are asked.
     """
@@ -154,6 +171,8 @@ def _support(box: _Box, triangles: Floats, clearance_m: float) -> Floats | None:
 
 def _probes(box: _Box) -> Floats:
     """(x, z) points, evenly spaced just outside the box's footprint."""
+    from scipy.spatial import ConvexHull
+
     footprint = box.corners[:, ::2]
     ring = footprint[ConvexHull(footprint).vertices]
     outward = ring - ring.mean(axis=0)
@@ -189,3 +208,20 @@ def _fit_plane(points: Floats) -> Floats:
     spread[:2, :2] = moments[::2, ::2] + 1e-4 * np.eye(2)
     a, b = (invert(affine(spread))[:2, :2] * moments[1, ::2]).sum(axis=1)
     return np.array([a, b, centre[1] - a * centre[0] - b * centre[2]])
+
+
+def _scan(reader: Reader[BoxKeys]) -> Deferred[Scan]:
+    path, up, surface = reader.scene_file("boxes", _SUFFIXES), reader.up, reader.whole_surface()
+    clearance_m = reader.domain.support_clearance_m or _CLEARANCE_SHARE * reader.domain.tolerance_m
+
+    def read() -> Scan:
+        mesh = surface.read()
+        return Scan(boxed_instances(path, mesh, up, clearance_m), up, mesh)
+
+    return Deferred(surface.sources + mesh_sources([path]), read)
+
+
+# Open3D fuses a scene that has no mesh.
+INSTANCE_SOURCE = InstanceSource(
+    BoxKeys, lambda reader: reader.scene_files("boxes", _SUFFIXES), _scan, extras=("open3d",)
+)

@@ -9,17 +9,14 @@ import numpy as np
 from objecttwin.base.errors import InputError
 from objecttwin.captures.cameras import invert_poses, opencv_cameras
 from objecttwin.captures.capture import Frame, Source
-from objecttwin.captures.domains import BaseDomain, DatasetDomain, FramesDomain, TrackedDomain
+from objecttwin.captures.domains import DatasetDomain, Domain, TrackedDomain
 from objecttwin.geometry.camera import resize_intrinsics
 from objecttwin.geometry.depth import DepthImage
-from objecttwin.geometry.transforms import affine
 
 
-def corrected(frames: list[Frame], domain: BaseDomain) -> tuple[list[Frame], tuple[Source, ...]]:
-    """The frames, and what was read to correct them. `FramesReader` applies most keys itself."""
+def corrected(frames: list[Frame], domain: Domain) -> tuple[list[Frame], tuple[Source, ...]]:
+    """Applies those keys to the frames, and gives what was read to do so."""
     sources: tuple[Source, ...] = ()
-    if isinstance(domain, FramesDomain) and domain.pose_units_per_m != 1:
-        frames = [_in_metres(frame, domain.pose_units_per_m) for frame in frames]
     if isinstance(domain, TrackedDomain):
         frames = _reposed(frames, domain)
     if isinstance(domain, DatasetDomain) and (units := domain.depth_units_per_m):
@@ -29,11 +26,6 @@ def corrected(frames: list[Frame], domain: BaseDomain) -> tuple[list[Frame], tup
         sources = frames[0].sources
         frames = [replace(f, intrinsics=resize_intrinsics(f.intrinsics, *shapes)) for f in frames]
     return frames, sources
-
-
-def _in_metres(frame: Frame, units_per_m: float) -> Frame:
-    pose = frame.camera_from_world
-    return replace(frame, camera_from_world=affine(pose[:3, :3], pose[:3, 3] / units_per_m))
 
 
 def _in_units(read_depth: Callable[[], DepthImage], units_per_m: float) -> DepthImage:

@@ -5,12 +5,14 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Annotated, Literal, NamedTuple, Self, TypeVar
+
+from pydantic import PositiveInt, model_validator
 
 from objecttwin.base.errors import InputError
 from objecttwin.captures.cameras import pinhole, read_intrinsics
 from objecttwin.captures.capture import Instance, Scan, Source, whole_files
-from objecttwin.captures.domains import FramesDomain
+from objecttwin.captures.domains import CameraAxes, Domain, PoseDirection
 from objecttwin.captures.folders import MICROSECONDS_PER_S, by_number, find, matches, subfolders
 from objecttwin.captures.images import image_shape
 from objecttwin.captures.labels import NO_INSTANCES, instances_from_properties
@@ -21,7 +23,7 @@ from objecttwin.captures.pairing import (
     read_poses,
     tracked_cameras,
 )
-from objecttwin.captures.reader import Deferred, Reader, Stream
+from objecttwin.captures.reader import Deferred, Format, Reader, Stream
 from objecttwin.captures.scan_files import (
     label_of,
     load_scan,
@@ -30,6 +32,7 @@ from objecttwin.captures.scan_files import (
     watched_with,
 )
 from objecttwin.captures.trajectories import Trajectory, read_trajectory
+from objecttwin.formats.fields import AnyCase, Axis, Positive
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import resize_intrinsics
 
@@ -42,6 +45,53 @@ class _Poses(NamedTuple):
     stored: Floats  # (n, 4, 4)
     name: Callable[[int], object]  # where a frame's pose is
     files: dict[int, Source]  # empty for a trajectory
+
+
+class FramesDomain(Domain):
+    """Any posed RGB-D folder. Globs and file names start at each scene's folder."""
+
+    up: Axis
+    """The world's up direction."""
+    color: str
+    """Glob of the colour images."""
+    depth: str
+    """Glob of the depth images. The last integer in a file's name is its frame id."""
+    depth_units_per_m: Positive
+    """What a stored depth value is divided by to give metres: 1000 for millimetres."""
+    intrinsics: str | tuple[Positive, Positive, float, float]
+    """The depth camera: a 3x3 or 4x4 file, a glob of one file a frame, or `[fx, fy, cx, cy]`."""
+    intrinsics_size: tuple[PositiveInt, PositiveInt] | None = None
+    """The `[width, height]` that `intrinsics` is for, if that is not the depth image's."""
+    color_intrinsics: str | tuple[Positive, Positive, float, float] | None = None
+    """The colour camera's matrix. By default the depth camera's, scaled to the colour image."""
+    poses: str
+    """A glob of one 4x4 or 3x4 file a frame, or one trajectory file."""
+    pose_direction: PoseDirection = "world_from_camera"
+    """What a pose is. `world_from_camera` is also called camera-to-world."""
+    camera_axes: CameraAxes = "opencv"
+    """`opencv` is x right, y down, z forward; `opengl` is x right, y up, z backward."""
+    pair_by: Annotated[Literal["id", "order", "time"], AnyCase] = "id"
+    """Join colour, depth and poses by the number in their names, in sorted order, or by time."""
+    max_time_gap_s: Positive = 0.02
+    """With `pair_by: time`, how far in time a depth image may be from its colour and its pose."""
+    pose_offset: int | None = None
+    """Frame n takes pose n plus this. A trajectory's first pose is pose 0."""
+    pose_units_per_m: Positive = 1
+    """What a pose's translation is divided by to give metres: 1000 for millimetres."""
+    objects: str | None = None
+    """Glob of the scans, one mesh an instance, in the world frame. A file's stem is its id."""
+    instance_property: str | None = None
+    """In place of `objects`: the vertex or face property of the PLY `mesh` that holds ids."""
+    class_property: str | None = None
+    """The vertex or face property of the PLY `mesh` that holds class numbers."""
+
+    @model_validator(mode="after")
+    def _one_kind_of_labels(self) -> Self:
+        if self.instance_property and (self.objects or not self.mesh):
+            raise ValueError("`instance_property` needs `mesh`, and takes the place of `objects`")
+        if self.class_property and not self.instance_property:
+            raise ValueError("`class_property` needs `instance_property`")
+        return self
 
 
 class FramesReader(Reader[FramesDomain]):
@@ -90,6 +140,8 @@ class FramesReader(Reader[FramesDomain]):
         cameras = tracked_cameras(
             poses.ids, poses.stored, poses.name, notes, inverted=inverted, opengl=opengl
         )
+        for camera in cameras.values():
+            camera[:3, 3] /= domain.pose_units_per_m
         if domain.intrinsics_size is not None:
             sources.append(depths[min(cameras)])
             shapes = domain.intrinsics_size[::-1], image_shape(sources[-1])
@@ -232,3 +284,6 @@ class FramesReader(Reader[FramesDomain]):
                 "`pose_offset: 0` if pose n is frame n's."
             )
         return {row: row for row in range(count)}
+
+
+FORMAT = Format(FramesDomain, FramesReader, takes_any_folder=True)

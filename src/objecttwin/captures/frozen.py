@@ -1,14 +1,37 @@
 """`frozen`: scenes that were frozen elsewhere. They are copied, and there is no capture to open."""
 
 from pathlib import Path
-from typing import NoReturn
+from typing import NoReturn, Self
+
+from pydantic import model_validator
 
 from objecttwin.base.errors import InputError
 from objecttwin.base.names import file_name, from_file_name
-from objecttwin.captures.domains import FrozenDomain
+from objecttwin.captures.domains import Domain
 from objecttwin.captures.folders import subfolders
-from objecttwin.captures.reader import Reader
+from objecttwin.captures.reader import Format, Reader
 from objecttwin.formats.frozen.files import SCENE_FILE
+
+
+class FrozenDomain(Domain):
+    """Scenes that were frozen elsewhere. `root` is a copy of `frozen/DOMAIN`, or of `frozen`.
+
+    It takes `scenes`, `exclude` and `scene_groups`. Whatever else the study says must be as it
+    was frozen, but for `protocol.occlusion`.
+    """
+
+    @model_validator(mode="after")
+    def _nothing_to_read(self) -> Self:
+        kept = {"format", "root", "scenes", "exclude", "scene_groups", "up", "tolerance_m"}
+        if extra := sorted(self.model_fields_set - kept):
+            raise ValueError(f"freezing has settled {', '.join(extra)}; remove that here")
+        return self
+
+    def named(self, name: str) -> Self:
+        """Goes down to the domain's own folder, where `root` is the whole of `frozen/`."""
+        own = self.root / name
+        is_whole = own.is_dir() and not (own / SCENE_FILE).exists()
+        return self.model_copy(update={"root": own}) if is_whole else self
 
 
 class FrozenReader(Reader[FrozenDomain]):
@@ -32,3 +55,6 @@ class FrozenReader(Reader[FrozenDomain]):
         raise InputError(f"{self.folder}: is frozen already, and holds no raw capture.")
 
     labelled_scan = read_stream
+
+
+FORMAT = Format(FrozenDomain, FrozenReader, is_frozen=True)

@@ -2,20 +2,22 @@
 
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Annotated, Literal
 
 import numpy as np
 
 from objecttwin.base.errors import InputError
 from objecttwin.captures.cameras import checked_intrinsics, finite_rigid, pinhole, pose_matrices
 from objecttwin.captures.capture import Frame, Scan, Source, whole_files
-from objecttwin.captures.domains import PolycamDomain
+from objecttwin.captures.domains import Domain
 from objecttwin.captures.folders import by_number, find, matches, subfolders
 from objecttwin.captures.images import image_shape, read_color, read_depth
 from objecttwin.captures.labels import NO_INSTANCES
 from objecttwin.captures.number_files import json_fields
 from objecttwin.captures.pairing import complete_frames, tracked_cameras
-from objecttwin.captures.reader import Deferred, Reader, Stream
+from objecttwin.captures.reader import Deferred, Format, Reader, Stream
 from objecttwin.captures.scan_files import load_scan, mesh_sources
+from objecttwin.formats.fields import AnyCase, Axis
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import resize_intrinsics
 from objecttwin.geometry.depth import DepthImage
@@ -31,6 +33,19 @@ def _exports(folder: Path) -> list[Path]:
     """The folders that hold `keyframes`; how deep that lies has changed between versions."""
     found = (path for depth in range(3) for path in matches(folder, "*/" * depth + "keyframes"))
     return [path.parent for path in found if "__MACOSX" not in path.relative_to(folder).parts]
+
+
+class PolycamDomain(Domain):
+    """Polycam's raw export, unzipped: one in `root`, or one in each folder of it."""
+
+    up: Axis = (0.0, 1.0, 0.0)
+    """The world's up direction."""
+    skip_unpaired: bool = True
+    """Pass over a depth image that has no camera or no colour image, rather than stop at it."""
+    cameras: Annotated[Literal["auto", "corrected", "raw"], AnyCase] = "auto"
+    """Which poses. `auto` is `corrected` if at least half the frames have one. They never mix."""
+    min_confidence: Annotated[Literal["low", "medium", "high"], AnyCase] = "medium"
+    """Depth of lower confidence counts as not measured."""
 
 
 class PolycamReader(Reader[PolycamDomain]):
@@ -144,3 +159,6 @@ def _confident_depth(
                 f"{file}: is not {shape[1]} x {shape[0]}, as the first depth is. {_FIX}"
             )
     return DepthImage(depth.values * (levels >= least), depth.units_per_m)
+
+
+FORMAT = Format(PolycamDomain, PolycamReader, takes_any_folder=True)

@@ -1,28 +1,44 @@
-"""Instances from a front end's vertex masks, which may overlap and repeat."""
+"""`predictions`: instances from a front end's vertex masks, which may overlap and repeat."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import PositiveInt
 
 from objecttwin.base.errors import InputError
 from objecttwin.base.limits import MAX_DECOMPRESSED_BYTES, MAX_INSTANCES
 from objecttwin.base.text import read_text
-from objecttwin.captures.capture import Instance
-from objecttwin.captures.domains import BaseDomain
+from objecttwin.captures.capture import Instance, Scan, whole_files
+from objecttwin.captures.domains import Domain
 from objecttwin.captures.images import map_array
 from objecttwin.captures.labels import UNLABELLED, class_label, cut, face_ids
+from objecttwin.captures.reader import Deferred, InstanceSource, Reader
+from objecttwin.formats.fields import StudyPath
 from objecttwin.geometry.arrays import Mask
 from objecttwin.geometry.mesh import Mesh
 
+_SUFFIXES = (".txt", ".npy")
 _DUPLICATE_IOU = 0.5
 _CHUNK_VALUES = 8_000_000
 _OTHER_MESH = "Masks must index this very mesh's vertices: check `mesh`, or ScanNet's `resolution`."
 
 
-class Entry(NamedTuple):
+class PredictionKeys(Domain):
+    """Instances from a front end's masks of the scan's vertices."""
+
+    predictions: StudyPath | None = None
+    """A folder of a front end's instances, as `SCENE.txt` or `SCENE.npy`, in place of labels."""
+    min_score: float = 0.5
+    """Predictions that score less are dropped."""
+    min_vertices: PositiveInt = 100
+    """Predictions that are left with fewer vertices, once overlaps are settled, are dropped."""
+
+
+class _Entry(NamedTuple):
     """A line of a text index."""
 
     path: Path
@@ -36,8 +52,10 @@ class _Prediction(NamedTuple):
     vertices: Mask
 
 
-def read_index(path: Path, min_score: float) -> list[Entry]:
-    """The lines of `mask class score` that score enough, the best first."""
+def _read_index(path: Path, min_score: float) -> list[_Entry]:
+    """Reads the `mask class score` lines that score enough, the best first. An array has none."""
+    if path.suffix.lower() != ".txt":
+        return []
     folder, entries = path.parent.resolve(), []
     lines = read_text(path).splitlines()
     for number, line in enumerate(lines, 1):
@@ -46,7 +64,7 @@ def read_index(path: Path, min_score: float) -> list[Entry]:
         try:
             name, class_number, score = line.strip().rsplit(None, 2)
             mask = (folder / name.replace("\\", "/")).resolve()
-            entry = Entry(mask, int(float(class_number)), float(score))
+            entry = _Entry(mask, int(float(class_number)), float(score))
             if np.isnan(entry.score):
                 raise ValueError(score)
         except (ValueError, OverflowError, OSError, RuntimeError):
@@ -68,9 +86,9 @@ def _members(path: Path, values: NDArray[Any]) -> Mask:
     return np.asarray(values != 0)
 
 
-def _from_text(path: Path, count: int, domain: BaseDomain) -> Iterator[_Prediction]:
+def _from_text(path: Path, count: int, domain: PredictionKeys) -> Iterator[_Prediction]:
     named: dict[str, Path] = {}
-    for entry in read_index(path, domain.min_score):
+    for entry in _read_index(path, domain.min_score):
         name = entry.path.stem.removeprefix(f"{path.stem}_")
         if named.setdefault(name, entry.path) != entry.path:
             raise InputError(f"{named[name]} and {entry.path} are both mask {name}. Rename one.")
@@ -87,7 +105,7 @@ def _from_text(path: Path, count: int, domain: BaseDomain) -> Iterator[_Predicti
 
 
 def _from_array(path: Path, count: int) -> Iterator[_Prediction]:
-    """With no scores, the smaller mask comes first."""
+    """Reads an array of masks. It has no scores, so the smaller mask comes first."""
     masks = map_array(path)
     if masks.ndim != 2 or masks.dtype.kind not in "biuf" or count not in masks.shape:
         raise InputError(
@@ -105,7 +123,7 @@ def _from_array(path: Path, count: int) -> Iterator[_Prediction]:
         yield _Prediction(str(column), str(column), vertices)
 
 
-def predicted_instances(path: Path, mesh: Mesh, domain: BaseDomain) -> list[Instance]:
+def predicted_instances(path: Path, mesh: Mesh, domain: PredictionKeys) -> list[Instance]:
     count = len(mesh.vertices)
     is_array = path.suffix.lower() == ".npy"
     ranked = _from_array(path, count) if is_array else _from_text(path, count, domain)
@@ -120,7 +138,7 @@ def predicted_instances(path: Path, mesh: Mesh, domain: BaseDomain) -> list[Inst
 def _settle_overlaps(
     ranked: Iterable[_Prediction], count: int, min_vertices: int
 ) -> tuple[list[tuple[str, str]], NDArray[np.int64]]:
-    """Each kept mask's (id, label), and each vertex's place in that list.
+    """Gives each kept mask's (id, label), and each vertex's place in that list.
 
     In rank order, a mask takes the vertices that are still free, unless it repeats a kept mask or
     too few are.
@@ -139,3 +157,33 @@ def _settle_overlaps(
             names.append((prediction.id, prediction.label))
             kept.append((bits, size))
     return names, owners
+
+
+def _watched_paths(reader: Reader[PredictionKeys]) -> list[Path]:
+    paths = reader.scene_files("predictions", _SUFFIXES)
+    for index in [*paths]:
+        with suppress(InputError):
+            paths += [entry.path for entry in _read_index(index, reader.domain.min_score)]
+    return paths
+
+
+def _scan(reader: Reader[PredictionKeys]) -> Deferred[Scan]:
+    path, up = reader.scene_file("predictions", _SUFFIXES), reader.up
+    surface = reader.scene_mesh()
+    if not surface or surface.sources[0].path.suffix.lower() != ".ply":
+        raise InputError(
+            f"{path}: masks index a PLY's vertices. Set `mesh` to the one they are for."
+        )
+    entries = _read_index(path, reader.domain.min_score)
+    for entry in entries:
+        if not entry.path.is_file():
+            raise InputError(f"{entry.path}: no such mask, though {path} lists it. Restore it.")
+
+    def read() -> Scan:
+        mesh = surface.read()
+        return Scan(predicted_instances(path, mesh, reader.domain), up, mesh)
+
+    return Deferred(surface.sources + whole_files([path, *(e.path for e in entries)]), read)
+
+
+INSTANCE_SOURCE = InstanceSource(PredictionKeys, _watched_paths, _scan)

@@ -1,28 +1,31 @@
-"""What a format implements: one subclass of `Reader`, and one line in the table."""
+"""What the module of a capture format, or of a source of instances, declares."""
 
 import glob
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from objecttwin.base.errors import InputError
-from objecttwin.captures.capture import Frame, Scan, Source
+from objecttwin.captures.capture import Frame, Scan, Source, evenly_spaced
 from objecttwin.captures.corrections import corrected
-from objecttwin.captures.domains import BaseDomain
-from objecttwin.captures.folders import find_one
+from objecttwin.captures.domains import Domain
+from objecttwin.captures.folders import find_one, matches
+from objecttwin.captures.fusion import fuse
 from objecttwin.captures.scan_files import load_indexed_scan, mesh_sources
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import affine, compose
 
 T = TypeVar("T")
-D = TypeVar("D", bound=BaseDomain)
+D = TypeVar("D", bound=Domain)
+# The default voxel, as a share of the tolerance, so that it suits a room and a tabletop alike.
+_VOXEL_SHARE = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +45,7 @@ class Stream:
     notes: tuple[str, ...] = ()
 
     def posed_by(self, poses: Mapping[int, Source]) -> "Stream":
-        """With each frame's pose among that frame's own sources, as few frames are ever hashed."""
+        """Adds each frame's pose to that frame's own sources, as few frames are ever hashed."""
         frames = [replace(one, sources=(*one.sources, poses[one.id])) for one in self.frames]
         lost = sorted(poses.keys() - {frame.id for frame in frames})
         return Stream(frames, (*self.sources, *(poses[frame] for frame in lost)), self.notes)
@@ -58,14 +61,16 @@ class Reader(ABC, Generic[D]):
     @staticmethod
     @abstractmethod
     def list_scenes(domain: D) -> list[str]:
-        """At least one, or an `InputError`."""
+        """Lists the scenes: at least one, or it raises an `InputError`."""
 
     @staticmethod
     def scene_key(name: str) -> str:
+        """Gives what two spellings of one scene have in common."""
         return unicodedata.normalize("NFC", name.strip())
 
     @staticmethod
     def scene_group(scene: str) -> str:
+        """Gives what the format itself says this scene is a rescan of, or else the scene."""
         return scene
 
     @property
@@ -75,7 +80,7 @@ class Reader(ABC, Generic[D]):
 
     @abstractmethod
     def watched_paths(self) -> list[Path]:
-        """Only lists and stats, and never raises."""
+        """Lists what the scene is read from, present or not. It opens no file, and never raises."""
 
     @abstractmethod
     def read_stream(self) -> Stream: ...
@@ -102,6 +107,40 @@ class Reader(ABC, Generic[D]):
             return None
         return Deferred(mesh_sources([path]), lambda: self.in_world(load_indexed_scan(path)))
 
+    def whole_surface(self) -> Deferred[Mesh]:
+        """Gives the scene's mesh, or else one fused from its depth."""
+        if stored := self.scene_mesh():
+            return stored
+        settings = self.domain.fusion
+        frames = evenly_spaced(self.stream.frames, settings.max_frames)
+        voxel_m = settings.voxel_m or _VOXEL_SHARE * self.domain.tolerance_m
+        return Deferred(
+            tuple(source for frame in frames for source in frame.sources),
+            lambda: fuse(self.folder, frames, voxel_m, settings.max_depth_m),
+        )
+
+    def scene_files(self, key: str, suffixes: Collection[str]) -> list[Path]:
+        """Lists the files named for this scene in a key's folder. The key may name the file."""
+        place, scene = getattr(self.domain, key), self.scene_key(self.scene)
+        return [
+            path
+            for path in ([place] if place.is_file() else matches(place, "*.*"))
+            if path.suffix.lower() in suffixes and self.scene_key(path.stem) == scene
+        ]
+
+    def scene_file(self, key: str, suffixes: Collection[str]) -> Path:
+        """Finds the one file named for this scene in a key's folder."""
+        paths = self.scene_files(key, suffixes)
+        if len(paths) > 1:
+            raise InputError(f"{paths[0]} and {paths[1]} are both this scene's {key}. Remove one.")
+        if not paths:
+            names = " or ".join(f"{self.scene}{suffix}" for suffix in suffixes)
+            raise InputError(
+                f"{getattr(self.domain, key)}: no {names} there. Check `{key}`, the folder of "
+                "one such file a scene."
+            )
+        return paths[0]
+
     @cached_property
     def stream(self) -> Stream:
         stream = self.read_stream()
@@ -115,7 +154,7 @@ class Reader(ABC, Generic[D]):
         return np.array(self.domain.up)
 
     def in_world(self, stored: Mesh) -> Mesh:
-        """A scan as its file holds it, under `mesh_units_per_m` and `world_from_mesh`."""
+        """Applies `mesh_units_per_m` and `world_from_mesh` to a scan as its file holds it."""
         world_from_stored = affine(np.eye(3) / self.domain.mesh_units_per_m)
         for scene, numbers in self.domain.world_from_mesh.items():
             if self.scene_key(scene) == self.scene_key(self.scene):
@@ -123,3 +162,25 @@ class Reader(ABC, Generic[D]):
         if np.array_equal(world_from_stored, np.eye(4)):
             return stored
         return stored.transformed(world_from_stored)
+
+
+@dataclass(frozen=True)
+class Format:
+    """A capture format. Its module's name is the study's `format`."""
+
+    keys: type[Domain]
+    reader: type[Reader[Any]]
+    extras: tuple[str, ...] = ()  # the optional libraries that reading it may use
+    is_frozen: bool = False  # its scenes are copied, and there is no capture to open
+    takes_any_folder: bool = False  # as a scene; a data set knows its own by name
+    poses_each_model: bool = False  # its scans are stored about their own origins
+
+
+@dataclass(frozen=True)
+class InstanceSource(Generic[D]):
+    """A source of instances, in place of a format's labels. Its module is named for its key."""
+
+    keys: type[D]
+    watched_paths: Callable[[Reader[D]], list[Path]]
+    scan: Callable[[Reader[D]], Deferred[Scan]]
+    extras: tuple[str, ...] = ()

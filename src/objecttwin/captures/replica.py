@@ -7,15 +7,16 @@ from pathlib import Path
 from objecttwin.base.errors import InputError
 from objecttwin.captures.cameras import checked_intrinsics, pinhole
 from objecttwin.captures.capture import Instance, Scan, whole_files
-from objecttwin.captures.domains import ReplicaDomain
+from objecttwin.captures.domains import TrackedDomain
 from objecttwin.captures.folders import by_number, find, find_one, folder_named, subfolders
 from objecttwin.captures.images import image_shape
 from objecttwin.captures.labels import cut, property_by_face
 from objecttwin.captures.number_files import json_fields
 from objecttwin.captures.pairing import complete_frames, file_frame, tracked_cameras
-from objecttwin.captures.reader import Deferred, Reader, Stream
+from objecttwin.captures.reader import Deferred, Format, Reader, Stream
 from objecttwin.captures.scan_files import read_scan_ply
 from objecttwin.captures.trajectories import read_trajectory
+from objecttwin.formats.fields import Axis, StudyPath
 from objecttwin.geometry.arrays import Floats
 
 _MESH, _INFO = "habitat/mesh_semantic.ply", "habitat/info_semantic.json"
@@ -25,6 +26,17 @@ _NICE_SLAM = ("traj.txt", "results/depth*.png", "results/frame*.jpg")
 _VMAP = ("traj_w_c.txt", "depth/depth_*.png", "rgb/rgb_*.png")
 _VMAP_UNITS_PER_M = 1000
 _SCENE = re.compile(r"(room|office|hotel|apartment|frl_?apartment)_?[0-9]+", re.IGNORECASE)
+
+
+class ReplicaDomain(TrackedDomain):
+    """Replica's official release in `root`, with frames that others rendered of it."""
+
+    up: Axis = (0.0, 0.0, 1.0)
+    """The world's up direction."""
+    frames_root: StudyPath
+    """The folder of NICE-SLAM's or vMAP's scenes. A scene is one that has frames here."""
+    sequence: str = "imap/00"
+    """For vMAP's layout, the folder under each scene that holds the frames."""
 
 
 class ReplicaReader(Reader[ReplicaDomain]):
@@ -149,3 +161,6 @@ def _read_camera(path: Path, height: int, width: int) -> tuple[Floats, float]:
         )
     intrinsics = pinhole(camera["fx"], camera["fy"], camera["cx"], camera["cy"])
     return checked_intrinsics(intrinsics, path), camera["scale"]
+
+
+FORMAT = Format(ReplicaDomain, ReplicaReader)

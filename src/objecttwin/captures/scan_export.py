@@ -5,10 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from objecttwin.captures import READERS
+from objecttwin.captures import reader_of
 from objecttwin.captures.capture import Frame, evenly_spaced
 from objecttwin.captures.domains import Domain
-from objecttwin.captures.instance_sources import whole_surface
 from objecttwin.captures.scan_files import SCAN_NAME, gltf_from_world
 from objecttwin.geometry.arrays import Floats, Pixels
 from objecttwin.geometry.camera import NEAR_PLANE_M, project, resize_intrinsics
@@ -23,9 +22,9 @@ _UNSEEN_GRAY = 160
 
 def write_scan_glb(domain: Domain, scene: str, path: Path) -> None:
     """Write the whole surface, y-up, in metres and in colour. No instances need be declared."""
-    reader = READERS[domain.format](domain, scene)
+    reader = reader_of(domain, scene)
     up, frames = reader.up, reader.stream.frames
-    write_glb(path, [scan_node(whole_surface(reader).read(), up, frames, domain.tolerance_m)])
+    write_glb(path, [scan_node(reader.whole_surface().read(), up, frames, domain.tolerance_m)])
 
 
 def scan_node(mesh: Mesh, up: Floats, frames: list[Frame], tolerance_m: float) -> Node:

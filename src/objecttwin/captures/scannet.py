@@ -4,19 +4,20 @@ import glob
 import re
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 
 from objecttwin.base.errors import InputError
 from objecttwin.captures.capture import Instance, Scan, whole_files
-from objecttwin.captures.domains import ScannetDomain
+from objecttwin.captures.domains import TrackedDomain
 from objecttwin.captures.folders import find_one, matches, subfolders
 from objecttwin.captures.labels import NO_INSTANCES, UNLABELLED, cut, face_ids
 from objecttwin.captures.number_files import json_fields
-from objecttwin.captures.reader import Deferred, Reader, Stream
+from objecttwin.captures.reader import Deferred, Format, Reader, Stream
 from objecttwin.captures.scannet_exports import export_paths, holds_export, read_export
 from objecttwin.captures.sens import read_sens
+from objecttwin.formats.fields import AnyCase, Axis, StudyPath
 from objecttwin.geometry.mesh import Mesh
 
 _SCENE = re.compile(r"(scene[0-9]{4})_[0-9]{2}")
@@ -45,6 +46,17 @@ def _scans_folder(root: Path) -> Path:
 
 def _is_scene(folder: Path, name: str) -> bool:
     return bool(_SCENE.fullmatch(name) or matches(folder, f"{glob.escape(name)}_vh_clean*"))
+
+
+class ScannetDomain(TrackedDomain):
+    """ScanNet v2. `root` is the download's `scans` folder, or the one that holds it."""
+
+    up: Axis = (0.0, 0.0, 1.0)
+    """The world's up direction."""
+    frames_root: StudyPath | None = None
+    """A folder of each scene's exported frames, where they are not in or beside `scans`."""
+    resolution: Annotated[Literal["decimated", "full"], AnyCase] = "decimated"
+    """Which mesh and labels: `_vh_clean_2.ply`, which front ends index, or `_vh_clean.ply`."""
 
 
 class ScannetReader(Reader[ScannetDomain]):
@@ -150,3 +162,6 @@ def _instances(mesh: Mesh, segments_path: Path, groups_path: Path) -> list[Insta
         )
         for number, piece in pieces.items()
     ]
+
+
+FORMAT = Format(ScannetDomain, ScannetReader)

@@ -32,11 +32,12 @@ class Choice(TypedDict):
 
 
 def _is_no_scene(domain: Domain, name: str, results: Path) -> bool:
-    """A folder of `root` that holds results, boxes or predictions, and nothing of a capture."""
-    if domain.format not in ("frames", "polycam"):  # data sets know their scenes by name
+    """Tells whether a folder of `root` holds results or instances, and nothing of a capture."""
+    if not captures.FORMATS[domain.format].takes_any_folder:
         return False
     folder = domain.root / name
-    ours = (path.resolve() for path in (results, domain.boxes, domain.predictions) if path)
+    places = (results, *captures.instance_keys(domain).values())
+    ours = (path.resolve() for path in places if isinstance(path, Path))
     if not (
         any(path.is_relative_to(folder.resolve()) for path in ours)
         or any(matches(folder, pattern) for pattern in _EARLIER_RESULTS)
@@ -50,13 +51,13 @@ class Scenes:
     """A domain's scenes: all that its root holds, and those that are `used` or `excluded`."""
 
     def __init__(self, name: str, domain: Domain, results: Path) -> None:
-        self.name, self.domain = name, domain
+        self.name, self.domain, self._reader = name, domain, captures.FORMATS[domain.format].reader
         try:
             listed = captures.list_scenes(domain)
         except InputError as error:
             raise InputError(f"domains.{name}: {error}") from error
         listed = [scene for scene in listed if not _is_no_scene(domain, scene, results)]
-        self._by_key = {captures.scene_key(domain, scene): scene for scene in listed}
+        self._by_key = {self._reader.scene_key(scene): scene for scene in listed}
         self._names = Names(listed)
         key = f"domains.{name}"
         wanted = self._wanted()
@@ -79,7 +80,7 @@ class Scenes:
         }
 
     def find(self, typed: str) -> str | None:
-        return self._names.find(typed) or self._by_key.get(captures.scene_key(self.domain, typed))
+        return self._names.find(typed) or self._by_key.get(self._reader.scene_key(typed))
 
     def need(self, typed: str, where: str) -> str:
         if scene := self.find(typed):
@@ -89,7 +90,7 @@ class Scenes:
         )
 
     def group(self, scene: str) -> str:
-        return self._groups.get(scene) or captures.scene_group(self.domain, scene)
+        return self._groups.get(scene) or self._reader.scene_group(scene)
 
     def choices(self) -> dict[str, list[Choice]] | None:
         """The `instances` sheet's rows by scene; None without a sheet."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from objecttwin.base.names import fold
 from objecttwin.captures.capture import evenly_spaced
-from objecttwin.captures.support_plane import fit_up
+from objecttwin.captures.ground import fit_up
 from objecttwin.check.scene import Scene
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.sampling import sample_surface
@@ -27,12 +27,12 @@ class Tilt(NamedTuple):
 
 
 def find_tilt(scene: Scene) -> Tilt | None:
-    """None if the surface is level, or if the scene shows none."""
+    """Measures the floor's tilt. Gives None if it is level, or if the scene shows none."""
     if scene.domain.up is None:  # it was fitted to that very plane
         return None
     surface, normal = "floor", _floor_normal(scene)
     if normal is None:
-        surface, normal = "plane that the objects stand on", _support_normal(scene)
+        surface, normal = "plane that the objects stand on", _ground_normal(scene)
     if normal is None or (angle_deg := _angle_deg(normal, scene.up)) <= _MOST_TILT_DEG:
         return None
     return Tilt(surface, angle_deg, normal)
@@ -43,7 +43,7 @@ def _angle_deg(a: Floats, b: Floats) -> float:
 
 
 def _floor_normal(scene: Scene) -> Floats | None:
-    """Toward the cameras."""
+    """Gives the normal of the instance labelled `floor`, toward the cameras."""
     floors = [one.mesh for one in scene.inventory if fold(one.label) == "floor"]
     floors = [mesh for mesh in floors if mesh.area_normals().any()]
     if not floors:
@@ -57,8 +57,8 @@ def _floor_normal(scene: Scene) -> Floats | None:
     )
 
 
-def _support_normal(scene: Scene) -> Floats | None:
-    """Only if several frames find the same plane: an object may be lifted, or lean on a wall."""
+def _ground_normal(scene: Scene) -> Floats | None:
+    """Fits the ground's normal, if several frames agree: an object may be lifted, or lean."""
     instances = evenly_spaced(scene.instances, _PLANE_OBJECTS)
     points = [sample_surface(one.mesh, _POINTS).points for one in instances]
     normals = []

@@ -12,10 +12,9 @@ import numpy as np
 
 from objecttwin.base.errors import InputError
 from objecttwin.base.text import read_text
-from objecttwin.captures import READERS, scene_key
+from objecttwin.captures import FORMATS, reader_of
 from objecttwin.captures.cameras import invert_poses, opencv_cameras
 from objecttwin.captures.capture import evenly_spaced
-from objecttwin.captures.domains import BopDomain, DatasetDomain, FramesDomain, TrackedDomain
 from objecttwin.check.scene import ANY_UP, Keys, Scene
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import resize_intrinsics
@@ -58,6 +57,9 @@ class Suspects:
 
     def __init__(self, scene: Scene) -> None:
         self._scene, self._domain, frames = scene, scene.domain, scene.capture.frames
+        # A mistake is suspected only if the format takes the key that undoes it.
+        self._keys: Keys = dict(scene.domain)
+        self._reader = reader_of(scene.domain, scene.name)
         # Inner frames, where there are any, so that each has a neighbour on both sides.
         self._places = evenly_spaced(range(1, len(frames) - 1), FRAMES) or [*range(len(frames))]
         shots = [shot_of(frames[at], scene.instances) for at in self._places]
@@ -71,33 +73,29 @@ class Suspects:
         ]
 
     def _pose_mistakes(self) -> Iterator[Mistake]:
-        domain, frames = self._domain, self._scene.capture.frames
-        if not isinstance(domain, FramesDomain | TrackedDomain):
-            return
-        if len(frames) > 2 and getattr(domain, "pair_by", None) != "time":
+        typed, frames = self._keys, self._scene.capture.frames
+        if "pose_offset" in typed and len(frames) > 2 and typed.get("pair_by") != "time":
             # An export of every hundredth frame is off by a hundred.
             ids = [frame.id for frame in frames]
-            step = 1 if getattr(domain, "pair_by", None) == "order" else int(np.diff(ids).min())
+            step = 1 if typed.get("pair_by") == "order" else int(np.diff(ids).min())
             for shift, which in ((1, "next"), (-1, "previous")):
-                keys = {"pose_offset": (domain.pose_offset or 0) + shift * step}
+                keys = {"pose_offset": (typed["pose_offset"] or 0) + shift * step}
                 name = f"frames are paired off by one, and each belongs with the {which} pose"
                 yield Mistake("offset", name, keys, partial(self._shifted, shift))
-        declared = {"pose_direction": domain.pose_direction, "camera_axes": domain.camera_axes}
-        for direction, axes in product(
-            ("world_from_camera", "camera_from_world"), ("opencv", "opengl")
-        ):
+        conventions = product(("world_from_camera", "camera_from_world"), ("opencv", "opengl"))
+        for direction, axes in conventions if {"pose_direction", "camera_axes"} <= {*typed} else ():
             tried = {"pose_direction": direction, "camera_axes": axes}
-            changed = {key: value for key, value in tried.items() if value != declared[key]}
+            changed = {key: value for key, value in tried.items() if value != typed[key]}
             names = {
                 "pose_direction": "the poses are inverted",
                 "camera_axes": f"the cameras have Open{axes[4:].upper()} axes",
             }
             if changed:
                 name = " and ".join(names[key] for key in changed)
-                yield Mistake("poses", name, changed, _on_poses(partial(_reread, declared, tried)))
-        if isinstance(domain, FramesDomain):
+                yield Mistake("poses", name, changed, _on_poses(partial(_reread, typed, tried)))
+        if "pose_units_per_m" in typed:
             for units, word in _LENGTH_UNITS.items():
-                if (ratio := domain.pose_units_per_m / units) != 1:
+                if (ratio := typed["pose_units_per_m"] / units) != 1:
                     name, undo = f"the poses are in {word}", _on_poses(partial(_farther, ratio))
                     yield Mistake("pose unit", name, {"pose_units_per_m": units}, undo)
 
@@ -113,7 +111,7 @@ class Suspects:
     def _depth_units(self) -> Iterator[Mistake]:
         depths = [shot.depth for shot in self.trial.shots]
         stored = np.concatenate([depth.values[::7, ::7].ravel() for depth in depths])
-        if not (isinstance(self._domain, FramesDomain | DatasetDomain) and stored.any()):
+        if not ("depth_units_per_m" in self._keys and stored.any()):
             return
         typical, (nearest_m, farthest_m) = float(np.median(stored[stored > 0])), _PLAUSIBLE_DEPTH_M
         for units in _DEPTH_UNITS:
@@ -123,11 +121,11 @@ class Suspects:
                 yield Mistake("depth unit", name, {"depth_units_per_m": units}, undo)
 
     def _intrinsics_sizes(self) -> Iterator[Mistake]:
-        if not isinstance(self._domain, FramesDomain | DatasetDomain):
+        if "intrinsics_size" not in self._keys:
             return
         first = self.trial.shots[0]
         height, width = shape = first.depth.values.shape
-        declared = self._domain.intrinsics_size or (width, height)
+        declared = self._keys["intrinsics_size"] or (width, height)
         centre = resize_intrinsics(first.intrinsics, shape, declared[::-1])[:2, 2] + 0.5
         sizes = [(width, height), self._scene.frames[0].read_color().shape[1::-1], *_IMAGE_SIZES]
         sizes += [(round(width * k), round(height * k)) for k in (0.25, 0.5, 2, 4)]
@@ -147,7 +145,7 @@ class Suspects:
             if (ratio := self._domain.mesh_units_per_m / units) == 1:
                 continue
             name, keys = f"the mesh is in {word}", {"mesh_units_per_m": units}
-            if isinstance(self._domain, BopDomain):  # each model is scaled about its own origin
+            if FORMATS[self._domain.format].poses_each_model:
                 samples = sample_instances(self._scene.under(keys | ANY_UP).instances, _SAMPLES)
                 yield Mistake("mesh unit", name, keys, partial(_with_samples, samples))
             else:
@@ -157,7 +155,7 @@ class Suspects:
                 yield Mistake("mesh unit", name, keys, partial(_moved, change))
 
     def _mesh_transforms(self) -> Iterator[Mistake]:
-        if isinstance(self._domain, BopDomain):
+        if FORMATS[self._domain.format].poses_each_model:
             return
         spelled, declared = self._declared_transform()
         common = {name: affine(turn) for name, turn in _COMMON_TURNS.items()}
@@ -180,13 +178,12 @@ class Suspects:
     def _declared_transform(self) -> tuple[str, Floats]:
         """The scene as `world_from_mesh` spells it, and its matrix there."""
         for spelled, numbers in self._domain.world_from_mesh.items():
-            if scene_key(self._domain, spelled) == scene_key(self._domain, self._scene.name):
+            if self._reader.scene_key(spelled) == self._reader.scene_key(self._scene.name):
                 return spelled, np.reshape(numbers, (4, 4))
         return self._scene.name, np.eye(4)
 
     def _axis_alignment(self) -> Floats | None:
-        name = self._scene.name
-        path = READERS[self._domain.format](self._domain, name).folder / f"{name}.txt"
+        path = self._reader.folder / f"{self._scene.name}.txt"
         with suppress(InputError, ValueError):
             if found := re.search(r"axisAlignment\s*=(.*)", read_text(path)):
                 return np.array(found[1].split(), float).reshape(4, 4)

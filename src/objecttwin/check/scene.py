@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from objecttwin.base.errors import InputError
 from objecttwin.captures import open_capture
 from objecttwin.captures.capture import Frame, Instance, evenly_spaced
 from objecttwin.captures.domains import Domain
@@ -15,7 +14,7 @@ from objecttwin.protocol.inventory import take_inventory
 
 # Keys of a domain, with their values as a study file would hold them.
 Keys = dict[str, Any]
-# For a BOP scene, whose own `up` is fitted to depth that may be wrong.
+# For a scene whose own `up` is fitted to depth that may be wrong.
 ANY_UP: Keys = {"up": (0.0, -1.0, 0.0)}
 
 
@@ -30,8 +29,6 @@ class Scene:
 
     def __post_init__(self) -> None:
         self.capture = open_capture(self.domain, self.name)
-        if not self.capture.frames:
-            raise InputError("no frame has a finite pose. Check the poses, or `exclude` the scene.")
         self.frames: list[Frame] = evenly_spaced(self.capture.frames, self.settings.max_frames)
         scan = self.capture.read_scan()
         self.up, sheet = scan.up, self.domain.instances

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from objecttwin.assets.listing import assign, example_path
 from objecttwin.base.errors import InputError
-from objecttwin.captures import READERS
+from objecttwin.captures import FORMATS, reader_of
 from objecttwin.captures.scenes import Choice
 from objecttwin.check.assets import AssetCheck
 from objecttwin.check.calibration import Calibration
@@ -42,7 +42,7 @@ class StudyCheck:
                 on_progress(done, total)
                 self._layout.overlay(domain, scene).unlink(missing_ok=True)
                 with self._faults_of(f"{domain}/{scene}"):
-                    if self._study.domains[domain].format == "frozen":
+                    if FORMATS[self._study.domains[domain].format].is_frozen:
                         self._check_frozen(domain, scene)
                     else:
                         self._check_scene(domain, self._open(domain, scene, chosen), calibration)
@@ -86,7 +86,7 @@ class StudyCheck:
         except InputError:
             if domain.up is not None:
                 raise
-            # No support plane is found in depth that is read wrongly: that is the deeper cause.
+            # No ground is found in depth that is read wrongly: that is the deeper cause.
             levelled = Scene(domain.model_copy(update=ANY_UP), scene, choices, settings)
             if levelled.instances and levelled.fault:
                 return levelled
@@ -107,7 +107,7 @@ class StudyCheck:
 
     def _check_frozen(self, name: str, scene: str) -> None:
         domain = self._study.domains[name]
-        index = SceneIndex(READERS[domain.format](domain, scene).folder)
+        index = SceneIndex(reader_of(domain, scene).folder)
         verified_files(index)
         asked = (
             part.model_dump(mode="json", exclude_unset=True)

@@ -4,13 +4,13 @@ import json
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from objecttwin.base.errors import InputError
-from objecttwin.base.names import Names
 from objecttwin.base.text import read_text
 from objecttwin.formats.fields import AnyCase, Section
 from objecttwin.formats.settings import Statistics
+from objecttwin.formats.validation import validated
 
 Byte = Annotated[int, Field(ge=0, le=255)]
 
@@ -35,19 +35,7 @@ class Settings(Section):
 
 
 def load_settings(path: Path | None) -> Settings:
-    if path is None:
-        return Settings()
-    try:
-        return Settings.model_validate(read_json_object(path))
-    except ValidationError as error:
-        problems = []
-        for one in error.errors():
-            where = [str(part) for part in one["loc"]]
-            known = Names((Statistics if len(where) > 1 else Settings).model_fields)
-            is_unknown = one["type"] == "extra_forbidden"
-            why = f"unknown key. {known.hint(where[-1])}" if is_unknown else f"{one['msg']}."
-            problems.append(f"{path}: {'.'.join(where)}: {why}")
-        raise InputError("\n".join(problems)) from error
+    return validated(Settings, read_json_object(path), path) if path else Settings()
 
 
 def read_json_object(path: Path) -> dict[str, Any]:

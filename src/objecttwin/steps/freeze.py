@@ -4,14 +4,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import TypeAdapter
-
 from objecttwin.assets.origins import offered_so_far
 from objecttwin.base.digests import digest_if_readable, file_digest, file_stamps
-from objecttwin.base.errors import InputError
 from objecttwin.base.files import clear_partials, copy_unless_there, read_json_or_none, write_json
 from objecttwin.base.names import file_name
-from objecttwin.captures import open_capture, watched_paths
+from objecttwin.captures import FORMATS, open_capture, parse_domain, watched_paths
 from objecttwin.captures.capture import Capture, Frame, Source, evenly_spaced
 from objecttwin.captures.domains import Domain
 from objecttwin.formats.frozen.adopting import require_settings, verified_files
@@ -35,8 +32,8 @@ class _Scene(NamedTuple):
 
 def run(job: Job) -> list[Path]:
     task, layout = job.task, job.layout
-    domain: Domain = TypeAdapter(Domain).validate_python(task["capture"])
-    scene = (_adopt if domain.format == "frozen" else _from_capture)(job, domain)
+    domain = parse_domain(task["capture"])
+    scene = (_adopt if FORMATS[domain.format].is_frozen else _from_capture)(job, domain)
     place = task["domain"], task["scene"]
     folder, crops_folder = layout.frozen(*place), layout.crops(*place)
     previous = job.previous_record()
@@ -71,8 +68,6 @@ def _from_capture(job: Job, domain: Domain) -> _Scene:
     # Opening reads the poses and intrinsics.
     unopened = file_stamps(watched_paths(domain, task["scene"]), job.layout.root)
     capture = open_capture(domain, task["scene"])
-    if not capture.frames:
-        raise InputError("no frame has a finite pose. Check the poses, or `exclude` the scene.")
     frames = evenly_spaced(capture.frames, settings.max_frames)
     read = [*capture.sources, *(one for frame in frames for one in frame.sources)]
     watch = Watch(job.layout.root)

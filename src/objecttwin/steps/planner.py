@@ -53,7 +53,7 @@ class Planner:
             return self.planned[name]
         capture, choices = self.study.domains[domain], self._choices(domain)
         # For a scene frozen elsewhere, its own settings are the defaults.
-        as_typed = capture.format == "frozen"
+        as_typed = captures.FORMATS[capture.format].is_frozen
         task = {
             "domain": domain,
             "scene": scene,
@@ -64,7 +64,7 @@ class Planner:
             "choices": None if choices is None else choices[scene],
             "protocol": self.study.protocol.model_dump(mode="json", exclude_unset=as_typed),
             "stamp": stamp(captures.watched_paths(capture, scene), self.layout.root),
-            "extras": ["open3d"] if capture.boxes else [],  # to fuse a scene that has no mesh
+            "extras": captures.extras_of(capture),
         }
         return self._settle(name, task, [])
 

@@ -11,6 +11,7 @@ from typing import Any
 from objecttwin.base.digests import file_digest
 from objecttwin.base.errors import InputError
 from objecttwin.base.files import copy_unless_there
+from objecttwin.captures import FORMATS
 from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.formats.layout import Layout, job_name
 from objecttwin.formats.tables.terms import SCAN
@@ -49,7 +50,10 @@ class _Scene:
     def outcome(self, variant: Variant) -> dict[str, Any]:
         """Why it was `not_run`; or its `rows`, and the generators whose `as_given` is void."""
         told = {"setting": variant.key, "value": str(variant.value)}
-        if variant.must_freeze_again and self.frozen["task"]["capture"]["format"] == "frozen":
+        if (
+            variant.must_freeze_again
+            and FORMATS[self.frozen["task"]["capture"]["format"]].is_frozen
+        ):
             return told | {"not_run": _FROZEN}
         freezing = self._inner(self.frozen["job"], variant.applied_to(self.frozen["task"]))
         try:

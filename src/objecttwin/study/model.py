@@ -1,11 +1,14 @@
 """The study: which captures, which generators, and under which settings."""
 
 import re
+from functools import reduce
 from itertools import combinations
-from typing import Annotated, Any, Literal, Self
+from operator import or_
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from objecttwin.captures import FORMATS, domain_model
 from objecttwin.captures.domains import Domain
 from objecttwin.formats.fields import AnyCase, Section, lower_case, tidy_keys
 from objecttwin.formats.settings import Protocol, Statistics
@@ -27,7 +30,7 @@ def _folder_name(name: str) -> str:
 
 
 def _tidy_format(domain: Any) -> Any:
-    """The format picks the model, so it is read before any model has tidied the keys."""
+    """Tidies a domain's keys early, since its `format` picks the model that would tidy them."""
     if not isinstance(domain, dict):
         return domain
     tidy = tidy_keys(domain)
@@ -35,12 +38,20 @@ def _tidy_format(domain: Any) -> Any:
 
 
 Name = Annotated[str, AfterValidator(_folder_name)]
+if TYPE_CHECKING:
+    AnyDomain = Domain
+else:
+    AnyDomain = Annotated[
+        reduce(or_, map(domain_model, FORMATS)),
+        Field(discriminator="format"),
+        BeforeValidator(_tidy_format),
+    ]
 
 
 class Study(Section):
     """A study file. Relative paths start at the file's folder."""
 
-    domains: dict[Name, Annotated[Domain, BeforeValidator(_tidy_format)]] = Field(min_length=1)
+    domains: dict[Name, AnyDomain] = Field(min_length=1)
     """Name to capture."""
     generators: dict[Name, Generator] = Field(default_factory=dict)
     """Name to where its meshes come from."""

@@ -8,9 +8,10 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
-from objecttwin.captures.domains import BaseDomain
+from objecttwin.captures import FORMATS, INSTANCE_SOURCES
+from objecttwin.captures.domains import Domain
 from objecttwin.formats.fields import AXES, Section
-from objecttwin.study.loading import DOMAIN_MODELS
+from objecttwin.formats.validation import parts_of, sections_in
 from objecttwin.study.model import Study
 
 _INTRODUCTION = """\
@@ -20,12 +21,6 @@ Every key of the [study file](study-file.md). `make docs` writes this page and t
 [JSON schema](../workflow/schemas/study.schema.json) from the model in `src/objecttwin/study`.
 """
 _AXIS_NAMES: dict[Any, str] = {vector: name for name, vector in AXES.items()}
-
-
-def _parts(annotation: Any) -> Iterator[Any]:
-    yield annotation
-    for argument in get_args(annotation):
-        yield from _parts(argument)
 
 
 def _default(field: FieldInfo) -> str:
@@ -40,7 +35,7 @@ def _default(field: FieldInfo) -> str:
 
 def _row(name: str, field: FieldInfo) -> str:
     meaning = " ".join((field.description or "").split())
-    literals = [part for part in _parts(field.annotation) if get_origin(part) is Literal]
+    literals = [part for part in parts_of(field.annotation) if get_origin(part) is Literal]
     choices = [f"`{choice}`" for literal in literals for choice in get_args(literal)]
     if not all(choice in meaning for choice in choices):
         meaning += f" One of {', '.join(choices)}."
@@ -48,9 +43,9 @@ def _row(name: str, field: FieldInfo) -> str:
 
 
 def _section(title: str, model: type[Section], shown: set[type]) -> Iterator[str]:
-    """A model's keys, then those of the models in it. A format's are those that it adds."""
+    """Yields a model's keys, then those of the models in it. A format's are those that it adds."""
     shown.add(model)
-    common = BaseDomain.model_fields if model in DOMAIN_MODELS.values() else {}
+    common = Domain.model_fields if Domain in model.__mro__[1:] else {}
     rows = [
         _row(name, field)
         for name, field in model.model_fields.items()
@@ -62,17 +57,20 @@ def _section(title: str, model: type[Section], shown: set[type]) -> Iterator[str
         yield "\n".join(["\n| Key | Default | Meaning |", "|---|---|---|", *rows])
     for name, field in model.model_fields.items():
         if name == "domains":
-            yield from _section("`domains.NAME`", BaseDomain, shown)
-            for label, domain in DOMAIN_MODELS.items():
-                yield from _section(f"`format: {label}`", domain, shown)
-        for part in _parts(field.annotation):
-            if isinstance(part, type) and issubclass(part, Section) and part not in shown:
+            yield from _section("`domains.NAME`", Domain, shown)
+            for key, source in INSTANCE_SOURCES.items():
+                yield from _section(f"With `{key}`", source.keys, shown)
+            for label, one in FORMATS.items():
+                yield from _section(f"`format: {label}`", one.keys, shown)
+            continue
+        for part in sections_in(field.annotation):
+            if part not in shown:
                 each = ".NAME" if get_origin(field.annotation) is dict else ""
                 yield from _section(f"`{name}{each}`", part, shown)
 
 
 def generated_files() -> dict[str, str]:
-    """By path from the repository's root."""
+    """Gives each file's text, by its path from the repository's root."""
     page = "\n".join([_INTRODUCTION.rstrip(), *_section("Top level", Study, set())])
     return {
         "docs/study-keys.md": page + "\n",

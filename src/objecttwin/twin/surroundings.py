@@ -4,14 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-from pydantic import TypeAdapter
 from scipy.spatial import KDTree
 
 from objecttwin.base.digests import digest_if_readable
 from objecttwin.base.errors import InputError
-from objecttwin.captures import READERS
+from objecttwin.captures import FORMATS, declared_scan, parse_domain, reader_of
 from objecttwin.captures.domains import Domain
-from objecttwin.captures.instance_sources import declared_scan
 from objecttwin.captures.scan_export import scan_node
 from objecttwin.geometry.arrays import Floats, Mask
 from objecttwin.geometry.mesh import Mesh, join
@@ -26,11 +24,11 @@ _MAX_SAMPLES = 500_000
 
 
 def raw_capture(scored: Scored, domain_name: str, scene: str) -> Domain:
-    """The domain as the scene was frozen from it, if its files are here and unchanged."""
+    """Gives the domain as the scene was frozen from it, if its files are here and unchanged."""
     link = scored.freezing(domain_name, scene)
     locate, place = scored.present.locator(link), f"{domain_name}/{scene}"
-    domain: Domain = TypeAdapter(Domain).validate_python(link.task["capture"])
-    if domain.format == "frozen":
+    domain = parse_domain(link.task["capture"])
+    if FORMATS[domain.format].is_frozen:
         raise InputError(
             f"--with-scan needs the raw capture, and {place} came as `format: frozen`. Leave the "
             "flag out, or export from a run on the raw capture."
@@ -49,8 +47,8 @@ def raw_capture(scored: Scored, domain_name: str, scene: str) -> Domain:
 
 
 def rest_of_scan(domain: Domain, scene: str, replaced: Mapping[str, Mesh]) -> Node | None:
-    """Without the `replaced` instances' scans. None if nothing is left."""
-    reader = READERS[domain.format](domain, scene)
+    """Gives the scan without the `replaced` instances, or None if nothing is left."""
+    reader = reader_of(domain, scene)
     scan = declared_scan(reader).read()
     stored = None if scan.scene_mesh else reader.scene_mesh()
     if whole := scan.scene_mesh or (stored and stored.read()):
@@ -70,7 +68,7 @@ def rest_of_scan(domain: Domain, scene: str, replaced: Mapping[str, Mesh]) -> No
 
 
 def _faces_of(piece: Mesh, whole: Mesh, marks_m: KDTree, tolerance_m: float) -> Mask:
-    """Those that the piece was cut from or, if it is a mesh of its own, that lie on it."""
+    """Finds the faces that the piece was cut from or, for a mesh of its own, that lie on it."""
     found = np.zeros(len(whole.faces), bool)
     same = marks_m.query_ball_point(_marks(piece), _SAME_M)
     if all(same):
@@ -83,6 +81,6 @@ def _faces_of(piece: Mesh, whole: Mesh, marks_m: KDTree, tolerance_m: float) -> 
 
 
 def _marks(mesh: Mesh) -> Floats:
-    """A point for each face. Its centre alone would also fit the middle face of a subdivision."""
+    """Gives a point for each face. Its centre alone would also fit a subdivision's middle face."""
     corners_m = mesh.vertices[mesh.faces]
     return np.hstack([corners_m.mean(axis=1), corners_m.min(axis=1)])

@@ -1,4 +1,4 @@
-"""Finding up from the plane that objects stand on."""
+"""Finding up from the ground: the plane that objects stand on."""
 
 from collections.abc import Sequence
 
@@ -19,7 +19,7 @@ _LEAST_SHARE = 0.1
 
 
 def fit_up(frame: Frame, objects: Sequence[tuple[Floats, Floats]]) -> Floats | None:
-    """The support plane's unit normal in the camera's frame, or None if there is no such plane.
+    """Fits the ground's unit normal in the camera's frame, or None if there is no such plane.
 
     Each object is its model's (n, 3) vertices and its `camera_from_model`. A wall may fill more
     of the image than the table, so a plane counts for the objects that rest on it too.
