@@ -4,6 +4,7 @@ import hashlib
 import io
 import re
 import shutil
+import sys
 import time
 
 import numpy as np
@@ -17,10 +18,13 @@ from support.loopback_server import Answer, after_working
 from support.tiny_study import chair, read_rows, write_asset
 
 from objecttwin.base.errors import InputError
+from objecttwin.base.needs import Needs
 from objecttwin.cli import main
 from objecttwin.generators.faults import GenerationFailed
 from objecttwin.generators.images import matted
+from objecttwin.generators.keys import Generator
 from objecttwin.generators.ledger import Ledger
+from objecttwin.generators.order import Line
 from objecttwin.study.loading import load_study
 
 
@@ -288,3 +292,25 @@ def test_mistakes_in_the_study_are_named(tmp_path, entry, told):
         load_study(file)
     assert told in str(caught.value)
     assert "hush" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("keys", "needs"),
+    [
+        ({"service": "tripo"}, Needs(mem_mb=1000, minutes=5, batch=8)),
+        ({"service": "command", "command": ["x", "{manifest}"]}, Needs(16000, 120)),
+        (
+            {"service": "command", "command": ["x", "{manifest}"], "gpu": True},
+            Needs(16000, 120, gpu=True),
+        ),
+    ],
+)
+def test_a_service_declares_what_its_job_needs(keys, needs):
+    assert Generator(**keys).needs == needs
+
+
+def test_a_missing_extra_is_one_line_with_the_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "tencentcloud.ai3d", None)
+    cloud = Generator(service="hunyuan_cloud")
+    with pytest.raises(InputError, match=r'pip install "\.\[hunyuan-cloud\]"'):
+        _ = Line("generators.cloud", cloud.request, cloud.access, []).client

@@ -7,9 +7,9 @@ of a front end's masks, to know which to watch).
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import create_model, model_validator
+from pydantic import model_validator
 
 from objecttwin.base.errors import InputError
 from objecttwin.base.plugins import Table
@@ -18,6 +18,7 @@ from objecttwin.captures.domains import Domain
 from objecttwin.captures.folders import matches
 from objecttwin.captures.reader import Deferred, Format, InstanceSource, Reader
 from objecttwin.captures.scan_files import watched_with
+from objecttwin.formats.fields import joined
 
 FORMATS: Table[Format] = Table(
     "FORMAT",
@@ -35,27 +36,20 @@ INSTANCE_SOURCES: Table[InstanceSource[Any]] = Table(
 )
 
 
+class _OneSource(Domain):
+    @model_validator(mode="after")
+    def _one_source_of_instances(self) -> Self:
+        if len(keys := [*instance_keys(self)]) > 1:
+            raise ValueError(f"instances come from `{keys[0]}` or from `{keys[1]}`; remove one")
+        return self
+
+
 @cache
 def domain_model(name: str) -> type[Domain]:
     """Builds the model of a format's domains, from its own keys and those of every source."""
-    keys = FORMATS[name].keys
-    tag: Any = Literal[name]
-    check: Any = model_validator(mode="after")(_one_source)
-    return create_model(
-        keys.__name__,
-        __doc__=keys.__doc__,
-        # Fields come from the last base first, and their order decides ties in a store key.
-        __base__=(keys, *reversed([source.keys for source in INSTANCE_SOURCES.values()])),
-        __validators__={"_one_source": check},
-        __cls_kwargs__={"use_attribute_docstrings": False},  # it has no source to search
-        format=(tag, ...),
-    )
-
-
-def _one_source(domain: Domain) -> Domain:
-    if len(keys := [*instance_keys(domain)]) > 1:
-        raise ValueError(f"instances come from `{keys[0]}` or from `{keys[1]}`; remove one")
-    return domain
+    # The order of the keys decides ties among the names of sources, which are in store keys.
+    sections = [*(source.keys for source in INSTANCE_SOURCES.values()), FORMATS[name].keys]
+    return joined([_OneSource, *sections], format=(Literal[name], ...))
 
 
 def parse_domain(dumped: Mapping[str, Any]) -> Domain:

@@ -2,8 +2,9 @@
 
 import math
 import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -11,7 +12,9 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    GetCoreSchemaHandler,
     ValidationInfo,
+    create_model,
     model_validator,
 )
 
@@ -41,7 +44,7 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _tidy(cls, section: Any) -> Any:
-        """Keys in any letter case; a key with nothing after it takes its default."""
+        """Takes keys in any letter case. A key with nothing after it gets its default."""
         if not isinstance(section, dict):
             return section
         return {
@@ -49,6 +52,30 @@ class Section(BaseModel):
             for key, value in tidy_keys(section).items()
             if value is not None or key not in cls.model_fields
         }
+
+
+S = TypeVar("S", bound=Section)
+
+
+def joined(sections: Sequence[type[S]], **fields: Any) -> type[S]:
+    """Builds a section with the keys of all of these, in their order, and named as the last."""
+    bases = [one for one in sections if not any(one in other.__mro__[1:] for other in sections)]
+    return create_model(
+        sections[-1].__name__,
+        __doc__=sections[-1].__doc__,
+        __base__=tuple(dict.fromkeys(reversed(bases))),
+        **fields,
+    )
+
+
+class OneOf:
+    """Holds a key to some names, in any letter case: `Annotated[str, OneOf(TABLE)]`."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.literal: Any = Literal[tuple(names)]
+
+    def __get_pydantic_core_schema__(self, _: Any, handler: GetCoreSchemaHandler) -> Any:
+        return handler.generate_schema(Annotated[self.literal, AnyCase])
 
 
 def tidy_keys(section: dict[Any, Any]) -> dict[str, Any]:
@@ -59,7 +86,7 @@ def tidy_keys(section: dict[Any, Any]) -> dict[str, Any]:
 
 
 def parse_axis(value: Any) -> Vector:
-    """A unit vector from `z`, `-Y`, `0 0 1` or `[0, 0, 1]`."""
+    """Gives the unit vector of `z`, `-Y`, `0 0 1` or `[0, 0, 1]`."""
     parts = value
     if isinstance(value, str):
         text = value.strip().lower()

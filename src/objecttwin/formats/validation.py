@@ -3,16 +3,14 @@
 from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from objecttwin.base.errors import InputError
 from objecttwin.base.names import Names
-from objecttwin.formats.fields import Section
-
-S = TypeVar("S", bound=Section)
+from objecttwin.formats.fields import S, Section
 
 
 def validated(model: type[S], content: Any, path: Path) -> S:

@@ -3,9 +3,8 @@
 import os
 
 from objecttwin.base.errors import InputError
+from objecttwin.generators.services import SERVICES
 
-TRIPO_KEY, OPENAI_KEY = "TRIPO_API_KEY", "OPENAI_API_KEY"
-TENCENT_KEYS = "TENCENTCLOUD_SECRET_ID", "TENCENTCLOUD_SECRET_KEY"
 _MESSAGE_LENGTH = 300
 _SHORTEST_KEY = 5  # less is a filler for an endpoint that checks none
 
@@ -20,7 +19,7 @@ def read_key(variable: str) -> str:
 
 
 def without_keys(text: str) -> str:
-    keys = (os.environ.get(name, "").strip() for name in (TRIPO_KEY, OPENAI_KEY, *TENCENT_KEYS))
+    keys = (os.environ.get(name, "").strip() for one in SERVICES.values() for name in one.secrets)
     for key in sorted((key for key in keys if len(key) >= _SHORTEST_KEY), key=len, reverse=True):
         text = text.replace(key, "[key]")
     return text

@@ -8,10 +8,23 @@ from base64 import b64encode
 from collections.abc import Mapping
 from typing import Any
 
+from pydantic import Field
+
+from objecttwin.formats.fields import AXES, Positive
 from objecttwin.generators.faults import GenerationFailed
-from objecttwin.generators.web import Client, renamed
+from objecttwin.generators.services import Service
+from objecttwin.generators.web import Client, MeshKeys, renamed, web_access
 
 _AS_WE_NAME_THEM = ("seed", "texture", "face_count", "octree_resolution", "guidance_scale")
+
+
+class HunyuanKeys(MeshKeys):
+    octree_resolution: int | None = Field(default=None, ge=1)
+    """For `hunyuan`. By default, the server's."""
+    steps: int | None = Field(default=None, ge=1)
+    """For `hunyuan`: inference steps. By default, the server's."""
+    guidance_scale: Positive | None = None
+    """For `hunyuan`. By default, the server's."""
 
 
 class Hunyuan(Client):
@@ -29,3 +42,15 @@ class Hunyuan(Client):
         if reply.status != 200:
             raise reply.fault()
         return reply.content
+
+
+SERVICE = Service(
+    keys=HunyuanKeys,
+    makes=("meshes",),
+    request={"model": None, "seed": 1234, "texture": False, "face_count": None}
+    | dict.fromkeys(("octree_resolution", "steps", "guidance_scale")),
+    access=web_access("http://127.0.0.1:8081", 1),
+    client=Hunyuan,
+    up=AXES["y"],
+    hides_model=True,
+)

@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
-from objecttwin.base.errors import InputError
+from objecttwin.formats.fields import AXES
 from objecttwin.generators import faults
 from objecttwin.generators.faults import Busy, GenerationFailed, Lost, Refused, Unclear
-from objecttwin.generators.images import size_px
-from objecttwin.generators.web import Client, renamed
+from objecttwin.generators.services import Service
+from objecttwin.generators.web import Client, MeshKeys, renamed, web_access
 
+_REGION = "ap-guangzhou"
 _SIDES_PX, _MAX_BYTES = (128, 5000), 6_000_000
 # The start of a code, of those that all of Tencent Cloud shares.
 _REFUSALS = (
@@ -26,25 +27,27 @@ _NOT_THE_MODELS_FAULT = (
 )
 
 
+class CloudKeys(MeshKeys):
+    region: str | None = None
+    """For `hunyuan_cloud`. By default `ap-guangzhou`."""
+
+
 class HunyuanCloud(Client):
-    def __init__(self, access: Mapping[str, Any]) -> None:
+    def __init__(self, access: Mapping[str, Any], *secrets: str) -> None:
+        from tencentcloud.ai3d.v20250513.ai3d_client import Ai3dClient
+        from tencentcloud.common.credential import Credential
+        from tencentcloud.common.profile.client_profile import ClientProfile
+        from tencentcloud.common.profile.http_profile import HttpProfile
+
         super().__init__(access)
-        try:
-            from tencentcloud.ai3d.v20250513.ai3d_client import Ai3dClient
-            from tencentcloud.common.credential import Credential
-            from tencentcloud.common.profile.client_profile import ClientProfile
-            from tencentcloud.common.profile.http_profile import HttpProfile
-        except ImportError:
-            raise InputError(
-                'hunyuan_cloud needs an extra. In a checkout, run: pip install ".[hunyuan-cloud]"'
-            ) from None
         url = urlsplit(self.base_url)
         http = HttpProfile(protocol=url.scheme, endpoint=url.netloc, reqTimeout=120)
         profile = ClientProfile(httpProfile=http, language="en-US")
-        credential = Credential(*map(faults.read_key, faults.TENCENT_KEYS))
-        self._new_sdk_client = lambda: Ai3dClient(credential, access["region"], profile)
+        self._new_sdk_client = lambda: Ai3dClient(Credential(*secrets), access["region"], profile)
 
     def objection(self, image: bytes) -> str | None:
+        from objecttwin.generators.images import size_px
+
         size = size_px(image)
         if min(size) < _SIDES_PX[0]:
             return f"is under {_SIDES_PX[0]} px. Set `completion: {{min_side_px: {_SIDES_PX[0]}}}`"
@@ -88,3 +91,16 @@ class HunyuanCloud(Client):
         if "IllegalDetected" in code:  # content moderation
             raise GenerationFailed(told)
         raise Refused(told) if code.startswith(_REFUSALS) else Unclear(told)
+
+
+SERVICE = Service(
+    keys=CloudKeys,
+    makes=("meshes",),
+    request={"model": "3.0", "texture": True, "face_count": None},
+    access=web_access("https://ai3d.tencentcloudapi.com", 3, max_requests=None, region=_REGION),
+    client=HunyuanCloud,
+    secrets=("TENCENTCLOUD_SECRET_ID", "TENCENTCLOUD_SECRET_KEY"),
+    extras=("tencentcloud.ai3d",),
+    is_paid=True,
+    up=AXES["y"],
+)

@@ -1,44 +1,34 @@
 """A study's generators: where each one's meshes come from."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import field_validator, model_validator
 
 from objecttwin.base.names import Names
-from objecttwin.formats.fields import AnyCase, Axis, Positive, Vector
-from objecttwin.generators.services import SERVICES, Calling
+from objecttwin.formats.fields import AnyCase, Axis, OneOf, Vector
+from objecttwin.generators.services import Calling, keys_for, makers_of
 
 PLACEHOLDERS = ("domain", "scene", "instance", "label")
 _SHEET_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
 _POSING_KEYS = {"baseline", "up", "frame", "mirrored", "remove_debris"}
+if TYPE_CHECKING:
+    _Keys = Calling
+else:
+    _Keys = keys_for("meshes")
 
 
-class Generator(Calling):
+class Generator(_Keys):
     """Give one of `assets`, `baseline` and `service`."""
 
     assets: str | None = None
     """A path with `{domain}`, `{scene}`, `{instance}`, `{label}` and globs; or a `.csv` sheet."""
     baseline: Annotated[Literal["box", "hull", "extrusion"], AnyCase] | None = None
     """A trivial shape made from the scan, for a generator to beat."""
-    service: Annotated[Literal["tripo", "hunyuan", "hunyuan_cloud", "command"], AnyCase] | None = (
-        None
-    )
+    service: Annotated[str, OneOf(makers_of("meshes"))] | None = None
     """What makes the meshes from the crops: a web service, or a local program."""
     from_inputs: bool | None = None
     """Whether the `assets` were made from `inputs/`. True links each to its crop; unset warns."""
-    texture: bool | None = None
-    """Ask a web service for a texture. True by default, except for `hunyuan`."""
-    face_count: int | None = Field(default=None, ge=1)
-    """The most faces to ask a web service for."""
-    octree_resolution: int | None = Field(default=None, ge=1)
-    """For `hunyuan`. By default, the server's."""
-    steps: int | None = Field(default=None, ge=1)
-    """For `hunyuan`: inference steps. By default, the server's."""
-    guidance_scale: Positive | None = None
-    """For `hunyuan`. By default, the server's."""
-    region: str | None = None
-    """For `hunyuan_cloud`. By default `ap-guangzhou`."""
     up: Axis | None = None
     """The assets' up direction. By default glTF's `y`, or the world's if `frame` is given."""
     frame: Annotated[Literal["source_camera", "world"], AnyCase] | None = None
@@ -58,7 +48,7 @@ class Generator(Calling):
 
     @property
     def service_up(self) -> Vector | None:
-        return SERVICES[self.service].up if self.service and not self.up else None
+        return self.declared.up if self.declared and not self.up else None
 
     @property
     def posing(self) -> dict[str, Any]:

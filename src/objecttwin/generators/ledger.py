@@ -18,6 +18,7 @@ from typing import Any, Literal
 from objecttwin.base.digests import digest_if_readable, json_digest
 from objecttwin.base.errors import InputError
 from objecttwin.base.files import read_json_or_none, replacing
+from objecttwin.generators.services import makers_of
 
 FORMAT_VERSION = 1
 PAID = "paid"
@@ -54,7 +55,7 @@ class Purchase:
 
     @property
     def is_image(self) -> bool:
-        return self.service == "openai"
+        return self.service in makers_of("images")
 
     @property
     def record_file(self) -> Path:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from importlib import import_module
 from typing import Any
 
 from objecttwin.base.digests import json_digest
@@ -12,23 +13,14 @@ from objecttwin.base.errors import InputError
 from objecttwin.base.names import some_of
 from objecttwin.generators.buying import Buyer, enter_received
 from objecttwin.generators.consent import Consent, how_to_give
-from objecttwin.generators.hunyuan import Hunyuan
-from objecttwin.generators.hunyuan_cloud import HunyuanCloud
-from objecttwin.generators.image_edit import ImageEdit
+from objecttwin.generators.faults import read_key
 from objecttwin.generators.images import enlarged
 from objecttwin.generators.inputs import Input
 from objecttwin.generators.ledger import PAID, Ledger, Purchase
 from objecttwin.generators.services import SERVICES
-from objecttwin.generators.tripo import Tripo
 from objecttwin.generators.wants import Want, for_label
 from objecttwin.generators.web import Client
 
-_CLIENTS: dict[str, type[Client]] = {
-    "tripo": Tripo,
-    "hunyuan": Hunyuan,
-    "hunyuan_cloud": HunyuanCloud,
-    "openai": ImageEdit,
-}
 _KEY_DIGITS = 12
 _FAULTS_SHOWN = 8
 
@@ -51,8 +43,16 @@ class Line:
 
     @cached_property
     def client(self) -> Client:
-        """Only a line with something to ask needs its key."""
-        return _CLIENTS[self.request["service"]](self.access)
+        """Opens the service's client. Only a line with something to ask needs its key."""
+        service = SERVICES[name := self.request["service"]]
+        assert service.client, "only web services are ordered from"
+        try:
+            for library in service.extras:
+                import_module(library)
+        except ImportError:
+            install = f'pip install ".[{name.replace("_", "-")}]"'
+            raise InputError(f"{name} needs an extra. In a checkout, run: {install}") from None
+        return service.client(self.access, *map(read_key, service.secrets))
 
 
 @dataclass
@@ -72,7 +72,7 @@ class Order:
         return [self.completion, *self.generators] if self.completion else [*self.generators]
 
     def carry_out(self) -> None:
-        """With the ledger locked."""
+        """Counts the requests, then makes or refuses them. The ledger must be locked."""
         self._list_crops()
         # What is paid for is fetched before anything can be refused, since it does not keep.
         stops = self._follow(self.completion) if self.completion else []
@@ -147,7 +147,7 @@ class Order:
         return self._explain(line, buyer.faults)
 
     def _tell_of_other_servers(self) -> None:
-        """An address is in no key, so that a server may move."""
+        """Tells of results that another server made. No key holds an address, so one may move."""
         for line in self.lines:
             records = (want.purchase.record for want in line.wants)
             used = {one.get("base_url") for one in records if one["state"] in ("done", "failed")}
@@ -271,7 +271,7 @@ class Order:
 
 
 def _distinct(wants: Iterable[Want]) -> list[Want]:
-    """Instances with the same image share a purchase."""
+    """Keeps one want for each purchase, which instances with the same image share."""
     return list({want.purchase.key: want for want in wants}.values())
 
 

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote
 
+from objecttwin.formats.fields import AXES
 from objecttwin.generators import faults
 from objecttwin.generators.faults import Busy, GenerationFailed, Lost, Refused, Unclear
-from objecttwin.generators.web import Client, renamed
+from objecttwin.generators.services import Service
+from objecttwin.generators.web import Client, MeshKeys, renamed, web_access
 
 # An error's code counts whatever the HTTP status, which may be 200.
 _FAULTS: dict[str, type[faults.ServiceFault]] = {
@@ -23,10 +25,6 @@ _NOT_THE_MODELS_FAULT = {"1000", "1001", *_FAULTS} - {"2008"}
 
 
 class Tripo(Client):
-    def __init__(self, access: Mapping[str, Any]) -> None:
-        super().__init__(access)
-        self._key = faults.read_key(faults.TRIPO_KEY)
-
     def prepare(self, image: bytes) -> str:
         files = {"file": ("input.png", image, "image/png")}
         return str(self._call("POST", "files", "file_token", files=files)["file_token"])
@@ -55,7 +53,7 @@ class Tripo(Client):
 
     def _call(self, method: str, path: str, needed: str, **options: Any) -> dict[str, Any]:
         url = f"{self.base_url.removesuffix('/v3')}/v3/{path}"
-        reply = self.send(method, url, self._key, **options)
+        reply = self.send(method, url, self.secrets[0], **options)
         if code := reply.field("code"):
             told = f"code {code}: {reply.field('message')}"
             kind = _FAULTS.get(str(code))
@@ -63,3 +61,15 @@ class Tripo(Client):
         if reply.status >= 300 or not reply.field("data", needed):
             raise reply.fault()
         return dict(reply.field("data"))
+
+
+SERVICE = Service(
+    keys=MeshKeys,
+    makes=("meshes",),
+    request={"model": "v3.1-20260211", "seed": 1234, "texture": True, "face_count": None},
+    access=web_access("https://openapi.tripo3d.ai", 5, max_requests=None),
+    client=Tripo,
+    secrets=("TRIPO_API_KEY",),
+    is_paid=True,
+    up=AXES["y"],
+)

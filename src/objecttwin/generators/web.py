@@ -1,4 +1,4 @@
-"""What the clients of web services share."""
+"""What web services share: their keys, and a client that imports httpx only when it sends."""
 
 import json
 import time
@@ -6,15 +6,55 @@ from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from urllib.parse import urlsplit
 
-import httpx
+from pydantic import Field, field_validator
 
 from objecttwin.base.limits import MAX_DOWNLOAD_BYTES
+from objecttwin.formats.fields import Positive
 from objecttwin.generators.faults import Busy, Lost, Refused, ServiceFault, Unclear, Unreachable
-from objecttwin.generators.services import is_loopback
+from objecttwin.generators.services import Calling, is_loopback
+
+if TYPE_CHECKING:
+    import httpx
 
 _CONNECT_S, _ANSWER_S = 30, 120
+
+
+class WebKeys(Calling):
+    base_url: str | None = None
+    """Where a web service is, if not at its usual address."""
+    max_requests: int | None = Field(default=None, ge=0)
+    """The most paid requests that one run may make for this entry."""
+    concurrency: int | None = Field(default=None, ge=1, le=64)
+    """The most tasks that a web service has at once."""
+    poll_s: Positive | None = Field(default=None, le=120)
+    """The wait between two looks at a task, and before the first retry. By default 5."""
+
+    @field_validator("base_url")
+    @classmethod
+    def _plain_url(cls, url: str) -> str:
+        # The message never repeats the address, which might hold a password.
+        parts = urlsplit(url := url.strip().rstrip("/"))
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError("write it as https://HOST or http://HOST:PORT")
+        if "@" in parts.netloc or parts.query or parts.fragment:
+            raise ValueError("it is recorded, so it takes no password or query")
+        return url
+
+
+class MeshKeys(WebKeys):
+    texture: bool | None = None
+    """Ask a web service for a texture. True by default, except for `hunyuan`."""
+    face_count: int | None = Field(default=None, ge=1)
+    """The most faces to ask a web service for."""
+
+
+def web_access(base_url: str, concurrency: int, **more: Any) -> dict[str, Any]:
+    """Gives the defaults of a web service's `access`."""
+    waits = {"time_limit_s": 1800, "poll_s": 5}
+    return {"base_url": base_url, "concurrency": concurrency, **waits, **more}
 
 
 class Reply(NamedTuple):
@@ -23,7 +63,7 @@ class Reply(NamedTuple):
     retry_after_s: float
 
     def field(self, *path: str | int) -> Any:
-        """From a JSON body; None if it is not there."""
+        """Reads a value from a JSON body. Gives None if it is not there."""
         try:
             value = json.loads(self.content)
             for step in path:
@@ -33,7 +73,7 @@ class Reply(NamedTuple):
         return value
 
     def fault(self, detail: object = None) -> ServiceFault:
-        """Going by the status alone."""
+        """Gives the fault that the status alone implies."""
         message = f"HTTP {self.status}: {detail or self.content.decode(errors='replace')}"
         is_refusal = 300 <= self.status < 500 and self.status not in (303, 408, 499)
         kind = Busy if self.status == 429 else Refused if is_refusal else Unclear
@@ -54,23 +94,23 @@ class Client:
     # Its failures look the same whether the image or the server is at fault.
     hides_outages: ClassVar[bool] = False
 
-    def __init__(self, access: Mapping[str, Any]) -> None:
-        self.access = access
+    def __init__(self, access: Mapping[str, Any], *secrets: str) -> None:
+        self.access, self.secrets = access, secrets
         self.base_url: str = access["base_url"]
 
     def objection(self, image: bytes) -> str | None:
-        """Why the service would not take this image, and the fix."""
+        """Says why the service would not take this image, and the fix."""
         return None
 
     def prepare(self, image: bytes) -> Any:
         return image
 
     def create(self, prepared: Any, request: Mapping[str, Any]) -> str | bytes:
-        """A task's id, or the result itself."""
+        """Sends the request. Gives a task's id, or the result itself."""
         raise NotImplementedError
 
     def poll(self, task_id: str) -> str | None:
-        """The result's address, or None while the task runs."""
+        """Gives the result's address, or None while the task runs."""
         raise Lost("this service has no tasks to follow")
 
     def download(self, url: str) -> bytes:
@@ -82,7 +122,9 @@ class Client:
         return reply.content
 
     @cached_property
-    def _http(self) -> httpx.Client:
+    def _http(self) -> "httpx.Client":
+        import httpx
+
         # It holds no key: each request that needs one brings it. No connection is kept, since a
         # request sent on one that the server has closed would have an unknown outcome.
         return httpx.Client(
@@ -93,6 +135,8 @@ class Client:
     def send(
         self, method: str, url: str, key: str = "", wait_s: float = _ANSWER_S, **options: Any
     ) -> Reply:
+        import httpx
+
         headers = {"Accept-Encoding": "identity"}
         headers |= {"Authorization": f"Bearer {key}"} if key else {}
         timeout = httpx.Timeout(wait_s, connect=_CONNECT_S)
@@ -113,5 +157,5 @@ class Client:
 
 
 def renamed(request: Mapping[str, Any], **wire_names: str) -> dict[str, Any]:
-    """Those of the named settings that the request has, as the service calls them."""
+    """Gives those of the named settings that the request has, as the service calls them."""
     return {wire: request[ours] for ours, wire in wire_names.items() if ours in request}

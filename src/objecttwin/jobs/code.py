@@ -18,7 +18,7 @@ _DISTRIBUTIONS = {
     "open3d": ("open3d", "open3d-cpu"),
 }
 # These parse settings, download or draw on the terminal. What they give is in the key by value.
-_NO_EFFECT = {"click", "huggingface_hub", "pydantic", "pydantic_core", "rich", "ruamel"}
+_NO_EFFECT = {"click", "httpx", "huggingface_hub", "pydantic", "pydantic_core", "rich", "ruamel"}
 # Optional libraries, which most jobs that could import them never do. A job's plan lists those that
 # it uses as `extras`, so that installing or upgrading one outdates no other result.
 _EXTRAS = {"nvdiffrast", "open3d", "torch", "transformers"}

@@ -15,11 +15,12 @@ from objecttwin.base.files import replacing
 from objecttwin.base.names import some_of
 from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.formats.layout import job_name
+from objecttwin.generators.command import Item, run_program, turn_on_gpu, uses
 from objecttwin.generators.faults import GenerationFailed
 from objecttwin.generators.images import is_image, matted
 from objecttwin.generators.inputs import Input, completed_in, crops_of
 from objecttwin.generators.ledger import Ledger
-from objecttwin.generators.program import Item, run_program, turn_on_gpu, uses
+from objecttwin.generators.services import SERVICES
 from objecttwin.generators.wants import Want, for_label, is_whole_glb
 from objecttwin.jobs.code import Code
 from objecttwin.jobs.job import Job
@@ -57,7 +58,7 @@ def make(
     """For every instance, and what to add to the job's record."""
     made = {instance: Made(None, one.note) for instance, one in inputs.items()}
     usable = {instance: one for instance, one in inputs.items() if one.image}
-    if job.task["request"]["service"] != "command":
+    if SERVICES[job.task["request"]["service"]].client:
         return made | {name: _bought(job, name, one) for name, one in usable.items()}, {}
     program = _Program(job, usable, makes_images)
     return made | program.results(), {"sources": program.sources, "take": program.take}

@@ -108,7 +108,7 @@ class Generation:
             task["base_url"] = calling.access["base_url"]
         else:
             folder = self._planner.study_file.parent
-            arguments = map(os.path.expanduser, calling.command or ())
+            arguments = map(os.path.expanduser, calling.request["command"])
             scripts = (folder / one for one in arguments if one.endswith((".py", ".sh")))
             paths = [*calling.access["depends_on"], *map(str, filter(os.path.isfile, scripts))]
             task |= calling.access | {

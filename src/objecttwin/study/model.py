@@ -80,7 +80,7 @@ class Study(Section):
     @model_validator(mode="after")
     def _spending_is_limited(self) -> Self:
         for one in (self.completion, *self.generators.values()):
-            if one.is_paid and self.max_requests is None and one.max_requests is None:
+            if one.is_paid and self.max_requests is None and "max_requests" not in one.access:
                 raise ValueError(
                     f"`{one.service}` costs money, so add `max_requests`: the most paid requests "
                     "that a run may make. With 0, the run only counts them"

@@ -10,7 +10,7 @@ from pydantic.fields import FieldInfo
 
 from objecttwin.captures import FORMATS, INSTANCE_SOURCES
 from objecttwin.captures.domains import Domain
-from objecttwin.formats.fields import AXES, Section
+from objecttwin.formats.fields import AXES, OneOf, Section
 from objecttwin.formats.validation import parts_of, sections_in
 from objecttwin.study.model import Study
 
@@ -35,7 +35,9 @@ def _default(field: FieldInfo) -> str:
 
 def _row(name: str, field: FieldInfo) -> str:
     meaning = " ".join((field.description or "").split())
-    literals = [part for part in parts_of(field.annotation) if get_origin(part) is Literal]
+    written = (*parts_of(field.annotation), *field.metadata)
+    parts = (part.literal if isinstance(part, OneOf) else part for part in written)
+    literals = [part for part in parts if get_origin(part) is Literal]
     choices = [f"`{choice}`" for literal in literals for choice in get_args(literal)]
     if not all(choice in meaning for choice in choices):
         meaning += f" One of {', '.join(choices)}."

@@ -4,10 +4,15 @@ from base64 import b64decode
 from collections.abc import Mapping
 from typing import Any
 
-from objecttwin.generators import faults
 from objecttwin.generators.faults import GenerationFailed, Refused
-from objecttwin.generators.web import Client, renamed
+from objecttwin.generators.services import Service
+from objecttwin.generators.web import Client, WebKeys, renamed, web_access
 
+_PROMPT = (
+    "Show this object whole. Fill in the parts that are hidden or cut off, and keep the viewpoint, "
+    "proportions, colours and every visible part as they are. Show nothing else, and no shadow, "
+    "on a plain background."
+)
 _CONTENT_CODES = (
     "moderation_blocked",
     "content_policy_violation",
@@ -15,11 +20,21 @@ _CONTENT_CODES = (
 )
 
 
-class ImageEdit(Client):
-    def __init__(self, access: Mapping[str, Any]) -> None:
-        super().__init__(access)
-        self._key = faults.read_key(faults.OPENAI_KEY)
+class ImageEditKeys(WebKeys):
+    size: str | None = None
+    """The size that `openai` is asked for. By default `1024x1024`."""
+    quality: str | None = None
+    """The quality that `openai` is asked for. By default, the endpoint's."""
+    transparent: bool | None = None
+    """Ask `openai` for a transparent background. True by default; not every model has one."""
 
+
+def _check(keys: ImageEditKeys) -> None:
+    if not keys.model:
+        raise ValueError("name the `model`")
+
+
+class ImageEdit(Client):
     def create(self, prepared: bytes, request: Mapping[str, Any]) -> str | bytes:
         form = renamed(request, model="model", prompt="prompt", size="size", quality="quality")
         if request["transparent"]:
@@ -27,7 +42,7 @@ class ImageEdit(Client):
         reply = self.send(
             "POST",
             f"{self.base_url}/images/edits",
-            self._key,
+            self.secrets[0],
             self.access["time_limit_s"],
             data=form,
             files={"image": ("input.png", prepared, "image/png")},
@@ -45,3 +60,16 @@ class ImageEdit(Client):
 
     def poll(self, task_id: str) -> str:
         return task_id
+
+
+SERVICE = Service(
+    keys=ImageEditKeys,
+    makes=("images",),
+    request={"model": None, "prompt": _PROMPT, "size": "1024x1024", "quality": None}
+    | {"transparent": True},
+    access=web_access("https://api.openai.com/v1", 2, max_requests=None),
+    client=ImageEdit,
+    secrets=("OPENAI_API_KEY",),
+    is_paid=True,
+    check=_check,
+)
