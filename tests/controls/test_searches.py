@@ -17,7 +17,8 @@ from objecttwin.controls.simplifying import simplified
 from objecttwin.geometry.mesh import Mesh, join
 from objecttwin.geometry.rotations import cube_rotations, rotations, spread_rotations
 from objecttwin.geometry.transforms import affine
-from objecttwin.render import BACKENDS, open_renderer
+from objecttwin.render import RENDERERS, open_renderer
+from objecttwin.render.interface import Backend
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -135,7 +136,7 @@ def test_a_flat_asset_in_odd_units_gets_a_pose(name):
 
 @pytest.mark.parametrize("name", ["hybrid", "one_view_fit", "best_pose"])
 def test_a_search_counts_with_the_studys_renderer_under_recorded_occlusion(name, monkeypatch):
-    piece, tolerances, open_cpu = Planted(4), set(), BACKENDS["cpu"]
+    piece, tolerances, open_cpu = Planted(4), set(), RENDERERS["cpu"].open
     placed = piece.anchors(piece.mesh)
 
     class Recorder:
@@ -146,8 +147,7 @@ def test_a_search_counts_with_the_studys_renderer_under_recorded_occlusion(name,
             tolerances.update(tolerances_m)
             return self.inner.count(targets, poses, *tolerances_m)
 
-    monkeypatch.setitem(BACKENDS, "recorder", Recorder)
-    monkeypatch.delitem(BACKENDS, "cpu")
+    monkeypatch.setattr("objecttwin.render.RENDERERS", {"recorder": Backend(Recorder)})
     piece.run(name, piece.mesh, placed, Context("recorder"))
     assert tolerances == {0.05}
 

@@ -13,7 +13,7 @@ from objecttwin import render_depth
 from objecttwin.base.errors import InputError
 from objecttwin.formats.layout import Layout
 from objecttwin.jobs import code
-from objecttwin.render import nvdiffrast_setup
+from objecttwin.render.backends import nvdiffrast as backend
 from objecttwin.steps.planner import Planner
 
 TRIANGLE = np.eye(3), [[0, 1, 2]], np.eye(3), np.eye(4), (8, 8)
@@ -36,7 +36,7 @@ def pretend_installed(monkeypatch):
         code.code_of.cache_clear()
         code._version.cache_clear()
 
-    for module in (code, nvdiffrast_setup):
+    for module in (code, backend):
         monkeypatch.setattr(module, "version", version)
     yield update
     update()

@@ -1,4 +1,6 @@
 import contextlib
+import subprocess
+import sys
 
 import pytest
 from hypothesis import given
@@ -111,3 +113,15 @@ def test_any_id_makes_a_safe_file_name_and_wildcard(name):
     assert not file_name(name).startswith(".")
     assert from_wildcard(wildcard(name)) == name
     assert wildcard(name).replace("+", "").translate(str.maketrans("_.-", "aaa")).isalnum()
+
+
+def test_reading_a_study_imports_nothing_heavy(tmp_path):
+    services = "  a: {service: tripo}\n  b: {service: hunyuan_cloud}\nmax_requests: 0\n"
+    (path := tmp_path / "study.yaml").write_text(f"{STUDY}{services}renderer: NVdiffrast\n")
+    heavy = {"PIL", "httpx", "numba", "open3d", "scipy", "tencentcloud", "torch"}
+    script = (
+        "import pathlib, sys; from objecttwin.study.loading import load_study\n"
+        f"print(load_study(pathlib.Path(sys.argv[1])).renderer, *{heavy} & sys.modules.keys())"
+    )
+    result = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True)
+    assert (result.stdout.strip(), result.stderr) == ("nvdiffrast", "")

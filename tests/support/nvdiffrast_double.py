@@ -5,12 +5,13 @@ whose conventions nvdiffrast adopts. Like the real one, it finds a pixel's trian
 snapped to 1/16 pixel, and the corners' weights from their exact positions.
 """
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pytest
 
-from objecttwin.render import nvdiffrast_setup
+from objecttwin.render.backends import nvdiffrast as backend
 
 VERTEX_SHADER = """#version 330
 in vec4 position;
@@ -64,8 +65,9 @@ class OpenGlDouble:
         self._gl, self._program = _opengl()
         self._context, self.calls = object(), []
         connection = self, self._context, torch.device("cpu")
-        monkeypatch.setattr(nvdiffrast_setup, "connect", lambda: connection)
-        monkeypatch.setattr(nvdiffrast_setup, "require_installed", lambda: None)
+        monkeypatch.setattr(backend, "connect", lambda: connection)
+        monkeypatch.setattr(backend, "_check", lambda: None)
+        monkeypatch.setattr(backend, "RENDERER", replace(backend.RENDERER, check=lambda: None))
 
     def rasterize(self, glctx, pos, tri, resolution, ranges=None, grad_db=True):
         assert glctx is self._context

@@ -9,10 +9,11 @@ from typing import Any
 
 from objecttwin.controls.interface import control_named
 from objecttwin.jobs.needs import Needs
+from objecttwin.render import RENDERERS
 
 
 def _renders_on_gpu(task: Mapping[str, Any]) -> bool:
-    return task["renderer"] == "nvdiffrast"
+    return RENDERERS[task["renderer"]].needs_gpu
 
 
 _SEARCH = Needs(mem_mb=2000, minutes=15, group="scenes", gpu_if=_renders_on_gpu)

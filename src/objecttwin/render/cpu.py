@@ -107,7 +107,7 @@ class CpuRenderer:
         self, cameras: Sequence[Camera], world_from_mesh: Floats, use: Callable[[_Strip], None]
     ) -> None:
         """Draws each placement in each camera, and hands every strip to `use` on its thread."""
-        projections = _projections(cameras, world_from_mesh)
+        projections = projections_of(cameras, world_from_mesh)
 
         def draw_strips(tasks: Iterator[tuple[int, int, int]]) -> None:
             points, boxes = np.empty((len(self._vertices), 4)), np.empty_like(self._boxes)
@@ -167,7 +167,7 @@ def _regrouped(vertices: Floats, faces: NDArray[np.uint32], boxes: Floats) -> ND
     return faces.take(cells.take(faces[:, 0]).argsort(kind="stable"), axis=0)
 
 
-def _projections(cameras: Sequence[Camera], world_from_mesh: Floats) -> Floats:
+def projections_of(cameras: Sequence[Camera], world_from_mesh: Floats) -> Floats:
     """(placements * cameras, 4, 4), as `project` takes them."""
     intrinsics = np.array([camera.intrinsics for camera in cameras], float).reshape(-1, 3, 3)
     poses = np.array([camera.camera_from_world for camera in cameras], float).reshape(-1, 4, 4)

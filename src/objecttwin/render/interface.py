@@ -1,11 +1,12 @@
 """What every rendering back end offers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from objecttwin.geometry.arrays import Floats, Floats32, Integers, Mask
 from objecttwin.geometry.camera import Camera
+from objecttwin.geometry.mesh import Mesh
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,3 +60,13 @@ class Renderer(Protocol):
         `tolerance_m` outside it. The overlap is the rendered part of the support, and the depth
         error is the sum of |Z - D| over it.
         """
+
+
+@dataclass(frozen=True)
+class Backend:
+    """A kind of renderer. Its module's name is the study's `renderer`."""
+
+    open: Callable[[Mesh, int], Renderer]  # for a mesh, on at most this many threads
+    check: Callable[[], None] = lambda: None  # raises an `InputError` if it is not installed
+    extras: tuple[str, ...] = ()  # the optional libraries that it imports
+    needs_gpu: bool = False

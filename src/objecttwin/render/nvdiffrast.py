@@ -14,8 +14,8 @@ from torch import Tensor
 from objecttwin.geometry.arrays import Floats, Floats32
 from objecttwin.geometry.camera import NEAR_PLANE_M, Camera
 from objecttwin.geometry.mesh import Mesh
-from objecttwin.render import nvdiffrast_setup
 from objecttwin.render.arguments import check_indices
+from objecttwin.render.backends import nvdiffrast as backend
 from objecttwin.render.interface import Counts, Target
 
 # nvdiffrast holds 2**24 triangles an image, and one that is clipped can take eight places.
@@ -44,7 +44,7 @@ def _memory_explained() -> Iterator[None]:
     except RuntimeError as error:
         # nvdiffrast allocates for itself, and reports the call that failed.
         if isinstance(error, torch.cuda.OutOfMemoryError) or "cudaMalloc" in str(error):
-            raise nvdiffrast_setup.cannot_run(
+            raise backend.cannot_run(
                 "the GPU is out of memory", "Run fewer jobs on it at once"
             ) from error
         raise
@@ -56,7 +56,7 @@ class NvdiffrastRenderer:
     @_memory_explained()
     def __init__(self, mesh: Mesh) -> None:
         # A context of its own: a shared one would keep the largest mesh's buffers for every image.
-        self._operations, self._context, self._device = nvdiffrast_setup.connect()
+        self._operations, self._context, self._device = backend.connect()
         vertices, faces = mesh.vertices.reshape(-1, 3), mesh.faces.reshape(-1, 3)
         check_indices(faces, len(vertices))
         self.is_finite = bool(np.isfinite(vertices).all())

@@ -17,7 +17,7 @@ from objecttwin.geometry.camera import Camera, resize_intrinsics
 from objecttwin.geometry.transforms import compose, transform_points
 from objecttwin.meshes.appearance import NO_MATERIAL, Appearance, linear_from_srgb
 from objecttwin.render.arguments import check_indices
-from objecttwin.render.cpu import _projections
+from objecttwin.render.cpu import projections_of
 from objecttwin.render.kernels.faces import find_faces
 from objecttwin.render.kernels.triangles import project
 
@@ -95,7 +95,7 @@ class ShadedRenderer:
     def _visible(self, camera: Camera, world_from_mesh: Floats) -> tuple[Floats32, Indices]:
         """Each pixel's depth and face; inf and -1 where it is empty."""
         points = np.empty((len(self._vertices), 4))
-        project(self._vertices, _projections([camera], world_from_mesh[None])[0], points)
+        project(self._vertices, projections_of([camera], world_from_mesh[None])[0], points)
         padded = (camera.height + 1, camera.width + 1)
         depth_m, seen = np.full(padded, np.inf, np.float32), np.full(padded, -1, np.int32)
         find_faces(points, self._faces.view(np.uint32), depth_m, seen)

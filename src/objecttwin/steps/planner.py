@@ -16,6 +16,7 @@ from objecttwin.controls.interface import control_named, module_of
 from objecttwin.formats.layout import Layout, job_name
 from objecttwin.formats.tables.terms import SCAN
 from objecttwin.jobs.plans import PlannedJob, code_digest, settle
+from objecttwin.render import RENDERERS
 from objecttwin.report.template_files import template_digests
 from objecttwin.steps.plan_generation import Generation
 from objecttwin.steps.plan_sensitivity import Variants
@@ -211,12 +212,8 @@ class Planner:
 
     def _check_renderer(self) -> tuple[str, ...]:
         """Its optional libraries. One that is missing is told now, before any scene is frozen."""
-        if self.study.renderer == "cpu":
-            return ()
-        from objecttwin.render import nvdiffrast_setup
-
-        nvdiffrast_setup.require_installed()
-        return nvdiffrast_setup.EXTRAS
+        RENDERERS[self.study.renderer].check()
+        return RENDERERS[self.study.renderer].extras
 
     def _describe_control(self, name: str) -> dict[str, Any]:
         control, settings = control_named(name), settings_of(self.study.controls, name)

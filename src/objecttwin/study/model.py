@@ -4,17 +4,18 @@ import re
 from functools import reduce
 from itertools import combinations
 from operator import or_
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from objecttwin.captures import FORMATS, domain_model
 from objecttwin.captures.domains import Domain
-from objecttwin.formats.fields import AnyCase, Section, lower_case, tidy_keys
+from objecttwin.formats.fields import OneOf, Section, lower_case, tidy_keys
 from objecttwin.formats.settings import Protocol, Statistics
 from objecttwin.formats.tables.terms import SCAN
 from objecttwin.generators.completion import Completion
 from objecttwin.generators.keys import Generator
+from objecttwin.render import RENDERERS
 from objecttwin.study.controls import Controls, ControlsAsTyped, controls_by_cell
 from objecttwin.study.report import Report
 from objecttwin.study.sensitivity import Sensitivity
@@ -69,7 +70,7 @@ class Study(Section):
     """The variants of the optional sensitivity target."""
     report: Report = Report()
     """What the report shows."""
-    renderer: Annotated[Literal["cpu", "nvdiffrast"], AnyCase] = "cpu"
+    renderer: Annotated[str, OneOf(RENDERERS)] = "cpu"
     """The back end that scores; `nvdiffrast` needs a CUDA GPU. Freezing always uses the CPU."""
 
     @model_validator(mode="after")

@@ -1,4 +1,4 @@
-"""Whether the nvdiffrast back end can run, and what to tell the user where it cannot."""
+"""`nvdiffrast`: whether it can run, and what to tell the user where it cannot."""
 
 import re
 from collections.abc import Iterator
@@ -7,11 +7,12 @@ from importlib.metadata import PackageNotFoundError, version
 from typing import TYPE_CHECKING, Any
 
 from objecttwin.base.errors import InputError
+from objecttwin.geometry.mesh import Mesh
+from objecttwin.render.interface import Backend, Renderer
 
 if TYPE_CHECKING:
     import torch
 
-EXTRAS = ("nvdiffrast", "torch")
 # Earlier releases leave holes along clipped edges, or crash on large images.
 _OLDEST = (0, 3, 5)
 _GET_TORCH = "Install a CUDA build of PyTorch (https://pytorch.org/get-started/)"
@@ -22,8 +23,8 @@ def cannot_run(cause: str, fix: str) -> InputError:
     return InputError(f"The renderer nvdiffrast cannot run: {cause}. {fix}, or use `cpu`.")
 
 
-def require_installed() -> None:
-    """What can be known with no import and no GPU, as on a cluster's submit host."""
+def _check() -> None:
+    """Checks what can be known with no import and no GPU, as on a cluster's submit host."""
     torch_version = _installed("torch", _GET_TORCH)
     if re.search(r"\+(cpu|rocm|xpu)", torch_version):
         raise cannot_run(f"torch {torch_version} was built without CUDA", _GET_TORCH)
@@ -34,8 +35,8 @@ def require_installed() -> None:
 
 
 @contextmanager
-def starting() -> Iterator[None]:
-    """Around importing and starting the libraries, which may be installed and yet broken."""
+def _starting() -> Iterator[None]:
+    """Explains a failure to start the libraries, which may be installed and yet broken."""
     try:
         yield
     except (ImportError, OSError, RuntimeError) as error:
@@ -45,9 +46,9 @@ def starting() -> Iterator[None]:
         ) from error
 
 
-@starting()
+@_starting()
 def connect() -> tuple[Any, Any, "torch.device"]:
-    """The module `nvdiffrast.torch`, a new rasterizer context, and the GPU that it is on."""
+    """Gives the module `nvdiffrast.torch`, a new rasterizer context, and the GPU that it is on."""
     import torch
 
     if not torch.cuda.is_available():
@@ -63,3 +64,14 @@ def _installed(distribution: str, fix: str) -> str:
         return version(distribution)
     except PackageNotFoundError:
         raise cannot_run(f"{distribution} is not installed", fix) from None
+
+
+def _open(mesh: Mesh, _threads: int) -> Renderer:
+    _check()
+    with _starting():
+        from objecttwin.render.nvdiffrast import NvdiffrastRenderer
+
+    return NvdiffrastRenderer(mesh)
+
+
+RENDERER = Backend(_open, _check, extras=("nvdiffrast", "torch"), needs_gpu=True)

@@ -1,0 +1,1 @@
+"""The back ends' declarations, which import their heavy code only when opened."""
