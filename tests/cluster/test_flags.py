@@ -26,3 +26,17 @@ def test_a_report_goes_where_it_was_asked_for():
 def test_a_flag_that_would_be_ignored_is_refused(typed):
     with pytest.raises(InputError, match=typed[0].partition("=")[0]):
         snakemake_flags(typed)
+
+
+@pytest.mark.parametrize(
+    ("typed", "named"),
+    [("-d/x", "-d"), ("-sFILE", "-s"), ("-Cx=1", "-C"), ("-nd/x", "-d"), ("--dir=/x", "--dir")],
+)
+def test_it_is_refused_when_joined_to_its_value(typed, named):
+    with pytest.raises(InputError, match=f"^{named} is not taken here"):
+        snakemake_flags([typed])
+
+
+@pytest.mark.parametrize("typed", ["-np", "-Rscore_scene", "-eslurm", "--dry-run", "--cores=2"])
+def test_other_flags_are_handed_on(typed):
+    assert typed in snakemake_flags([typed])

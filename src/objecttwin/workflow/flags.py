@@ -1,5 +1,6 @@
 """The flags that the `objecttwin` command hands on to Snakemake."""
 
+import re
 from argparse import ArgumentParser
 from collections.abc import Sequence
 from importlib.util import find_spec
@@ -10,23 +11,16 @@ from objecttwin.base.packaged import WORKFLOW_ROOT
 
 _PROFILES = WORKFLOW_ROOT / "profiles"
 # Ours would override these in silence.
-_RESERVED = {
-    "--config",
-    "-C",
-    "--configfile",
-    "--configfiles",
-    "--directory",
-    "-d",
-    "--snakefile",
-    "-s",
-}
+_RESERVED = ("--config", "--configfile", "--configfiles", "--directory", "--snakefile")
+# The same by their letters, which may follow others that take no value, as in `-nd/x`.
+_RESERVED_LETTER = re.compile(r"-[DFSafklnpt]*([Cds])")
 _TALKATIVE = {"--verbose", "--printshellcmds", "-p", "--debug-dag"}
 
 
 def snakemake_flags(typed: Sequence[str]) -> list[str]:
-    if reserved := _RESERVED.intersection(flag.partition("=")[0] for flag in typed):
+    if reserved := next(filter(None, map(_reserved, typed)), None):
         raise InputError(
-            f"{min(reserved)} is not taken here. Put settings in the study file, and name "
+            f"{reserved} is not taken here. Put settings in the study file, and name "
             "folders with --results and --store."
         )
     parser = ArgumentParser(add_help=False, allow_abbrev=False)
@@ -43,12 +37,20 @@ def snakemake_flags(typed: Sequence[str]) -> list[str]:
     ]
 
 
+def _reserved(typed: str) -> str | None:
+    """Gives the reserved flag that an argument holds, however it is joined or shortened."""
+    if letter := _RESERVED_LETTER.match(typed):
+        return f"-{letter[1]}"
+    name = typed.partition("=")[0]
+    return name if name.strip("-") and any(flag.startswith(name) for flag in _RESERVED) else None
+
+
 def asks_for_log(typed: Sequence[str]) -> bool:
     return not _TALKATIVE.isdisjoint(typed)
 
 
 def _profile(name: str) -> str:
-    """The user's profile of this name, or else the packaged one."""
+    """Gives the user's profile of this name, or else the packaged one."""
     from snakemake.cli import get_profile_dir
 
     if name != "slurm" or get_profile_dir(name):
