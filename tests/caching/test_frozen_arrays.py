@@ -1,6 +1,7 @@
 """A frozen scene's arrays are plain .npz files, whichever library wrote or reads them."""
 
 import zipfile
+import zlib
 
 import numpy as np
 import pytest
@@ -40,3 +41,13 @@ def test_numpy_reads_what_we_write(tmp_path):
 def test_we_read_what_any_writer_wrote(tmp_path, write):
     write(path := tmp_path / "arrays.npz", **ARRAYS)
     assert_same(read_arrays(path.read_bytes()))
+
+
+def test_the_container_is_the_one_that_zipfile_writes(tmp_path, monkeypatch):
+    def with_zlib(data, level):
+        return zlib.compress(data, level, wbits=-15)
+
+    monkeypatch.setattr("deflate.deflate_compress", with_zlib)
+    write_arrays(ours := tmp_path / "ours.npz", **ARRAYS)
+    write_with_zlib(theirs := tmp_path / "theirs.npz", **ARRAYS)
+    assert ours.read_bytes() == theirs.read_bytes()

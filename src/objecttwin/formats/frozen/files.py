@@ -1,10 +1,10 @@
 """The frozen scene's files. `docs/results.md` describes them."""
 
 import io
-import zipfile
+import struct
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import deflate
 import numpy as np
@@ -15,29 +15,41 @@ SCENE_FILE = "scene.json"
 # What the study adds to a scene. It is apart, so that changing it freezes nothing again.
 STUDY_FILE = "study.json"
 
+# ZIP's records, as in PKWARE's APPNOTE 4.3. A member's two headers share `_MEMBER`.
+_LOCAL_BYTES, _ZIP64, _UNIX, _UTF8, _YEAR_1980 = 30, 45, 3, 0x800, 0x21
+_MEMBER = struct.Struct("<5HI")  # version, flags, method, time, date, CRC
+
 
 def write_arrays(path: Path, **arrays: NDArray[Any]) -> None:
-    """An ordinary .npz with no time in it, compressed by libdeflate at twice zlib's speed."""
+    """Writes an ordinary .npz with no time in it, compressed by libdeflate at twice zlib's speed.
+
+    `zipfile` takes no data that is compressed already. These are the bytes that it would write
+    with `force_zip64`, and they must stay so, since their digests are stored.
+    """
+    members, directory = bytearray(), bytearray()
+    for key, array in arrays.items():
+        np.save(content := io.BytesIO(), array, allow_pickle=False)
+        npy, name = content.getbuffer(), f"{key}.npy".encode()
+        data, flags = deflate.deflate_compress(npy, 1), 0 if name.isascii() else _UTF8
+        member = _MEMBER.pack(_ZIP64, flags, ZIP_DEFLATED, 0, _YEAR_1980, deflate.crc32(npy))
+        directory += b"PK\1\2" + bytes([_ZIP64, _UNIX]) + member
+        directory += struct.pack("<IIH8x", len(data), len(npy), len(name))
+        directory += struct.pack("<II", 0o600 << 16, len(members)) + name  # its mode and offset
+        members += b"PK\3\4" + member + struct.pack("<iiHH", -1, -1, len(name), 20) + name
+        members += struct.pack("<HHQQ", 1, 16, len(npy), len(data)) + data  # Zip64's sizes
+    end = struct.pack("<4xHHII2x", len(arrays), len(arrays), len(directory), len(members))
     path.parent.mkdir(exist_ok=True)
-    whole = SimpleNamespace(compress=lambda data: deflate.deflate_compress(data, 1), flush=bytes)
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, array in arrays.items():
-            np.save(content := io.BytesIO(), array, allow_pickle=False)
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                member._compressor = whole  # type: ignore[attr-defined]
-                member.write(content.getbuffer())
+    path.write_bytes(members + directory + b"PK\5\6" + end)
 
 
 def read_arrays(verified: bytes) -> dict[str, NDArray[Any]]:
-    """What `np.load` gives of an .npz, in half the time. Its checksums are not tested."""
+    """Reads an .npz as `np.load` does, in half the time. Its checksums are not tested."""
     arrays = {}
-    with zipfile.ZipFile(io.BytesIO(verified)) as archive:
-        for member in archive.infolist():
-            size, is_deflated = member.file_size, member.compress_type == zipfile.ZIP_DEFLATED
-            if is_deflated:  # have zipfile hand over the bytes as they are
-                member.compress_type, member.file_size = zipfile.ZIP_STORED, member.compress_size
-                del member.CRC
-            content = archive.read(member)
-            npy = deflate.deflate_decompress(content, size) if is_deflated else content
-            arrays[member.filename.removesuffix(".npy")] = np.load(io.BytesIO(npy))
+    for member in ZipFile(io.BytesIO(verified)).infolist():
+        start = member.header_offset + _LOCAL_BYTES
+        start += sum(struct.unpack_from("<HH", verified, start - 4))  # its name and extra field
+        npy: bytes | bytearray = verified[start : start + member.compress_size]
+        if member.compress_type == ZIP_DEFLATED:
+            npy = deflate.deflate_decompress(npy, member.file_size)
+        arrays[member.filename.removesuffix(".npy")] = np.load(io.BytesIO(npy))
     return arrays
