@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from numba import njit, types
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
+
+from objecttwin.geometry.compiled.quick_cache import hasten_loading
 
 _GEOMETRY = Path(__file__).parents[1]
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
@@ -17,15 +17,6 @@ _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 # For functions that only kernels call.
 helper = njit(no_cpython_wrapper=True, **_OPTIONS)
 inlined = njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
-
-
-class _QuickCache(FunctionCache):  # type: ignore[misc]
-    """Numba's own readies the whole compiler, and scipy's BLAS, to load a kernel: 0.3 s a job."""
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
 
 
 def kernel(*arguments: Any, **options: Any) -> Callable[[Any], Any]:
@@ -36,8 +27,8 @@ def kernel(*arguments: Any, **options: Any) -> Callable[[Any], Any]:
         # Numba's disk cache watches only a kernel's own file, though its code comes from several.
         # The cache files are named for the kernel, so a digest in that name retires them.
         function.__qualname__ += f"_{_digest(Path(inspect.getfile(function)).parent)}"
-        dispatcher = njit(nogil=True, **_OPTIONS, **options)(function)
-        dispatcher._cache = _QuickCache(function)
+        dispatcher = njit(nogil=True, cache=True, **_OPTIONS, **options)(function)
+        hasten_loading(dispatcher)
         if arguments:
             dispatcher.compile(arguments)
             dispatcher.disable_compile()
@@ -53,7 +44,7 @@ def _digest(folder: Path) -> str:
 
 
 def read(dtype: Any) -> Any:
-    """The type of a contiguous 2-D array that is only read, so that it may be write-protected."""
+    """Gives the type of a contiguous 2-D array that is only read, and may be write-protected."""
     return types.Array(dtype, 2, "C", readonly=True)
 
 

@@ -88,10 +88,10 @@ def with_columns(_: Any, array: Any, count: Any) -> Any:
     """The same 2-D array, with its width known to the compiler, so that indexing is cheaper."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        fields = context.make_array(array)(context, builder, args[0])
         width = context.get_constant(types.intp, count.literal_value)
-        fields.shape = builder.insert_value(fields.shape, width, 1)
-        return impl_ret_borrowed(context, builder, array, fields._getvalue())
+        shape = context.data_model_manager[array].get_field_position("shape")
+        known = builder.insert_value(args[0], width, [shape, 1])
+        return impl_ret_borrowed(context, builder, array, known)
 
     return array(array, count), emit
 
