@@ -19,7 +19,8 @@ ALBUM = '''
     from objecttwin.captures.folders import matches, subfolders
     from objecttwin.captures.pairing import file_frame
     from objecttwin.captures.reader import Deferred, Format, Reader, Stream
-    from objecttwin.captures.scan_files import label_of, load_scan
+    from objecttwin.captures.scan_files import label_of
+    from objecttwin.meshes import load_mesh
 
 
     class AlbumDomain(Domain):
@@ -51,7 +52,7 @@ ALBUM = '''
 
         def labelled_scan(self):
             paths = matches(self.folder, "objects/*.obj")
-            instances = (Instance(one.stem, label_of(one.stem), load_scan(one)) for one in paths)
+            instances = (Instance(one.stem, label_of(one.stem), load_mesh(one)) for one in paths)
             return Deferred(whole_files(paths), lambda: Scan([*instances], self.up))
 
 

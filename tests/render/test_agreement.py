@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.reference_render import reference_depth
 from support.rendering import agreement, closed_box, lumpy_ball, random_camera, triangle_soup
 
 from objecttwin.geometry.mesh import join
 from objecttwin.geometry.transforms import affine
 from objecttwin.render import open_renderer
-from objecttwin.render.reference import reference_depth
 
 
 def assert_matches_reference(mesh, camera):

@@ -3,13 +3,13 @@ import io
 import numpy as np
 import pytest
 from PIL import Image
+from support.reference_render import reference_depth
 
 from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import affine, compose, yaw
 from objecttwin.meshes.appearance import NO_MATERIAL, Appearance, Material
 from objecttwin.render import open_renderer
-from objecttwin.render.reference import reference_depth
 from objecttwin.render.shading import AMBIENT, GREY, ShadedRenderer, on_background
 
 SIDE, FOCAL = 41, 40.0

@@ -23,11 +23,11 @@ from objecttwin.captures.ground import fit_up
 from objecttwin.captures.number_files import json_fields
 from objecttwin.captures.pairing import complete_frames, file_frame, tracked_cameras
 from objecttwin.captures.reader import Deferred, Format, Reader, Stream
-from objecttwin.captures.scan_files import load_scan
 from objecttwin.formats.fields import Axis, Positive
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import affine, compose, invert, unit, upright_from
+from objecttwin.meshes import load_mesh
 
 _MM_PER_M = 1000
 _PLANE_FRAMES = 5
@@ -178,7 +178,7 @@ class BopReader(Reader[BopDomain]):
             plane_ids = sorted({min(track.camera_from_model) for track in tracks})
 
         def read() -> Scan:
-            models = {model: self.in_world(load_scan(path)) for model, path in paths.items()}
+            models = {model: self.in_world(load_mesh(path)) for model, path in paths.items()}
             ups = self._fitted_ups([frames[i] for i in plane_ids], models, required=not posed)
             if posed and ups:
                 up = unit(np.median(list(ups.values()), axis=0))

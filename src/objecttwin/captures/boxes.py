@@ -14,6 +14,7 @@ from objecttwin.formats.fields import Positive, StudyPath
 from objecttwin.geometry.arrays import Floats, Indices
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import affine, invert, transform_points
+from objecttwin.meshes import load_named_meshes
 
 _SUFFIXES = (".glb", ".gltf", ".obj")
 _CLEARANCE_SHARE = 0.3  # of the tolerance, by default
@@ -77,8 +78,6 @@ def boxed_instances(path: Path, scan: Mesh, up: Floats, clearance_m: float) -> l
 
 
 def _read_boxes(path: Path, points: Floats, faces: Indices) -> list[_Box]:
-    from objecttwin.meshes import load_named_meshes
-
     boxes: list[_Box] = []
     for name, mesh in load_named_meshes(path):
         if not name.strip() or any(box.name == name for box in boxes):

@@ -8,10 +8,12 @@ from typing import TypeVar
 import numpy as np
 
 from objecttwin.geometry.arrays import Floats, Pixels
+from objecttwin.geometry.camera import resize_intrinsics
 from objecttwin.geometry.depth import DepthImage
 from objecttwin.geometry.mesh import Mesh
 
 T = TypeVar("T")
+Shape = tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,12 @@ class Frame:
     sources: tuple[Source, ...]  # all that the two functions below read, and its own pose file
     read_depth: Callable[[], DepthImage]
     read_color: Callable[[], Pixels]  # (h, w, 3) RGB, from the same pose
+
+    def intrinsics_of_color(self, depth_shape: Shape, color_shape: Shape) -> Floats:
+        """Gives the (3, 3) intrinsics of the colour image."""
+        if self.color_intrinsics is None:
+            return resize_intrinsics(self.intrinsics, depth_shape, color_shape)
+        return self.color_intrinsics
 
 
 @dataclass(frozen=True, eq=False)

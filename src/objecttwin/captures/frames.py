@@ -26,7 +26,6 @@ from objecttwin.captures.pairing import (
 from objecttwin.captures.reader import Deferred, Format, Reader, Stream
 from objecttwin.captures.scan_files import (
     label_of,
-    load_scan,
     mesh_sources,
     read_scan_ply,
     watched_with,
@@ -35,6 +34,7 @@ from objecttwin.captures.trajectories import Trajectory, read_trajectory
 from objecttwin.formats.fields import AnyCase, Axis, Positive
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import resize_intrinsics
+from objecttwin.meshes import load_mesh
 
 T = TypeVar("T")
 _GLOB_KEYS = ("depth", "color", "poses", "intrinsics", "color_intrinsics", "objects")
@@ -185,7 +185,7 @@ class FramesReader(Reader[FramesDomain]):
                 )
 
         def read() -> Scan:
-            meshes = {name: self.in_world(load_scan(path)) for name, path in paths.items()}
+            meshes = {name: self.in_world(load_mesh(path)) for name, path in paths.items()}
             instances = [Instance(name, label_of(name), mesh) for name, mesh in meshes.items()]
             return Scan(instances, self.up, surface.read() if surface else None)
 

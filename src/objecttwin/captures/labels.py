@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,9 +10,7 @@ from objecttwin.base.limits import MAX_INSTANCES
 from objecttwin.captures.capture import Instance
 from objecttwin.geometry.arrays import Integers
 from objecttwin.geometry.mesh import Mesh
-
-if TYPE_CHECKING:
-    from objecttwin.meshes.ply import PlyMesh
+from objecttwin.meshes.ply import PlyMesh
 
 UNLABELLED = -1
 NO_INSTANCES = "For a scan with no labels, set `boxes` or `predictions`."
@@ -65,7 +62,7 @@ def class_label(number: int, names: Mapping[int, str]) -> str:
     return names.get(number, f"class_{number}")
 
 
-def property_by_face(path: Path, ply: "PlyMesh", name: str, fix: str) -> Integers:
+def property_by_face(path: Path, ply: PlyMesh, name: str, fix: str) -> Integers:
     """A face or vertex property of whole numbers, for each triangle."""
     values = ply.face_properties.get(name, ply.vertex_properties.get(name))
     if values is None:
@@ -78,7 +75,7 @@ def property_by_face(path: Path, ply: "PlyMesh", name: str, fix: str) -> Integer
 
 
 def instances_from_properties(
-    path: Path, ply: "PlyMesh", id_name: str, class_name: str | None, names: Mapping[int, str]
+    path: Path, ply: PlyMesh, id_name: str, class_name: str | None, names: Mapping[int, str]
 ) -> list[Instance]:
     """An instance's class is the commonest on its triangles; with no classes, its id."""
     ids = property_by_face(path, ply, id_name, "Check `instance_property`.")

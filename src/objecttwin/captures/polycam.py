@@ -16,13 +16,14 @@ from objecttwin.captures.labels import NO_INSTANCES
 from objecttwin.captures.number_files import json_fields
 from objecttwin.captures.pairing import complete_frames, tracked_cameras
 from objecttwin.captures.reader import Deferred, Format, Reader, Stream
-from objecttwin.captures.scan_files import load_scan, mesh_sources
+from objecttwin.captures.scan_files import mesh_sources
 from objecttwin.formats.fields import AnyCase, Axis
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import resize_intrinsics
 from objecttwin.geometry.depth import DepthImage
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import invert
+from objecttwin.meshes import load_mesh
 
 _MM_PER_M = 1000
 _CONFIDENCE = {"low": 0, "medium": 127, "high": 255}
@@ -130,7 +131,7 @@ class PolycamReader(Reader[PolycamDomain]):
                 raise ValueError("its alignmentTransform is not finite")
         return Deferred(
             mesh_sources([path, info]),
-            lambda: self.in_world(load_scan(path).transformed(invert(mesh_from_world))),
+            lambda: self.in_world(load_mesh(path).transformed(invert(mesh_from_world))),
         )
 
     def labelled_scan(self) -> Deferred[Scan]:

@@ -10,7 +10,7 @@ from objecttwin.captures.capture import Frame, evenly_spaced
 from objecttwin.captures.domains import Domain
 from objecttwin.captures.scan_files import SCAN_NAME, gltf_from_world
 from objecttwin.geometry.arrays import Floats, Pixels
-from objecttwin.geometry.camera import NEAR_PLANE_M, project, resize_intrinsics
+from objecttwin.geometry.camera import NEAR_PLANE_M, project
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import transform_points
 from objecttwin.meshes.appearance import Appearance, linear_from_srgb
@@ -21,14 +21,14 @@ _UNSEEN_GRAY = 160
 
 
 def write_scan_glb(domain: Domain, scene: str, path: Path) -> None:
-    """Write the whole surface, y-up, in metres and in colour. No instances need be declared."""
+    """Writes the whole surface, y-up, in metres and in colour. No instances need be declared."""
     reader = reader_of(domain, scene)
     up, frames = reader.up, reader.stream.frames
     write_glb(path, [scan_node(reader.whole_surface().read(), up, frames, domain.tolerance_m)])
 
 
 def scan_node(mesh: Mesh, up: Floats, frames: list[Frame], tolerance_m: float) -> Node:
-    """A surface in the world, turned y-up and coloured from the photographs."""
+    """Turns a surface in the world y-up, and colours it from the photographs."""
     mesh = mesh.select(np.ones(len(mesh.faces), bool))
     colors = _vertex_colors(mesh.vertices, evenly_spaced(frames, _COLOR_FRAMES), tolerance_m)
     surface = Appearance(mesh.transformed(gltf_from_world(up)), linear_from_srgb(colors))
@@ -36,14 +36,12 @@ def scan_node(mesh: Mesh, up: Floats, frames: list[Frame], tolerance_m: float) -
 
 
 def _vertex_colors(vertices: Floats, frames: Sequence[Frame], tolerance_m: float) -> Pixels:
-    """Each vertex as the first frame that sees it shows it."""
+    """Colours each vertex as the first frame that sees it shows it."""
     colors = np.full((len(vertices), 3), _UNSEEN_GRAY, np.uint8)
     unseen = np.ones(len(vertices), bool)
     for frame in frames:
         depth_m, photograph = frame.read_depth().metres(), frame.read_color()
-        color_intrinsics = frame.color_intrinsics
-        if color_intrinsics is None:
-            color_intrinsics = resize_intrinsics(frame.intrinsics, depth_m.shape, photograph.shape)
+        color_intrinsics = frame.intrinsics_of_color(depth_m.shape, photograph.shape)
         rows = np.flatnonzero(unseen)
         points = transform_points(frame.camera_from_world, vertices[rows])
         ahead = points[:, 2] > NEAR_PLANE_M

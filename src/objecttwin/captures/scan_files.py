@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,9 +11,8 @@ from objecttwin.captures.capture import Source, whole_files
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import compose, invert, upright_from
-
-if TYPE_CHECKING:
-    from objecttwin.meshes.ply import PlyMesh
+from objecttwin.meshes import companion_files, load_mesh
+from objecttwin.meshes.ply import PlyMesh, read_ply
 
 # What the exported scan is called, so that it can be told from the boxes drawn on it.
 SCAN_NAME = "scan"
@@ -27,17 +25,15 @@ def label_of(instance_id: str) -> str:
 
 
 def gltf_from_world(up: Floats) -> Floats:
-    """The turn into the y-up frame in which a scan is exported and boxes are drawn."""
+    """Gives the turn into the y-up frame in which a scan is exported and boxes are drawn."""
     return compose(invert(upright_from((0, 1, 0))), upright_from(up))
 
 
 def watched_with(paths: Sequence[Path]) -> list[Path]:
-    """These files, and those that a glTF among them refers to. No other mesh needs a second."""
+    """Adds the files that a glTF among these refers to. No other mesh needs a second."""
     watched = list(paths)
     for path in paths:
         if path.name.lower().endswith((".gltf", ".glb")):
-            from objecttwin.meshes import companion_files
-
             watched += companion_files(path)
     return watched
 
@@ -46,21 +42,13 @@ def mesh_sources(paths: Sequence[Path]) -> tuple[Source, ...]:
     return whole_files(path for path in watched_with(paths) if path in paths or path.is_file())
 
 
-def read_scan_ply(path: Path) -> "PlyMesh":
-    from objecttwin.meshes.ply import read_ply
-
+def read_scan_ply(path: Path) -> PlyMesh:
     ply = read_ply(path)
     if not np.isfinite(ply.mesh.vertices).all():
         raise InputError(f"{path}: has non-finite coordinates. Export it again.")
     return ply
 
 
-def load_scan(path: Path) -> Mesh:
-    from objecttwin.meshes import load_mesh
-
-    return load_mesh(path)
-
-
 def load_indexed_scan(path: Path) -> Mesh:
-    """A PLY keeps every vertex, in order, since labels and masks index them."""
-    return read_scan_ply(path).mesh if path.suffix.lower() == ".ply" else load_scan(path)
+    """Loads a scan. A PLY keeps every vertex, in order, since labels and masks index them."""
+    return read_scan_ply(path).mesh if path.suffix.lower() == ".ply" else load_mesh(path)

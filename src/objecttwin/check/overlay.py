@@ -9,7 +9,6 @@ from objecttwin.base.files import write_image
 from objecttwin.captures.capture import Frame, evenly_spaced
 from objecttwin.check.scene import Scene
 from objecttwin.geometry.arrays import Floats32, Pixels
-from objecttwin.geometry.camera import resize_intrinsics
 from objecttwin.protocol.freeze import camera_for
 from objecttwin.render.cpu import CpuRenderer
 
@@ -66,9 +65,7 @@ def _tinted(scene: Scene, renderers: list[CpuRenderer], frame: Frame) -> Pixels:
 
 def _gray_in_depth_camera(frame: Frame, shape: tuple[int, ...]) -> Floats32:
     photograph = Image.fromarray(frame.read_color()).convert("L")
-    ours, theirs = frame.intrinsics, frame.color_intrinsics
-    if theirs is None:
-        theirs = resize_intrinsics(ours, shape, photograph.size[::-1])
+    ours, theirs = frame.intrinsics, frame.intrinsics_of_color(shape, photograph.size[::-1])
     # Pillow puts a pixel's centre at a half.
     scale = np.diag(theirs)[:2] / np.diag(ours)[:2]
     shift = theirs[:2, 2] + 0.5 - scale * (ours[:2, 2] + 0.5)

@@ -11,7 +11,7 @@ from objecttwin.captures.capture import Frame, Instance
 from objecttwin.formats.settings import Protocol
 from objecttwin.geometry import moments
 from objecttwin.geometry.arrays import Floats, Mask, Pixels
-from objecttwin.geometry.camera import Camera, resize_intrinsics
+from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.sampling import sample_surface
 from objecttwin.protocol import crops, views
 from objecttwin.protocol.anchor import freeze_anchor
@@ -132,9 +132,7 @@ class Freezer:
     def _sight(self, scan: CpuRenderer, view: FrozenView) -> crops.Sighting:
         frame = self.frames[view.frame]
         photograph = frame.read_color()
-        intrinsics = frame.color_intrinsics
-        if intrinsics is None:
-            intrinsics = resize_intrinsics(frame.intrinsics, view.support.shape, photograph.shape)
+        intrinsics = frame.intrinsics_of_color(view.support.shape, photograph.shape)
         camera = Camera(intrinsics, view.camera.camera_from_world, *photograph.shape[:2])
         return crops.sight(scan, photograph, camera, view.depth, frame.intrinsics, self.tolerance_m)
 

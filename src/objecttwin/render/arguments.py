@@ -1,5 +1,7 @@
 """The arguments of `render_depth`, checked and turned into a mesh and cameras."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -36,6 +38,13 @@ def check_indices(faces: NDArray[np.integer], vertex_count: int) -> None:
             f"faces refer to vertex {low if low < 0 else high}, "
             f"but there are {vertex_count} vertices, counted from 0"
         )
+
+
+def common_shape(cameras: Sequence[Camera]) -> tuple[int, int]:
+    shapes = {(camera.height, camera.width) for camera in cameras} or {(0, 0)}
+    if len(shapes) > 1:
+        raise ValueError(f"cameras must have one image size, not {sorted(shapes)}")
+    return shapes.pop()
 
 
 def checked_cameras(

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from objecttwin.geometry.arrays import Floats, Floats32, Mask
 from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.mesh import Mesh
-from objecttwin.render.arguments import check_indices
+from objecttwin.render.arguments import check_indices, common_shape
 from objecttwin.render.interface import Counts, Target, Window
 from objecttwin.render.kernels.clusters import CLUSTER_FACES, HIGH, bound, frame, locate
 from objecttwin.render.kernels.drawing import PADDING, draw
@@ -66,10 +66,7 @@ class CpuRenderer:
         return Window(slice(strips[0].top, strips[-1].bottom), strips[0].window.columns, depth_m)
 
     def depth(self, cameras: Sequence[Camera]) -> Floats32:
-        shapes = {(camera.height, camera.width) for camera in cameras} or {(0, 0)}
-        if len(shapes) > 1:
-            raise ValueError(f"cameras must have one image size, not {sorted(shapes)}")
-        depth_m = np.empty((len(cameras), *shapes.pop()), np.float32)
+        depth_m = np.empty((len(cameras), *common_shape(cameras)), np.float32)
 
         def paste(strip: _Strip) -> None:
             rows, columns, window_m = strip.window
@@ -181,12 +178,9 @@ def projections_of(cameras: Sequence[Camera], world_from_mesh: Floats) -> Floats
 
 
 def _images(target: Target) -> tuple[Floats32, Mask]:
-    shape = (target.camera.height, target.camera.width)
-    if not target.depth_m.shape == target.support.shape == shape:
-        raise ValueError(f"a target's depth and support must have its camera's shape, {shape}")
-    return np.ascontiguousarray(target.depth_m, np.float32), np.ascontiguousarray(
-        target.support, bool
-    )
+    target.checked_shape()
+    depth_m = np.ascontiguousarray(target.depth_m, np.float32)
+    return depth_m, np.ascontiguousarray(target.support, bool)
 
 
 def _tasks(views: int, threads: int) -> list[tuple[int, int, int]]:

@@ -17,6 +17,12 @@ class Target:
     depth_m: Floats32  # (h, w), recorded; 0 where not measured
     support: Mask  # (h, w), within the measured pixels
 
+    def checked_shape(self) -> tuple[int, int]:
+        shape = (self.camera.height, self.camera.width)
+        if not self.depth_m.shape == self.support.shape == shape:
+            raise ValueError(f"a target's depth and support must have its camera's shape, {shape}")
+        return shape
+
 
 class Counts(NamedTuple):
     """Each is (poses, targets)."""

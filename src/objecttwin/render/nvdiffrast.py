@@ -14,7 +14,7 @@ from torch import Tensor
 from objecttwin.geometry.arrays import Floats, Floats32
 from objecttwin.geometry.camera import NEAR_PLANE_M, Camera
 from objecttwin.geometry.mesh import Mesh
-from objecttwin.render.arguments import check_indices
+from objecttwin.render.arguments import check_indices, common_shape
 from objecttwin.render.backends import nvdiffrast as backend
 from objecttwin.render.interface import Counts, Target
 
@@ -65,10 +65,7 @@ class NvdiffrastRenderer:
 
     @_memory_explained()
     def depth(self, cameras: Sequence[Camera]) -> Floats32:
-        shapes = {(camera.height, camera.width) for camera in cameras} or {(0, 0)}
-        if len(shapes) > 1:
-            raise ValueError(f"cameras must have one image size, not {sorted(shapes)}")
-        depth_m = np.empty((len(cameras), *shapes.pop()), np.float32)
+        depth_m = np.empty((len(cameras), *common_shape(cameras)), np.float32)
         for batch in self._render(cameras, np.eye(4)[None]):
             images = slice(batch.cameras[0], batch.cameras[-1] + 1)
             torch.from_numpy(depth_m[images, batch.rows, batch.columns]).copy_(batch.depth_m)
@@ -84,12 +81,7 @@ class NvdiffrastRenderer:
     ) -> Counts:
         by_shape = defaultdict(list)
         for index, target in enumerate(targets):
-            shape = (target.camera.height, target.camera.width)
-            if not target.depth_m.shape == target.support.shape == shape:
-                raise ValueError(
-                    f"a target's depth and support must have its camera's shape, {shape}"
-                )
-            by_shape[shape].append(index)
+            by_shape[target.checked_shape()].append(index)
 
         totals = np.zeros((3, len(world_from_mesh), len(targets)))
         for indices in by_shape.values():
