@@ -9,7 +9,7 @@ include: "rules/common.smk"
 
 rule all:
     input:
-        wiring.all_tables,
+        layout.report_page,
     default_target: True
 
 

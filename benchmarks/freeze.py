@@ -13,8 +13,10 @@ from rooms import DOMAIN, Cost, apart, cost_of, pieces, write_scenes
 from timing import report
 
 from objecttwin.formats.frozen.index import SceneIndex
+from objecttwin.formats.job_names import job_name
 from objecttwin.formats.layout import Layout
 from objecttwin.steps.planner import Planner
+from objecttwin.workflow.batching import Batcher
 
 INSTANCES, INSTANCE_TRIANGLES, ROOM_TRIANGLES = 60, 25_000, 510_000
 FRAME_COUNTS = (200, 2000, 20_000)
@@ -38,9 +40,11 @@ def freeze(folder: Path, count: int) -> Cost:
     shutil.rmtree(layout.root, ignore_errors=True)
     layout.root.mkdir()
     start_s = time.process_time()
-    job = Planner(folder / f"{count}.yaml", layout).freeze("room", str(count))
+    planner = Planner(folder / f"{count}.yaml", layout)
+    batch = Batcher(planner).named(job_name("freeze", "room", str(count)))
+    batch.write(layout)
     planning_s = time.process_time() - start_s
-    command = [sys.executable, "-m", "objecttwin.steps", str(layout.root), job.name, job.token, "1"]
+    command = [sys.executable, "-m", "objecttwin.steps", str(layout.root), batch.name, "1"]
     cost = cost_of(command)
     if len(SceneIndex(layout.frozen("room", str(count))).instances) != INSTANCES:
         raise SystemExit(f"not every instance was frozen from {count} frames")

@@ -15,8 +15,10 @@ from planning_study import GENERATORS, fill_scene_results, write_study
 from timing import report
 
 from objecttwin.base.packaged import WORKFLOW_ROOT
+from objecttwin.formats.job_names import TABLES
 from objecttwin.formats.layout import Layout
 from objecttwin.steps.planner import Planner
+from objecttwin.workflow.batching import Batcher
 
 DRY_RUN_TARGET = 3
 MEMORY_TARGET_MB = 1000
@@ -78,7 +80,7 @@ def cost_of(*arguments: object, cwd: Path) -> Cost:
 
 
 def against_bare(study: Path, scenes: int) -> Iterator[bool]:
-    """The first dry run, which also writes every plan."""
+    """Compares the first dry run with that of a Snakefile that has a job for each scene."""
     folder = study.parent / "bare"
     folder.mkdir()
     names = f"SCENES, GENERATORS = range({scenes}), {GENERATORS}"
@@ -89,9 +91,7 @@ def against_bare(study: Path, scenes: int) -> Iterator[bool]:
     our_jobs, bare_jobs = (
         int(re.findall(r"total\s+(\d+)", one.output)[-1]) for one in (ours, bare)
     )
-    if abs(our_jobs - bare_jobs) > 2:  # ours may end with a report
-        raise SystemExit(f"the bare Snakefile has {bare_jobs} jobs, and ours {our_jobs}")
-    print(f"dry run of {our_jobs:,} jobs: ours {ours}; bare Snakefile {bare}")
+    print(f"dry run: ours, of {our_jobs:,} batches, {ours}; bare, of {bare_jobs:,} jobs, {bare}")
     yield report("against the bare one", ours.cpu_s / bare.cpu_s, DRY_RUN_TARGET, at_most=True)
     yield report(f"of {MEMORY_TARGET_MB} MB", ours.peak_mb / MEMORY_TARGET_MB, 1, at_most=True)
 
@@ -101,14 +101,16 @@ def stage_seconds(study: Path, scenes: int) -> dict[str, float]:
     layout.root.mkdir()
     start = time.process_time()
     planner = Planner(study, layout)
-    planner.tables()
+    planner.plan(TABLES)
     seconds = {"planning": time.process_time() - start}
     fill_scene_results(planner)
     print(f"{scenes:,} scenes: planning {seconds['planning']:.1f} s", end="")
-    for job in planner.planned.values():
+    batcher = Batcher(planner)
+    for job in planner.plans.values():
         if "scene" not in job.task:
-            cost = cost_of("objecttwin.steps", ".", job.name, job.token, 1, cwd=layout.root)
-            step = job.name.partition("/")[0]
+            batcher.named(job.name).write(layout)
+            cost = cost_of("objecttwin.steps", ".", job.name, 1, cwd=layout.root)
+            step = job.name.step
             seconds[step] = seconds.get(step, 0) + cost.cpu_s
             print(f"; {job.name} {cost}", end="", flush=True)
     print()

@@ -4,7 +4,8 @@ import json
 import sys
 from pathlib import Path
 
-from objecttwin.jobs.plans import finish
+from objecttwin.jobs.job import Job
+from objecttwin.jobs.plans import begin, finish
 from objecttwin.jobs.records import read_record, write_record
 from objecttwin.steps.planner import Planner
 from objecttwin.steps.running import run_job
@@ -38,12 +39,11 @@ def write_study(folder: Path, scenes: int) -> Path:
 def fill_scene_results(planner: Planner) -> None:
     """Freezes and scores the first scene, and copies its records to the others."""
     layout, records = planner.layout, {}
-    for job in planner.planned.values():
+    for job in planner.plans.values():
         if not (scene := job.task.get("scene")):
             continue
         if scene == _FIRST:
-            if run_job(str(layout.root), job.name, job.token, "1"):
-                raise SystemExit(f"{job.name} failed")
+            run_job(Job(layout, job))
             record = read_record(layout.provenance(job.name))
             del record["seal"]
             records[job.name] = json.dumps(record)
@@ -52,4 +52,4 @@ def fill_scene_results(planner: Planner) -> None:
             frozen.symlink_to(_FIRST)
         copy = records[job.name.replace(scene, _FIRST)].replace(_FIRST, scene)
         write_record(layout.provenance(job.name), json.loads(copy))
-        finish(layout, job.name, job.token, [])
+        finish(layout, job, begin(layout, job), [])

@@ -1,42 +1,24 @@
-# Each job is one call of objecttwin.steps, to the plan that objecttwin.plan wrote for it.
-from objecttwin.jobs.needs import Needs
-from objecttwin.workflow.wiring import JobRule, Wiring
+# `wiring.jobs(RULE, "STEP/...")` ties a rule to objecttwin/steps/STEP.py, which plans and does its
+# jobs. A rule with the wildcard `scenes` does several scenes in one process. Which files it writes
+# then goes by the scenes, so its output is a listing of their records. See docs/architecture.md.
+
+from objecttwin.formats.layout import BENCH_SUMMARY_FILE, SUMMARY_FILE, files_in
+from objecttwin.formats.tables.names import (
+    BENCH_TABLES,
+    CELL_TABLES,
+    FROZEN_TABLES,
+    SENSITIVITY_TABLES,
+    STUDY_TABLES,
+)
+from objecttwin.workflow.wiring import Wiring
 
 wiring = Wiring(workflow)
 layout = wiring.layout
 
 
-def job_rule(name, job, needs, *more_outputs):
-    """The job STEP/{id}/... is planned by Planner.STEP(id, ...) and done by steps/STEP.py."""
-    wired = JobRule(wiring, job, needs)
-
-    rule:
-        name: name
-        input:
-            wired.inputs,
-        output:
-            wired.outputs,
-            *more_outputs,
-        log:
-            wired.log,
-        params:
-            job=job,
-            token=wired.token,
-        threads: needs.threads
-        resources:
-            **wired.resources,
-        group:
-            wired.group
-        conda:
-            wired.environment
-        localrule: needs.on_submit_host
-        shell:
-            wired.command
-
-
 wildcard_constraints:
     domain="[^/]+",
-    scene="[^/]+",
+    scenes="[^/]+",
     generator="[^/]+",
 
 

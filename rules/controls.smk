@@ -1,15 +1,52 @@
-# A rule for each control, so that only those that need a GPU ask for one.
+# scores at the anchors -> scores at each control's pose
+# A rule for each control, so that each has its own resources.
+
 from objecttwin.controls.table import CONTROLS
 
-job_rule(
-    "fetch_weights",
-    "weights/{control}",
-    Needs(mem_mb=1000, minutes=30, environment="controls", on_submit_host=True),
-)
+CONTROL_RULES = [f"control_{control}" for control in CONTROLS]
+fetching = wiring.jobs("fetch_weights", "weights/{control}")
 
-for control, needs in CONTROLS.items():
-    job_rule(
-        f"control_{control}",
-        f"control/{control}/{{domain}}/{{scene}}/{{generator}}",
-        needs,
-    )
+
+rule fetch_weights:
+    """Downloads a control's model, on the host that has a network."""
+    output:
+        layout.listing("fetched/{control}"),
+    log:
+        fetching.log,
+    resources:
+        **fetching.resources,
+    conda:
+        fetching.environment
+    localrule: True
+    shell:
+        fetching.command("{output:q} > {log:q} 2>&1")
+
+
+# In a function, since Snakemake reads `shell` late, when a loop would have moved on.
+def control_rule(control):
+    batch = f"{control}/{{domain}}/{{scenes}}/{{generator}}"
+    placing = wiring.jobs(f"control_{control}", f"control/{batch}")
+
+    rule:
+        """Poses each asset again, and measures it there. The rows are in the jobs' records."""
+        name: f"control_{control}"
+        input:
+            scored=placing.after("score_scene"),
+            start=placing.after(*CONTROL_RULES),
+            weights=placing.after("fetch_weights"),
+        output:
+            layout.listing(f"placed/{batch}"),
+        log:
+            placing.log,
+        resources:
+            **placing.resources,
+        group:
+            placing.group
+        conda:
+            placing.environment
+        shell:
+            placing.command("{output:q} > {log:q} 2>&1")
+
+
+for control in CONTROLS:
+    control_rule(control)

@@ -1,16 +1,46 @@
+# capture -> frozen scenes, crops and the inventory
+
+freezing = wiring.jobs("freeze_scene", "freeze/{domain}/{scenes}")
+listing = wiring.jobs("list_inventory", "inventory")
+
+
 rule freeze:
+    """The target of `objecttwin freeze`."""
     input:
-        layout.targets("inventory"),
+        files_in(layout.tables, FROZEN_TABLES),
 
 
-job_rule(
-    "freeze_scene",
-    "freeze/{domain}/{scene}",
-    Needs(mem_mb=2000, minutes=10, group="scenes"),
-)
+rule freeze_scene:
+    """Fixes each instance's views, support and anchor in frozen/, and its crop in inputs/."""
+    input:
+        capture=freezing.users_files,
+    output:
+        layout.listing("frozen/{domain}/{scenes}"),
+    log:
+        freezing.log,
+    resources:
+        **freezing.resources,
+    group:
+        freezing.group
+    conda:
+        freezing.environment
+    shell:
+        freezing.command("{output:q} > {log:q} 2>&1")
 
-job_rule(
-    "list_inventory",
-    "inventory",
-    Needs(mem_mb=600, mem_mb_per_job=0.25, minutes=10, group="statistics"),
-)
+
+rule list_inventory:
+    """Lists what was frozen, and writes the crops' manifest and sheets in inputs/."""
+    input:
+        frozen=listing.after("freeze_scene"),
+    output:
+        files_in(layout.tables, FROZEN_TABLES),
+    log:
+        listing.log,
+    resources:
+        **listing.resources,
+    group:
+        listing.group
+    conda:
+        listing.environment
+    shell:
+        listing.command("> {log:q} 2>&1")

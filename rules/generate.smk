@@ -1,22 +1,57 @@
-# The one job that uses the network. Its standard output tells the user what it will spend.
-job_rule(
-    "order_from_services",
-    "order",
-    Needs(mem_mb=2000, minutes=1440, on_submit_host=True, tells_user=True),
-)
+# crops -> completed images -> assets, for the generators that are a service or a program
+# None of these rules has a group: one with jobs on both sides of the order would wait for itself.
+
+ordering = wiring.jobs("order_from_services", "order")
+completing = wiring.jobs("complete_scene", "complete/{domain}/{scenes}")
+generating = wiring.jobs("generate_scene", "generate/{domain}/{scenes}/{generator}")
 
 
-# Ungrouped: a group with jobs on both sides of `order` would wait for itself.
-def program_or_copying():
-    program = Needs(mem_mb=16000, minutes=120)
-    return Needs(
-        mem_mb=1000,
-        minutes=5,
-        gpu_if=lambda task: task.get("gpu", False),
-        instead=lambda task: program if "command" in task["request"] else None,
-    )
+rule order_from_services:
+    """Makes every request to a web service, into the store's ledger, and says what it spends."""
+    input:
+        crops=ordering.after("freeze_scene", "complete_scene"),
+    output:
+        layout.listing("ordered"),
+    log:
+        ordering.log,
+    resources:
+        **ordering.resources,
+    conda:
+        ordering.environment
+    localrule: True
+    shell:
+        ordering.command("{output:q} 2> {log:q}")
 
 
-job_rule("complete_scene", "complete/{domain}/{scene}", program_or_copying())
+rule complete_scene:
+    """Fills in the crops' hidden parts, in completed/."""
+    input:
+        crops=completing.after("freeze_scene"),
+        bought=completing.after("order_from_services"),
+    output:
+        layout.listing("completed/{domain}/{scenes}"),
+    log:
+        completing.log,
+    resources:
+        **completing.resources,
+    conda:
+        completing.environment
+    shell:
+        completing.command("{output:q} > {log:q} 2>&1")
 
-job_rule("generate_scene", "generate/{domain}/{scene}/{generator}", program_or_copying())
+
+rule generate_scene:
+    """Lays out a generator's meshes in assets/, from the ledger or by running its program."""
+    input:
+        crops=generating.after("freeze_scene", "complete_scene"),
+        bought=generating.after("order_from_services"),
+    output:
+        layout.listing("generated/{domain}/{scenes}/{generator}"),
+    log:
+        generating.log,
+    resources:
+        **generating.resources,
+    conda:
+        generating.environment
+    shell:
+        generating.command("{output:q} > {log:q} 2>&1")

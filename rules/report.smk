@@ -1,21 +1,49 @@
-job_rule(
-    "draw_pictures",
-    "pictures",
-    Needs(mem_mb=1500, mem_mb_per_job=0.5, minutes=15, group="statistics"),
-)
+# tables -> pictures -> the page and the figures
 
-# A folder, since which figures there are depends on the tables.
-figures = report(
-    directory(str(layout.report / "figures")),
-    patterns=["{figure}.pdf"],
-    caption="../workflow/report/figures.rst",
-    category="Figures",
-    labels={"figure": "{figure}"},
-)
+drawing = wiring.jobs("draw_pictures", "pictures")
+reporting = wiring.jobs("write_report", "report")
 
-job_rule(
-    "write_report",
-    "report",
-    Needs(mem_mb=800, mem_mb_per_job=0.5, minutes=10, group="statistics"),
-    figures,
-)
+
+rule draw_pictures:
+    """Draws each cell's worst instances."""
+    input:
+        tables=drawing.after("aggregate_study"),
+    output:
+        directory(layout.pictures),
+    log:
+        drawing.log,
+    resources:
+        **drawing.resources,
+    group:
+        drawing.group
+    conda:
+        drawing.environment
+    shell:
+        drawing.command("> {log:q} 2>&1")
+
+
+rule write_report:
+    """Writes the page, and the figures and tables for a paper."""
+    input:
+        pictures=reporting.after("draw_pictures"),
+        variants=reporting.after("compare_variants"),
+    output:
+        layout.report_page,
+        # A folder, since which figures there are depends on the tables.
+        report(
+            directory(layout.report / "figures"),
+            patterns=["{figure}.pdf"],
+            caption="../workflow/report/figures.rst",
+            category="Figures",
+            labels={"figure": "{figure}"},
+        ),
+    log:
+        reporting.log,
+    resources:
+        **reporting.resources,
+    group:
+        reporting.group
+    conda:
+        reporting.environment
+    shell:
+        reporting.command("> {log:q} 2>&1")

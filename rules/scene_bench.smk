@@ -1,10 +1,55 @@
-# The jobs of `objecttwin scene-bench`. Each of the first two takes a batch of samples.
-job_rule("bench_geometry", "bench_geometry/{batch}", Needs(mem_mb=2000, minutes=30))
+# true and predicted scenes -> alignment and box metrics -> image metrics -> tables and page
+# The jobs of `objecttwin scene-bench`. Each of the first two takes a share of the samples.
 
-job_rule(
-    "bench_images",
-    "bench_images/{batch}",
-    Needs(mem_mb=4000, minutes=120, environment="controls", gpu_if=lambda task: bool(task["gpus"])),
-)
+aligning = wiring.jobs("bench_geometry", "bench_geometry/{share}")
+rendering = wiring.jobs("bench_images", "bench_images/{share}")
+summing = wiring.jobs("bench_summary", "bench_summary")
 
-job_rule("bench_summary", "bench_summary", Needs(mem_mb=1000, minutes=10))
+
+rule bench_geometry:
+    """Aligns each prediction, and measures its boxes. The results are in the job's record."""
+    output:
+        layout.listing("aligned/{share}"),
+    log:
+        aligning.log,
+    resources:
+        **aligning.resources,
+    conda:
+        aligning.environment
+    shell:
+        aligning.command("{output:q} > {log:q} 2>&1")
+
+
+rule bench_images:
+    """Renders both scenes into samples/, and compares the pictures."""
+    input:
+        aligned=rendering.after("bench_geometry"),
+    output:
+        layout.listing("rendered/{share}"),
+    log:
+        rendering.log,
+    resources:
+        **rendering.resources,
+    conda:
+        rendering.environment
+    shell:
+        rendering.command("{output:q} > {log:q} 2>&1")
+
+
+rule bench_summary:
+    """Writes each sample's files, then the tables, the summary and the page."""
+    input:
+        aligned=summing.after("bench_geometry"),
+        rendered=summing.after("bench_images"),
+    output:
+        files_in(layout.root, BENCH_TABLES),
+        layout.root / BENCH_SUMMARY_FILE,
+        layout.report_page,
+    log:
+        summing.log,
+    resources:
+        **summing.resources,
+    conda:
+        summing.environment
+    shell:
+        summing.command("> {log:q} 2>&1")

@@ -1,11 +1,24 @@
+# frozen scenes + assets -> scores at the anchors
 # The scan is scored as one more generator, named `scan`.
-job_rule(
-    "score_scene",
-    "score/{domain}/{scene}/{generator}",
-    Needs(
-        mem_mb=1200,
-        minutes=5,
-        group="scenes",
-        gpu_if=lambda task: task["renderer"] == "nvdiffrast",
-    ),
-)
+
+scoring = wiring.jobs("score_scene", "score/{domain}/{scenes}/{generator}")
+
+
+rule score_scene:
+    """Places, renders and measures each asset. The rows are in the jobs' records."""
+    input:
+        frozen=scoring.after("freeze_scene"),
+        assets=scoring.users_files,
+        generated=scoring.after("generate_scene"),
+    output:
+        layout.listing("scored/{domain}/{scenes}/{generator}"),
+    log:
+        scoring.log,
+    resources:
+        **scoring.resources,
+    group:
+        scoring.group
+    conda:
+        scoring.environment
+    shell:
+        scoring.command("{output:q} > {log:q} 2>&1")

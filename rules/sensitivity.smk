@@ -1,18 +1,47 @@
-# Optional: nothing here runs unless this target is named.
+# frozen scenes + assets -> scores under other settings -> whether the findings hold
+
+rescoring = wiring.jobs("rescore_scene", "rescore/{domain}/{scenes}")
+comparing = wiring.jobs("compare_variants", "sensitivity")
+
+
 rule sensitivity:
+    """The target of `--sensitivity`. Nothing else in this file runs unless it is named."""
     input:
-        wiring.all_tables,
-        layout.targets("sensitivity"),
+        rules.all.input,
+        files_in(layout.sensitivity, SENSITIVITY_TABLES),
 
 
-job_rule(
-    "rescore_scene",
-    "rescore/{domain}/{scene}",
-    Needs(mem_mb=2000, minutes=60, gpu_if=lambda task: task["renderer"] == "nvdiffrast"),
-)
+rule rescore_scene:
+    """Freezes and scores a scene under each variant. The rows are in the job's record."""
+    input:
+        frozen=rescoring.after("freeze_scene"),
+        scored=rescoring.after("score_scene"),
+    output:
+        layout.listing("rescored/{domain}/{scenes}"),
+    log:
+        rescoring.log,
+    resources:
+        **rescoring.resources,
+    conda:
+        rescoring.environment
+    shell:
+        rescoring.command("{output:q} > {log:q} 2>&1")
 
-job_rule(
-    "compare_variants",
-    "sensitivity",
-    Needs(mem_mb=800, mem_mb_per_job=0.5, minutes=20, group="statistics"),
-)
+
+rule compare_variants:
+    """Sets each variant's gaps and rankings beside the study's."""
+    input:
+        tables=comparing.after("aggregate_study"),
+        rescored=comparing.after("rescore_scene"),
+    output:
+        files_in(layout.sensitivity, SENSITIVITY_TABLES),
+    log:
+        comparing.log,
+    resources:
+        **comparing.resources,
+    group:
+        comparing.group
+    conda:
+        comparing.environment
+    shell:
+        comparing.command("> {log:q} 2>&1")

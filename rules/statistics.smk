@@ -1,11 +1,44 @@
-job_rule(
-    "aggregate_cell",
-    "cell/{domain}/{generator}",
-    Needs(mem_mb=600, mem_mb_per_job=0.15, minutes=10, group="statistics"),
-)
+# scores -> each cell's tables -> the study's tables
 
-job_rule(
-    "aggregate_study",
-    "tables",
-    Needs(mem_mb=600, mem_mb_per_job=0.15, minutes=10, group="statistics"),
-)
+cells = wiring.jobs("aggregate_cell", "cell/{domain}/{generator}")
+gathering = wiring.jobs("aggregate_study", "tables")
+
+
+rule aggregate_cell:
+    """Computes one domain and generator's gaps and intervals."""
+    input:
+        scored=cells.after("score_scene"),
+        placed=cells.after(*CONTROL_RULES),
+    output:
+        files_in(layout.cell("{domain}", "{generator}"), CELL_TABLES),
+        layout.cell("{domain}", "{generator}") / SUMMARY_FILE,
+    log:
+        cells.log,
+    resources:
+        **cells.resources,
+    group:
+        cells.group
+    conda:
+        cells.environment
+    shell:
+        cells.command("> {log:q} 2>&1")
+
+
+rule aggregate_study:
+    """Joins the cells' tables, and compares the generators."""
+    input:
+        inventory=gathering.after("list_inventory"),
+        cells=gathering.after("aggregate_cell"),
+    output:
+        files_in(layout.tables, STUDY_TABLES),
+        layout.summary,
+    log:
+        gathering.log,
+    resources:
+        **gathering.resources,
+    group:
+        gathering.group
+    conda:
+        gathering.environment
+    shell:
+        gathering.command("> {log:q} 2>&1")

@@ -3,25 +3,26 @@
 from support.auditing import Audit, flipped
 
 from objecttwin.base.digests import file_digest
+from objecttwin.formats.job_names import JobName
 from objecttwin.formats.layout import Layout
 from objecttwin.jobs import job as job_module
 from objecttwin.jobs.job import Job
-from objecttwin.jobs.plans import settle
+from objecttwin.jobs.plans import Plan
 from objecttwin.jobs.records import source
 
 
 def test_steps_that_the_audit_has_never_heard_of(tmp_path, monkeypatch):
-    monkeypatch.setattr(job_module, "code_of", lambda *_: {"sha256": "0", "libraries": {}})
+    monkeypatch.setattr(job_module, "step_code", lambda *_: {"sha256": "0", "libraries": {}})
     layout, stream = Layout(tmp_path / "results"), tmp_path / "stream.bin"
     layout.root.mkdir()
     stream.write_bytes(bytes(range(30)))
 
     def run(name, task, after, sources, output):
-        planned = settle(layout, name, task | {"store": None}, after)
-        job = Job(layout, name, planned.task)
+        plan = Plan(JobName(name), task | {"store": None}, {one.name: one.digest for one in after})
+        job = Job(layout, plan)
         job.cached({}, {}, lambda folder: (folder / output).write_text(name)).publish(layout.root)
         job.record({"sources": sources}, [layout.root / output])
-        return planned
+        return plan
 
     part = source(stream, file_digest(stream, 10, 5)) | {"offset": 10, "size": 5}
     late = tmp_path / "late.png"

@@ -1,13 +1,15 @@
 """Each claim, against a pipeline that breaks it while keeping its records in perfect order."""
 
+import numpy as np
 import pytest
 from PIL import Image
 from support.auditing import Audit
 
+from objecttwin.audit.tolerances import difference
 from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.jobs.job import Job
 from objecttwin.protocol.scoring import Scorer
-from objecttwin.steps import cell, tables
+from objecttwin.steps import cell, inventory, tables
 
 
 def tamper(monkeypatch, module, table, change):
@@ -93,14 +95,17 @@ def test_pairing_different_inputs(paired, monkeypatch):
     Audit(paired.results).names("untrue", paired.results / "tables/paired.parquet")
 
 
-@pytest.mark.parametrize(("error", "is_fault"), [(0.0005, False), (0.01, True)])
-def test_recomputing_bypasses_a_wrong_store(tiny, monkeypatch, error, is_fault):
+@pytest.mark.parametrize(
+    ("column", "error", "is_fault"),
+    [("mask_iou", 0.0005, False), ("mask_iou", 0.01, True), ("novel_depth_l1_m", 0.0005, True)],
+)
+def test_recomputing_bypasses_a_wrong_store(tiny, monkeypatch, column, error, is_fault):
     right = Scorer.score_placed
 
     def wrong(*arguments):
         scores = right(*arguments)
         for one in scores:
-            one.measures["mask_iou"] -= error
+            one.measures[column] -= error
         return scores
 
     with monkeypatch.context() as patch:
@@ -111,7 +116,8 @@ def test_recomputing_bypasses_a_wrong_store(tiny, monkeypatch, error, is_fault):
     if is_fault:
         audit.names("differs", tiny.results / "cells/room/made/instances.parquet")
     else:
-        assert "largest difference is 0.0005" in audit.passes().text
+        assert "tolerance of 0.002 is mask_iou, by 0.0005" in audit.passes().text
+        assert "the columns note, debris" in audit.section("Not checked")
 
 
 def test_recomputing_finds_wrong_gaps_and_wrong_freezing(tiny, monkeypatch):
@@ -122,3 +128,38 @@ def test_recomputing_finds_wrong_gaps_and_wrong_freezing(tiny, monkeypatch):
     Audit(tiny.results, "--recompute", 2).names(
         "differs", tiny.results / "cells/room/made/gaps.parquet", *tiny.results.glob("frozen/*/*")
     )
+
+
+def test_recomputing_compares_every_table(tiny, monkeypatch):
+    tiny.content["generators"]["box"] = {"baseline": "box"}
+    changes = {
+        (inventory, "frozen_views"): lambda rows: [*rows][1:],
+        (cell, "loso"): lambda rows: [row | {"gap": row["gap"] + 1e-6} for row in rows],
+        (tables, "paired"): lambda rows: [
+            row | {"wins": row["wins"] + (row["measure"] == "coverage")} for row in rows
+        ],
+    }
+    with monkeypatch.context() as patch:
+        for (step, table), change in changes.items():
+            tamper(patch, step, table, change)
+        tiny.run()
+    files = [f"cells/room/{generator}/loso" for generator in ("box", "made")]
+    files += ["tables/frozen_views", "tables/paired"]
+    Audit(tiny.results, "--recompute", 1).names(
+        "differs", *(tiny.results / f"{file}.parquet" for file in files)
+    )
+
+
+def test_each_kind_of_column_has_its_own_tolerance():
+    def agrees(table, column, old, new):
+        found, tolerance = difference(table, column, {"support_px": 10_000, column: old}, new)
+        return found <= tolerance
+
+    assert agrees("views", "render_px", 9_000, 9_010) and not agrees("views", "render_px", 0, 11)
+    assert not agrees("views", "support_px", 10_000, 10_001)
+    assert not agrees("instances", "depth_l1_m", None, 0.0)
+    # An asset in millimetres: every entry of its rotation is under the tolerance of an IoU.
+    placed = np.diag([0.001, 0.001, 0.001, 1]).ravel()
+    turned, nudged = np.diag([-0.0005, -0.0005, 0.001, 1]).ravel(), placed + np.eye(16)[3] * 1e-5
+    assert agrees("instances", "world_from_asset", [*placed], [*nudged])
+    assert not agrees("instances", "world_from_asset", [*placed], [*turned])

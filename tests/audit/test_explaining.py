@@ -70,10 +70,10 @@ def test_each_cause_of_a_difference_is_told(done, tmp_path, monkeypatch):
     write_asset(done.asset("b", "chair_1"), chair(0.9))
     done.content["statistics"]["seed"] = 7
     done.content["generators"]["box"] = {"baseline": "box"}
-    real = job.code_of
+    real = job.step_code
     monkeypatch.setattr(
         job,
-        "code_of",
+        "step_code",
         lambda *step: {"sha256": "0" * 64, "libraries": real(*step)["libraries"] | {"numpy": "9"}},
     )
     done.run()

@@ -133,4 +133,4 @@ def test_a_run_does_not_build_on_a_damaged_record(whole):
         flipped(whole.results / "provenance/inventory.json", 200),
         pytest.raises(InputError, match=r"inventory\.json has been altered"),
     ):
-        Job(Layout(whole.results), "tables", {}).record_of("inventory")
+        Job(Layout(whole.results), None).record_of("inventory")

@@ -125,7 +125,7 @@ def test_new_code_and_libraries_are_said_but_are_no_fault(whole, monkeypatch):
         return {"sha256": "0" * 64, "libraries": libraries}
 
     assert not Audit(whole.results).section("Notes")
-    monkeypatch.setattr("objecttwin.audit.verify.code_of", upgraded)
+    monkeypatch.setattr("objecttwin.jobs.plans.code_of", upgraded)
     notes = Audit(whole.results).passes().section("Notes")
     assert "the code has changed" in notes and 'is now "99.0"' in notes
 

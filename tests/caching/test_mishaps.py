@@ -14,11 +14,9 @@ from support.tiny_study import TinyStudy, chair, file_bytes, write_asset
 
 from objecttwin.base.digests import stamp
 from objecttwin.base.errors import Mishap
-from objecttwin.formats.layout import Layout
 from objecttwin.meshes.gltf import document, scene
 from objecttwin.protocol import writing
 from objecttwin.steps import freeze, score
-from objecttwin.steps.planner import Planner
 
 
 @pytest.fixture
@@ -136,18 +134,6 @@ def test_links_to_files_alike_in_size_and_times_have_other_stamps(tmp_path):
         link.symlink_to(file)
         stamps.add(stamp([link], tmp_path))
     assert len(stamps) == 2
-
-
-def test_an_outdated_table_is_older_than_its_plan_however_it_was_touched(study):
-    study.run()
-    study.content["protocol"] = {"views": 2}
-    layout = Layout(study.results)
-    Planner(study.save(), layout).tables()  # a dry run
-    for path in study.results.rglob("*"):
-        os.utime(path, (1, 1))
-    Planner(study.file, layout).tables()
-    for job in ("tables", "cell/room/made", "inventory"):
-        assert layout.plan(job).stat().st_mtime > layout.tables_of(job)[0].stat().st_mtime
 
 
 def test_a_photograph_cut_short_by_a_full_disk_is_not_kept(study):

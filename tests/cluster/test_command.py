@@ -72,7 +72,9 @@ def test_a_graph_is_not_followed_by_the_gap_table(finished):
 def test_a_dry_run_shows_the_jobs_and_runs_none(tiny):
     run = objecttwin("run", tiny.file, "-n", cwd=tiny.folder)
     assert run.returncode == 0
-    assert run.stdout.count("rule freeze_scene:") == 2
+    assert run.stdout.count("rule freeze_scene:") == 1
+    assert f"input: {tiny.folder / 'captures'}\n" in run.stdout
+    assert "output: tables/views.parquet" in run.stdout
     assert "gpu" not in run.stdout.replace(str(tiny.folder), "")
     assert not (tiny.results / "frozen").exists()
 

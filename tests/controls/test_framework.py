@@ -207,3 +207,13 @@ def test_reading_a_study_imports_no_heavy_library():
     program = "import sys, objecttwin.study.model; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True)
     assert not {"scipy", "numba", "torch", "transformers", "trimesh"} & set(loaded.split())
+
+
+@pytest.mark.parametrize(
+    ("start", "problem"),
+    [("hybrid", "leads to no anchor"), ("nowhere", "leads to no anchor"), ("best_pose", "one too")],
+)
+def test_a_control_that_cannot_start_where_it_says_is_refused(study, spy, start, problem):
+    spy(unmoved, starts_from=start)
+    with pytest.raises(InputError, match=problem):
+        study.run()

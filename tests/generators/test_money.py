@@ -12,6 +12,7 @@ from support.tiny_study import frames_domain, furniture, write_scene
 
 from objecttwin.base.errors import InputError
 from objecttwin.cli import main
+from objecttwin.formats.job_names import job_name
 from objecttwin.formats.layout import Layout
 from objecttwin.generators.completion import Completion
 from objecttwin.generators.images import pixel_digest
@@ -52,9 +53,9 @@ def test_a_cell_pays_only_for_itself(study, tasks):
     with pytest.raises(InputError, match=r"needs 4 .* `generators.two.max_requests` is 3"):
         study.run()
     planner = Planner(study.file, Layout(study.results))
-    planner.cell("hall", "two")
+    planner.plan(job_name("cell", "hall", "two"))
     with pytest.raises(InputError, match="one cell at a time"):
-        planner.cell("room", "two")
+        planner.plan(job_name("cell", "room", "two"))
 
 
 def test_the_limit_on_tasks_at_once_spans_scenes(study, tasks):

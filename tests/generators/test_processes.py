@@ -7,9 +7,10 @@ import pytest
 from support import edit_server, task_server
 from support.commands import objecttwin
 from support.loopback_server import MESH
-from support.tiny_study import run_in_process
+from support.tiny_study import batch_command, run_in_process
 
 from objecttwin.base.errors import InputError
+from objecttwin.formats.job_names import ORDER, TABLES, job_name
 from objecttwin.formats.layout import Layout
 from objecttwin.generators.ledger import Ledger
 from objecttwin.steps.planner import Planner
@@ -18,9 +19,8 @@ from objecttwin.steps.planner import Planner
 def start_ordering(study, results, store=None):
     run_in_process(study.save(), results, "inventory", store=store)
     planner = Planner(study.file, Layout(results), store)
-    planner.tables()
-    job = [results, "order", planner.planned["order"].token, "1"]
-    command = [sys.executable, "-m", "objecttwin.steps", *job]
+    planner.plan(TABLES)
+    command = batch_command(planner, ORDER)
     return lambda: subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     )
@@ -81,9 +81,9 @@ def test_programs_take_turns_on_the_gpu(study):
         study.content["generators"][f"g{seed}"] = settings
     study.run("inventory")
     planner = Planner(study.file, Layout(study.results))
-    jobs = [planner.generate("room", "a", name) for name in ("g1", "g2")]
-    start = [sys.executable, "-m", "objecttwin.steps", study.results]
-    processes = [subprocess.Popen([*start, job.name, job.token, "1"]) for job in jobs]
+    jobs = [job_name("generate", "room", "a", name) for name in ("g1", "g2")]
+    commands = [batch_command(planner, job) for job in jobs]
+    processes = [subprocess.Popen(command) for command in commands]
     assert [one.wait(120) for one in processes] == [0, 0]
     assert (study.folder / "turns.txt").read_text().split() == ["in", "out"] * 4
 

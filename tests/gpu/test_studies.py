@@ -11,6 +11,7 @@ from support.tiny_study import read_rows, run_in_process
 
 from objecttwin import render_depth
 from objecttwin.base.errors import InputError
+from objecttwin.formats.job_names import job_name
 from objecttwin.formats.layout import Layout
 from objecttwin.jobs import code
 from objecttwin.render.backends import nvdiffrast as backend
@@ -82,16 +83,18 @@ def test_optional_libraries_outdate_nothing_that_ran_without_them(tiny, pretend_
 
 
 def test_open3d_restarts_the_freezing_of_a_scene_that_it_may_have_fused(tiny, pretend_installed):
-    def token():
-        return Planner(tiny.save(), Layout(tiny.results)).freeze("room", "a").token
+    def digest():
+        return (
+            Planner(tiny.save(), Layout(tiny.results)).plan(job_name("freeze", "room", "a")).digest
+        )
 
     tiny.results.mkdir()
     (tiny.folder / "boxes").mkdir()
     tiny.content["domains"]["room"] |= {"boxes": "boxes", "objects": None}
-    before = token()
-    assert token() == before
+    before = digest()
+    assert digest() == before
     pretend_installed(open3d="9.0")
-    assert token() != before
+    assert digest() != before
 
 
 @pytest.mark.parametrize("library", ["torch", "nvdiffrast"])

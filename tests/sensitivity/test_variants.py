@@ -1,23 +1,18 @@
 import shutil
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from PIL import Image
 from support.auditing import Audit, flipped
 from support.commands import objecttwin
-from support.tiny_study import TinyStudy, block, file_bytes, read_rows, run_in_process, write_asset
+from support.tiny_study import TinyStudy, block, file_bytes, read_rows, write_asset
 
-from objecttwin.formats.layout import Layout
 from objecttwin.formats.tables.files import write_table
 from objecttwin.jobs.pruning import keys_in_use, survey
 from objecttwin.report import sensitivity
 from objecttwin.report.results import Results
 from objecttwin.stats.sensitivity import verdict
 from objecttwin.stats.sensitivity_printout import read_tables, verdict_lines, verdict_text
-from objecttwin.steps.planner import Planner
-from objecttwin.workflow.outcome import outcome_text
-from objecttwin.workflow.wiring import Wiring
 
 FIGURES = ("n_instances", "n_scenes", "ci_low", "ci_high", "t_low", "t_high")
 
@@ -215,12 +210,6 @@ def test_the_report_shows_a_reversed_ranking_and_both_gaps(finished, tmp_path):
     assert lines[-1].values == ["0.400", "-0.200", "changes"]
 
 
-def _finish_without_it(planner):
-    """What Snakemake would go on to do, at a tenth of the cost."""
-    run_in_process(planner.study_file, planner.layout.root, "report")
-    return outcome_text(planner.layout, "tables")
-
-
 def test_the_command_from_first_run_to_outdated(tmp_path):
     study = small(tmp_path)
     study.content |= {"report": {"pictures": 0}}
@@ -243,11 +232,7 @@ def test_the_command_from_first_run_to_outdated(tmp_path):
     assert study.run("report").started == []
 
     study.content["statistics"]["seed"] = 1
-    planner = Planner(study.save(), layout := Layout(study.results))
-    planner.report()
-    Wiring.on_start(
-        SimpleNamespace(layout=layout, _planner=planner, _gains_by_forking=lambda: False)
-    )
-    assert "Sensitivity" not in _finish_without_it(planner)
+    later = objecttwin("run", study.save(), cwd=tmp_path)
+    assert "Report:" in later.stdout and "Sensitivity" not in later.stdout
     assert not list(folder.iterdir()) and 'id="sensitivity"' not in page.read_text()
     Audit(study.results).passes()

@@ -7,14 +7,16 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 from support.mesh_files import Gltf
 
+from objecttwin.formats.job_names import BENCH
 from objecttwin.formats.layout import Layout
 from objecttwin.geometry.transforms import affine
 from objecttwin.scene_bench.geometry import score_geometry
-from objecttwin.scene_bench.planner import BenchPlanner
 from objecttwin.scene_bench.request import Flags, Request
 from objecttwin.scene_bench.scene import read_gltf
 from objecttwin.scene_bench.settings import Settings
-from objecttwin.steps.running import run_job as run_step
+from objecttwin.steps.planner import Planner
+from objecttwin.steps.running import run_batch
+from objecttwin.workflow.batching import Batcher
 
 CUBE = np.array(list(np.ndindex(2, 2, 2)), np.float32) - 0.5
 _QUADS = [(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)]
@@ -90,11 +92,13 @@ class Bench:
         self.protocol.write_text(json.dumps({"resolution": 60, "frames": 3, **dict(settings)}))
         layout = Layout(self.out)
         request = Request(Flags(self.root, protocol=self.protocol, metrics=metrics, **flags))
-        planner = BenchPlanner(request.write(layout, None), layout, None)
-        planner.bench_summary()
-        self.started = [job.name for job in planner.planned.values() if not job.is_done]
+        planner = Planner(request.write(layout, None), layout, is_bench=True)
+        planner.plan(BENCH)
+        self.started = [plan.name for plan in planner.pending()]
         for name in self.started:
-            if run_step(str(self.out), name, planner.planned[name].token, "1"):
+            Batcher(planner).named(name).write(layout)
+            layout.receipt(name).unlink(missing_ok=True)
+            if run_batch(str(self.out), name, "1"):
                 return layout.failure(name).read_text()
         return None
 

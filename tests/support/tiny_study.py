@@ -1,7 +1,7 @@
 """A study small enough to run in a fraction of a second, and a way to run it without Snakemake."""
 
 import logging
-from importlib import import_module
+import sys
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -10,10 +10,12 @@ import yaml
 from PIL import Image
 
 from objecttwin import render_depth
+from objecttwin.formats.job_names import job_name
 from objecttwin.formats.layout import Layout
 from objecttwin.jobs.job import Job
-from objecttwin.jobs.plans import begin, finish
 from objecttwin.steps.planner import Planner
+from objecttwin.steps.running import run_job
+from objecttwin.workflow.batching import Batcher
 
 SHAPE = (120, 160)
 INTRINSICS = np.array([[150.0, 0, 79.5], [0, 150.0, 59.5], [0, 0, 1]])
@@ -161,7 +163,7 @@ class Run(logging.Handler):
     def emit(self, record):
         verb, _, what = record.getMessage().partition(" ")
         if verb == "computed":
-            self.computed.add(what.strip())
+            self.computed.add(what.replace("/", " ", 1))
 
 
 def run_in_process(study_file, results, step="tables", *ids, store=None):
@@ -169,16 +171,20 @@ def run_in_process(study_file, results, step="tables", *ids, store=None):
     layout, run, logger = Layout(results), Run(), logging.getLogger("objecttwin")
     results.mkdir(parents=True, exist_ok=True)
     planner = Planner(study_file, layout, store)
-    getattr(planner, step)(*ids)
+    planner.plan(job_name(step, *ids))
     logger.setLevel(logging.INFO)
     logger.addHandler(run)
     try:
-        for job in planner.planned.values():
-            if not job.is_done:
-                run.started.append(job.name)
-                module = import_module(f"objecttwin.steps.{job.name.partition('/')[0]}")
-                watched = module.run(Job(layout, job.name, begin(layout, job.name, job.token)))
-                finish(layout, job.name, job.token, watched)
+        for plan in planner.pending():
+            run.started.append(plan.name)
+            run_job(Job(layout, plan))
     finally:
         logger.removeHandler(run)
     return run
+
+
+def batch_command(planner, job):
+    """Writes the plan of the job's batch, and gives the command that Snakemake would run."""
+    batch = Batcher(planner).named(job)
+    batch.write(planner.layout)
+    return [sys.executable, "-m", "objecttwin.steps", planner.layout.root, batch.name, "1"]

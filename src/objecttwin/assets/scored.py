@@ -1,24 +1,75 @@
 """The surface that a row of the instances table scored, for controls, pictures and the twin."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from objecttwin.base.digests import digest_if_readable
+from objecttwin.base.errors import InputError
 from objecttwin.geometry.arrays import Mask
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import invert, unit
 from objecttwin.meshes import load_appearance, load_mesh
 from objecttwin.meshes.appearance import Appearance
-from objecttwin.protocol.instance import FrozenInstance
+
+if TYPE_CHECKING:
+    from objecttwin.protocol.instance import FrozenInstance
+
+
+@dataclass(frozen=True)
+class ScoredAsset:
+    """What a scoring job read for one instance."""
+
+    source: Path | str | None  # a file, or a baseline's name; None if it was missing
+    files: dict[Path, str | None]  # the file and its companions, with the digests that were scored
+
+    @classmethod
+    def of(
+        cls, record: Mapping[str, Any], instance: str, locate: Callable[[str], Path] = Path
+    ) -> Self:
+        """Reads the scoring job's record. `locate` says where a recorded path is now."""
+        lineage = record["lineage"][instance]
+        paths = {name: locate(file) for name, file in lineage["files"].items()}
+        file = next((paths[name] for name in paths if name.startswith("asset")), None)
+        digests = {path: lineage["recipe"]["inputs"][name] for name, path in paths.items()}
+        return cls(file or record["task"]["settings"].get("baseline"), digests)
+
+    def changes(self) -> Iterator[str]:
+        for path, digest in self.files.items():
+            if (found := digest_if_readable(path)) != digest:
+                yield f"{path} {'has changed' if found else 'is gone'} since it was scored"
+
+    def surface(
+        self, instance: "FrozenInstance", row: Mapping[str, Any], with_colour: bool
+    ) -> Appearance:
+        """Reads the surface that the anchor's `row` scored, and refuses one that has changed."""
+        assert self.source
+        try:
+            return scored_surface(instance, self.source, row, with_colour)
+        finally:  # after reading, so that no change can come between
+            for change in self.changes():
+                raise InputError(f"{change}. Run the study again.")
+
+    def best_surface(
+        self, instance: "FrozenInstance", row: Mapping[str, Any]
+    ) -> tuple[Appearance, InputError | None]:
+        """Reads it in colour, or else plain and with the fault in its colours.
+
+        Scoring read no colours, and so met no fault in them.
+        """
+        try:
+            return self.surface(instance, row, with_colour=True), None
+        except InputError as error:
+            return self.surface(instance, row, with_colour=False), error
 
 
 def scored_surface(
-    instance: FrozenInstance, asset: Path | str, row: Mapping[str, Any], with_colour: bool
+    instance: "FrozenInstance", asset: Path | str, row: Mapping[str, Any], with_colour: bool
 ) -> Appearance:
-    """What the anchor's `row` scored. `asset` is a file, or a baseline's name."""
+    """Reads a file, or builds a baseline, less the debris that the anchor's `row` left out."""
     if isinstance(asset, str):
         from objecttwin.assets.baselines import BASELINES
 

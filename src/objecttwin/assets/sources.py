@@ -14,6 +14,18 @@ from objecttwin.base.names import Names
 from objecttwin.base.sheets import Row, read_sheet
 from objecttwin.captures.scenes import Scenes
 from objecttwin.formats.fields import parse_axis
+from objecttwin.generators.keys import Generator
+
+
+def sheet_of(generator: Generator, study_folder: Path) -> Path | None:
+    """Finds the generator's sheet, if its `assets` is one."""
+    return study_folder / Path(str(generator.assets)).expanduser() if generator.has_sheet else None
+
+
+def base_of(generator: Generator, study_folder: Path) -> Path:
+    """Finds the folder at which the paths in a generator's listings start."""
+    sheet = sheet_of(generator, study_folder)
+    return sheet.parent if sheet else split_pattern(str(generator.assets), study_folder)[0]
 
 
 class PatternAssets:

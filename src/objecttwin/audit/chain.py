@@ -12,7 +12,8 @@ from objecttwin.base.errors import InputError
 from objecttwin.base.names import counted, some_of
 from objecttwin.formats.frozen.files import SCENE_FILE, STUDY_FILE
 from objecttwin.formats.frozen.index import SceneIndex
-from objecttwin.formats.layout import SUMMARY_FILE, Layout, job_name
+from objecttwin.formats.job_names import INVENTORY, SENSITIVITY, TABLES, JobName, job_name
+from objecttwin.formats.layout import SUMMARY_FILE, Layout
 from objecttwin.jobs.records import is_sealed, read_record
 
 
@@ -20,20 +21,20 @@ from objecttwin.jobs.records import is_sealed, read_record
 class Link:
     """The small part of a record. The rest is read again when needed, to keep memory low."""
 
-    job: str
-    task: dict[str, Any]
-    after: dict[str, str]
+    job: JobName
+    task: dict[str, Any]  # as the release that ran the job typed it
+    after: dict[JobName, str]
     identity: str
     code: dict[str, Any]
     run: dict[str, str]
 
     @property
     def step(self) -> str:
-        return self.job.partition("/")[0]
+        return self.job.step
 
     @property
     def is_of_one_scene(self) -> bool:
-        """Such a job counts only as long as some table rests on it."""
+        """Whether the job counts only as long as some table rests on it."""
         return "scene" in self.task or "batch" in self.task or self.step == "weights"
 
 
@@ -69,7 +70,7 @@ class Chain:
         return [link for link in self.links.values() if link.step == step]
 
     def scene_index(self, link: Link) -> SceneIndex | None:
-        """The frozen scene of a job, unless it is at fault."""
+        """Opens the frozen scene of a job, unless it is at fault."""
         place = link.task["domain"], link.task["scene"]
         folder = self.layout.frozen(*place)
         files = folder / SCENE_FILE, folder / STUDY_FILE
@@ -84,15 +85,15 @@ class Chain:
                         self.findings.stale(path, f"{earlier} has run again since", link.job)
 
     def with_later(self, jobs: Iterable[str]) -> set[str]:
-        """These jobs, and all that came after any of them."""
+        """Lists these jobs, and all that came after any of them."""
         marked = set(jobs)
         for link in self.links.values():
             if not marked.isdisjoint(link.after):
                 marked.add(link.job)
         return marked
 
-    def outputs(self, job: str) -> list[Path]:
-        """What a job published, by folder where that is much. Failing that, its record."""
+    def outputs(self, job: JobName) -> list[Path]:
+        """Lists what a job published, by folder where that is much. Failing that, its record."""
         by_folder = defaultdict(list)
         for name in () if self.links[job].is_of_one_scene else self.record(job)["published"]:
             by_folder[(self.layout.root / name).parent].append(self.layout.root / name)
@@ -113,9 +114,11 @@ class Chain:
             if path != self.layout.provenance(record["job"]):
                 self.findings.fault("altered", path, f"this is the record of {record['job']}")
                 continue
-            yield Link(**{key: record[key] for key in Link.__dataclass_fields__})
+            after = {JobName(job): identity for job, identity in record["after"].items()}
+            rest = (record[key] for key in ("identity", "code", "run"))
+            yield Link(JobName(record["job"]), record["task"], after, *rest)
 
-    def _reach(self, found: dict[str, Link]) -> set[str]:
+    def _reach(self, found: dict[JobName, Link]) -> set[JobName]:
         waiting = [job for job, link in found.items() if not link.is_of_one_scene]
         reached = set(waiting)
         while waiting:
@@ -129,7 +132,7 @@ class Chain:
         return reached
 
     def _check_tables_have_records(self) -> None:
-        """Nothing comes after the last records, so only their tables can tell of their loss."""
+        """Finds lost records by their tables, since nothing comes after the last ones."""
         summaries = self.layout.cells.glob(f"*/*/{SUMMARY_FILE}")
         cells = (job_name("cell", *summary.parts[-3:-1]) for summary in summaries)
         recorded = {
@@ -138,7 +141,7 @@ class Chain:
             if not link.is_of_one_scene
             for name in self.record(job)["published"]
         }
-        for job in ("inventory", "tables", "sensitivity", *cells):
+        for job in (INVENTORY, TABLES, SENSITIVITY, *cells):
             files = (file for file in self.layout.tables_of(job) if file not in recorded)
             if job not in self.links and (file := next(filter(Path.exists, files), None)):
                 self._lack(job, f"nothing else accounts for {file}")

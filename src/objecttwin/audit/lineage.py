@@ -9,7 +9,7 @@ from objecttwin.audit.findings import section
 from objecttwin.base.errors import InputError
 from objecttwin.base.names import Names, counted, file_name
 from objecttwin.formats.frozen.index import SceneIndex
-from objecttwin.formats.layout import job_name
+from objecttwin.formats.job_names import JobName, job_name
 from objecttwin.measures.table import MEASURES
 
 _DIGITS = 12
@@ -27,7 +27,7 @@ def _frozen(chain: Chain, link: Link) -> SceneIndex:
 
 
 def cell_lineage(chain: Chain, typed: str) -> list[str]:
-    cells = {link.job.partition("/")[2]: link for link in chain.of_step("cell")}
+    cells = {"/".join(link.job.ids): link for link in chain.of_step("cell")}
     cell = cells[name := _need(typed.strip("/"), cells, "cell")]
     by_scene: dict[str, list[Link]] = {}
     for link in (chain.links[job] for job in cell.after if job in chain.links):
@@ -100,8 +100,8 @@ def _instance(
         yield from _made("completion", chain.record(completion), instance)
     for later in records:
         yield from _scored(later, instance)
-        for job in later["after"] if later["job"].startswith("score/") else ():
-            if job.startswith("generate/") and job in chain.links:
+        for job in map(JobName, later["after"]):
+            if job.step == "generate" and job in chain.links:
                 yield from (f"  {line}" for line in _made("made by", chain.record(job), instance))
 
 

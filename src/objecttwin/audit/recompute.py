@@ -1,79 +1,71 @@
 """Doing a sample of the work again, from the inputs and with an empty store."""
 
-import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
-
-import numpy as np
-import pyarrow.compute as pc
+from typing import Any, cast
 
 from objecttwin.audit.chain import Chain, Link
 from objecttwin.audit.lock import departures, scene_lock
 from objecttwin.audit.present import Present
+from objecttwin.audit.tolerances import NOT_COMPARED, difference
 from objecttwin.audit.values import Pair
 from objecttwin.base.digests import json_digest
 from objecttwin.base.errors import InputError
-from objecttwin.base.files import replacing
-from objecttwin.base.names import counted, some_of
+from objecttwin.base.names import counted, listed, some_of
+from objecttwin.controls.table import CONTROLS
 from objecttwin.formats.frozen.index import SceneIndex
+from objecttwin.formats.job_names import job_name
 from objecttwin.formats.layout import Layout
-from objecttwin.formats.settings import Statistics
-from objecttwin.formats.tables.files import as_table, read_table
+from objecttwin.formats.tables.files import read_parquet
 from objecttwin.formats.tables.schemas import TABLES
 from objecttwin.formats.tables.terms import SCAN
-from objecttwin.jobs.job import Job
-from objecttwin.jobs.plans import settle
-from objecttwin.measures.table import MEASURES
-from objecttwin.stats.compute import cell_statistics
-from objecttwin.steps import control, freeze, score
+from objecttwin.jobs.plans import Task
+from objecttwin.steps.scratch import run_again
 
-# Last-bit differences between machines can move a pixel or two across an edge.
-TOLERANCE = 0.002
-# Named one by one, so that a step that costs money is never run again.
-_STEPS = {"freeze": freeze.run, "score": score.run, "control": control.run}
-# The controls that need no outside model.
-_SEARCHES = {"hybrid", "one_view_fit", "best_pose", "best_stretch"}
-_COMPARED = {
-    "instances": ("status", "n_views", *MEASURES, "world_from_asset", "asset_sha256"),
-    "gaps": ("n_instances", "n_scenes", "gap", "ci_low", "ci_high", "t_low", "t_high"),
-}
+Row = Mapping[str, Any]
+# The steps that make tables of what is stored. Named, so that no step that costs money is run.
+_GATHERING = ("inventory", "cell", "tables", "sensitivity")
 
 
 def sample_of(scenes: Iterable[Link], size: int, seed: int) -> list[Link]:
-    """By hash, so that a seed means the same in every version of Python."""
+    """Picks scenes by hash, so that a seed means the same in every version of Python."""
     return sorted(scenes, key=lambda link: json_digest([seed, link.job]))[:size]
 
 
 def recompute(chain: Chain, present: Present, size: int, seed: int) -> None:
-    """For a chain with no fault."""
-    findings, work = chain.findings, _Recomputation(chain, present)
+    """Redoes `size` scenes from the inputs, and every table from its rows. No fault may precede."""
+    findings, work = chain.findings, _Recomputation(chain)
     at_hand = [link for link in chain.of_step("freeze") if _is_at_hand(chain, present, link)]
     if not at_hand:
         raise InputError("--recompute needs the study and some scene's inputs on this machine.")
-    sample = sample_of(at_hand, size, seed)
-    by_scene: dict[tuple[str, str], list[Link]] = {_place(link): [link] for link in sample}
+    by_scene = {_place(link): [link] for link in sample_of(at_hand, size, seed)}
     for link in chain.of_step("score"):
         if _place(link) in by_scene and _is_at_hand(chain, present, link):
             by_scene[_place(link)].append(link)
         elif _place(link) in by_scene:
             findings.unchecked.append(f"recomputing {link.job}, whose assets are not here")
     for link in chain.of_step("control"):
-        (name,), redone = link.task["controls"], by_scene.get(_place(link), [])
-        if name not in _SEARCHES:
+        (name, *place), redone = link.job.ids, by_scene.get(_place(link), [])
+        if not CONTROLS[name].is_recomputable:
             findings.unchecked.append(f"recomputing {name}, whose rows are taken as stored")
-        elif link.after.keys() <= {one.job for one in redone}:
+        elif job_name("score", *place) in {one.job for one in redone}:
             redone.append(link)
-    rows = [row for links in by_scene.values() for row in work.scene(links)]
-    for link in chain.of_step("cell"):
-        work.cell(link, rows)
+    for links in by_scene.values():
+        work.scene(links, present)
+    work.tables()
+    findings.unchecked.append(
+        f"in recomputing: the columns {listed(NOT_COMPARED)}, the CSV twins, the summaries, the "
+        "report, and the scores of other scenes and of sensitivity's variants"
+    )
     if not findings.faults:
         findings.passed.append(
-            f"recomputed {counted(len(sample), 'scene')} from the inputs "
-            f"({some_of(map('/'.join, by_scene), 5)}): the freezing, {counted(len(rows), 'score')}"
-            f" and the gaps agree. The largest difference is {work.largest:.2g}, "
-            f"and the tolerance {TOLERANCE}"
+            f"recomputed {counted(len(by_scene), 'scene')} from the inputs "
+            f"({some_of(map('/'.join, by_scene), 5)}): the freezing and "
+            f"{counted(work.n_scores, 'score')} agree, and so do {counted(work.n_tables, 'table')} "
+            f"made again from the stored scores. {work.nearest[1]}"
         )
 
 
@@ -83,93 +75,104 @@ def _place(link: Link) -> tuple[str, str]:
 
 def _is_at_hand(chain: Chain, present: Present, link: Link) -> bool:
     locate = present.locator(link)
-    return link.job in present.tasks and all(
+    return link.job in present.plans and all(
         locate(one["path"]).exists()
         for one in chain.record(link.job)["sources"].values()
         if one["sha256"]
     )
 
 
+@contextmanager
+def _scratch() -> Iterator[Layout]:
+    with TemporaryDirectory(prefix="objecttwin-audit-") as folder:
+        yield Layout(Path(folder))
+
+
 class _Recomputation:
-    def __init__(self, chain: Chain, present: Present) -> None:
-        self.chain, self.present = chain, present
-        self.largest = 0.0
+    def __init__(self, chain: Chain) -> None:
+        self.chain, self.layout, self.findings = chain, chain.layout, chain.findings
+        self.n_scores = self.n_tables = 0
+        self.nearest = 0.0, "No value differs at all"  # the share of its tolerance, and in words
+        self._fresh: dict[tuple[str, str, str], list[Row]] = defaultdict(list)  # by cell and table
 
-    def scene(self, links: Sequence[Link]) -> list[dict[str, Any]]:
-        """Runs a scene's jobs, its freezing first. Returns their rows of `instances`."""
-        rows, place = [], _place(links[0])
-        with TemporaryDirectory(prefix="objecttwin-audit-") as scratch:
-            layout = Layout(Path(scratch))
+    def scene(self, links: Sequence[Link], present: Present) -> None:
+        """Runs a scene's jobs, its freezing first, and keeps their rows to compare."""
+        place = _place(links[0])
+        with _scratch() as scratch:
             for link in links:
-                job = Job(layout, link.job, self.present.tasks[link.job] | {"store": None})
-                self._copy_generated(link, layout)
-                settle(layout, job.name, job.task, [])
-                _STEPS[link.step](job)
-                rows += self._comparable(link, job.record_of(job.name))
-            folder = self.chain.layout.frozen(*place)
-            old, new = (scene_lock(SceneIndex(one)) for one in (folder, layout.frozen(*place)))
+                fresh = self._again(link, present.plans[link.job].task, scratch)
+                moved = self._moved(link, fresh)
+                for table, rows in fresh.get("rows", {}).items():
+                    kept = [row for row in rows if row["instance"] not in moved]
+                    self._fresh[place[0], link.task["generator"], table] += kept
+                    self.n_scores += len(kept) if table == "instances" else 0
+            old, new = (scene_lock(SceneIndex(at.frozen(*place))) for at in (self.layout, scratch))
         for pair in departures(old, new):
-            self.chain.findings.fault("differs", folder, pair.told("is", "recomputes to"))
-        return rows
+            why = pair.told("is", "recomputes to")
+            self.findings.fault("differs", self.layout.frozen(*place), why)
 
-    def _comparable(self, link: Link, fresh: Mapping[str, Any]) -> list[dict[str, Any]]:
-        """Its rows. On another processor or code, a search may rightly end at another pose."""
-        rows: list[dict[str, Any]] = fresh.get("rows", {}).get("instances", [])
+    def tables(self) -> None:
+        """Makes every table again, and compares the stored one with it and with the kept rows."""
+        for link in (one for one in self.chain.links.values() if one.step in _GATHERING):
+            with _scratch() as scratch:
+                is_same_code = self._again(link, link.task, scratch)["code"] == link.code
+                for name in self.chain.record(link.job)["published"]:
+                    if (path := self.layout.root / name).suffix == ".parquet":
+                        self._table(link, path, scratch.root / name, is_same_code)
+
+    def _again(self, link: Link, task: dict[str, Any], scratch: Layout) -> dict[str, Any]:
+        record, alone = self.chain.record(link.job), cast(Task, task | {"store": None})
+        return run_again(record, alone, self.layout, scratch).record_of(link.job)
+
+    def _moved(self, link: Link, fresh: Row) -> set[str]:
+        """Lists the instances whose search ends elsewhere, as it may on another machine or code."""
         is_as_it_ran = link.run["host"] == fresh["run"]["host"] and link.code == fresh["code"]
         if link.step != "control" or is_as_it_ran:
-            return rows
-        stored = self.chain.record(link.job)["rows"]["instances"]
-        poses = {row["instance"]: row["world_from_asset"] for row in stored}
-        same = [row for row in rows if row["world_from_asset"] == poses.get(row["instance"])]
-        if len(same) < len(rows):
-            self.chain.findings.unchecked.append(
-                f"{counted(len(rows) - len(same), 'score')} of {link.job}: it ran on another "
-                "machine or version, and its search ends at another pose here"
+            return set()
+        old, new = (
+            {row["instance"]: row["world_from_asset"] for row in record["rows"]["instances"]}
+            for record in (self.chain.record(link.job), fresh)
+        )
+        if moved := {instance for instance in new if new[instance] != old.get(instance)}:
+            self.findings.unchecked.append(
+                f"{counted(len(moved), 'score')} of {link.job}: it ran on another machine or "
+                "version, and its search ends at another pose here"
             )
-        return same
+        return moved
 
-    def _copy_generated(self, link: Link, scratch: Layout) -> None:
-        """Generated assets are inputs here: they are scored again, never made again."""
-        ours = self.chain.layout
-        for job in filter(lambda job: job.startswith("generate/"), link.after):
-            record = ours.provenance(job).relative_to(ours.root)
-            for name in (record, *self.chain.record(job)["published"]):
-                with replacing(scratch.root / name) as temporary:
-                    shutil.copyfile(ours.root / name, temporary)
-
-    def cell(self, link: Link, fresh: Sequence[Mapping[str, Any]]) -> None:
-        cell = link.task["domain"], link.task["generator"]
-        rows = [one for one in fresh if one["domain"] == cell[0]]
-        rows = [one for one in rows if one["generator"] in (cell[1], SCAN)]
-        if not rows:
-            return
-        folder = self.chain.layout.cell(*cell)
-        instances = read_table("instances", folder)
-        sampled = instances.filter(pc.field("scene").isin({row["scene"] for row in rows}))
-        self._compare("instances", folder, sampled.to_pylist(), rows)
-        gaps = cell_statistics(instances, Statistics(**link.task["statistics"]), [cell])["gaps"]
-        published = read_table("gaps", folder).to_pylist()
-        self._compare("gaps", folder, published, as_table("gaps", gaps).to_pylist())
-
-    def _compare(
-        self,
-        table: str,
-        folder: Path,
-        published: Iterable[Mapping[str, Any]],
-        fresh: Iterable[Mapping[str, Any]],
-    ) -> None:
-        by_key = {tuple(row[part] for part in TABLES[table].key): row for row in published}
+    def _table(self, link: Link, path: Path, again: Path, is_same_code: bool) -> None:
+        self.n_tables += 1
+        spec = TABLES[path.stem]
+        stored, made = (
+            {tuple(row[part] for part in spec.key): row for row in rows}
+            for rows in (read_parquet(one, spec.schema.names).to_pylist() for one in (path, again))
+        )
+        if not is_same_code and made.keys() - stored.keys():
+            self.findings.unchecked.append(f"the rows of {path.stem} that only this version makes")
+            made = {key: row for key, row in made.items() if key in stored}
+        fresh = [*made.values()]
+        for generator in (link.task["generator"], SCAN) if link.step == "cell" else ():
+            fresh += self._fresh[link.task["domain"], generator, path.stem]
+        for key in stored.keys() - made.keys():
+            self.findings.fault("differs", path, f"{_named(key)} is not made again")
         for row in fresh:
-            key = tuple(row[part] for part in TABLES[table].key)
-            for column in _COMPARED[table]:
-                old, new = by_key.get(key, {}).get(column), row.get(column)
-                if not self._agree(old, new):
-                    why = Pair(("/".join(key), column), old, new).told("is", "recomputes to")
-                    self.chain.findings.fault("differs", folder / f"{table}.parquet", why)
+            if (key := tuple(row[part] for part in spec.key)) in stored:
+                self._row(path, key, stored[key], row)
+            else:
+                self.findings.fault("differs", path, f"{_named(key)} is made, but not stored")
 
-    def _agree(self, old: Any, new: Any) -> bool:
-        if not (isinstance(old, float | list) and isinstance(new, float | list)):
-            return bool(old == new)
-        difference = float(np.abs(np.subtract(old, new)).max())
-        self.largest = max(self.largest, difference)
-        return difference <= TOLERANCE
+    def _row(self, path: Path, key: tuple[Any, ...], stored: Row, fresh: Row) -> None:
+        for column, old in stored.items():
+            if column in NOT_COMPARED or old == (new := fresh.get(column)):
+                continue
+            found, tolerance = difference(path.stem, column, stored, new)
+            if found > tolerance:
+                why = Pair((_named(key), column), old, new).told("is", "recomputes to")
+                self.findings.fault("differs", path, why)
+            elif found / tolerance > self.nearest[0]:
+                words = f"Nearest to its tolerance of {tolerance:.2g} is {column}, by {found:.2g}"
+                self.nearest = found / tolerance, words
+
+
+def _named(key: tuple[Any, ...]) -> str:
+    return "/".join(map(str, key))

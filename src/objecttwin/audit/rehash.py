@@ -11,6 +11,7 @@ from objecttwin.audit.chain import Chain, Link
 from objecttwin.audit.present import Present
 from objecttwin.base.digests import digest_if_readable
 from objecttwin.base.names import counted, some_of
+from objecttwin.formats.job_names import JobName
 
 
 class Rehash:
@@ -23,8 +24,8 @@ class Rehash:
         self._absent: dict[Path, set[Path]] = defaultdict(set)  # by the highest absent folder
         self._absent_stores: Counter[Path] = Counter()
         self._copied: list[str] = []
-        self.with_absent_inputs: set[str] = set()
-        self.with_altered_inputs: set[str] = set()
+        self.with_absent_inputs: set[JobName] = set()
+        self.with_altered_inputs: set[JobName] = set()
 
     def check(self, link: Link) -> None:
         record, locate = self._chain.record(link.job), self._present.locator(link)
@@ -42,9 +43,9 @@ class Rehash:
         for entry in record["entries"].values():
             self._check_entry(link.job, store, entry)
         if record.get("raw_checked") is False:
-            self._copied.append(link.job.partition("/")[2])
+            self._copied.append("/".join(link.job.ids))
 
-    def _check_source(self, job: str, path: Path, source: Mapping[str, Any]) -> None:
+    def _check_source(self, job: JobName, path: Path, source: Mapping[str, Any]) -> None:
         found = self._digest(path, source["offset"], source["size"])
         if found == source["sha256"]:
             self._counts["inputs"] += found is not None

@@ -11,13 +11,13 @@ from objecttwin.audit.values import Pair, changed_settings
 from objecttwin.base.errors import InputError
 from objecttwin.captures import open_capture, parse_domain
 from objecttwin.captures.capture import evenly_spaced
-from objecttwin.formats.layout import job_name
+from objecttwin.formats.job_names import job_name
 
 _WHAT = "changed settings, and new scenes or assets"
 
 
 def check_study(chain: Chain, present: Present, files: Rehash, skip_inputs: bool) -> None:
-    """Call it after the files are rehashed: what an altered input explains is not told twice."""
+    """Compares the study with the records. Rehash first, so that no fault is told twice."""
     findings, study = chain.findings, present.study
     if study is None:
         findings.unchecked.append(f"{_WHAT}: no record names a study")
@@ -48,9 +48,9 @@ class _Comparison:
             else:
                 self.findings.stale(self.study, f"can no longer be planned: {error}", job)
         for link in self.chain.links.values():
-            if task := self.present.tasks.get(link.job):
+            if plan := self.present.plans.get(link.job):
                 try:
-                    self._compare(link, task)
+                    self._compare(link, plan.task)
                 except (InputError, OSError) as error:
                     self.findings.stale(self.study, f"the job would now stop: {error}", link.job)
         if len(self.findings.faults) == before and not self.present.errors:
@@ -61,7 +61,7 @@ class _Comparison:
         for change in changes:
             if not self._is_explained(link, change):
                 self.findings.stale(self.study, change.told(), link.job)
-        planned = self.present.planned[link.job]
+        planned = self.present.plans[link.job]
         after = Pair(("the list of jobs",), sorted(link.after), sorted(planned.after))
         if not changes and after.old != after.new:
             self.findings.stale(self.study, after.told(), link.job)
@@ -82,7 +82,7 @@ class _Comparison:
         return self.has_bad_sheet and key in ("choices", "scenes")
 
     def _compare_assets(self, link: Link, task: dict[str, Any]) -> None:
-        """By instance: a new file that no instance would be given outdates nothing."""
+        """Compares by instance, since a file that no instance would be given outdates nothing."""
         index = self.chain.scene_index(link)
         if index is None or (self.has_bad_sheet and task["listing"]["pattern"] is None):
             return

@@ -4,6 +4,7 @@ from collections import defaultdict
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
+from typing import cast
 
 from rich.console import Console
 from rich.progress import track
@@ -15,11 +16,11 @@ from objecttwin.audit.rehash import Rehash
 from objecttwin.audit.staleness import check_study
 from objecttwin.audit.values import changed_code
 from objecttwin.base.names import some_of
-from objecttwin.jobs.code import code_of
+from objecttwin.jobs.plans import Task, step_code, step_module
 
 
 def verify(chain: Chain, present: Present, store: Path | None, skip_inputs: bool) -> None:
-    """Adds to the chain's findings."""
+    """Makes the checks, and adds to the chain's findings."""
     findings, console = chain.findings, Console(stderr=True)
     files = Rehash(chain, present, store, skip_inputs)
     for link in track(
@@ -48,8 +49,8 @@ def _note_new_code(chain: Chain) -> None:
     steps: dict[str, dict[str, None]] = defaultdict(dict)
     release = {"objecttwin": version("objecttwin")}
     for link in chain.links.values():
-        module = f"objecttwin.steps.{link.step}"
-        code = code_of(module, *link.task.get("extras", ())) if find_spec(module) else link.code
+        is_known = find_spec(step_module(link.job))
+        code = step_code(link.job, cast(Task, link.task)) if is_known else link.code
         for change in changed_code(link.code, {**code, **release}):
             is_ours = change.keys == ("code",)
             steps["the code has changed since the run" if is_ours else change.told()][link.step] = (

@@ -4,7 +4,7 @@ import io
 import json
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A temporary path, which takes the place of `path` if the block ends well."""
+    """Gives a temporary path, which takes the place of `path` if the block ends well."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
@@ -29,7 +29,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def clear_partials(folder: Path) -> None:
-    """What a killed job left, in a folder that no other job is writing to."""
+    """Deletes what a killed job left, in a folder that no other job is writing to."""
     for path in folder.rglob(".*.partial"):
         path.unlink()
 
@@ -40,6 +40,13 @@ def copy_unless_there(source: Path, destination: Path, sha256: str) -> None:
             shutil.copyfile(source, temporary)
 
 
+def remove_unchanged(folder: Path, before: Mapping[str, str], kept: Collection[str]) -> None:
+    """Deletes the files in `before` (name to SHA-256) that are neither kept nor edited since."""
+    for name, sha256 in before.items():
+        if name not in kept and digest_if_readable(folder / name) == sha256:
+            (folder / name).unlink()
+
+
 def write_image(path: Path, image: "Image", kind: str, **options: Any) -> None:
     # Given a path, Pillow takes a JPEG's short last write, on a full disk, for a whole one.
     image.save(encoded := io.BytesIO(), kind, **options)
@@ -47,14 +54,17 @@ def write_image(path: Path, image: "Image", kind: str, **options: Any) -> None:
         temporary.write_bytes(encoded.getvalue())
 
 
-def write_json(path: Path, value: Any, indent: int | None = None) -> None:
+def write_text(path: Path, text: str) -> None:
     with replacing(path) as temporary:
-        text = json.dumps(value, sort_keys=True, allow_nan=False, indent=indent)
-        temporary.write_text(text + "\n", encoding="ascii")
+        temporary.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+
+def write_json(path: Path, value: Any, indent: int | None = None) -> None:
+    write_text(path, json.dumps(value, sort_keys=True, allow_nan=False, indent=indent) + "\n")
 
 
 def read_json(path: Path, newest_version: int) -> dict[str, Any]:
-    """One of our own records, each of which has a `format_version`."""
+    """Reads one of our own records, each of which has a `format_version`."""
     try:
         record = json.loads(path.read_bytes())
         version = record["format_version"]
@@ -71,7 +81,7 @@ def read_json(path: Path, newest_version: int) -> dict[str, Any]:
 
 
 def read_json_or_none(path: Path, newest_version: int) -> dict[str, Any] | None:
-    """For records that are simply made again when they are absent or damaged."""
+    """Reads a record that is simply made again when it is absent or damaged."""
     try:
         return read_json(path, newest_version)
     except InputError:

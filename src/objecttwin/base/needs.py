@@ -11,4 +11,6 @@ class Needs:
     minutes: int
     mem_mb_per_job: float = 0  # more, for each job whose rows this one gathers
     gpu: bool = False
-    batch: int = 1  # the most scenes that one process takes in turn
+    # The most scenes that one process takes in turn. A power of two, so that the batches of
+    # different steps end at the same scenes.
+    batch: int = 1

@@ -8,7 +8,7 @@ import click
 
 from objecttwin.base.errors import InputError
 from objecttwin.cli import options
-from objecttwin.formats.layout import BENCH
+from objecttwin.formats.job_names import BENCH
 
 _EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 

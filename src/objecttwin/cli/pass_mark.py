@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from objecttwin.base.files import read_json
+from objecttwin.formats.job_names import JobName
 from objecttwin.formats.layout import SUMMARY_FILE, Layout
 from objecttwin.measures.table import HEADLINE
 
@@ -15,28 +16,25 @@ _TESTED = "the MaskIoU gap at anchor, conditional and complete, in each cell tha
 
 
 class PassMark:
-    """Made before the run, so that a test that could never fail is refused at once."""
+    """The test. Make it before the run, so that one that could never fail is refused at once."""
 
-    def __init__(self, limit: float, study_file: Path, job: str) -> None:
+    def __init__(self, limit: float, study_file: Path, job: JobName) -> None:
         from objecttwin.study.loading import load_study
 
         if not 0 <= limit < 1:
             raise click.BadParameter("give a gap from 0 to under 1", param_hint="--fail-above")
-        study, (step, *cell) = load_study(study_file), job.split("/")
-        self._limit, self._job, self._cell = limit, job, cell
+        study, self._limit, self._cell = load_study(study_file), limit, job.ids
         cells = [(domain, by) for domain in study.domains for by in study.generators]
-        if step == "cell":
-            cells = [one for one in cells if list(one) == cell]
+        cells = [one for one in cells if self._cell in (one, ())]
         self._cells = sorted(one for one in cells if not study.generators[one[1]].baseline)
         if cells and not self._cells:
             raise click.UsageError("--fail-above tests no baseline, and this run has nothing else.")
 
-    def enforce(self, layout: Layout) -> None:
+    def enforce(self, layout: Layout, is_finished: bool) -> None:
         from objecttwin.formats.summary import SUMMARY_VERSION
-        from objecttwin.workflow.launching import is_finished
 
         head = f"--fail-above {self._limit:g} tests {_TESTED}."
-        if not is_finished(layout, self._job):
+        if not is_finished:
             click.echo(f"{head} FAILED: this run made no tables to test.", err=True)
             raise SystemExit(EXIT_STATUS)
         path = layout.cell(*self._cell) / SUMMARY_FILE if self._cell else layout.summary
@@ -47,7 +45,7 @@ class PassMark:
         click.echo(f"{head} Passed.")
 
     def _failing(self, gaps: Iterable[Mapping[str, Any]]) -> Iterator[str]:
-        """Both populations count, since a generator that skips hard objects does well on one."""
+        """Tests both populations, since a generator that skips hard objects does well on one."""
         tested = {
             (row["domain"], row["generator"], row["population"]): row["gap"]
             for row in gaps

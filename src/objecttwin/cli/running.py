@@ -6,7 +6,8 @@ from pathlib import Path
 import click
 
 from objecttwin.cli import options, pass_mark
-from objecttwin.formats.layout import Layout, job_name
+from objecttwin.formats.job_names import INVENTORY, SENSITIVITY, TABLES, JobName, job_name
+from objecttwin.formats.layout import Layout
 from objecttwin.generators.consent import KINDS
 
 
@@ -46,7 +47,7 @@ def run(
     flags: tuple[str, ...],
 ) -> None:
     """Run a study, and print its gap table."""
-    job = "sensitivity" if sensitivity else "tables"
+    job = SENSITIVITY if sensitivity else TABLES
     if cell is not None:
         if sensitivity:
             raise click.UsageError("--sensitivity compares the cells, so it takes no --cell.")
@@ -55,9 +56,9 @@ def run(
             raise click.BadParameter("write it as DOMAIN/GENERATOR", param_hint="--cell")
         job = job_name("cell", domain, generator)
     mark = None if fail_above is None else pass_mark.PassMark(fail_above, study, job)
-    _launch(study, results, store, job, flags, rebuy)
+    is_finished = _launch(study, results, store, job, flags, rebuy)
     if mark:
-        mark.enforce(Layout(results))
+        mark.enforce(Layout(results), is_finished)
 
 
 @click.command(context_settings=options.WITH_FLAGS)
@@ -67,7 +68,7 @@ def run(
 @options.flags
 def freeze(study: Path, results: Path, store: Path | None, flags: tuple[str, ...]) -> None:
     """Freeze the scenes, and write the crops to give a generator."""
-    _launch(study, results, store, "inventory", flags)
+    _launch(study, results, store, INVENTORY, flags)
 
 
 @click.command(context_settings=options.WITH_FLAGS)
@@ -79,23 +80,25 @@ def demo(folder: Path, results: Path, store: Path | None, flags: tuple[str, ...]
     """Write the demo's data and study.yaml into DIR, and run it."""
     from objecttwin.demo.setup import ensure_demo
 
-    _launch(ensure_demo(folder), results, store, "tables", flags)
+    _launch(ensure_demo(folder), results, store, TABLES, flags)
 
 
 def _launch(
     study: Path,
     results: Path,
     store: Path | None,
-    job: str,
+    job: JobName,
     flags: Sequence[str],
     rebuy: Sequence[str] = (),
-) -> None:
+) -> bool:
+    """Runs the workflow, prints the outcome, and gives whether the job's tables are current."""
     from objecttwin.study.loading import load_study
-    from objecttwin.workflow.launching import is_finished, launch
+    from objecttwin.workflow.launching import launch
     from objecttwin.workflow.outcome import outcome_text
 
     load_study(study)  # so that a typo is told at once, and makes no folder
     layout = Layout(results)
-    launch(study, layout, job, store, flags, rebuy)
-    if is_finished(layout, job):
-        click.echo(outcome_text(layout, job))
+    finished = launch(study, layout, job, store, flags, rebuy)
+    if job in finished:
+        click.echo(outcome_text(layout, job, finished))
+    return job in finished

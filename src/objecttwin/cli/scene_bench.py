@@ -7,7 +7,8 @@ import click
 
 from objecttwin.base.errors import InputError
 from objecttwin.cli import options
-from objecttwin.formats.layout import BENCH, Layout
+from objecttwin.formats.job_names import BENCH
+from objecttwin.formats.layout import Layout
 
 _LISTS = ("--models", "--metrics", "--gpus")
 
@@ -94,9 +95,8 @@ def scene_bench(
         return
 
     from objecttwin.scene_bench.printout import outcome_text
-    from objecttwin.workflow.launching import is_finished, launch
+    from objecttwin.workflow.launching import launch
 
     layout = Layout(out_root)
-    launch(request.write(layout, store), layout, BENCH, store, flags)
-    if is_finished(layout, BENCH):
+    if BENCH in launch(request.write(layout, store), layout, BENCH, store, flags):
         click.echo(outcome_text(out_root))

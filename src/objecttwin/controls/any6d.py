@@ -9,6 +9,7 @@ from typing import Annotated
 from pydantic import Field
 
 from objecttwin.base.digests import file_digest, json_digest
+from objecttwin.base.needs import Needs
 from objecttwin.controls.any6d_process import Worker, cannot_run, environment
 from objecttwin.controls.interface import Case, Context, Control, ControlSettings, Json, Outcome
 from objecttwin.formats.fields import StudyPath
@@ -100,5 +101,12 @@ def _run(cases: Sequence[Case], settings: Any6dSettings, _context: Context) -> I
 
 
 CONTROL = Control(
-    Any6dSettings, _run, uses_colour=True, check=_check, identity=_identity, watched=_watched
+    Any6dSettings,
+    _run,
+    # Any6D holds the differences of all pairs of 10,000 vertices, twice.
+    needs=lambda _: Needs(mem_mb=16000, minutes=120, gpu=True),
+    uses_colour=True,
+    check=_check,
+    identity=_identity,
+    watched=_watched,
 )

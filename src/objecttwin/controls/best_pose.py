@@ -18,4 +18,4 @@ def fit(case: Case, settings: BestPose, context: Context) -> Pose:
     return best_fit(case, context, "anchor", stretch=False, effort=settings.effort)
 
 
-CONTROL = Control(BestPose, one_by_one(fit), is_bound=True)
+CONTROL = Control(BestPose, one_by_one(fit), is_bound=True, is_recomputable=True)

@@ -14,4 +14,6 @@ def fit(case: Case, settings: BestStretch, context: Context) -> Pose:
     return best_fit(case, context, "best_pose", stretch=True, effort=settings.effort)
 
 
-CONTROL = Control(BestStretch, one_by_one(fit), is_bound=True, starts_from="best_pose")
+CONTROL = Control(
+    BestStretch, one_by_one(fit), is_bound=True, starts_from="best_pose", is_recomputable=True
+)

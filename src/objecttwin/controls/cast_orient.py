@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, ValidationInfo, model_validator
 
 from objecttwin.base.errors import InputError
+from objecttwin.base.needs import Needs
 from objecttwin.controls.interface import Case, Context, Control, ControlSettings, Json, Outcome
 
 
@@ -77,6 +78,7 @@ def _run(
 CONTROL = Control(
     CastOrientSettings,
     _run,
+    needs=lambda settings: Needs(mem_mb=4000, minutes=60, gpu=settings.gpu, batch=4),
     uses_colour=True,
     extras=("torch", "transformers"),
     check=_check,

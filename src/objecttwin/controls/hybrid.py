@@ -128,4 +128,4 @@ def _refine(case: Case, start: Poses, merit: "Merit", settings: Hybrid) -> Poses
     return poses_at(best[None])
 
 
-CONTROL = Control(Hybrid, one_by_one(fit))
+CONTROL = Control(Hybrid, one_by_one(fit), is_recomputable=True)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar
 
 from pydantic import BeforeValidator
 
+from objecttwin.base.needs import Needs
 from objecttwin.formats.fields import Section
 
 if TYPE_CHECKING:
@@ -93,7 +94,9 @@ class Control(Generic[Settings]):
     settings: type[Settings]
     run: Callable[[Sequence[Case], Settings, Context], Iterable[Outcome]]
     """One outcome a case, in order; each is stored as it comes. The cases are one scene's, less
-    those in the store. They come in several batches only if they would not fit in memory."""
+    those in the store. They come in several lots only if they would not fit in memory."""
+    needs: Callable[[Settings], Needs] = lambda _: Needs(mem_mb=2000, minutes=15, batch=4)
+    """What a scene asks of a machine. The default suits a search that only renders."""
     uses_colour: bool = False
     extras: tuple[str, ...] = ()
     """The optional libraries that it imports, whose versions then belong to its key."""
@@ -109,13 +112,15 @@ class Control(Generic[Settings]):
     is_bound: bool = False
     """An optimistic bound: it sees the scoring views, and never scores below where it starts."""
     starts_from: str = "anchor"
-    """The endpoint that it improves on. A control that is named here is run too."""
+    """The anchor or the control that it improves on. A control that is named here is run too."""
+    is_recomputable: bool = False
+    """It needs no outside model or program, so `audit --recompute` may run it again."""
 
 
 def one_by_one(
     fit: Callable[[Case, Settings, Context], Outcome],
 ) -> Callable[[Sequence[Case], Settings, Context], Iterator[Outcome]]:
-    """A `Control.run` for a control that has nothing to load."""
+    """Makes a `Control.run` for a control that has nothing to load."""
     return lambda cases, settings, context: (fit(case, settings, context) for case in cases)
 
 
@@ -124,5 +129,5 @@ def module_of(name: str) -> str:
 
 
 def control_named(name: str) -> Control[Any]:
-    """By name, so that one control's code is no part of another's key. Plans add its own."""
+    """Imports a control without the table, so that no other control's code enters its key."""
     return import_module(module_of(name)).CONTROL

@@ -96,4 +96,4 @@ def _behind(turns: Floats, vertices: Floats, cloud_m: Floats, eye_m: Floats) -> 
     return Poses(turns, np.ones((len(turns), 3)), middle_m + np.outer(nearest_m - fronts_m, ray))
 
 
-CONTROL = Control(OneViewFit, one_by_one(fit))
+CONTROL = Control(OneViewFit, one_by_one(fit), is_recomputable=True)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from objecttwin.base.names import file_name, wildcard
+from objecttwin.base.names import file_name
+from objecttwin.formats.job_names import JobName
 from objecttwin.formats.tables.names import (
     BENCH_TABLES,
     CELL_TABLES,
@@ -14,15 +15,11 @@ from objecttwin.formats.tables.names import (
 )
 
 SUMMARY_FILE = "summary.json"
-# The job that calls web services. It has no record: those after it record what they were given.
-ORDER = "order"
-# The scene benchmark's last job.
-BENCH, BENCH_SUMMARY_FILE = "bench_summary", "results_summary.json"
+BENCH_SUMMARY_FILE = "results_summary.json"
 
 
-def job_name(step: str, *ids: str) -> str:
-    """Such as `score/DOMAIN/SCENE/GENERATOR`. A cell keeps its plain names, like its folder."""
-    return "/".join([step, *(ids if step == "cell" else map(wildcard, ids))])
+def files_in(folder: Path, tables: tuple[str, ...]) -> list[Path]:
+    return [folder / name for name in files_of(tables)]
 
 
 @dataclass(frozen=True)
@@ -44,6 +41,10 @@ class Layout:
     @property
     def report_page(self) -> Path:
         return self.report / "index.html"
+
+    @property
+    def pictures(self) -> Path:
+        return self.report / "pictures"
 
     def paper_files(self) -> list[Path]:
         """The report's PDF figures, and its LaTeX and Markdown tables."""
@@ -114,8 +115,12 @@ class Layout:
     def bench_sample(self, model: str, sample: str) -> Path:
         return self.bench_samples / file_name(model) / file_name(sample)
 
-    def plan(self, job: str) -> Path:
-        return self.work / "plan" / f"{job}.json"
+    def plan(self, batch: str) -> Path:
+        return self.work / "plan" / f"{batch}.json"
+
+    def listing(self, name: str) -> str:
+        """Where a batch lists its records. That is its output, since its files go by its scenes."""
+        return str(self.work / f"{name}.txt")
 
     def receipt(self, job: str) -> Path:
         """Exists once the job has carried out its plan."""
@@ -135,25 +140,24 @@ class Layout:
     def provenance(self, job: str) -> Path:
         return self.records / f"{job}.json"
 
-    def log(self, job: str) -> Path:
-        return self.root / "logs" / f"{job}.log"
+    def log(self, batch: str) -> Path:
+        return self.root / "logs" / f"{batch}.log"
 
-    def tables_of(self, job: str) -> list[Path]:
-        """The tables, summary or page that a job writes, if any."""
-        step, *ids = job.split("/")
-        if step == "cell":
-            return [self.cell(*ids) / name for name in (*files_of(CELL_TABLES), SUMMARY_FILE)]
-        if step == BENCH:
-            names = (*files_of(BENCH_TABLES), BENCH_SUMMARY_FILE)
-            return [*(self.root / name for name in names), self.report_page]
-        if step == "report":
-            return [self.report_page]
-        if step == "sensitivity":
-            return [self.sensitivity / name for name in files_of(SENSITIVITY_TABLES)]
-        if step == "tables":
-            return [*(self.tables / name for name in files_of(STUDY_TABLES)), self.summary]
-        return [self.tables / name for name in files_of(FROZEN_TABLES) if step == "inventory"]
-
-    def targets(self, job: str) -> list[str]:
-        """A job's outputs, as Snakemake knows them."""
-        return [str(path) for path in (self.receipt(job), *self.tables_of(job))]
+    def tables_of(self, job: JobName) -> list[Path]:
+        """Lists the tables, summary or page that a job writes, if any."""
+        match job.step:
+            case "cell":
+                folder = self.cell(*job.ids)
+                return [*files_in(folder, CELL_TABLES), folder / SUMMARY_FILE]
+            case "inventory":
+                return files_in(self.tables, FROZEN_TABLES)
+            case "tables":
+                return [*files_in(self.tables, STUDY_TABLES), self.summary]
+            case "sensitivity":
+                return files_in(self.sensitivity, SENSITIVITY_TABLES)
+            case "report":
+                return [self.report_page]
+            case "bench_summary":
+                summary = self.root / BENCH_SUMMARY_FILE
+                return [*files_in(self.root, BENCH_TABLES), summary, self.report_page]
+        return []

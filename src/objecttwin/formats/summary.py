@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from objecttwin.base.files import write_json
 
@@ -11,10 +11,17 @@ SUMMARY_VERSION = 1
 _WARNINGS_SHOWN = 12
 
 
+class Summarized(TypedDict):
+    """What a summary repeats of its job's task."""
+
+    statistics: dict[str, Any]
+    excluded: dict[str, dict[str, str]]  # domain to scene to reason
+
+
 def write_summary(
     path: Path,
     gaps: Iterable[Mapping[str, Any]],
-    task: Mapping[str, Any],
+    task: Summarized,
     warnings: list[str],
     **more: Any,
 ) -> None:

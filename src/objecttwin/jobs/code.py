@@ -2,9 +2,8 @@
 
 import hashlib
 import re
-import sys
 from functools import cache
-from importlib.metadata import PackageNotFoundError, version
+from importlib.metadata import PackageNotFoundError, requires, version
 from pathlib import Path
 from typing import TypedDict
 
@@ -19,9 +18,6 @@ _DISTRIBUTIONS = {
 }
 # These parse settings, download or draw on the terminal. What they give is in the key by value.
 _NO_EFFECT = {"click", "httpx", "huggingface_hub", "pydantic", "pydantic_core", "rich", "ruamel"}
-# Optional libraries, which most jobs that could import them never do. A job's plan lists those that
-# it uses as `extras`, so that installing or upgrading one outdates no other result.
-_EXTRAS = {"nvdiffrast", "open3d", "torch", "transformers"}
 # Import statements as ruff formats them. Parsing every module would cost each job 0.1 s.
 _IMPORT = re.compile(
     r"^ *(?:import ([\w.]+)(?: as \w+)?(?:  #.*)?$|from ([\w.]+) import (\([^)]*\)|.*))",
@@ -70,8 +66,18 @@ def _version(distribution: str) -> str | None:
 
 
 @cache
+def _core() -> set[str]:
+    """Names the distributions that every install has, as modules are named."""
+    needed = (line for line in requires("objecttwin") or () if "extra ==" not in line)
+    return {re.split(r"[^\w.-]", line)[0].replace("-", "_") for line in needed}
+
+
+@cache
 def code_of(module: str, *extras: str) -> Code:
-    """Of a module of ours and all that it imports, directly or not, and of these extras alone."""
+    """Identifies a module of ours, all that it imports, directly or not, and these extras.
+
+    An optional library counts only as an extra, so that installing one outdates no other result.
+    """
     digests: dict[str, str] = {}
     outside = set()
     waiting = [module, *extras]  # an extra may be a module of ours, which a job imports by name
@@ -83,11 +89,11 @@ def code_of(module: str, *extras: str) -> Code:
         elif name not in digests:
             digests[name], imported = _read(name)
             waiting.extend(imported)
-    used = (outside - sys.stdlib_module_names - _NO_EFFECT - _EXTRAS) | set(extras)
     libraries = {
         distribution: found
-        for package in sorted(used)
+        for package in sorted(outside - _NO_EFFECT)
         for distribution in _DISTRIBUTIONS.get(package, (package,))
-        if (found := _version(distribution))
+        if (package in extras or distribution.lower() in _core())
+        and (found := _version(distribution))
     }
     return Code(sha256=json_digest(digests), libraries=libraries)

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic
 
 from objecttwin.base.digests import digest_if_readable, file_digest
 from objecttwin.base.files import read_json_or_none
-from objecttwin.formats.layout import ORDER, Layout
-from objecttwin.jobs.code import Code, code_of
-from objecttwin.jobs.plans import read_planned
+from objecttwin.formats.job_names import ORDER, JobName
+from objecttwin.formats.layout import Layout
+from objecttwin.jobs.code import Code
+from objecttwin.jobs.plans import AnyTask, Plan, Task, step_code
 from objecttwin.jobs.records import (
     PROVENANCE_VERSION,
     identity_of,
@@ -25,26 +26,38 @@ from objecttwin.jobs.store import Entry, Recipe, Store
 
 
 @dataclass(frozen=True)
-class Job:
+class Job(Generic[AnyTask]):
     layout: Layout
-    name: str
-    task: dict[str, Any]  # from its plan
+    plan: Plan[AnyTask]
     threads: int = 1
+    batch: str = ""  # its name, where the job runs in one
     _entries: dict[str, Entry] = field(default_factory=dict, init=False)
 
     @property
-    def _code(self) -> Code:
-        step = self.name.partition("/")[0]
-        return code_of(f"objecttwin.steps.{step}", *self.task.get("extras", ()))
+    def name(self) -> JobName:
+        return self.plan.name
 
     @property
-    def _store(self) -> Path:
+    def task(self) -> AnyTask:
+        return self.plan.task
+
+    @property
+    def log(self) -> Path:
+        return self.layout.log(self.batch or self.name).resolve()
+
+    @property
+    def store(self) -> Path:
         return Path(self.task["store"] or self.layout.store)
 
     @property
+    def _code(self) -> Code:
+        return step_code(self.name, self.task)
+
+    @property
     def sheets(self) -> dict[str, Path]:
-        """The users' sheets and lists that the planner read for this job. Watch them."""
-        return {name: Path(path) for name, path in self.task.get("planned_from", {}).items()}
+        """Lists the users' sheets and lists that the planner read for this job. Watch them."""
+        task: Task = self.task
+        return {name: Path(path) for name, path in task.get("planned_from", {}).items()}
 
     def is_cached(
         self,
@@ -52,8 +65,7 @@ class Job:
         inputs: Mapping[str, str | None],
         code: Code | None = None,
     ) -> bool:
-        step = self.name.partition("/")[0]
-        return Store(self._store).has(Recipe(step, code or self._code, settings, inputs))
+        return Store(self.store).has(Recipe(self.name.step, code or self._code, settings, inputs))
 
     def cached(
         self,
@@ -63,21 +75,20 @@ class Job:
         part: str = "",
         code: Code | None = None,
     ) -> Entry:
-        """What `compute` writes, from the store if this step has met these inputs before.
+        """Gives what `compute` writes, from the store if this step has met these inputs before.
 
         A job that uses several entries gives each its own `part`. `code` takes the place of the
         step's, for a result that our code has no part in.
         """
-        step, _, subject = self.name.partition("/")
-        recipe = Recipe(step, code or self._code, settings, inputs)
-        store = Store(self._store)
+        recipe = Recipe(self.name.step, code or self._code, settings, inputs)
+        store = Store(self.store)
         if not self._entries:
             store.register(self.layout.root)
-        self._entries[part] = store.fetch(recipe, compute, f"{subject} {part}".strip())
+        self._entries[part] = store.fetch(recipe, compute, f"{self.name} {part}".strip())
         return self._entries[part]
 
-    def include_entries(self, inner: "Job", prefix: str) -> None:
-        """Those of a job that ran inside this one, so that pruning and audits know of them."""
+    def include_entries(self, inner: "Job[Task]", prefix: str) -> None:
+        """Adds the entries of a job that ran inside this one, for pruning and audits to find."""
         for part, entry in inner._entries.items():
             self._entries[f"{prefix} {part}".strip()] = entry
 
@@ -95,7 +106,7 @@ class Job:
             "task": self.task,
             "after": {
                 earlier: self.record_of(earlier)["identity"]
-                for earlier in read_planned(self.layout, self.name).after
+                for earlier in self.plan.after
                 if earlier != ORDER
             },
             "sources": {**provenance.get("sources", {}), **sheets},
@@ -117,7 +128,7 @@ class Job:
             "finished_at": datetime.now(UTC).isoformat(timespec="microseconds"),
             "host": platform.node(),
             "results": str(results),
-            "store": str(self._store.resolve()),
+            "store": str(self.store.resolve()),
         }
         if "study" in self.task:  # from the results, to find it when both have moved
             study = Path(self.task["study"])
@@ -131,7 +142,7 @@ class Job:
             "settings": entry.recipe.settings,
             "inputs": entry.recipe.inputs,
             "outputs": entry.outputs,
-            "folder": entry.folder.parent.relative_to(self._store).as_posix(),
+            "folder": entry.folder.parent.relative_to(self.store).as_posix(),
             "entry_sha256": digest_if_readable(entry.folder.with_name("entry.json")),
         }
 
@@ -139,5 +150,5 @@ class Job:
         return read_record(self.layout.provenance(earlier_job))
 
     def previous_record(self) -> dict[str, Any]:
-        """What this job recorded when it last ran here; empty if it never has."""
+        """Reads what this job recorded when it last ran here; empty if it never has."""
         return read_json_or_none(self.layout.provenance(self.name), PROVENANCE_VERSION) or {}

@@ -1,87 +1,125 @@
-"""Plans and receipts: how the planner and the jobs tell Snakemake what is out of date.
+"""Plans and receipts: what a job is to do, and whether it has done that.
 
-A job's plan holds all that it is to do, and a token. Its receipt repeats the token once it is done.
-Any reason to run the job again gives the plan a new token, which is the rule's one parameter.
-A token decides only whether a job starts; whether it computes anything is up to the store.
+A receipt decides only whether a job starts. Whether it then computes anything is up to the store.
 """
 
-import json
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypedDict, TypeVar
 
 from objecttwin.base.digests import json_digest, stamp
 from objecttwin.base.errors import InputError
-from objecttwin.base.files import read_json, read_json_or_none, write_json
+from objecttwin.base.files import read_json_or_none, write_json
+from objecttwin.base.needs import Needs
+from objecttwin.formats.job_names import JobName
 from objecttwin.formats.layout import Layout
-from objecttwin.jobs.code import code_of
+from objecttwin.jobs.code import Code, code_of
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# A section of the study, as its model dumps it.
+Dumped = dict[str, Any]
+
+
+class Task(TypedDict, total=False):
+    """All that a job is told. Each step adds its own keys, and records store them."""
+
+    extras: list[str]  # the optional libraries and plug-ins that it uses
+    stamp: str | None  # of the users' files that it reads
+    planned_from: dict[str, str]  # the users' sheets behind it, by their keys in the study
+    # The planner adds the rest.
+    code: str
+    store: str | None
+    study: str
+
+
+class SceneTask(Task):
+    domain: str
+    scene: str
+
+
+class GeneratorTask(SceneTask):
+    generator: str
+
+
+AnyTask = TypeVar("AnyTask", bound=Task, covariant=True)
 
 
 @dataclass(frozen=True)
-class PlannedJob:
-    name: str
-    token: str
-    after: tuple[str, ...]
-    task: dict[str, Any]
-    is_done: bool = False
+class Draft(Generic[AnyTask]):
+    """A step's answer to the planner."""
+
+    task: AnyTask
+    after: Sequence[JobName]
+    needs: Needs
+    reads: Sequence[Path] = ()  # the users' folders, for a dry run to show
+    is_due: bool = False  # it must run even if nothing has changed
 
 
-def code_digest(name: str, task: Mapping[str, Any]) -> str:
-    """Of the step that does this job, with the extras that its task names."""
-    module = f"objecttwin.steps.{name.partition('/')[0]}"
-    return json_digest(code_of(module, *task.get("extras", ())))
+@dataclass(frozen=True)
+class Plan(Generic[AnyTask]):
+    name: JobName
+    task: AnyTask
+    after: Mapping[JobName, str]  # the jobs that it follows, with their plans' digests
+
+    @cached_property
+    def digest(self) -> str:
+        return json_digest([self.task, self.after])
 
 
-def settle(
-    layout: Layout, name: str, task: dict[str, Any], after: Sequence[PlannedJob]
-) -> PlannedJob:
-    """Writes the job's plan, with its old token unless something has changed."""
-    plan = json.loads(json.dumps({"task": task, "after": {job.name: job.token for job in after}}))
-    old = read_json_or_none(layout.plan(name), FORMAT_VERSION) or {}
-    receipt = read_json_or_none(layout.receipt(name), FORMAT_VERSION) or {}
-    is_same = "token" in old and all(old.get(part) == plan[part] for part in plan)
-    was_done = is_same and receipt.get("token") == old["token"]
-    is_done = (
-        was_done
-        and all(job.is_done for job in after)
-        and receipt.get("stamp") == stamp(receipt.get("watched", []), layout.root)
+def step_module(name: JobName) -> str:
+    return f"objecttwin.steps.{name.step}"
+
+
+def step_code(name: JobName, task: Task) -> Code:
+    """Identifies the code that does this job, with the extras that its task names."""
+    return code_of(step_module(name), *task.get("extras", ()))
+
+
+def is_done(layout: Layout, plan: Plan[Task]) -> bool:
+    """Whether the job has carried out this plan, and nothing that it read or wrote has changed."""
+    receipt = _receipt(layout, plan.name)
+    return (
+        receipt.get("plan") == plan.digest
+        and receipt["after"] == _runs([_receipt(layout, earlier) for earlier in plan.after])
+        and receipt["stamp"] == stamp(receipt["watched"], layout.root)
+        and all(map(Path.exists, layout.tables_of(plan.name)))
     )
-    token = old["token"] if is_done or (is_same and not was_done) else uuid.uuid4().hex
-    # Asked for a table by its path, and with no record of its own, Snakemake goes by mtimes alone.
-    if token != old.get("token") or (not is_done and layout.tables_of(name)):
-        write_json(layout.plan(name), {"format_version": FORMAT_VERSION, "token": token, **plan})
-    if not is_done:
-        layout.receipt(name).unlink(missing_ok=True)
-    return PlannedJob(name, token, tuple(plan["after"]), task, is_done)
 
 
-def read_planned(layout: Layout, name: str) -> PlannedJob:
-    plan = read_json(layout.plan(name), FORMAT_VERSION)
-    return PlannedJob(name, plan["token"], tuple(plan["after"]), plan["task"])
-
-
-def begin(layout: Layout, name: str, token: str) -> dict[str, Any]:
-    """The job's task, once it is sure that the jobs before it worked to the same plan."""
-    plan = read_json(layout.plan(name), FORMAT_VERSION)
-    if plan["token"] != token:
-        raise InputError("the study was planned again while this job waited. Run it once more.")
-    for earlier, expected in plan["after"].items():
-        receipt = read_json_or_none(layout.receipt(earlier), FORMAT_VERSION) or {}
-        if receipt.get("token") != expected:
+def begin(layout: Layout, plan: Plan[Task]) -> str:
+    """Checks that the earlier jobs worked to the same plan, and gives a digest of their runs."""
+    receipts = {earlier: _receipt(layout, earlier) for earlier in plan.after}
+    for earlier, receipt in receipts.items():
+        if receipt.get("plan") != plan.after[earlier]:
             raise InputError(f"{earlier} has not run as planned. Run again, with no rule left out.")
-    return plan["task"]
+    layout.receipt(plan.name).unlink(missing_ok=True)
+    return _runs(receipts.values())
 
 
-def finish(layout: Layout, name: str, token: str, watched: Iterable[Path]) -> None:
-    """`watched` are the files whose change or loss makes the job start again."""
+def finish(layout: Layout, plan: Plan[Task], after: str, watched: Iterable[Path]) -> None:
+    """Writes the receipt. A change to a `watched` file makes the job start again."""
     root = layout.root.absolute()
     paths = [
         str(path.relative_to(root) if path.is_relative_to(root) else path)
         for path in map(Path.absolute, watched)
     ]
-    receipt = {"token": token, "watched": paths, "stamp": stamp(paths, layout.root)}
-    write_json(layout.receipt(name), {"format_version": FORMAT_VERSION, **receipt})
+    receipt = {
+        "format_version": FORMAT_VERSION,
+        "plan": plan.digest,
+        "run": uuid.uuid4().hex,
+        "after": after,
+        "watched": paths,
+        "stamp": stamp(paths, layout.root),
+    }
+    write_json(layout.receipt(plan.name), receipt)
+
+
+def _receipt(layout: Layout, name: JobName) -> dict[str, Any]:
+    return read_json_or_none(layout.receipt(name), FORMAT_VERSION) or {}
+
+
+def _runs(receipts: Iterable[Mapping[str, Any]]) -> str:
+    return json_digest(sorted(receipt.get("run", "") for receipt in receipts))

@@ -73,10 +73,10 @@ class Store:
         return self.root / recipe.step / recipe.key[:2] / recipe.key
 
     def fetch(self, recipe: Recipe, compute: Callable[[Path], None], what: str) -> Entry:
-        """The recipe's entry. `compute` fills an empty folder, and runs only if there is none."""
+        """Gives the recipe's entry. If there is none, `compute` fills an empty folder with it."""
         home = self._home(recipe)
         if entry := _intact(recipe, home):
-            _log.info("cached %s %s", recipe.step, what)
+            _log.info("cached %s", what)
             return entry
         scratch = self.root / SCRATCH / uuid.uuid4().hex
         (scratch / "new" / "files").mkdir(parents=True)
@@ -86,7 +86,7 @@ class Store:
             # No time or host: whoever computes a lost entry again must restore the same bytes.
             record = {"format_version": FORMAT_VERSION, **Entry(recipe, home, outputs).provenance()}
             write_json(scratch / "new" / "entry.json", record)
-            _log.info("computed %s %s", recipe.step, what)
+            _log.info("computed %s", what)
             return _install(recipe, scratch, home) or Entry(recipe, home / "files", outputs)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)

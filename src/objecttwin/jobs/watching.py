@@ -1,4 +1,4 @@
-"""Hashing a file and reading it are two moments, and a user may save it in between."""
+"""Noticing a file that a user saves between the moments when it is hashed and read."""
 
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -8,7 +8,7 @@ from objecttwin.base.errors import Mishap
 
 
 class Watch:
-    """Add a file before it is first hashed or read."""
+    """Watches files for changes. Add each before it is first hashed or read."""
 
     def __init__(self, results: Path) -> None:
         self._results = results
@@ -25,7 +25,7 @@ class Watch:
                 raise Mishap(f"{path} changed while this job read it. Run again.")
 
     def guarding(self, compute: Callable[[Path], None]) -> Callable[[Path], None]:
-        """Or the result of the new bytes would stay in the store under the old ones' digest."""
+        """Makes `compute` fail if an input changed, so that nothing is stored under old digests."""
 
         def guarded(folder: Path) -> None:
             compute(folder)

@@ -1,14 +1,14 @@
 """The variants: each is the study with one setting changed."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from objecttwin.formats.frozen.index import SceneIndex
 
 
 class Variant(NamedTuple):
     name: str
-    section: str  # of a freezing job's task
+    section: Literal["capture", "protocol"]  # of a freezing job's task
     key: str
     value: Any
 
@@ -16,12 +16,9 @@ class Variant(NamedTuple):
     def must_freeze_again(self) -> bool:
         return self.key != "occlusion"
 
-    def applied_to(self, freezing: Mapping[str, Any]) -> dict[str, Any]:
-        return {**freezing, self.section: freezing[self.section] | {self.key: self.value}}
-
 
 def variants_of(index: SceneIndex, asked: Mapping[str, Any]) -> list[Variant]:
-    """Those that differ from what the scene was frozen under."""
+    """Lists the variants that differ from what the scene was frozen under."""
     tolerance_m = index.record["tolerance_m"]
     occlusion = "others" if index.study["occlusion"] == "recorded" else "recorded"
     variants = [

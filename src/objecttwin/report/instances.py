@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from objecttwin.formats.layout import job_name
+from objecttwin.formats.job_names import job_name
 from objecttwin.formats.tables.files import read_table
 from objecttwin.formats.tables.terms import ANCHOR, SCAN, endpoint_order
 from objecttwin.measures.depth_l1_m import MEASURE as DEPTH

@@ -1,12 +1,13 @@
 """What the jobs that go through a batch of samples share."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from objecttwin.base.digests import digest_if_readable, stamp
 from objecttwin.base.errors import InputError
+from objecttwin.jobs.plans import Dumped, Task
 from objecttwin.jobs.records import source
 from objecttwin.scene_bench import dataset
 from objecttwin.scene_bench.blender import Blender
@@ -26,13 +27,22 @@ def read_scene(
     return blender.read(path, settings, times_s)
 
 
-class Batch:
+class SamplesTask(Task):
+    batch: str  # the number of this share of the samples
+    root: str
+    models: list[str]
+    samples: list[str]
+    blender: dict[str, str] | None
+    scene_settings: Dumped
+
+
+class Samples:
     """Finds, hashes and reads a job's scenes, and keeps what it touched for the job's record."""
 
-    def __init__(self, task: Mapping[str, Any], results: Path, threads: int) -> None:
+    def __init__(self, task: SamplesTask, results: Path, threads: int) -> None:
         self._task, self._results = task, results
         self.settings = Settings(**task["scene_settings"])
-        self.blender = task["blender"] and Blender(**task["blender"], threads=threads)
+        self.blender = Blender(**task["blender"], threads=threads) if task["blender"] else None
         self.sources: dict[str, Any] = {}
         self._stamps: dict[Path, str] = {}
         self._truths: dict[str, Scene] = {}
@@ -41,7 +51,7 @@ class Batch:
         return dataset.sample_folder(Path(self._task["root"]), model, sample)
 
     def inputs(self, role: str, folder: Path, *more: str) -> dict[str, str | None]:
-        """Digests of a folder's scene and of `more` of its files, by role and name."""
+        """Hashes a folder's scene and `more` of its files, by role and name."""
         self._stamps.setdefault(folder, stamp([folder], self._results))
         scene = dataset.find_scene(folder)
         for name in dataset.SCENE_FILES:  # one of these that appears would be read instead
@@ -65,13 +75,13 @@ class Batch:
         return scene
 
     def truth(self, sample: str) -> Scene:
-        """Read once for all of a sample's models."""
+        """Reads the truth, once for all of a sample's models."""
         if sample not in self._truths:
             self._truths = {sample: self.read(self.folder(dataset.TRUTH, sample))}
         return self._truths[sample]
 
     def results(self, score: Callable[[str, str], Result]) -> Iterator[Result]:
-        """One for each sample and model. A failure is that pair's alone, and is never cached."""
+        """Scores each sample and model. A failure is that pair's alone, and is never cached."""
         for sample in self._task["samples"]:
             for model in self._task["models"]:
                 try:

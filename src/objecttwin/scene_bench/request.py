@@ -5,19 +5,41 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from objecttwin.base.digests import json_digest
 from objecttwin.base.errors import InputError
 from objecttwin.base.files import write_json
 from objecttwin.base.folder_lock import hold_lock
-from objecttwin.formats.layout import BENCH, Layout
+from objecttwin.formats.job_names import BENCH
+from objecttwin.formats.layout import Layout
 from objecttwin.formats.outdated import set_aside
+from objecttwin.jobs.plans import Dumped
 from objecttwin.scene_bench import dataset
 from objecttwin.scene_bench.blender import find_blender
 from objecttwin.scene_bench.metrics import IMAGE_METRICS, metrics_named
-from objecttwin.scene_bench.planner import REQUEST_VERSION
 from objecttwin.scene_bench.settings import load_settings, read_json_object
+
+REQUEST_VERSION = 1
+
+
+class Resolved(TypedDict):
+    """The request as the planner reads it."""
+
+    format_version: int
+    root: str
+    models: list[str]
+    samples: list[str]
+    metrics: Sequence[str]
+    scene_settings: Dumped
+    blender: dict[str, str] | None  # its program and version
+    renderer: str | None  # None where no metric needs a picture
+    is_slow: bool  # Blender has to run
+    clip: str | None  # the model's folder
+    gpus: list[str]
+    workers_per_gpu: int
+    allow_partial: bool
+    planned_from: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -50,7 +72,7 @@ class Request:
         raise InputError(f"{self._root}: has no model's folder beside gt/. Add ROOT/MODEL/SAMPLE/.")
 
     def faults(self, of_truth: bool) -> Iterator[str]:
-        """Of the truth or of the models' submissions: every scene is read, and none is scored."""
+        """Reads every scene of the truth or of the models, scores none, and gives the faults."""
         from objecttwin.scene_bench.pairs import read_scene
         from objecttwin.scene_bench.views import true_view
 
@@ -75,7 +97,7 @@ class Request:
         )
 
     def write(self, layout: Layout, store: Path | None) -> Path:
-        """The file that the planner reads. What no job could do is refused first."""
+        """Writes the file that the planner reads. What no job could do is refused first."""
         self._check_folders(layout, store)
         try:
             request = self._resolved()
@@ -90,7 +112,7 @@ class Request:
         write_json(path, request)
         return path
 
-    def _resolved(self) -> dict[str, Any]:
+    def _resolved(self) -> Resolved:
         if faults := self._checksum_faults():
             raise InputError("\n".join(faults))
         flags, blender = self._flags, self._blender
@@ -107,7 +129,7 @@ class Request:
         in_blender = self._needs_renders and engine != "builtin"
         settings = self._settings.model_dump(mode="json") | {"renderer": engine}
         files = {"track_manifest": flags.track_manifest, "protocol": flags.protocol}
-        request: dict[str, Any] = {
+        request: Resolved = {
             "format_version": REQUEST_VERSION,
             "root": str(self._root),
             "models": self._models,
@@ -130,7 +152,7 @@ class Request:
         return request
 
     def _engine(self, blend: Path | None) -> str:
-        """One renderer serves the whole run."""
+        """Chooses the one renderer that serves the whole run."""
         engine: str = self._settings.renderer
         if engine == "auto":
             return "cycles" if self._blender else "builtin"

@@ -1,33 +1,49 @@
-"""A batch of the scene benchmark's samples: each prediction's alignment and box metrics."""
+"""A share of the scene benchmark's samples: each prediction's alignment and box metrics."""
 
 import json
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from objecttwin.base.files import write_json
+from objecttwin.base.needs import Needs
+from objecttwin.formats.job_names import job_name
 from objecttwin.jobs.job import Job
+from objecttwin.jobs.plans import Draft
 from objecttwin.scene_bench.dataset import TRUTH
-from objecttwin.scene_bench.pairs import Batch, Result
+from objecttwin.scene_bench.pairs import Result, Samples, SamplesTask
+from objecttwin.steps.benching import IMAGE_SETTINGS, has_failed, samples_task
+
+if TYPE_CHECKING:
+    from objecttwin.steps.planner import Planner
 
 
-def run(job: Job) -> list[Path]:
-    batch = Batch(job.task, job.layout.root, job.threads)
-    results = list(batch.results(partial(_score, job, batch)))
-    return [job.record({"results": results, "sources": batch.sources})]
+def plan(planner: "Planner", share: str) -> Draft[SamplesTask]:
+    own = planner.request["scene_settings"].keys() - IMAGE_SETTINGS - {"clip_model", "statistics"}
+    is_due = has_failed(planner, job_name("bench_geometry", share))
+    return Draft(samples_task(planner, share, own), [], Needs(2000, minutes=30), is_due=is_due)
 
 
-def _score(job: Job, batch: Batch, model: str, sample: str) -> Result:
+def run(job: Job[SamplesTask]) -> list[Path]:
+    samples = Samples(job.task, job.layout.root, job.threads)
+    results = list(samples.results(partial(_score, job, samples)))
+    return [job.record({"results": results, "sources": samples.sources})]
+
+
+def _score(job: Job[SamplesTask], samples: Samples, model: str, sample: str) -> Result:
     def compute(into: Path) -> None:
         from objecttwin.scene_bench.geometry import score_geometry
 
-        truth = batch.truth(sample)
-        prediction = batch.read(folder, truth.times_s if len(truth.times_s) > 1 else None)
-        write_json(into / "geometry.json", score_geometry(truth, prediction, batch.settings))
+        truth = samples.truth(sample)
+        prediction = samples.read(folder, truth.times_s if len(truth.times_s) > 1 else None)
+        write_json(into / "geometry.json", score_geometry(truth, prediction, samples.settings))
 
-    folder = batch.folder(model, sample)
-    inputs = batch.inputs("truth", batch.folder(TRUTH, sample)) | batch.inputs("prediction", folder)
+    folder = samples.folder(model, sample)
+    inputs = samples.inputs("truth", samples.folder(TRUTH, sample)) | samples.inputs(
+        "prediction", folder
+    )
     settings = dict(job.task["scene_settings"])
-    if batch.blender and any(name.lower().endswith("/scene.blend") for name in inputs):
-        settings["blender"] = batch.blender.version
+    if samples.blender and any(name.lower().endswith("/scene.blend") for name in inputs):
+        settings["blender"] = samples.blender.version
     entry = job.cached(settings, inputs, compute, f"{model}/{sample}")
     return {"inputs": inputs, **json.loads((entry.folder / "geometry.json").read_bytes())}

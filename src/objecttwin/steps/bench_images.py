@@ -1,4 +1,4 @@
-"""A batch of the scene benchmark's samples: their renders, and the metrics that compare them."""
+"""A share of the scene benchmark's samples: their renders, and the metrics that compare them."""
 
 import fcntl
 import json
@@ -7,35 +7,63 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PIL import Image
 
-from objecttwin.base.digests import file_digest
+from objecttwin.base.digests import file_digest, stamp
 from objecttwin.base.errors import InputError
 from objecttwin.base.files import write_image, write_json
-from objecttwin.formats.layout import job_name
+from objecttwin.base.needs import Needs
+from objecttwin.formats.job_names import job_name
 from objecttwin.jobs.job import Job
+from objecttwin.jobs.plans import Draft
 from objecttwin.jobs.records import source
 from objecttwin.jobs.store import Entry
 from objecttwin.measures.encoders import ImageEncoder, model_files
 from objecttwin.scene_bench.dataset import METADATA, TRUTH
 from objecttwin.scene_bench.images import Studio, n_clip, photometric_loss
-from objecttwin.scene_bench.pairs import Batch, Result
+from objecttwin.scene_bench.pairs import Result, Samples, SamplesTask
+from objecttwin.steps.benching import IMAGE_SETTINGS, has_failed, samples_task
+
+if TYPE_CHECKING:
+    from objecttwin.steps.planner import Planner
 
 
-def run(job: Job) -> list[Path]:
+class Imaging(SamplesTask):
+    clip: str | None
+    gpus: list[str]
+    workers_per_gpu: int
+
+
+def plan(planner: "Planner", share: str) -> Draft[Imaging]:
+    asked = planner.request
+    task: Imaging = {
+        **samples_task(planner, share, {*IMAGE_SETTINGS, "frames", "objects"}),
+        "clip": asked["clip"],
+        "gpus": asked["gpus"],
+        "workers_per_gpu": asked["workers_per_gpu"],
+    }
+    if task["clip"]:
+        task["extras"] = ["torch", "transformers"]
+        task["stamp"] = stamp([task["clip"]], planner.layout.root) + str(task["stamp"])
+    needs = Needs(mem_mb=4000, minutes=120, gpu=bool(task["gpus"]))
+    is_due = has_failed(planner, job_name("bench_images", share))
+    return Draft(task, [job_name("bench_geometry", share)], needs, is_due=is_due)
+
+
+def run(job: Job[Imaging]) -> list[Path]:
     scorer = _Scorer(job)
     with _on_own_device(job):
-        results = list(scorer.batch.results(scorer.score))
-    provenance = {"results": results, "sources": scorer.batch.sources}
+        results = list(scorer.samples.results(scorer.score))
+    provenance = {"results": results, "sources": scorer.samples.sources}
     return [job.record(provenance, scorer.published), *scorer.published]
 
 
 @contextmanager
-def _on_own_device(job: Job) -> Iterator[None]:
-    """Waits for this batch's turn on its GPU. On a cluster, the scheduler has chosen one."""
+def _on_own_device(job: Job[Imaging]) -> Iterator[None]:
+    """Waits for this job's turn on its GPU. On a cluster, the scheduler has chosen one."""
     gpus, number = job.task["gpus"], int(job.task["batch"])
     if gpus and "SLURM_JOB_ID" in os.environ:
         yield
@@ -49,8 +77,8 @@ def _on_own_device(job: Job) -> Iterator[None]:
 
 
 class _Scorer:
-    def __init__(self, job: Job) -> None:
-        self.job, self.batch = job, Batch(job.task, job.layout.root, job.threads)
+    def __init__(self, job: Job[Imaging]) -> None:
+        self.job, self.samples = job, Samples(job.task, job.layout.root, job.threads)
         self.published: list[Path] = []
         earlier = job.record_of(job_name("bench_geometry", job.task["batch"]))["results"]
         self._geometry = {(one["model"], one["sample_id"]): one for one in earlier}
@@ -58,21 +86,21 @@ class _Scorer:
         self._weights = {}
         for path in model_files(Path(job.task["clip"])) if job.task["clip"] else ():
             self._weights[f"clip/{path.name}"] = digest = file_digest(path)
-            self.batch.sources[f"/clip/{path.name}"] = source(path, digest)
+            self.samples.sources[f"/clip/{path.name}"] = source(path, digest)
 
     @cached_property
     def _encoder(self) -> ImageEncoder:
-        encoder = ImageEncoder(Path(self.job.task["clip"]), self.job.threads)
+        encoder = ImageEncoder(Path(str(self.job.task["clip"])), self.job.threads)
         if self._on_gpu and encoder.device == "cpu":
             raise InputError("torch finds no CUDA GPU. Leave out --gpus.")
         return encoder
 
     def score(self, model: str, sample: str) -> Result:
-        batch, geometry = self.batch, self._geometry[model, sample]
+        samples, geometry = self.samples, self._geometry[model, sample]
         if geometry["status"] != "scored":
             raise InputError(geometry["reason"])
-        true_inputs = batch.inputs("truth", batch.folder(TRUTH, sample), METADATA)
-        inputs = true_inputs | batch.inputs("prediction", batch.folder(model, sample))
+        true_inputs = samples.inputs("truth", samples.folder(TRUTH, sample), METADATA)
+        inputs = true_inputs | samples.inputs("prediction", samples.folder(model, sample))
         if not geometry["inputs"].items() <= inputs.items():
             raise InputError(f"{model}/{sample}: changed after it was aligned. Run again.")
         renders = {
@@ -105,19 +133,19 @@ class _Scorer:
     def _rendered(
         self, sample: str, geometry: Result, inputs: dict[str, Any], *, is_truth: bool
     ) -> Entry:
-        batch, model, times_s = self.batch, geometry["model"], geometry["times_s"]
+        samples, model, times_s = self.samples, geometry["model"], geometry["times_s"]
         placement = np.eye(4) if is_truth else np.array(geometry["truth_from_prediction"])
 
         def compute(into: Path) -> None:
-            truth = batch.truth(sample)
-            scene = truth if is_truth else batch.read(batch.folder(model, sample), times_s)
-            studio = Studio(truth, times_s, batch.settings, batch.blender, self._on_gpu)
+            truth = samples.truth(sample)
+            scene = truth if is_truth else samples.read(samples.folder(model, sample), times_s)
+            studio = Studio(truth, times_s, samples.settings, samples.blender, self._on_gpu)
             for number, picture in enumerate(studio.render(scene, placement)):
                 image = Image.fromarray(picture)
                 write_image(into / f"{number}.png", image, "PNG", compress_level=3)
 
         settings = self.job.task["scene_settings"] | {
-            "blender": batch.blender and batch.blender.version,
+            "blender": samples.blender and samples.blender.version,
             "on_gpu": self._on_gpu,
             "times_s": times_s,
             "placement": placement.tolist(),

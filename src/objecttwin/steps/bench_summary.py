@@ -4,22 +4,49 @@ from collections.abc import Iterator
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from objecttwin.base.digests import json_digest, stamp
 from objecttwin.base.errors import InputError
-from objecttwin.base.files import replacing, write_json
+from objecttwin.base.files import write_json, write_text
+from objecttwin.base.needs import Needs
+from objecttwin.formats.job_names import job_name
 from objecttwin.formats.layout import BENCH_SUMMARY_FILE
 from objecttwin.formats.outdated import set_aside
 from objecttwin.jobs.job import Job
-from objecttwin.jobs.plans import read_planned
-from objecttwin.scene_bench.aggregate import summarize, write_tables
+from objecttwin.jobs.plans import Draft
+from objecttwin.report.template_files import template_digests
+from objecttwin.scene_bench.aggregate import Summarizing, summarize, write_tables
 from objecttwin.scene_bench.page import page
 from objecttwin.scene_bench.printout import SUMMARY_VERSION, missing_lines
+from objecttwin.steps.benching import shares
+
+if TYPE_CHECKING:
+    from objecttwin.steps.planner import Planner
 
 _OWN_FILES = ("run_config.json", "pipeline.log", "reports/final_report.json", "renders/*.png")
 
 
-def run(job: Job) -> list[Path]:
+def plan(planner: "Planner") -> Draft[Summarizing]:
+    asked = planner.request
+    task = Summarizing(
+        models=asked["models"],
+        samples=asked["samples"],
+        metrics=asked["metrics"],
+        scene_settings=asked["scene_settings"],
+        renderer=asked["renderer"],
+        allow_partial=asked["allow_partial"],
+        blender_version=asked["blender"]["version"] if asked["blender"] else None,
+        templates=json_digest(template_digests()),
+        planned_from=asked["planned_from"],
+        stamp=stamp(asked["planned_from"].values(), planner.layout.root),
+    )
+    steps = ["bench_geometry", "bench_images"] if asked["renderer"] else ["bench_geometry"]
+    after = [job_name(step, share) for step in steps for share in shares(planner)]
+    return Draft(task, after, Needs(mem_mb=1000, minutes=10))
+
+
+def run(job: Job[Summarizing]) -> list[Path]:
     task, layout = job.task, job.layout
     results, renders = _gathered(job)
     missing = [one for one in results if one["status"] != "scored"]
@@ -39,17 +66,17 @@ def run(job: Job) -> list[Path]:
 
     summary = config | summarize(results, task)
     write_tables(layout.root, results, summary)
-    _write_text(layout.report_page, page(summary, results, layout))
+    write_text(layout.report_page, page(summary, results, layout))
     write_json(layout.root / BENCH_SUMMARY_FILE, summary, indent=1)
     # Snakemake watches the job's own outputs, and touches them after it.
     return [job.record({}, [*written, *layout.tables_of(job.name)]), *written]
 
 
-def _gathered(job: Job) -> tuple[list[dict[str, Any]], list[Path]]:
-    """One result a model and sample, with only the metrics asked for; and the renders' files."""
+def _gathered(job: Job[Summarizing]) -> tuple[list[dict[str, Any]], list[Path]]:
+    """Gives one result a model and sample, with the metrics asked for; and the renders' files."""
     pairs: dict[tuple[str, str], dict[str, Any]] = {}
     renders = []
-    for name in sorted(read_planned(job.layout, job.name).after):  # geometry, then images
+    for name in sorted(job.plan.after):  # geometry, then images
         record = job.record_of(name)
         renders += [job.layout.root / file for file in record["published"]]
         for one in record["results"]:
@@ -62,13 +89,13 @@ def _gathered(job: Job) -> tuple[list[dict[str, Any]], list[Path]]:
 
 
 def _write_sample(
-    job: Job, result: dict[str, Any], head: dict[str, Any], config: dict[str, Any]
+    job: Job[Summarizing], result: dict[str, Any], head: dict[str, Any], config: dict[str, Any]
 ) -> list[Path]:
     folder = job.layout.bench_sample(result["model"], result["sample_id"])
     files = config_file, log, report = [folder / name for name in _OWN_FILES[:3]]
     given = {key: result.get(key) for key in ("model", "sample_id", "inputs")}
     write_json(config_file, config | given, indent=1)
-    _write_text(log, "".join(f"{line}\n" for line in _account(result, config)))
+    write_text(log, "".join(f"{line}\n" for line in _account(result, config)))
     write_json(report, head | {key: result[key] for key in result.keys() - {"inputs"}}, indent=1)
     return files
 
@@ -88,13 +115,8 @@ def _account(result: dict[str, Any], config: dict[str, Any]) -> Iterator[str]:
     yield from (f"{name}: {value}" for name, value in result["metrics"].items())
 
 
-def _write_text(path: Path, text: str) -> None:
-    with replacing(path) as temporary:
-        temporary.write_text(text, encoding="utf-8", errors="replace")
-
-
-def _set_aside_others(job: Job, current: set[Path]) -> None:
-    """What an earlier run wrote for other models, samples or settings."""
+def _set_aside_others(job: Job[Summarizing], current: set[Path]) -> None:
+    """Sets aside what an earlier run wrote for other models, samples or settings."""
     top = job.layout.bench_samples
     others = [one for name in _OWN_FILES for one in top.glob(f"*/*/{name}") if one not in current]
     set_aside(job.layout, others)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import TYPE_CHECKING, Any, NotRequired
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,26 +13,72 @@ from objecttwin.assets.origins import flag_warnings
 from objecttwin.base.digests import file_digest, json_digest
 from objecttwin.base.errors import InputError
 from objecttwin.base.files import clear_partials
-from objecttwin.base.names import some_of
-from objecttwin.formats.layout import SUMMARY_FILE, job_name
+from objecttwin.base.names import Names, some_of
+from objecttwin.base.needs import Needs
+from objecttwin.formats.job_names import JobName, job_name
+from objecttwin.formats.layout import SUMMARY_FILE
 from objecttwin.formats.settings import Statistics
-from objecttwin.formats.summary import write_summary
+from objecttwin.formats.summary import Summarized, write_summary
 from objecttwin.formats.tables.files import as_table, read_table, write_table
 from objecttwin.formats.tables.names import SCORE_TABLES
 from objecttwin.formats.tables.terms import SCAN
 from objecttwin.jobs.job import Job
+from objecttwin.jobs.plans import Draft, Task
 from objecttwin.stats.compute import cell_statistics, study_statistics
 from objecttwin.stats.controls_printout import headline_rows
+
+if TYPE_CHECKING:
+    from objecttwin.steps.planner import Planner
 
 _GATHERED = (*SCORE_TABLES, "control_evidence")
 
 
-def run(job: Job) -> list[Path]:
+NEEDS = Needs(mem_mb=600, mem_mb_per_job=0.15, minutes=10)
+
+
+class Cell(Task, Summarized):
+    domain: str
+    generator: str
+    scenes: list[str]
+    may_be_empty: bool
+    controls: NotRequired[list[str]]
+
+
+def plan(planner: "Planner", domain: str, generator: str) -> Draft[Cell]:
+    if (domain, generator) not in planner.cells:
+        cells, typed = Names(map("/".join, planner.cells)), f"{domain}/{generator}"
+        raise InputError(f"{planner.file} has no cell {typed!r}. {cells.hint(typed)}")
+    scenes, assets = planner.scenes(domain), planner.assets(generator)
+    task = Cell(
+        domain=domain,
+        generator=generator,
+        scenes=scenes.used,
+        excluded={domain: scenes.excluded},
+        statistics=planner.study.statistics.model_dump(),
+        # A generator may have skipped one domain, but not all.
+        may_be_empty=bool(len(planner.study.domains) > 1 and assets and assets.has_any),
+        planned_from=planner.sheets([domain], generator),
+    )
+    if controls := planner.cells[domain, generator]:
+        task["controls"] = controls
+    return Draft(task, [*_scoring_jobs(task)], NEEDS)
+
+
+def _scoring_jobs(task: Cell) -> Iterator[JobName]:
+    domain, generator = task["domain"], task["generator"]
+    for scene in task["scenes"]:
+        yield from (job_name("score", domain, scene, by) for by in (SCAN, generator))
+        for control in task.get("controls", ()):
+            yield job_name("control", control, domain, scene, generator)
+
+
+def run(job: Job[Cell]) -> list[Path]:
     task = job.task
     cell = task["domain"], task["generator"]
     inputs, sought, flagged = {}, None, []
-    for name, record in _score_records(job):
-        inputs[name] = json_digest(record["rows"])
+    for name in _scoring_jobs(task):
+        record = job.record_of(name)
+        inputs[str(name)] = json_digest(record["rows"])
         flagged += [
             (flag, record["task"]["scene"], one) for one, flag in record.get("flags", {}).items()
         ]
@@ -64,20 +110,10 @@ def run(job: Job) -> list[Path]:
     return [job.record(provenance, job.layout.tables_of(job.name)), *job.sheets.values()]
 
 
-def _score_records(job: Job) -> Iterator[tuple[str, dict[str, Any]]]:
-    for scene in job.task["scenes"]:
-        for generator in (SCAN, job.task["generator"]):
-            name = job_name("score", job.task["domain"], scene, generator)
-            yield name, job.record_of(name)
-        for control in job.task.get("controls", ()):
-            name = job_name("control", control, job.task["domain"], scene, job.task["generator"])
-            yield name, job.record_of(name)
-
-
-def _write(folder: Path, job: Job) -> None:
+def _write(folder: Path, job: Job[Cell]) -> None:
     parts = [
         {table: as_table(table, record["rows"].get(table, [])) for table in _GATHERED}
-        for _, record in _score_records(job)
+        for record in map(job.record_of, _scoring_jobs(job.task))
     ]
     tables = {table: pa.concat_tables(part[table] for part in parts) for table in _GATHERED}
     tables["control_gates"] = _gates(tables["control_evidence"])
@@ -87,8 +123,8 @@ def _write(folder: Path, job: Job) -> None:
         write_table(name, rows, folder)
 
 
-def _headline(folder: Path, task: Mapping[str, Any]) -> dict[str, Any]:
-    """So that a run of one cell can show its controls: `controls` is a table of the whole study."""
+def _headline(folder: Path, task: Cell) -> dict[str, Any]:
+    """Gives the controls' rows for the summary, since a cell alone has no `controls` table."""
     changes = []
     if task.get("controls"):
         settings = Statistics(**task["statistics"])

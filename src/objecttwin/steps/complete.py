@@ -1,15 +1,34 @@
 """Makes the images that all of a scene's generators are given."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from objecttwin.base.names import file_name
+from objecttwin.formats.job_names import job_name
 from objecttwin.generators.images import enlarged
 from objecttwin.generators.wants import for_label
 from objecttwin.jobs.job import Job
-from objecttwin.steps.making import inputs_of, make, publish
+from objecttwin.jobs.plans import Draft
+from objecttwin.steps.making import Making, inputs_of, make, plan_making, publish
+
+if TYPE_CHECKING:
+    from objecttwin.steps.planner import Planner
 
 
-def run(job: Job) -> list[Path]:
+class Completing(Making):
+    min_side_px: int
+
+
+def plan(planner: "Planner", domain: str, scene: str) -> Draft[Completing]:
+    completion, after = planner.study.completion, [job_name("freeze", domain, scene)]
+    making = Making(domain=domain, scene=scene, request={})
+    if completion.service != "none":
+        making, order = plan_making(planner, "complete", completion, domain, scene)
+        after += order
+    return Draft({**making, "min_side_px": completion.min_side_px}, after, completion.needs)
+
+
+def run(job: Job[Completing]) -> list[Path]:
     task, layout = job.task, job.layout
     place = task["domain"], task["scene"]
     crops = inputs_of(job, *place, are_completed=False)

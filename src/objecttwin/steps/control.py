@@ -3,36 +3,75 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from objecttwin.base.digests import digest_if_readable, json_digest
-from objecttwin.base.errors import InputError
+from objecttwin.assets.scored import ScoredAsset
+from objecttwin.base.digests import json_digest
 from objecttwin.base.files import write_json
-from objecttwin.controls.interface import Case, Context, Failure, Outcome, control_named
+from objecttwin.controls.interface import Case, Context, Failure, Outcome, control_named, module_of
 from objecttwin.formats.frozen.index import SceneIndex
-from objecttwin.formats.layout import job_name
+from objecttwin.formats.job_names import job_name
 from objecttwin.formats.tables.terms import ANCHORS, KEY
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.transforms import compose
 from objecttwin.jobs.job import Job
+from objecttwin.jobs.plans import Draft, Dumped, GeneratorTask, Task
 
 if TYPE_CHECKING:
     from objecttwin.protocol.reading import FrozenScene
+    from objecttwin.steps.planner import Planner
 
 _OUTCOME_FILE = "outcome.json"
-# A batch is closed once its meshes and images hold this much.
-_BATCH_BYTES = 400_000_000
+# A control is given cases until their meshes and images hold this much.
+_LOAD_BYTES = 400_000_000
 
-_Batch = list[tuple[Case, Floats]]  # each with its asset_from_file
+_Load = list[tuple[Case, Floats]]  # each with its asset_from_file
 
 
-def run(job: Job) -> list[Path]:
-    scene = _Scene(job)
+class Controlled(Task):
+    controls: dict[str, Dumped]  # one control's name, and its settings
+
+
+class Placing(Controlled, GeneratorTask):
+    renderer: str
+
+
+def controlled(planner: "Planner", name: str) -> Controlled:
+    """Gives the part of a task that names a control."""
+    settings, stamp = planner.control(name)
+    return Controlled(
+        controls={name: settings.model_dump(mode="json", exclude={"cells"})},
+        extras=[module_of(name), *control_named(name).extras],
+        stamp=stamp,
+    )
+
+
+def plan(planner: "Planner", name: str, domain: str, scene: str, generator: str) -> Draft[Placing]:
+    control, place = control_named(name), (domain, scene, generator)
+    task: Placing = {
+        **controlled(planner, name),
+        "domain": domain,
+        "scene": scene,
+        "generator": generator,
+        "renderer": planner.study.renderer,
+    }
+    task["extras"] += planner.renderer.extras
+    after = [job_name("score", *place)]
+    if control.fetch:
+        after.append(job_name("weights", name))
+    if control.starts_from not in ANCHORS:
+        after.append(job_name("control", control.starts_from, *place))
+    needs = control.needs(planner.control(name)[0])
+    return Draft(task, after, replace(needs, gpu=needs.gpu or planner.renderer.needs_gpu))
+
+
+def run(job: Job[Placing]) -> list[Path]:
+    scene = _ScenePlacer(job)
     placed = [name for name in scene.index.instances if scene.anchored(name)["world_from_asset"]]
     wanted = [name for name in placed if not job.is_cached(*scene.recipe(name))]
     computed = scene.outcomes(wanted)
@@ -55,8 +94,8 @@ def _write(fresh: dict[str, Any] | None, later: Iterator[dict[str, Any]], folder
     write_json(folder / _OUTCOME_FILE, fresh or next(later))
 
 
-class _Scene:
-    def __init__(self, job: Job) -> None:
+class _ScenePlacer:
+    def __init__(self, job: Job[Placing]) -> None:
         task = job.task
         ((self.name, settings),) = task["controls"].items()
         self.control = control_named(self.name)
@@ -97,7 +136,7 @@ class _Scene:
         return {name: self.anchored(instance, name)["world_from_asset"] for name in endpoints}
 
     def recipe(self, instance: str) -> tuple[dict[str, Any], dict[str, str | None]]:
-        """The settings and the inputs of its store entry."""
+        """Gives the settings and the inputs of an instance's store entry."""
         record, files = self.index.instances[instance], self.index.record["files"]
         scored = self.scored["lineage"][instance]["recipe"]
         crop = record["crop"]
@@ -115,13 +154,13 @@ class _Scene:
         return settings, scored["inputs"] | more
 
     def outcomes(self, instances: list[str]) -> Iterator[dict[str, Any]]:
-        for batch in self._batches(instances):
-            outcomes = self.control.run([case for case, _ in batch], self.settings, self.context)
-            for (case, asset_from_file), outcome in zip(batch, outcomes, strict=True):
+        for load in self._loads(instances):
+            outcomes = self.control.run([case for case, _ in load], self.settings, self.context)
+            for (case, asset_from_file), outcome in zip(load, outcomes, strict=True):
                 yield self._scored(case, asset_from_file, outcome)
 
     def rows_of(self, instance: str, outcome: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
-        """An outcome is `like` an earlier endpoint, but for its own `columns` and `views`."""
+        """Gives an outcome's rows: `like` an earlier endpoint's, but for `columns` and `views`."""
         own = {"endpoint": self.name}
         row = self.anchored(instance, outcome["like"]) | own | outcome["columns"]
         key = {part: row[part] for part in KEY}
@@ -132,30 +171,24 @@ class _Scene:
             rows["control_evidence"] = [key | {"verdict": outcome["verdict"], "evidence": evidence}]
         return rows
 
-    def _batches(self, instances: list[str]) -> Iterator[_Batch]:
-        batch: _Batch = []
+    def _loads(self, instances: list[str]) -> Iterator[_Load]:
+        load: _Load = []
         size_bytes = 0
         for instance in instances:
-            batch.append(self._case(instance))
-            size_bytes += _size_bytes(batch[-1][0])
-            if size_bytes > _BATCH_BYTES or instance == instances[-1]:
-                yield batch
-                batch, size_bytes = [], 0
+            load.append(self._case(instance))
+            size_bytes += _size_bytes(load[-1][0])
+            if size_bytes > _LOAD_BYTES or instance == instances[-1]:
+                yield load
+                load, size_bytes = [], 0
 
     def _case(self, name: str) -> tuple[Case, Floats]:
-        from objecttwin.assets.scored import scored_surface
         from objecttwin.controls.cases import make_case
         from objecttwin.protocol.source_images import source_images
 
-        instance, lineage = self.frozen[name].instance, self.scored["lineage"][name]
-        files = {key: Path(file) for key, file in lineage["files"].items()}
-        asset = next((files[key] for key in files if key.startswith("asset")), None)
-        asset_or_baseline = asset or self.scored["task"]["settings"]["baseline"]
-        in_colour = self.control.uses_colour
-        surface = scored_surface(instance, asset_or_baseline, self.anchored(name), in_colour)
-        for key, path in files.items():  # after reading, so that no change can come between
-            if digest_if_readable(path) != lineage["recipe"]["inputs"][key]:
-                raise InputError(f"{path} has changed since it was scored. Run again.")
+        instance, in_colour = self.frozen[name].instance, self.control.uses_colour
+        surface = ScoredAsset.of(self.scored, name).surface(
+            instance, self.anchored(name), in_colour
+        )
         return make_case(
             instance,
             surface,

@@ -2,26 +2,69 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from objecttwin.assets.origins import offered_so_far
-from objecttwin.base.digests import digest_if_readable, file_digest, file_stamps
-from objecttwin.base.files import clear_partials, copy_unless_there, read_json_or_none, write_json
+from objecttwin.base.digests import digest_if_readable, file_digest, file_stamps, stamp
+from objecttwin.base.files import (
+    clear_partials,
+    copy_unless_there,
+    read_json_or_none,
+    remove_unchanged,
+    write_json,
+)
 from objecttwin.base.names import file_name
-from objecttwin.captures import FORMATS, open_capture, parse_domain, watched_paths
+from objecttwin.base.needs import Needs
+from objecttwin.captures import FORMATS, extras_of, open_capture, parse_domain, watched_paths
 from objecttwin.captures.capture import Capture, Frame, Source, evenly_spaced
 from objecttwin.captures.domains import Domain
+from objecttwin.captures.scenes import Choice
 from objecttwin.formats.frozen.adopting import require_settings, verified_files
 from objecttwin.formats.frozen.contact_sheet import write_contact_sheet
 from objecttwin.formats.frozen.files import FORMAT_VERSION, SCENE_FILE, STUDY_FILE
 from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.formats.settings import Protocol
 from objecttwin.jobs.job import Job
+from objecttwin.jobs.plans import Draft, Dumped, SceneTask
 from objecttwin.jobs.records import source
 from objecttwin.jobs.watching import Watch
 
+if TYPE_CHECKING:
+    from objecttwin.steps.planner import Planner
 
-class _Scene(NamedTuple):
+
+_NEEDS = Needs(mem_mb=2000, minutes=10, batch=4)
+# The planner resolves these, so that a change to one restarts only the scenes that it concerns.
+_RESOLVED_KEYS = {"scenes", "exclude", "scene_groups"}
+
+
+class Freezing(SceneTask):
+    scene_group: str
+    capture: Dumped
+    choices: list[Choice] | None
+    protocol: Dumped
+
+
+def plan(planner: "Planner", domain: str, scene: str) -> Draft[Freezing]:
+    capture, choices = planner.study.domains[domain], planner.choices(domain)
+    # For a scene frozen elsewhere, its own settings are the defaults.
+    as_typed = FORMATS[capture.format].is_frozen
+    task = Freezing(
+        domain=domain,
+        scene=scene,
+        scene_group=planner.scenes(domain).group(scene),
+        capture=capture.model_dump(
+            mode="json", exclude=_RESOLVED_KEYS, exclude_none=True, exclude_unset=as_typed
+        ),
+        choices=None if choices is None else choices[scene],
+        protocol=planner.study.protocol.model_dump(mode="json", exclude_unset=as_typed),
+        stamp=stamp(watched_paths(capture, scene), planner.layout.root),
+        extras=extras_of(capture),
+    )
+    return Draft(task, [], _NEEDS, reads=[capture.root])
+
+
+class _Files(NamedTuple):
     """A frozen scene, in the store or in a user's copy."""
 
     folder: Path
@@ -30,7 +73,7 @@ class _Scene(NamedTuple):
     provenance: dict[str, Any]
 
 
-def run(job: Job) -> list[Path]:
+def run(job: Job[Freezing]) -> list[Path]:
     task, layout = job.task, job.layout
     domain = parse_domain(task["capture"])
     scene = (_adopt if FORMATS[domain.format].is_frozen else _from_capture)(job, domain)
@@ -40,7 +83,7 @@ def run(job: Job) -> list[Path]:
     clear_partials(folder)
     for name, digest in scene.files.items():
         copy_unless_there(scene.folder / name, folder / name, digest)
-    _remove_dropped(folder, previous.get("outputs", {}), scene.files)
+    remove_unchanged(folder, previous.get("outputs", {}), scene.files)
     study = scene.study | {
         "format_version": FORMAT_VERSION,
         "scene_sha256": scene.files[SCENE_FILE],
@@ -49,7 +92,7 @@ def run(job: Job) -> list[Path]:
         write_json(folder / STUDY_FILE, study)
     index = SceneIndex(folder)
     crops = _publish_crops(index, crops_folder)
-    _remove_dropped(crops_folder, previous.get("crops", {}), crops)
+    remove_unchanged(crops_folder, previous.get("crops", {}), crops)
     write_contact_sheet(layout.contact_sheet(*place), index)
     provenance = scene.provenance | {
         "outputs": scene.files,
@@ -62,7 +105,7 @@ def run(job: Job) -> list[Path]:
     return [job.record(provenance, [*frozen, *for_users]), folder, *for_users]
 
 
-def _from_capture(job: Job, domain: Domain) -> _Scene:
+def _from_capture(job: Job[Freezing], domain: Domain) -> _Files:
     task = job.task
     settings = Protocol(**task["protocol"])
     # Opening reads the poses and intrinsics.
@@ -88,7 +131,7 @@ def _from_capture(job: Job, domain: Domain) -> _Scene:
         {name: source["sha256"] for name, source in sources.items()},
         watch.guarding(lambda folder: _freeze(folder, capture, frames, domain, settings, task)),
     )
-    return _Scene(
+    return _Files(
         entry.folder,
         entry.outputs,
         {"occlusion": settings.occlusion, "scene_group": task["scene_group"]},
@@ -96,7 +139,7 @@ def _from_capture(job: Job, domain: Domain) -> _Scene:
     )
 
 
-def _adopt(job: Job, domain: Domain) -> _Scene:
+def _adopt(job: Job[Freezing], domain: Domain) -> _Files:
     task = job.task
     index = SceneIndex(domain.root / file_name(task["scene"]))
     files = verified_files(index)
@@ -104,13 +147,13 @@ def _adopt(job: Job, domain: Domain) -> _Scene:
     is_regrouped = task["scene_group"] != task["scene"]
     study = {
         "occlusion": task["protocol"].get("occlusion", index.study["occlusion"]),
-        "scene_group": (task if is_regrouped else index.study)["scene_group"],
+        "scene_group": task["scene_group"] if is_regrouped else index.study["scene_group"],
     }
     sources = {f"root/{name}": source(index.folder / name, files[name]) for name in files}
     if index.folder.resolve() != job.layout.frozen(task["domain"], task["scene"]).resolve():
         copied = index.folder / STUDY_FILE  # in place, the job writes it rather than reads it
         sources[f"root/{STUDY_FILE}"] = source(copied, file_digest(copied))
-    return _Scene(
+    return _Files(
         index.folder, files, study, {"sources": sources, "notes": [], "raw_checked": False}
     )
 
@@ -121,7 +164,7 @@ def _freeze(
     frames: list[Frame],
     domain: Domain,
     settings: Protocol,
-    task: dict[str, Any],
+    task: Freezing,
 ) -> None:
     # Not at the top: a job that finds its scene in the store needs no compiled kernel.
     from objecttwin.protocol.agreement import require_agreement
@@ -138,7 +181,7 @@ def _freeze(
 
 
 def _describe(sources: Iterable[Source], domain: Domain) -> dict[str, dict[str, Any]]:
-    """Each source with its digest, under a name that stays when the data is moved."""
+    """Lists each source with its digest, under a name that stays when the data is moved."""
     bases = {key: value for key, value in domain if isinstance(value, Path)}
     described: dict[str, dict[str, Any]] = {}
     for one in dict.fromkeys(sources):
@@ -161,17 +204,10 @@ def _describe(sources: Iterable[Source], domain: Domain) -> dict[str, dict[str, 
 
 
 def _publish_crops(index: SceneIndex, folder: Path) -> dict[str, str]:
-    """Returns the digest of each `INSTANCE.png`."""
+    """Copies out each `INSTANCE.png`, and gives their digests."""
     crops = {}
     for instance, record in index.instances.items():
         name, file = f"{file_name(instance)}.png", record["crop"]["file"]
         crops[name] = index.record["files"][file]
         copy_unless_there(index.folder / file, folder / name, crops[name])
     return crops
-
-
-def _remove_dropped(folder: Path, before: dict[str, str], now: dict[str, str]) -> None:
-    """Only files that are still as we wrote them: users keep their own beside the crops."""
-    for name in before.keys() - now.keys():
-        if digest_if_readable(folder / name) == before[name]:
-            (folder / name).unlink()

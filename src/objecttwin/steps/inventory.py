@@ -3,28 +3,51 @@
 import json
 from itertools import chain, count
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from objecttwin.base.digests import digest_if_readable, json_digest
 from objecttwin.base.files import read_json_or_none, write_json
 from objecttwin.base.names import file_name
+from objecttwin.base.needs import Needs
 from objecttwin.base.sheets import write_sheet
 from objecttwin.formats.frozen.files import SCENE_FILE, STUDY_FILE
 from objecttwin.formats.frozen.index import SceneIndex
-from objecttwin.formats.layout import job_name
+from objecttwin.formats.job_names import job_name
 from objecttwin.formats.outdated import set_aside
 from objecttwin.formats.summary import SUMMARY_VERSION
 from objecttwin.formats.tables.files import write_table
 from objecttwin.formats.tables.names import FROZEN_TABLES, files_of
 from objecttwin.jobs.job import Job
+from objecttwin.jobs.plans import Draft, Task
 from objecttwin.jobs.store import Entry
+
+if TYPE_CHECKING:
+    from objecttwin.steps.planner import Planner
 
 _CROP_COLUMNS = ("frame", "size_px", "hidden_share", "cut_share", "sharpness", "accepted", "reason")
 _MANIFEST_COLUMNS = ("domain", "scene", "instance", "label", "path", "sha256", *_CROP_COLUMNS)
 _SHEET_COLUMNS = ("scene", "instance", "label", "keep", "reason")
 
 
-def run(job: Job) -> list[Path]:
+class Inventory(Task):
+    scenes: dict[str, list[str]]  # by domain
+    sheets: dict[str, str | None]  # each domain's `instances` sheet
+    excluded: dict[str, dict[str, str]]
+
+
+def plan(planner: "Planner") -> Draft[Inventory]:
+    domains, used = planner.study.domains, planner.used_scenes()
+    task = Inventory(
+        scenes=used,
+        sheets={name: str(one.instances or "") or None for name, one in domains.items()},
+        excluded=planner.excluded_scenes(),
+        planned_from=planner.sheets(domains),
+    )
+    frozen = [job_name("freeze", domain, scene) for domain in used for scene in used[domain]]
+    return Draft(task, frozen, Needs(mem_mb=600, mem_mb_per_job=0.25, minutes=10))
+
+
+def run(job: Job[Inventory]) -> list[Path]:
     layout, scenes = job.layout, job.task["scenes"]
     inputs, notes = {}, []
     for domain, scene in _places(job):
@@ -57,11 +80,11 @@ def run(job: Job) -> list[Path]:
     return [record, manifest, *job.sheets.values()]
 
 
-def _places(job: Job) -> list[tuple[str, str]]:
+def _places(job: Job[Inventory]) -> list[tuple[str, str]]:
     return [(domain, scene) for domain, scenes in job.task["scenes"].items() for scene in scenes]
 
 
-def _write(folder: Path, job: Job) -> None:
+def _write(folder: Path, job: Job[Inventory]) -> None:
     inventory: list[dict[str, Any]] = []
     views, manifest, empty_scenes = [], [], []
     for domain, scene in _places(job):
@@ -103,7 +126,7 @@ def _write(folder: Path, job: Job) -> None:
     write_json(folder / "counts.json", {"domains": counts, "empty_scenes": empty_scenes})
 
 
-def _offer_sheet(job: Job, entry: Entry, domain: str) -> dict[str, str]:
+def _offer_sheet(job: Job[Inventory], entry: Entry, domain: str) -> dict[str, str]:
     """Writes `instances.csv`, or `instances.new.csv` where the user has edited or uses that."""
     folder, ours = job.layout.inputs / domain, f"sheets/{domain}.csv"
     before = job.previous_record().get("sheets", {}).get(domain, {})

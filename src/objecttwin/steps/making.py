@@ -1,20 +1,22 @@
 """What `complete` and `generate` share: a file for each input, from the ledger or a program."""
 
 import hashlib
+import os
 import shutil
+import uuid
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, NotRequired
 
-from objecttwin.base.digests import digest_if_readable, file_digest
+from objecttwin.base.digests import digest_if_readable, file_digest, stamp
 from objecttwin.base.errors import InputError
-from objecttwin.base.files import replacing
+from objecttwin.base.files import remove_unchanged, replacing
 from objecttwin.base.names import some_of
 from objecttwin.formats.frozen.index import SceneIndex
-from objecttwin.formats.layout import job_name
+from objecttwin.formats.job_names import ORDER, JobName, job_name
 from objecttwin.generators.command import Item, run_program, turn_on_gpu, uses
 from objecttwin.generators.faults import GenerationFailed
 from objecttwin.generators.images import is_image, matted
@@ -24,8 +26,13 @@ from objecttwin.generators.services import SERVICES
 from objecttwin.generators.wants import Want, for_label, is_whole_glb
 from objecttwin.jobs.code import Code
 from objecttwin.jobs.job import Job
+from objecttwin.jobs.plans import Dumped, SceneTask, Task
 from objecttwin.jobs.records import source
 from objecttwin.meshes import MESH_SUFFIXES
+
+if TYPE_CHECKING:
+    from objecttwin.generators.services import Calling
+    from objecttwin.steps.planner import Planner
 
 _FAILURE_FILE = "objecttwin-failure.txt"
 _IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
@@ -42,20 +49,55 @@ class Made(NamedTuple):
     folder: Path | None = None  # of a program's files
 
 
-def ledger_of(job: Job) -> Ledger:
-    return Ledger(Path(job.task["store"] or job.layout.store))
+class Making(SceneTask):
+    request: Dumped  # empty where no service is called
+    base_url: NotRequired[str]
+    # The rest is a program's.
+    time_limit_s: NotRequired[float]
+    gpu: NotRequired[bool]
+    depends_on: NotRequired[dict[str, str]]
+    folder: NotRequired[str]  # where it runs
+    forced: NotRequired[str]
 
 
-def inputs_of(job: Job, domain: str, scene: str, are_completed: bool) -> dict[str, Input]:
+def plan_making(
+    planner: "Planner", step: str, calling: "Calling", domain: str, scene: str
+) -> tuple[Making, list[JobName]]:
+    """Gives the shared part of a task, and the order if the job follows one."""
+    task = Making(domain=domain, scene=scene, request=calling.request)
+    if calling.is_web:
+        task["base_url"] = calling.access["base_url"]
+        return task, [] if planner.is_audit else [ORDER]
+    folder, access = planner.file.parent, calling.access
+    arguments = map(os.path.expanduser, calling.request["command"])
+    scripts = (folder / one for one in arguments if one.endswith((".py", ".sh")))
+    paths = [*access["depends_on"], *map(str, filter(os.path.isfile, scripts))]
+    task |= {
+        "time_limit_s": access["time_limit_s"],
+        "gpu": access["gpu"],
+        "depends_on": {str(number): path for number, path in enumerate(paths)},
+        "folder": str(folder),
+        "stamp": stamp(paths, planner.layout.root),
+    }
+    if step in planner.forced:
+        task["forced"] = uuid.uuid4().hex
+    return task, []
+
+
+def inputs_job(domain: str, scene: str, are_completed: bool) -> JobName:
+    return job_name("complete" if are_completed else "freeze", domain, scene)
+
+
+def inputs_of(job: Job[Task], domain: str, scene: str, are_completed: bool) -> dict[str, Input]:
     if are_completed:
         return completed_in(job.layout.root, job.record_of(job_name("complete", domain, scene)))
     return crops_of(SceneIndex(job.layout.frozen(domain, scene)))
 
 
 def make(
-    job: Job, inputs: Mapping[str, Input], makes_images: bool
+    job: Job[Making], inputs: Mapping[str, Input], makes_images: bool
 ) -> tuple[dict[str, Made], dict[str, Any]]:
-    """For every instance, and what to add to the job's record."""
+    """Makes every instance's file, and gives what to add to the job's record."""
     made = {instance: Made(None, one.note) for instance, one in inputs.items()}
     usable = {instance: one for instance, one in inputs.items() if one.image}
     if SERVICES[job.task["request"]["service"]].client:
@@ -64,24 +106,24 @@ def make(
     return made | program.results(), {"sources": program.sources, "take": program.take}
 
 
-def publish(job: Job, files: Mapping[Path, bytes | Path], provenance: dict[str, Any]) -> list[Path]:
+def publish(
+    job: Job[Making], files: Mapping[Path, bytes | Path], provenance: dict[str, Any]
+) -> list[Path]:
     """Writes the files and the record, and removes what the job published before but not now."""
     for path, content in files.items():
         data = content if isinstance(content, bytes) else content.read_bytes()
         if digest_if_readable(path) != hashlib.sha256(data).hexdigest():
             with replacing(path) as temporary:
                 temporary.write_bytes(data)
-    for name, digest in job.previous_record().get("published", {}).items():
-        path = job.layout.root / name
-        if path not in files and digest_if_readable(path) == digest:
-            path.unlink()
+    kept = {path.relative_to(job.layout.root).as_posix() for path in files}
+    remove_unchanged(job.layout.root, job.previous_record().get("published", {}), kept)
     return [job.record(provenance, files), *files]
 
 
-def _bought(job: Job, instance: str, given: Input) -> Made:
+def _bought(job: Job[Making], instance: str, given: Input) -> Made:
     assert given.image
     request = for_label(job.task["request"], given.label)
-    purchase = Want(ledger_of(job), instance, request, given.image).purchase
+    purchase = Want(Ledger(job.store), instance, request, given.image).purchase
     if purchase.state == "done":
         return Made(purchase.result, None, purchase.provenance())
     if purchase.state == "failed":
@@ -90,7 +132,7 @@ def _bought(job: Job, instance: str, given: Input) -> Made:
 
 
 class _Program:
-    def __init__(self, job: Job, inputs: Mapping[str, Input], makes_images: bool) -> None:
+    def __init__(self, job: Job[Making], inputs: Mapping[str, Input], makes_images: bool) -> None:
         self._job, self._inputs, self._request = job, inputs, job.task["request"]
         self._output: str = self._request.get("output", "image.png" if makes_images else "mesh.glb")
         self._keep = _matte if makes_images else _copy
@@ -160,14 +202,14 @@ class _Program:
         if len(made) < len(batch):
             raise InputError(
                 f"{some_of((one for one in batch if one not in made), 3)}: {told}. What it printed "
-                f"is in {self._job.layout.log(self._job.name).resolve()}. This may be the "
+                f"is in {self._job.log}. This may be the "
                 "machine's fault, so it is not counted as the model's: for that, a program ends "
                 "with status 0 and no output, or the study says `missing_on_error: true`."
             )
         return made
 
     def _written_instead(self, item: Item) -> str | None:
-        """A result under another name is a mistake in the study, not the model's failure."""
+        """Finds a result under another name: a mistake in the study, not the model's failure."""
         files = (one for one in item.output_dir.rglob("*") if one.suffix.lower() in self._suffixes)
         return min((file.relative_to(item.output_dir).as_posix() for file in files), default=None)
 
@@ -203,7 +245,7 @@ def _note_failure(why: str, folder: Path) -> None:
 
 
 def _is_whole(output: Path) -> bool:
-    """False too for a format that does not show where it should end."""
+    """Whether the file is complete. False for a format that does not show where it ends."""
     data = output.read_bytes()
     return is_whole_glb(data) or is_image(data)
 

@@ -8,30 +8,39 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from objecttwin.base.digests import digest_if_readable, json_digest
-from objecttwin.base.errors import InputError
+from objecttwin.assets.scored import ScoredAsset
+from objecttwin.base.digests import json_digest
 from objecttwin.base.files import write_image
+from objecttwin.base.needs import Needs
 from objecttwin.controls.table import bounds
 from objecttwin.formats.frozen.index import SceneIndex
-from objecttwin.formats.layout import job_name
+from objecttwin.formats.job_names import TABLES, job_name
 from objecttwin.formats.tables.files import read_table
 from objecttwin.formats.tables.terms import endpoint_order
 from objecttwin.jobs.job import Job
-from objecttwin.jobs.watching import Watch
+from objecttwin.jobs.plans import Draft, Task
 from objecttwin.report.instances import Key, key_of
 from objecttwin.report.results import Row, with_gaps
 from objecttwin.report.selection import to_picture
-from objecttwin.steps.reporting import asset_of, remove_dropped, verified_tables
+from objecttwin.steps.reporting import remove_dropped, verified_tables
 
 if TYPE_CHECKING:
-    from objecttwin.meshes.appearance import Appearance
-    from objecttwin.protocol.instance import FrozenInstance
     from objecttwin.protocol.reading import FrozenScene
+    from objecttwin.steps.planner import Planner
 
 _PHOTOGRAPHS, _ERRORS = "sheet.jpg", "sheet.png"
 
 
-def run(job: Job) -> list[Path]:
+class Pictures(Task):
+    pictures: int
+
+
+def plan(planner: "Planner") -> Draft[Pictures]:
+    needs = Needs(mem_mb=1500, mem_mb_per_job=0.5, minutes=15)
+    return Draft(Pictures(pictures=planner.study.report.pictures), [TABLES], needs)
+
+
+def run(job: Job[Pictures]) -> list[Path]:
     verified_tables(job, "tables")
     instances = read_table("instances", job.layout.tables).to_pylist()
     chosen = {key_of(row) for row in to_picture(with_gaps(instances), job.task["pictures"])}
@@ -39,14 +48,15 @@ def run(job: Job) -> list[Path]:
     for row in instances:
         if key_of(row) in chosen:
             endpoints[key_of(row)].append(row)
-    folder, published, stems = job.layout.report / "pictures", [], []
+    folder, published, stems = job.layout.pictures, [], []
+    folder.mkdir(parents=True, exist_ok=True)
     order = endpoint_order(bounds())
     for place, keys in groupby(endpoints, key=lambda key: key[:2]):
-        scene = _Scene(job, *place)
+        scene = _SceneDrawer(job, *place)
         for key in keys:
             rows = sorted(endpoints[key], key=lambda row: order(row["endpoint"]))
             stem = json_digest(key)[:16]
-            draw = scene.watch.guarding(partial(scene.draw, rows))
+            draw = partial(scene.draw, rows)
             entry = job.cached(*scene.recipe(rows), draw, stem)
             names = {name: stem + Path(name).suffix for name in entry.outputs}
             entry.publish(folder, names)
@@ -56,11 +66,10 @@ def run(job: Job) -> list[Path]:
     return [job.record({"pictures": stems}, published), *published]
 
 
-class _Scene:
-    """`rows` are one instance's with one generator, `anchor` first."""
+class _SceneDrawer:
+    """Draws a scene's pictures. `rows` are one instance's with one generator, `anchor` first."""
 
-    def __init__(self, job: Job, domain: str, scene: str) -> None:
-        self.watch = Watch(job.layout.root)
+    def __init__(self, job: Job[Pictures], domain: str, scene: str) -> None:
         self._index = SceneIndex(job.layout.frozen(domain, scene))
         self._scored = cache(lambda by: job.record_of(job_name("score", domain, scene, by)))
 
@@ -91,7 +100,8 @@ class _Scene:
         images = source_images(self._index, instance)
         surface, placements = None, []
         if rows[0]["world_from_asset"]:
-            surface = self._surface(instance, rows[0])
+            asset = ScoredAsset.of(self._scored(rows[0]["generator"]), instance.id)
+            surface, _ = asset.best_surface(instance, rows[0])
             placements = [np.reshape(row["world_from_asset"], (4, 4)) for row in rows]
             sheet = pictures.errors(
                 instance, surface.mesh, placements, images.crop["quarter_turns"]
@@ -99,19 +109,3 @@ class _Scene:
             write_image(folder / _ERRORS, sheet, "PNG", compress_level=2)
         sheet = pictures.photographs(instance, images, surface, placements)
         write_image(folder / _PHOTOGRAPHS, sheet, "JPEG", quality=80, subsampling=0)
-
-    def _surface(self, instance: "FrozenInstance", row: Row) -> "Appearance":
-        from objecttwin.assets.scored import scored_surface
-
-        scored = self._scored(row["generator"])
-        lineage = scored["lineage"][instance.id]
-        files = {name: Path(file) for name, file in lineage["files"].items()}
-        self.watch.add(files.values())
-        for name, file in files.items():
-            if digest_if_readable(file) != lineage["recipe"]["inputs"][name]:
-                raise InputError(f"{file} has changed since it was scored. Run again.")
-        asset = asset_of(lineage) or scored["task"]["settings"]["baseline"]
-        try:
-            return scored_surface(instance, asset, row, with_colour=True)
-        except InputError:  # scoring read no colours, and so met no fault in them
-            return scored_surface(instance, asset, row, with_colour=False)

@@ -2,24 +2,46 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from objecttwin.assets.scored import ScoredAsset
 from objecttwin.base.digests import json_digest
 from objecttwin.base.files import read_json
+from objecttwin.base.needs import Needs
 from objecttwin.controls.table import bounds
 from objecttwin.formats.frozen.index import SceneIndex
-from objecttwin.formats.layout import job_name
+from objecttwin.formats.job_names import PICTURES, SENSITIVITY, job_name
 from objecttwin.formats.summary import SUMMARY_VERSION
 from objecttwin.jobs.job import Job
-from objecttwin.jobs.plans import read_planned
+from objecttwin.jobs.plans import Draft, Task
 from objecttwin.report.results import Results
 from objecttwin.report.template_files import template_digests
-from objecttwin.steps.reporting import asset_of, remove_dropped, verified_tables
+from objecttwin.steps.reporting import remove_dropped, verified_tables
+
+if TYPE_CHECKING:
+    from objecttwin.steps.planner import Planner
 
 
-def run(job: Job) -> list[Path]:
+class Report(Task):
+    generators: dict[str, str | None]  # each one's baseline, if it is one
+
+
+def plan(planner: "Planner") -> Draft[Report]:
+    task = Report(
+        generators={name: one.baseline for name, one in planner.study.generators.items()},
+        stamp=json_digest(template_digests()),
+    )
+    # Sensitivity is shown if it has been asked for, or was in an earlier run and still stands.
+    is_shown = SENSITIVITY in planner.plans or (
+        planner.layout.provenance(SENSITIVITY).exists() and planner.is_done(SENSITIVITY)
+    )
+    after = [PICTURES, SENSITIVITY] if is_shown else [PICTURES]
+    return Draft(task, after, Needs(mem_mb=800, mem_mb_per_job=0.5, minutes=10))
+
+
+def run(job: Job[Report]) -> list[Path]:
     layout, task = job.layout, job.task
-    optional = {"sensitivity"}.intersection(read_planned(layout, job.name).after)
+    optional = job.plan.after.keys() & {SENSITIVITY}
     inputs = verified_tables(job, "inventory", "tables", *optional) | template_digests()
     scenes = {
         domain: {scene: _describe(job, domain, scene) for scene in used}
@@ -51,7 +73,7 @@ def run(job: Job) -> list[Path]:
     return [job.record({}, published), *(one for one in published if one != layout.report_page)]
 
 
-def _describe(job: Job, domain: str, scene: str) -> dict[str, Any]:
+def _describe(job: Job[Report], domain: str, scene: str) -> dict[str, Any]:
     index = SceneIndex(job.layout.frozen(domain, scene))
     return {
         "agreement": index.record.get("agreement"),
@@ -74,10 +96,10 @@ def _crop_text(crop: Mapping[str, Any]) -> str:
 
 
 def _asset_names(scored: Mapping[str, Any]) -> dict[str, str]:
-    """With no absolute path: a report is passed around, and its key must survive a move."""
+    """Names the assets with no absolute path, since a report is passed around and moved."""
     base = scored["task"].get("listing", {}).get("base")
     return {
         instance: str(path.relative_to(base)) if base and path.is_relative_to(base) else path.name
-        for instance, lineage in scored["lineage"].items()
-        if (path := asset_of(lineage))
+        for instance in scored["lineage"]
+        if isinstance(path := ScoredAsset.of(scored, instance).source, Path)
     }

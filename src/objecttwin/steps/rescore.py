@@ -6,28 +6,51 @@ store. So a variant has the numbers of a study with that setting, and each cache
 
 import shutil
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from objecttwin.base.digests import file_digest
 from objecttwin.base.errors import InputError
-from objecttwin.base.files import copy_unless_there
+from objecttwin.base.needs import Needs
 from objecttwin.captures import FORMATS
 from objecttwin.formats.frozen.index import SceneIndex
-from objecttwin.formats.layout import Layout, job_name
+from objecttwin.formats.job_names import job_name
+from objecttwin.formats.layout import Layout
 from objecttwin.formats.tables.terms import SCAN
 from objecttwin.jobs.job import Job
-from objecttwin.jobs.plans import settle
+from objecttwin.jobs.plans import Draft, Dumped, SceneTask, Task
 from objecttwin.measures.table import MEASURES
 from objecttwin.protocol.variants import Variant, variants_of
-from objecttwin.steps import freeze, score
+from objecttwin.steps.scratch import run_again
+
+if TYPE_CHECKING:
+    from objecttwin.steps.planner import Planner
 
 _FROM_PRIMARY = ("domain", "scene", "instance", "generator", "endpoint", "input_sha256")
 _FROM_VARIANT = ("scene_group", "status", *MEASURES)
 _FROZEN = "`format: frozen` cannot be frozen again; this needs the raw capture"
 
 
-def run(job: Job) -> list[Path]:
-    scene = _Scene(job)
+class Rescoring(SceneTask):
+    generators: list[str]
+    sensitivity: Dumped
+    renderer: str
+
+
+def plan(planner: "Planner", domain: str, scene: str) -> Draft[Rescoring]:
+    study = planner.study
+    task = Rescoring(
+        domain=domain,
+        scene=scene,
+        generators=sorted(study.generators),
+        sensitivity=study.sensitivity.model_dump(),
+        renderer=study.renderer,
+    )
+    scored = [job_name("score", domain, scene, by) for by in (SCAN, *task["generators"])]
+    needs = Needs(mem_mb=2000, minutes=60, gpu=planner.renderer.needs_gpu)
+    return Draft(task, [job_name("freeze", domain, scene), *scored], needs)
+
+
+def run(job: Job[Rescoring]) -> list[Path]:
+    scene = _SceneVariants(job)
     outcomes = {}
     for variant in variants_of(scene.index, job.task["sensitivity"]):
         shutil.rmtree(scene.scratch.root, ignore_errors=True)
@@ -36,8 +59,8 @@ def run(job: Job) -> list[Path]:
     return [job.record({"variants": outcomes})]
 
 
-class _Scene:
-    def __init__(self, job: Job) -> None:
+class _SceneVariants:
+    def __init__(self, job: Job[Rescoring]) -> None:
         self.job, self.place = job, (job.task["domain"], job.task["scene"])
         self.index = SceneIndex(job.layout.frozen(*self.place))
         self.scratch = Layout(job.layout.work / "scratch" / job.name)
@@ -48,16 +71,16 @@ class _Scene:
         ]
 
     def outcome(self, variant: Variant) -> dict[str, Any]:
-        """Why it was `not_run`; or its `rows`, and the generators whose `as_given` is void."""
+        """Gives why it was `not_run`, or its `rows` and the generators with a void `as_given`."""
         told = {"setting": variant.key, "value": str(variant.value)}
         if (
             variant.must_freeze_again
             and FORMATS[self.frozen["task"]["capture"]["format"]].is_frozen
         ):
             return told | {"not_run": _FROZEN}
-        freezing = self._inner(self.frozen["job"], variant.applied_to(self.frozen["task"]))
+        section = self.frozen["task"][variant.section] | {variant.key: variant.value}
         try:
-            freeze.run(freezing)
+            freezing = self._again(self.frozen, {variant.section: section})
         except InputError as error:  # its advice is for the primary run
             return told | {"not_run": str(error).partition(". ")[0]}
         self._include(freezing, self.frozen, variant)
@@ -75,11 +98,8 @@ class _Scene:
         return told | {"rows": rows, "n_lost": n_lost, "void": void if has_other_source else []}
 
     def _rows(self, primary: dict[str, Any], variant: Variant) -> list[dict[str, Any]]:
-        """Of the primary inventory alone: no generator was asked for any other instance."""
-        self._offer_generated(primary)
-        scoring = self._inner(primary["job"], primary["task"])
-        score.run(scoring)
-        record = self._include(scoring, primary, variant)
+        """Scores the primary inventory alone: no generator was asked for any other instance."""
+        record = self._include(self._again(primary, {}), primary, variant)
         fresh = {(row["instance"], row["endpoint"]): row for row in record["rows"]["instances"]}
         return [
             {key: old[key] for key in _FROM_PRIMARY} | {key: new[key] for key in _FROM_VARIANT}
@@ -87,29 +107,20 @@ class _Scene:
             if (new := fresh.get((old["instance"], old["endpoint"])))
         ]
 
-    def _inner(self, name: str, task: dict[str, Any]) -> Job:
-        store = str(self.job.task["store"] or self.job.layout.store)
-        settle(self.scratch, name, task, [])
-        return Job(self.scratch, name, task | {"store": store}, self.job.threads)
+    def _again(self, primary: dict[str, Any], changes: dict[str, Any]) -> Job[Task]:
+        task = primary["task"] | changes | {"store": str(self.job.store)}
+        return run_again(primary, task, self.job.layout, self.scratch, self.job.threads)
 
-    def _include(self, inner: Job, primary: dict[str, Any], variant: Variant) -> dict[str, Any]:
-        """The inner job's record, once it is sure to have read what the primary job read."""
+    def _include(
+        self, inner: Job[Task], primary: dict[str, Any], variant: Variant
+    ) -> dict[str, Any]:
+        """Gives the inner job's record, once it is sure to have read what the primary job read."""
         record = inner.record_of(inner.name)
         for name, one in record["sources"].items():
             if primary["sources"].get(name, one)["sha256"] != one["sha256"]:
                 raise InputError(f"{one['path']} has changed since the primary run. Run again.")
         self.job.include_entries(inner, f"{variant.name}: {inner.name}")
         return record
-
-    def _offer_generated(self, primary: dict[str, Any]) -> None:
-        """Generated assets are scored again, never made again."""
-        ours = self.job.layout
-        for name in filter(lambda name: name.startswith("generate/"), primary["after"]):
-            record = ours.provenance(name)
-            copy_unless_there(record, self.scratch.provenance(name), file_digest(record))
-            for file in self.job.record_of(name)["published"]:
-                (self.scratch.root / file).parent.mkdir(parents=True, exist_ok=True)
-                (self.scratch.root / file).symlink_to((ours.root / file).absolute())
 
 
 def _source_frames(index: SceneIndex) -> dict[str, int]:

@@ -1,4 +1,4 @@
-"""Running one job in this process."""
+"""Running jobs in this process."""
 
 import ctypes
 import gc
@@ -9,52 +9,77 @@ from importlib import import_module
 from pathlib import Path
 
 from objecttwin.base.errors import InputError
-from objecttwin.base.files import replacing
+from objecttwin.base.files import write_text
+from objecttwin.formats.job_names import JobName
 from objecttwin.formats.layout import Layout
+from objecttwin.jobs.batches import Batch
 from objecttwin.jobs.job import Job
-from objecttwin.jobs.plans import begin, finish
+from objecttwin.jobs.plans import Task, begin, finish, is_done, step_module
 
 # M_TRIM_THRESHOLD and M_MMAP_THRESHOLD
 _MALLOC_OPTIONS = {-1: 256 << 20, -3: 32 << 20}
 
 
-def run_job(results: str, name: str, token: str, threads: str) -> int:
-    """Gives the exit status."""
+def run_job(job: Job[Task]) -> None:
+    """Carries out the job's plan, and writes its receipt."""
+    after = begin(job.layout, job.plan)
+    watched = import_module(step_module(job.name)).run(job)
+    finish(job.layout, job.plan, after, watched)
+
+
+def run_batch(results: str, name: str, threads: str, listing: str = "") -> int:
+    """Runs the batch's jobs that are not done, past any that fails, and gives the exit status.
+
+    `listing` is a file in which to list the jobs' records, each of which names what its job wrote.
+    """
     logging.basicConfig(format="%(message)s")
     logging.getLogger("objecttwin").setLevel(logging.INFO)
-    layout, step = Layout(Path(results)), name.partition("/")[0]
-    subject = name
+    layout = Layout(Path(results))
+    plans, status = Batch.read(layout, JobName(name)).plans, 0
+    for plan in plans:
+        if not is_done(layout, plan):
+            status |= _attempt(Job(layout, plan, int(threads), name))
+        if plan is not plans[-1]:
+            gc.collect()  # one scene's arrays, before the next is read
+            gc.freeze()
+    if listing and not status:
+        records = filter(Path.exists, (layout.provenance(plan.name) for plan in plans))
+        write_text(Path(listing), "".join(f"{one.relative_to(layout.root)}\n" for one in records))
+    return status
+
+
+def _attempt(job: Job[Task]) -> int:
+    """Runs the job. If it fails, leaves a message for the end of the run and gives 1."""
+    # Beforehand, since a killed process can tell nothing.
+    _note_failure(
+        job,
+        "its process was killed, or crashed. If memory ran out, use fewer --cores, or on a "
+        f"cluster ask for more. Its log is {job.log}.",
+    )
     try:
-        task = begin(layout, name, token)
-        ids = (task[key] for key in ("domain", "scene", "generator") if key in task)
-        subject = f"{step} {'/'.join(ids)}".strip()
-        watched = import_module(f"objecttwin.steps.{step}").run(
-            Job(layout, name, task, int(threads))
-        )
-        finish(layout, name, token, watched)
+        run_job(job)
     except (InputError, OSError) as error:
-        message = f"{subject}: {error}"
+        message = str(error)
     except Exception as error:
         logging.exception("unexpected error")
-        message = (
-            f"{subject}: unexpected {error!r}. The details are in {layout.log(name).resolve()}."
-        )
+        message = f"unexpected {error!r}. The details are in {job.log}."
     else:
-        layout.failure(name).unlink(missing_ok=True)
+        job.layout.failure(job.name).unlink(missing_ok=True)
         return 0
-    record_failure(layout, name, message)
+    print(f"error: {_note_failure(job, message)}", file=sys.stderr)
     return 1
 
 
-def record_failure(layout: Layout, name: str, message: str) -> None:
-    """In the job's log, and for the end of the run."""
-    print(f"error: {message}", file=sys.stderr)
-    with suppress(OSError), replacing(layout.failure(name)) as temporary:  # the disk may be full
-        temporary.write_text(message, encoding="utf-8", errors="backslashreplace")
+def _note_failure(job: Job[Task], message: str) -> str:
+    message = f"{job.name.step} {'/'.join(job.name.ids)}".strip() + f": {message}"
+    with suppress(OSError):  # the disk may be full; then the earlier guess must not stand
+        job.layout.failure(job.name).unlink(missing_ok=True)
+        write_text(job.layout.failure(job.name), message)
+    return message
 
 
 def tune_process() -> None:
-    """For a short life among large arrays."""
+    """Sets the garbage collector and the allocator for a short life among large arrays."""
     # Importing numba makes a million objects that live to the end: do not search them for garbage.
     gc.set_threshold(200_000)
     # glibc gives each large array's pages back to the system, and faults them in for the next.

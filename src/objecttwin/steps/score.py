@@ -5,11 +5,11 @@ import os
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NotRequired
 
 import numpy as np
 
-from objecttwin.assets.listing import Assignment, assign, example_path
+from objecttwin.assets.listing import Assignment, Listing, assign, example_path
 from objecttwin.assets.origins import (
     NOT_MADE,
     OTHER_SERVER,
@@ -19,14 +19,17 @@ from objecttwin.assets.origins import (
     likeliest_crop,
     origin_by_hand,
 )
-from objecttwin.base.digests import digest_if_readable
+from objecttwin.base.digests import digest_if_readable, stamp
 from objecttwin.base.errors import InputError, Mishap
 from objecttwin.base.files import write_json
 from objecttwin.base.names import file_name
+from objecttwin.base.needs import Needs
 from objecttwin.formats.frozen.index import SceneIndex
-from objecttwin.formats.layout import job_name
+from objecttwin.formats.job_names import job_name
+from objecttwin.formats.tables.terms import SCAN
 from objecttwin.generators.keys import Generator
 from objecttwin.jobs.job import Job
+from objecttwin.jobs.plans import Draft, Dumped, GeneratorTask
 from objecttwin.jobs.records import source
 from objecttwin.jobs.watching import Watch
 from objecttwin.measures.interface import ViewScore
@@ -35,12 +38,41 @@ from objecttwin.meshes import companion_files, load_mesh
 
 if TYPE_CHECKING:
     from objecttwin.protocol.reading import FrozenScene
+    from objecttwin.steps.planner import Planner
 
 _SCORES_FILE = "scores.json"
 
 
-def run(job: Job) -> list[Path]:
-    scene = _Scene(job)
+class Scoring(GeneratorTask):
+    renderer: str
+    settings: NotRequired[Dumped]  # the generator's; the scan has none
+    listing: NotRequired[Listing]  # where the generator has `assets`
+
+
+def plan(planner: "Planner", domain: str, scene: str, generator: str) -> Draft[Scoring]:
+    task = Scoring(
+        domain=domain,
+        scene=scene,
+        generator=generator,
+        renderer=planner.study.renderer,
+        extras=[*planner.renderer.extras],
+    )
+    after, reads = [job_name("freeze", domain, scene)], []
+    if generator != SCAN:
+        task["settings"] = planner.study.generators[generator].planned
+        if "service" in task["settings"]:
+            after.append(job_name("generate", domain, scene, generator))
+        if listing := planner.listing(domain, scene, generator):
+            base = listing["base"]
+            paths = (file if file[0] == "/" else f"{base}/{file}" for file in listing["files"])
+            task |= {"listing": listing, "stamp": stamp(paths, planner.layout.root)}
+            reads = [Path(base)]
+    needs = Needs(mem_mb=1200, minutes=5, gpu=planner.renderer.needs_gpu, batch=8)
+    return Draft(task, after, needs, reads)
+
+
+def run(job: Job[Scoring]) -> list[Path]:
+    scene = _SceneScorer(job)
     listing, task, index = job.task.get("listing"), job.task, scene.index
     place = {"domain": task["domain"], "scene": task["scene"]}
     assets = (
@@ -104,13 +136,13 @@ def run(job: Job) -> list[Path]:
     return [record, *(Path(file) for one in lineage.values() for file in one["files"].values())]
 
 
-class _Scene:
-    def __init__(self, job: Job) -> None:
+class _SceneScorer:
+    def __init__(self, job: Job[Scoring]) -> None:
         self.job, self.watch = job, Watch(job.layout.root)
         self.index = SceneIndex(job.layout.frozen(job.task["domain"], job.task["scene"]))
         settings = job.task.get("settings")
         self.generator = Generator(**settings) if settings else None  # None for the scan
-        self.endpoints = self.generator.endpoints if self.generator else ("scan",)
+        self.endpoints = self.generator.endpoints if self.generator else (SCAN,)
         self.protocol = self.index.protocol_digest
         self.place = job.task["domain"], job.task["scene"]
         self.generation: dict[str, Any] = {}
@@ -194,7 +226,7 @@ class _Scene:
     def cached_results(
         self, instance: str, asset: Assignment | None
     ) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Where the instance's scores came from, and its columns at each endpoint."""
+        """Scores an instance, and gives where the scores came from and each endpoint's columns."""
         self.watch.add([asset.path] if asset else [])
         files = _files_of(asset.path) if asset else {}
         self.watch.add(files.values())
@@ -256,7 +288,7 @@ class _Scene:
 
 
 def _files_of(asset: Path) -> dict[str, Path]:
-    """The asset and its companions, by names that hold what a reader goes by and no more."""
+    """Lists the asset and its companions, by names that hold what a reader goes by and no more."""
     companions = {
         f"companion/{os.path.relpath(path, asset.parent)}": path for path in companion_files(asset)
     }

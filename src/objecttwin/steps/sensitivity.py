@@ -2,21 +2,39 @@
 
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow.compute as pc
 
 from objecttwin.base.digests import json_digest
-from objecttwin.formats.layout import job_name
+from objecttwin.base.needs import Needs
+from objecttwin.formats.job_names import TABLES, job_name
 from objecttwin.formats.settings import Statistics
 from objecttwin.formats.tables.files import read_table, write_table
 from objecttwin.formats.tables.names import SENSITIVITY_TABLES
 from objecttwin.jobs.job import Job
+from objecttwin.jobs.plans import Draft, Dumped, Task
 from objecttwin.stats.sensitivity import DomainComparison
 from objecttwin.steps.reporting import verified_tables
 
+if TYPE_CHECKING:
+    from objecttwin.steps.planner import Planner
 
-def run(job: Job) -> list[Path]:
+
+class Comparing(Task):
+    scenes: dict[str, list[str]]  # by domain
+    statistics: Dumped
+
+
+def plan(planner: "Planner") -> Draft[Comparing]:
+    used = planner.used_scenes()
+    task = Comparing(scenes=used, statistics=planner.study.statistics.model_dump())
+    rescored = [job_name("rescore", domain, scene) for domain in used for scene in used[domain]]
+    # The tables first, so that requests to services are counted as for the study alone.
+    return Draft(task, [TABLES, *rescored], Needs(mem_mb=800, mem_mb_per_job=0.5, minutes=20))
+
+
+def run(job: Job[Comparing]) -> list[Path]:
     digests = verified_tables(job, "tables")
     inputs = {name: digests[f"tables/{name}.parquet"] for name in ("gaps", "paired")}
     for domain, scenes in job.task["scenes"].items():
@@ -28,7 +46,7 @@ def run(job: Job) -> list[Path]:
     return [job.record({}, job.layout.tables_of(job.name))]
 
 
-def _write(folder: Path, job: Job) -> None:
+def _write(folder: Path, job: Job[Comparing]) -> None:
     primary = {name: read_table(name, job.layout.tables) for name in ("gaps", "paired")}
     tables: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for domain, scenes in job.task["scenes"].items():

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,21 +10,46 @@ import pyarrow.compute as pc
 from objecttwin.base.digests import digest_if_readable, file_digest
 from objecttwin.base.errors import InputError
 from objecttwin.base.files import clear_partials
-from objecttwin.formats.layout import SUMMARY_FILE, job_name
+from objecttwin.formats.job_names import INVENTORY, job_name
+from objecttwin.formats.layout import SUMMARY_FILE
 from objecttwin.formats.outdated import set_aside
 from objecttwin.formats.settings import Statistics
-from objecttwin.formats.summary import write_summary
+from objecttwin.formats.summary import Summarized, write_summary
 from objecttwin.formats.tables.files import read_table, write_table
 from objecttwin.formats.tables.names import CELL_TABLES, SCORE_TABLES
 from objecttwin.formats.tables.terms import SCAN
 from objecttwin.jobs.job import Job
+from objecttwin.jobs.plans import Draft, Task
 from objecttwin.stats.compute import study_statistics
 from objecttwin.stats.controls_printout import headline_rows
+from objecttwin.steps.cell import NEEDS
+
+if TYPE_CHECKING:
+    from objecttwin.steps.planner import Planner
 
 _HEADLINE = ("controls", "decomposition", "control_gates")
 
 
-def run(job: Job) -> list[Path]:
+class Tables(Task, Summarized):
+    cells: list[list[str]]  # each a domain and a generator
+
+
+def plan(planner: "Planner") -> Draft[Tables]:
+    if not planner.study.generators:
+        raise InputError(
+            f"{planner.file} has no `generators`. Add one, like `box: {{baseline: box}}`, "
+            "or use `objecttwin freeze` to get the crops first."
+        )
+    planner.order_for(planner.cells)
+    task = Tables(
+        cells=[[*cell] for cell in planner.cells],
+        excluded=planner.excluded_scenes(),
+        statistics=planner.study.statistics.model_dump(),
+    )
+    return Draft(task, [INVENTORY, *(job_name("cell", *cell) for cell in planner.cells)], NEEDS)
+
+
+def run(job: Job[Tables]) -> list[Path]:
     layout = job.layout
     cells = [(domain, generator) for domain, generator in job.task["cells"]]
     records = {cell: job.record_of(job_name("cell", *cell)) for cell in cells}
@@ -45,7 +71,7 @@ def run(job: Job) -> list[Path]:
     clear_partials(layout.tables)
     entry.publish(layout.tables)
     _set_aside_other_cells(job, cells)
-    inventory = job.record_of("inventory")
+    inventory = job.record_of(INVENTORY)
     write_summary(
         layout.summary,
         read_table("gaps", layout.tables).to_pylist(),
@@ -58,7 +84,7 @@ def run(job: Job) -> list[Path]:
     return [job.record(provenance, layout.tables_of(job.name))]
 
 
-def _write(folder: Path, job: Job, cells: list[tuple[str, str]]) -> None:
+def _write(folder: Path, job: Job[Tables], cells: list[tuple[str, str]]) -> None:
     # Every cell holds its domain's scan rows; keep one cell's.
     scan_holders = set(dict(cells).items())
     for name in CELL_TABLES:
@@ -73,8 +99,8 @@ def _write(folder: Path, job: Job, cells: list[tuple[str, str]]) -> None:
         write_table(name, rows, folder)
 
 
-def _set_aside_other_cells(job: Job, cells: list[tuple[str, str]]) -> None:
-    """Those that the study no longer has."""
+def _set_aside_other_cells(job: Job[Tables], cells: list[tuple[str, str]]) -> None:
+    """Sets aside the cells that the study no longer has."""
     for summary in job.layout.cells.glob(f"*/*/{SUMMARY_FILE}"):
         if summary.parts[-3:-1] not in cells:
             name = job_name("cell", *summary.parts[-3:-1])

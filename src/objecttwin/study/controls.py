@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import BeforeValidator, Field, create_model
 
 from objecttwin.base.names import Names
-from objecttwin.controls.interface import ControlSettings, control_named
-from objecttwin.controls.table import CONTROLS
+from objecttwin.controls.interface import ControlSettings
+from objecttwin.controls.table import CONTROLS, with_starts
 from objecttwin.formats.fields import Section, tidy_keys
 
 SETTINGS_MODELS: dict[str, type[ControlSettings]] = {
-    name: control_named(name).settings for name in CONTROLS
+    name: control.settings for name, control in CONTROLS.items()
 }
 _FORMS = "give a list of names, each alone or as `- NAME: {KEY: VALUE}`"
 
@@ -31,7 +31,7 @@ def _entries(typed: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _as_mapping(typed: Any) -> Any:
-    """A name alone takes its defaults."""
+    """Reads the forms in which controls are typed. A name alone takes its defaults."""
     if isinstance(typed, Section):
         return typed
     mapping: dict[str, Any] = {}
@@ -63,21 +63,21 @@ ControlsAsTyped = Annotated[
 
 
 def settings_of(controls: Controls, name: str) -> ControlSettings:
-    """Its defaults, if only another control asks for it."""
+    """Gives a control's settings: its defaults, if only another control asks for it."""
     return getattr(controls, name) or SETTINGS_MODELS[name]()
 
 
 def controls_by_cell(
     controls: Controls, domains: Collection[str], generators: Collection[str]
 ) -> dict[tuple[str, str], list[str]]:
-    """The sorted names of each cell's controls. A cell that the study lacks is a `ValueError`."""
+    """Lists each cell's controls, sorted. A cell that the study lacks is a `ValueError`."""
     found: dict[tuple[str, str], set[str]] = {(d, g): set() for d in domains for g in generators}
     for name, settings in controls:
         if settings is None:
             continue
         if settings.cells == []:
             raise ValueError(f"controls.{name}.cells: name a cell, or remove the control")
-        implied = {name, control_named(name).starts_from} & CONTROLS.keys()
+        implied = set(with_starts(name))
         for typed in settings.cells or ["*/*"]:
             domain, slash, generator = typed.replace("\\", "/").partition("/")
             where = f"controls.{name}.cells"

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from objecttwin.assets.scored import scored_surface
 from objecttwin.base.digests import digest_if_readable, file_digest
 from objecttwin.base.errors import InputError
 from objecttwin.base.files import read_json_or_none, replacing, write_json
@@ -26,7 +25,7 @@ from objecttwin.protocol.reading import FrozenScene
 from objecttwin.twin import picks as picking
 from objecttwin.twin.nodes import placed_node
 from objecttwin.twin.picks import Pick, Picks
-from objecttwin.twin.scored import Candidate, Key, Scored, changed_files
+from objecttwin.twin.scored import Candidate, Key, Scored
 from objecttwin.twin.surroundings import raw_capture, rest_of_scan
 
 FORMAT_VERSION = 1
@@ -107,7 +106,7 @@ class Twin:
     def _require_unchanged(self, picks: Picks) -> None:
         chosen = (self._candidate(key, pick.generator) for key, pick in picks.items() if pick)
         placed = (one for one in chosen if one.rows["anchor"]["world_from_asset"])
-        if faults := dict.fromkeys(fault for one in placed for fault in changed_files(one)):
+        if faults := dict.fromkeys(fault for one in placed for fault in one.asset.changes()):
             raise InputError(
                 f"{some_of(faults, 5)}. Run the study again or, if the assets have moved, name "
                 "their study with --study."
@@ -156,11 +155,6 @@ class Twin:
 
     def _surface(self, instance: FrozenInstance, key: Key, generator: str) -> Appearance:
         candidate = self._candidate(key, generator)
-        assert candidate.asset
-        scored = instance, candidate.asset, candidate.rows["anchor"]
-        try:
-            return scored_surface(*scored, with_colour=True)
-        except InputError as error:  # scoring read no colours, and so met no fault in them
-            surface = scored_surface(*scored, with_colour=False)
-            self.warn([f"exported without its colours: {error}"])
-            return surface
+        surface, fault = candidate.asset.best_surface(instance, candidate.rows["anchor"])
+        self.warn([f"exported without its colours: {fault}"] if fault else [])
+        return surface

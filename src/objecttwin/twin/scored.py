@@ -1,18 +1,21 @@
 """What a results folder has scored, read from its records, so that a cell run alone will do."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from objecttwin.assets.scored import ScoredAsset
+from objecttwin.assets.sources import base_of
 from objecttwin.audit.chain import Chain, Link
 from objecttwin.audit.findings import Findings
-from objecttwin.audit.present import Present
-from objecttwin.base.digests import digest_if_readable
+from objecttwin.audit.whereabouts import Whereabouts
 from objecttwin.base.errors import InputError
 from objecttwin.formats.frozen.index import SceneIndex
-from objecttwin.formats.layout import job_name
+from objecttwin.formats.job_names import job_name
+from objecttwin.study.loading import load_study
 
 Cell = tuple[str, str]  # domain, generator
 Key = tuple[str, str, str]  # domain, scene, instance
@@ -23,14 +26,15 @@ class Candidate:
     """One generator's answer for one instance."""
 
     rows: dict[str, dict[str, Any]]  # of `instances`, by endpoint
-    asset: Path | str | None  # a file, or a baseline's name
-    files: dict[Path, str | None]  # the asset and its companions, with the digests that were scored
+    asset: ScoredAsset
 
 
 class Scored:
     def __init__(self, results: Path, study: Path | None) -> None:
         self.chain = chain = Chain(results, Findings())
-        self.present = Present(chain, study)
+        self._whereabouts, self._study = Whereabouts(chain, study), None
+        with suppress(InputError):  # then the files are sought where they were
+            self._study = self._whereabouts.study and load_study(self._whereabouts.study)
         self.index = cache(lambda domain, scene: SceneIndex(chain.layout.frozen(domain, scene)))
         self.candidates = cache(self._candidates)
         self.cells: dict[Cell, Link] = dict(
@@ -55,6 +59,17 @@ class Scored:
     def freezing(self, domain: str, scene: str) -> Link:
         return self.chain.links[job_name("freeze", domain, scene)]
 
+    def locator(self, link: Link) -> Callable[[str], Path]:
+        """Makes the function from a path that a job recorded to where the study now has it."""
+        now, file = {}, self._whereabouts.study
+        if self._study and file:
+            if capture := self._study.domains.get(link.task["domain"]):
+                now["capture"] = capture.model_dump(mode="json")
+            generator = self._study.generators.get(link.task.get("generator", ""))
+            if generator and generator.assets:
+                now["listing"] = {"base": str(base_of(generator, file.parent))}
+        return self._whereabouts.locator(link, now)
+
     def _jobs_of(self, cell: Cell) -> Iterator[Link]:
         links = self.chain.links
         return (links[job] for job in self.cells[cell].after if job in links)
@@ -65,18 +80,12 @@ class Scored:
         found: dict[Key, Candidate] = {}
         for link in sorted(own, key=lambda link: link.step != "score"):
             record, place = self.chain.record(link.job), (cell[0], link.task["scene"])
-            for instance, lineage in record.get("lineage", {}).items():
-                found[*place, instance] = self._candidate(link, lineage)
+            locate = self.locator(link)
+            for instance in record.get("lineage", ()):
+                found[*place, instance] = Candidate({}, ScoredAsset.of(record, instance, locate))
             for row in record["rows"]["instances"]:
                 found[*place, row["instance"]].rows[row["endpoint"]] = row
         return found
-
-    def _candidate(self, link: Link, lineage: Mapping[str, Any]) -> Candidate:
-        locate = self.present.locator(link)
-        paths = {name: locate(file) for name, file in lineage["files"].items()}
-        asset = next((paths[name] for name in paths if name.startswith("asset")), None)
-        files = {path: lineage["recipe"]["inputs"][name] for name, path in paths.items()}
-        return Candidate({}, asset or link.task["settings"].get("baseline"), files)
 
     def _require_current(self, cell: Cell, link: Link) -> None:
         for job, identity in link.after.items():
@@ -88,9 +97,3 @@ class Scored:
                 )
             if earlier.step in ("score", "control"):
                 self._require_current(cell, earlier)
-
-
-def changed_files(candidate: Candidate) -> Iterator[str]:
-    for path, digest in candidate.files.items():
-        if (found := digest_if_readable(path)) != digest:
-            yield f"{path} {'has changed' if found else 'is gone'} since it was scored"

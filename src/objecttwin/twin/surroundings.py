@@ -26,7 +26,7 @@ _MAX_SAMPLES = 500_000
 def raw_capture(scored: Scored, domain_name: str, scene: str) -> Domain:
     """Gives the domain as the scene was frozen from it, if its files are here and unchanged."""
     link = scored.freezing(domain_name, scene)
-    locate, place = scored.present.locator(link), f"{domain_name}/{scene}"
+    locate, place = scored.locator(link), f"{domain_name}/{scene}"
     domain = parse_domain(link.task["capture"])
     if FORMATS[domain.format].is_frozen:
         raise InputError(

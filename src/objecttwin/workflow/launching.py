@@ -1,7 +1,7 @@
 """Running the packaged workflow from any folder."""
 
+import json
 import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -15,9 +15,10 @@ from objecttwin.base.folder_lock import hold_lock
 from objecttwin.base.names import wildcard
 from objecttwin.base.packaged import WORKFLOW_ROOT
 from objecttwin.base.progress import progress_bar
-from objecttwin.formats.layout import BENCH, Layout
+from objecttwin.formats.job_names import BENCH, INVENTORY, SENSITIVITY, TABLES, JobName
+from objecttwin.formats.layout import Layout
 from objecttwin.workflow.flags import asks_for_log, snakemake_flags
-from objecttwin.workflow.outcome import ended_well, failures, is_done
+from objecttwin.workflow.outcome import FINISHED, STARTED, failures
 
 _STEPS_DONE = re.compile(r"(\d+) of (\d+) steps \(")
 _TOTAL = re.compile(r"total\s+(\d+)\s*$")
@@ -30,17 +31,18 @@ _SLURM_FAULT = re.compile(
 def launch(
     study: Path,
     layout: Layout,
-    job: str,
+    job: JobName,
     store: Path | None,
     flags: Sequence[str],
     rebuy: Sequence[str] = (),
-) -> None:
-    """Returns when Snakemake has ended well. `job` is `tables`, `inventory` or a cell's.
+) -> list[str]:
+    """Runs Snakemake up to `job`, and gives the jobs whose tables are current when it ends well.
 
-    With the job `BENCH`, `study` is the scene benchmark's request.
+    There are none after a dry run or `--dag`. With the job `BENCH`, `study` is the scene
+    benchmark's request.
     """
-    rule = {"tables": "all", "inventory": "freeze", "sensitivity": "sensitivity"}.get(job)
-    targets = [rule] if rule else Layout(Path()).targets(job)
+    rule = {TABLES: "all", INVENTORY: "freeze", SENSITIVITY: "sensitivity"}.get(job)
+    targets = [rule] if rule else map(str, Layout(Path()).tables_of(job))
     # Escaped, since Snakemake strips quotes from a value and then reads it as YAML.
     paths = {"bench" if job == BENCH else "study": study, "store": store}
     config = [f"{key}={wildcard(str(path.absolute()))}" for key, path in paths.items() if path]
@@ -52,30 +54,27 @@ def launch(
         *("--config", "results=.", "launched=True", *config),
         *("--", *targets),
     ]
-    # Taken and given back, so that a refused run leaves the running one's log alone.
+    # Taken and given back, so that a folder in use or not to be written is told at once.
     hold_lock(layout.work.resolve()).close()
     hold_lock.cache_clear()
-    shutil.rmtree(layout.failures, ignore_errors=True)
-    ended_well(layout).unlink(missing_ok=True)
-    log = layout.log("snakemake")
-    log.parent.mkdir(exist_ok=True)
     is_shown = asks_for_log(flags)
-    if _follow(command, log, is_shown):
-        raise InputError(_explain(layout, log))
-    if not is_shown and not ended_well(layout).exists():  # a question, such as --unlock
-        sys.stderr.write(log.read_text(encoding="utf-8"))
+    status, lines = _follow(command, layout.log("snakemake"), is_shown)
+    if status:
+        raise InputError(_explain(layout, "".join(lines)))
+    if ending := next((line for line in lines if line.startswith(FINISHED)), None):
+        return json.loads(ending.removeprefix(FINISHED))
+    if not is_shown:  # a question, such as --unlock
+        sys.stderr.writelines(lines)
+    return []
 
 
-def is_finished(layout: Layout, job: str) -> bool:
-    """False after a dry run or `--dag`, whose output a gap table would spoil."""
-    return ended_well(layout).exists() and is_done(layout, job)
+def _follow(command: list[str], log: Path, is_shown: bool) -> tuple[int, list[str]]:
+    """Runs Snakemake, shows its account or its progress, and gives its status and its account.
 
-
-def _follow(command: list[str], log: Path, is_shown: bool) -> int:
-    """Snakemake's account goes to the log, and either it or its progress to the terminal."""
-    is_stopping = threading.Event()
+    That replaces the log only once jobs start, so a dry run leaves the last run's.
+    """
+    is_stopping, lines = threading.Event(), []
     with (
-        log.open("w", encoding="utf-8", buffering=1) as file,
         ExitStack() as stack,
         subprocess.Popen(
             command,
@@ -88,9 +87,15 @@ def _follow(command: list[str], log: Path, is_shown: bool) -> int:
         _stopping_in_order(process, is_stopping),
     ):
         assert process.stderr
-        show = None
+        show, file = None, None
         for line in process.stderr:
-            file.write(line)
+            lines.append(line)
+            if file:
+                file.write(line)
+            elif line.startswith(STARTED):
+                log.parent.mkdir(exist_ok=True)
+                file = stack.enter_context(log.open("w", encoding="utf-8", buffering=1))
+                file.writelines(lines)
             if line.startswith(_STOPPING):
                 is_stopping.set()
             if is_shown:
@@ -101,7 +106,7 @@ def _follow(command: list[str], log: Path, is_shown: bool) -> int:
                 show(0, int(total[1]))
             elif show and (done := _STEPS_DONE.match(line)):
                 show(int(done[1]), int(done[2]))
-    return process.returncode
+    return process.returncode, lines
 
 
 @contextmanager
@@ -131,8 +136,9 @@ def _stopping_in_order(
         raise SystemExit(128 + received[0])
 
 
-def _explain(layout: Layout, log: Path) -> str:
-    if messages := failures(layout):
+def _explain(layout: Layout, text: str) -> str:
+    """Says why Snakemake stopped, from the jobs' messages or else from its account."""
+    if STARTED in text and (messages := failures(layout)):
         advice = "Finished work is kept, and no final table was written. Fix this and run again"
         if all(message.startswith(("pictures:", "report:")) for message in messages):
             advice = "The tables are complete, but there is no report. Fix this and run again"
@@ -141,10 +147,10 @@ def _explain(layout: Layout, log: Path) -> str:
         if any(message.startswith("freeze") for message in messages):
             advice += ", or leave a scene out with the domain's `exclude: {SCENE: reason}`"
         return "\n".join([*messages, f"{advice}."])
-    text = log.read_text(encoding="utf-8")
     if ours := re.search(r"^Error: (.*)", text, re.MULTILINE | re.DOTALL):
         return ours[1].strip()
     if flag := re.search(r"^usage: .*?^[^\n]*?: error: ([^\n]*)", text, re.MULTILINE | re.DOTALL):
         return f"{flag[1]}. See `objecttwin run --help` and `snakemake --help`."
     lines = list(dict.fromkeys(_SLURM_FAULT.findall(text)))[-5:] or text.splitlines()[-15:]
-    return "\n".join(["Snakemake stopped:", *lines, f"Its whole log is {log}."])
+    log = f"Its whole log is {layout.log('snakemake')}." if STARTED in text else "-p shows it all."
+    return "\n".join(["Snakemake stopped:", *lines, log])

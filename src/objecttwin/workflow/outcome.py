@@ -1,56 +1,37 @@
 """What a run ends by saying."""
 
-from itertools import pairwise
+from collections.abc import Collection
 from pathlib import Path
 
-from objecttwin.base.files import read_json, read_json_or_none
+from objecttwin.base.files import read_json
+from objecttwin.formats.job_names import INVENTORY, REPORT, SENSITIVITY, JobName
 from objecttwin.formats.layout import SUMMARY_FILE, Layout
 from objecttwin.formats.summary import SUMMARY_VERSION, remarks
-from objecttwin.jobs.plans import FORMAT_VERSION
 
-
-def ended_well(layout: Layout) -> Path:
-    """Tells the `objecttwin` command that Snakemake ran the study, and did not just describe it."""
-    return layout.work / "ended_well"
-
-
-def is_done(layout: Layout, job: str) -> bool:
-    """False after `--until`, say, has left work to do."""
-    plan, receipt = (
-        read_json_or_none(path, FORMAT_VERSION) or {}
-        for path in (layout.plan(job), layout.receipt(job))
-    )
-    return "token" in plan and plan["token"] == receipt.get("token")
+# Lines by which the workflow tells the `objecttwin` command that it is running the study, not just
+# describing it, and which jobs' tables are current at its end.
+STARTED, FINISHED = "objecttwin: started", "objecttwin: finished"
 
 
 def failures(layout: Layout) -> list[str]:
-    """Each failed job's message."""
+    """Reads each failed job's message."""
     return [path.read_text(encoding="utf-8") for path in sorted(layout.failures.rglob("*.txt"))]
 
 
-def outcome_text(layout: Layout, job: str) -> str:
-    """For a finished `tables`, `cell` or `inventory` job."""
-    step, *ids = job.split("/")
-    if step == "inventory":
+def outcome_text(layout: Layout, job: JobName, finished: Collection[str]) -> str:
+    """Tells the results of the inventory, a cell or the study. `finished` are the current jobs."""
+    if job == INVENTORY:
         return _frozen_text(layout)
-    if step == "cell":
-        return _gaps_text(layout.cell(*ids) / SUMMARY_FILE, layout.cell(*ids))
+    if job.step == "cell":
+        return _gaps_text(layout.cell(*job.ids) / SUMMARY_FILE, layout.cell(*job.ids))
     lines = [_gaps_text(layout.summary, layout.tables)]
-    if _are_current(layout, "tables", "sensitivity"):
+    if SENSITIVITY in finished:
         from objecttwin.stats.sensitivity_printout import verdict_text
 
         lines += ["", verdict_text(layout.sensitivity)]
-    if _are_current(layout, "tables", "pictures", "report"):
+    if REPORT in finished:
         lines.append(f"Report: {layout.report_page}")
     return "\n".join(lines)
-
-
-def _are_current(layout: Layout, *jobs: str) -> bool:
-    """False for work on earlier tables, as after a run that asked for a table alone."""
-    if not all(is_done(layout, job) for job in jobs):
-        return False
-    plans = {job: read_json(layout.plan(job), FORMAT_VERSION) for job in jobs}
-    return all(plans[job]["after"][one] == plans[one]["token"] for one, job in pairwise(jobs))
 
 
 def _gaps_text(path: Path, tables: Path) -> str:
@@ -67,7 +48,7 @@ def _gaps_text(path: Path, tables: Path) -> str:
 def _frozen_text(layout: Layout) -> str:
     from objecttwin.jobs.records import PROVENANCE_VERSION
 
-    path = layout.provenance("inventory")
+    path = layout.provenance(INVENTORY)
     record = read_json(path, PROVENANCE_VERSION)
     lines = []
     for domain, counts in record["counts"].items():

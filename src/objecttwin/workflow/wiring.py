@@ -1,48 +1,44 @@
-"""What the rules ask: a job's files, its token, and the jobs that it comes after."""
+"""Between Snakemake and the planner: which batches there are, which must run, and the outcome."""
 
+import json
 import logging
-import shlex
 import shutil
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache, cached_property
-from importlib.metadata import distribution
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from snakemake.common import NOTHING_TO_BE_DONE_MSG
 from snakemake.logging import logger
-from snakemake.settings.types import DeploymentMethod
 
 from objecttwin.base.errors import InputError
 from objecttwin.base.folder_lock import hold_lock
 from objecttwin.base.names import from_wildcard
 from objecttwin.base.packaged import DEMO_STUDY
-from objecttwin.formats.layout import ORDER, Layout
+from objecttwin.formats.job_names import REPORT, SENSITIVITY, TABLES, JobName
+from objecttwin.formats.layout import Layout
 from objecttwin.formats.outdated import drop_replaced, set_aside
 from objecttwin.generators.consent import grant
-from objecttwin.jobs.needs import Needs, literal
-from objecttwin.jobs.plans import PlannedJob, read_planned
-from objecttwin.steps import fork_server
-from objecttwin.steps.fork_client import KERNEL_STEPS
-from objecttwin.workflow import in_environment
-from objecttwin.workflow.outcome import ended_well, failures, is_done, outcome_text
-from objecttwin.workflow.scheduling import keep_one_timer
-from objecttwin.workflow.spawning import repair_spawning
+from objecttwin.jobs.batches import Batch
+from objecttwin.jobs.plans import Plan, Task
+from objecttwin.workflow.outcome import FINISHED, STARTED, failures, outcome_text
+from objecttwin.workflow.repairs import repair_snakemake
+from objecttwin.workflow.rules import Jobs
 
 if TYPE_CHECKING:
-    from objecttwin.scene_bench.planner import BenchPlanner
     from objecttwin.steps.planner import Planner
+    from objecttwin.workflow.batching import Batcher
 
 # `launched` says that the `objecttwin` command will tell the outcome itself.
 _CONFIG_KEYS = {"study", "bench", "results", "store", "rebuy", "launched"}
-_LEAST_JOBS_TO_FORK = 3
 
 
 @contextmanager
 def _ending_on_bad_input() -> Iterator[None]:
-    """Snakemake would show an exception from an input function with a traceback."""
+    """Ends the run with one line, where Snakemake would show a traceback."""
     try:
         yield
     except (InputError, OSError) as error:
@@ -50,51 +46,18 @@ def _ending_on_bad_input() -> Iterator[None]:
         raise SystemExit(1) from None
 
 
-class JobRule:
-    """The directives of the rule for the jobs that `pattern` names with the wildcards filled in."""
-
-    def __init__(self, wiring: "Wiring", pattern: str, needs: Needs) -> None:
-        self._wiring, self._pattern = wiring, pattern
-        self.outputs = wiring.layout.targets(pattern)
-        self.log = str(wiring.layout.log(pattern))
-        self.resources = needs.resources(self._job, self._n_gathered)
-        self._group = needs.group_of(self._job, self._n_gathered)
-        self.group = self._group_apart_from_freezing if needs.group == "scenes" else self._group
-        self.command = wiring.command + (" 2> {log:q}" if needs.tells_user else " > {log:q} 2>&1")
-        self.environment = needs.environment_of(self._job)
-
-    def inputs(self, wildcards: Any) -> list[str]:
-        job, layout = self._job(wildcards), self._wiring.layout
-        return [str(layout.plan(job.name)), *(str(layout.receipt(one)) for one in job.after)]
-
-    def token(self, wildcards: Any) -> str:
-        return self._job(wildcards).token
-
-    def _job(self, wildcards: Any) -> PlannedJob:
-        return self._wiring.job(self._pattern.format(**wildcards))
-
-    def _group_apart_from_freezing(self, wildcards: Any) -> Any:
-        """A group with jobs both before and after generation would wait for itself."""
-        group = self._group(wildcards) if callable(self._group) else self._group
-        ids = (wildcards.get(key) for key in ("domain", "scene", "generator"))
-        if group == "scenes" and wildcards.get("generator"):
-            scoring = self._wiring.job("/".join(["score", *ids]))
-            return "generated" if "service" in scoring.task.get("settings", {}) else group
-        return group
-
-    def _n_gathered(self, wildcards: Any) -> int:
-        return self._wiring.n_gathered(self._job(wildcards).name)
-
-
 class Wiring:
-    """Plans in the main process, and only reads the plans where a cluster job parses the rules."""
+    """Plans in the main process, and only reads the plans where a cluster job parses the rules.
+
+    Nothing is written, or taken away from an earlier run, until `on_start`.
+    """
 
     def __init__(self, workflow: Any) -> None:
-        self._workflow = workflow
+        self.workflow = workflow
+        self.rules: dict[str, Jobs] = {}
         self._config: Mapping[str, Any] = workflow.config_settings.config
-        self._study_files = list(workflow.config_settings.configfiles)
-        self.job = cache(self._look_up)
-        self.n_gathered = cache(self._count_gathered)
+        self._batches: dict[str, Batch] = {}
+        self._has_started = False
         self.layout = Layout(Path(str(self._config.get("results", "results"))))
         with _ending_on_bad_input():
             if set(str(self.layout.root)) & set("{}"):
@@ -102,52 +65,64 @@ class Wiring:
                     f"{self.layout.root}: Snakemake would read these braces as a wildcard. Use "
                     "`--directory FOLDER --config results=.`, or `objecttwin run --results FOLDER`."
                 )
-        repair_spawning()
-        keep_one_timer()
+        repair_snakemake()
         if workflow.is_main_process:
             logger.addFilter(self._notice_nothing_to_do)
 
-    @property
-    def command(self) -> str:
-        """Every rule's shell command, but for where its output goes."""
-        start = [sys.executable, "-P", "-m", "objecttwin.steps"]
-        if DeploymentMethod.CONDA in self._workflow.deployment_settings.deployment_method:
-            installed_in = str(distribution("objecttwin").locate_file(""))
-            start = ["python", "-P", in_environment.__file__, installed_in]
-        fixed = literal(shlex.join([*start, str(self.layout.root)]))
-        return fixed + " {params.job:q} {params.token} {threads}"
+    def jobs(self, rule: str, pattern: str) -> Jobs:
+        return self.rules.setdefault(rule, Jobs(self, rule, pattern))
 
-    def all_tables(self, _wildcards: Any) -> list[str]:
-        """Snakemake would not rebuild a deleted table that only another table came from."""
-        if "sensitivity" in self._workflow.dag_settings.targets:
-            self.job("sensitivity")  # before the report, which then shows it
-        jobs = ["report", "tables", *self.job("tables").after]
-        return [file for job in jobs for file in self.layout.targets(job)]
+    def batch(self, name: str) -> Batch:
+        if name not in self._batches:
+            self._batches[name] = self._look_up(JobName(name))
+        return self._batches[name]
 
+    @_ending_on_bad_input()
+    def _look_up(self, name: JobName) -> Batch:
+        if not self.workflow.is_main_process:
+            return Batch.read(self.layout, name)
+        batch = self._batcher.named(name)
+        batch = replace(batch, after=[*filter(self._is_waited_for, batch.after)])
+        # Snakemake goes by times, and would miss most of what outdates a result.
+        if not all(self._planner.is_done(plan.name) for plan in batch.plans):
+            self.workflow.dag.forcefiles.update(self._outputs(name))
+        if getattr(self.workflow.execution_settings, "no_hooks", 0) and not self.workflow.dryrun:
+            batch.write(self.layout)
+            self._withdraw(batch.plans)
+        return batch
+
+    def _is_waited_for(self, name: str) -> bool:
+        """False for a batch whose jobs were all done in others, before a scene was added, say."""
+        jobs = (plan.name for plan in self.batch(name).plans)
+        return any(map(self._will_run, jobs)) or Path(self._outputs(name)[0]).exists()
+
+    def _will_run(self, job: JobName) -> bool:
+        planner, asked = self._planner, self.workflow.dag_settings
+        return not planner.is_done(job) or asked.forceall or job.step in planner.forced
+
+    def _outputs(self, batch: str) -> list[str]:
+        return [output for jobs in self.rules.values() for output in jobs.outputs_of(batch)]
+
+    @_ending_on_bad_input()
     def on_start(self) -> None:
+        self._has_started = True
         shutil.rmtree(self.layout.failures, ignore_errors=True)
-        for job in self._planner.planned.values():
-            if not job.is_done:
-                set_aside(self.layout, self.layout.tables_of(job.name))
-                if job.name == "sensitivity":  # which this run may not make again
-                    set_aside(self.layout, [self.layout.provenance(job.name)])
-                if job.name == "report":  # its figures and tables are as easily misread
-                    set_aside(self.layout, self.layout.paper_files())
-        if self._gains_by_forking():
-            fork_server.start()
+        self._tell_command(STARTED)
+        self._withdraw(self._planner.plans.values())
+        for batch in self._batches.values():
+            batch.write(self.layout)
 
-    def _gains_by_forking(self) -> bool:
-        """Only for jobs that run here and in this environment. On macOS, forking is not safe."""
-        workflow, jobs = self._workflow, self._planner.planned.values()
-        waiting = sum(not job.is_done and job.name.split("/")[0] in KERNEL_STEPS for job in jobs)
-        return (
-            waiting >= _LEAST_JOBS_TO_FORK
-            and sys.platform == "linux"
-            and workflow.is_main_process
-            and workflow.local_exec
-            and not workflow.touch
-            and not workflow.deployment_settings.deployment_method
-        )
+    def _withdraw(self, plans: Iterable[Plan[Task]]) -> None:
+        """Takes the receipts of the jobs that will run, and sets aside their outdated tables."""
+        layout = self.layout
+        for name in [plan.name for plan in plans if self._will_run(plan.name)]:
+            layout.receipt(name).unlink(missing_ok=True)
+            if not self._planner.is_done(name):
+                set_aside(layout, layout.tables_of(name))
+                if name == SENSITIVITY:  # which this run may not make again
+                    set_aside(layout, [layout.provenance(name)])
+                if name == REPORT:  # its figures and tables are as easily misread
+                    set_aside(layout, layout.paper_files())
 
     def on_success(self) -> None:
         drop_replaced(self.layout)
@@ -158,68 +133,70 @@ class Wiring:
             print("\n".join(f"Error: {line}" for line in failures(self.layout)), file=sys.stderr)
 
     def _notice_nothing_to_do(self, record: logging.LogRecord) -> bool:
-        """Snakemake calls no handler for a run that has no job."""
-        if record.msg == NOTHING_TO_BE_DONE_MSG and not self._workflow.dryrun:
+        """Tells the outcome of a run that has no job, for which Snakemake calls no handler."""
+        if record.msg == NOTHING_TO_BE_DONE_MSG and not self.workflow.dryrun:
             self._tell_outcome()
         return True
 
     def _tell_outcome(self) -> None:
-        if self._config.get("launched"):
-            ended_well(self.layout).touch()
-            return
-        planned = self._planner.planned
-        for job in ["tables"] if "tables" in planned else planned:
-            if self.layout.tables_of(job) and is_done(self.layout, job):
-                print(outcome_text(self.layout, job))
+        planner, layout = self._planner, self.layout
+        finished = [
+            name
+            for name in filter(layout.tables_of, [*planner.plans])
+            if planner.is_done(name) or (self._has_started and layout.receipt(name).exists())
+        ]
+        if not self._tell_command(FINISHED + json.dumps(finished)):
+            for job in finished:
+                if job == TABLES or TABLES not in planner.plans:
+                    print(outcome_text(layout, job, finished))
 
-    @_ending_on_bad_input()
-    def _look_up(self, name: str) -> PlannedJob:
-        if not self._workflow.is_main_process:
-            return read_planned(self.layout, name)
-        if name == ORDER and set(self._workflow.dag_settings.targets) <= {"all"}:
-            # With `--until`, Snakemake may ask for this job first, and then lists the plans once.
-            self.job("report")
-        step, *ids = name.split("/")
-        return self._planner.planned.get(name) or getattr(self._planner, step)(
-            *(ids if step == "cell" else map(from_wildcard, ids))
-        )
-
-    def _count_gathered(self, name: str) -> int:
-        """The jobs of single scenes whose rows reach this one."""
-        return sum(
-            1 if one.count("/") > 1 and not one.startswith("cell/") else self.n_gathered(one)
-            for one in self.job(name).after
-        )
+    def _tell_command(self, line: str) -> bool:
+        """Tells the `objecttwin` command, and gives whether that is what started the run."""
+        if is_launched := bool(self._config.get("launched")):
+            print(line, file=sys.stderr, flush=True)
+        return is_launched
 
     @cached_property
-    def _planner(self) -> "Planner | BenchPlanner":
-        if request := self._path("bench"):
-            from objecttwin.scene_bench.planner import BenchPlanner
+    def _batcher(self) -> "Batcher":
+        from objecttwin.workflow.batching import Batcher
 
-            hold_lock(self.layout.work.resolve())
-            return BenchPlanner(request, self.layout, self._path("store"))
+        return Batcher(self._planner)
+
+    @cached_property
+    def _planner(self) -> "Planner":
         from objecttwin.steps.planner import Planner
 
+        asked, request = self.workflow.dag_settings, self._path("bench")
+        forced = {jobs.pattern.step for rule, jobs in self.rules.items() if rule in asked.forcerun}
+        # Completion only by name: new images would outdate all that was bought from the old.
+        forced |= {"generate"} if asked.forceall else set()
+        file = request or self._study_file()
+        hold_lock(self.layout.work.resolve())
+        if file.resolve() == DEMO_STUDY:
+            from objecttwin.demo.setup import ensure_demo
+
+            ensure_demo(DEMO_STUDY.parents[1] / "demo")
+        grant([str(self._config.get("rebuy") or "")])
+        store = self._path("store")
+        planner = Planner(file, self.layout, store, forced=forced, is_bench=bool(request))
+        # Now, since Snakemake may ask for the jobs in any order: the report shows sensitivity if
+        # that is planned, and the order to services is for all the cells that are.
+        if "sensitivity" in asked.targets:
+            planner.plan(SENSITIVITY)
+        elif not request and set(asked.targets) <= {"all", "study"}:
+            planner.plan(REPORT)
+        return planner
+
+    def _study_file(self) -> Path:
         if unknown := self._config.keys() - _CONFIG_KEYS:
             raise InputError(
                 f"--config takes only results, store and rebuy, not {', '.join(sorted(unknown))}. "
                 "Put the study's settings in its file."
             )
-        if len(self._study_files) > 1:
+        file, *others = self.workflow.config_settings.configfiles or [DEMO_STUDY]
+        if others:
             raise InputError("give one study with --configfile; studies are not merged.")
-        study = self._path("study") or Path(next(iter(self._study_files), DEMO_STUDY))
-        hold_lock(self.layout.work.resolve())
-        if study.resolve() == DEMO_STUDY:
-            from objecttwin.demo.setup import ensure_demo
-
-            ensure_demo(DEMO_STUDY.parents[1] / "demo")
-        grant([str(self._config.get("rebuy") or "")])
-        planner = Planner(study, self.layout, self._path("store"))
-        asked = self._workflow.dag_settings
-        # Completion only by name: new images would outdate all that was bought from the old.
-        forced = {*map(str, asked.forcerun or ()), *["generate_scene"] * asked.forceall}
-        planner.generation.forced = [rule.removesuffix("_scene") for rule in forced]
-        return planner
+        return self._path("study") or Path(file)
 
     def _path(self, key: str) -> Path | None:
         if not (value := self._config.get(key)):

@@ -1,0 +1,119 @@
+"""Repairs to Snakemake 9 and its Slurm plugin: the one place that reaches into them.
+
+Each repair says which fault it mends. Where what it would change has gone, it is left out, and
+Snakemake behaves as it does by itself.
+"""
+
+import shlex
+import time
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from snakemake.logging import logger
+
+
+@cache
+def repair_snakemake() -> None:
+    """Applies the repairs. Each process that submits or starts a job calls this from the rules."""
+    for repair in (
+        _keep_one_timer,
+        _quote_values,
+        _rewrite_command,
+        _tell_why_groups_fail,
+        _escape_slurm_log,
+    ):
+        with suppress(AttributeError, ImportError):
+            repair()
+
+
+def _keep_one_timer() -> None:
+    """Keeps the scheduler from taking more of a core the longer a run lasts.
+
+    Each time that it wakes with jobs waiting, it sets a timer to wake again. Every finished job
+    wakes it, and so starts one more endless chain of timers.
+    """
+    from snakemake.scheduling.job_scheduler import JobScheduler
+
+    original = JobScheduler._schedule_reevalutation  # Snakemake's spelling
+
+    def unless_one_is_set(self: Any, delay_s: float) -> None:
+        if (now := time.monotonic()) >= getattr(self, "timer_due", now):
+            self.timer_due = now + delay_s / 2  # so that one that rings early still sets the next
+            original(self, delay_s)
+
+    JobScheduler._schedule_reevalutation = unless_one_is_set
+
+
+def _quote_values() -> None:
+    """Quotes the values in a cluster job's command, which breaks on a quote or `$` in a path."""
+    from snakemake_interface_executor_plugins import utils
+
+    original = utils.format_cli_value
+
+    def format_cli_value(value: Any, quote: bool = False, base64_encode: bool = False) -> str:
+        if isinstance(value, str) and quote and not base64_encode and not utils.is_quoted(value):
+            return shlex.quote(value)
+        return original(value, quote, base64_encode)
+
+    utils.format_cli_value = format_cli_value
+
+
+def _rewrite_command() -> None:
+    """Mends the command with which Snakemake starts itself again inside a cluster job.
+
+    That breaks on a space in Python's path and on a comma in a wildcard. It also leaves out what
+    a group needs to run as it was sized, and to go on past a job that fails.
+    """
+    from snakemake_interface_executor_plugins.executors.real import RealExecutor
+    from snakemake_interface_executor_plugins.utils import (
+        encode_target_jobs_cli_args,
+        format_cli_arg,
+    )
+
+    original = RealExecutor.format_job_exec
+
+    def format_job_exec(self: Any, job: Any) -> str:
+        command = original(self, job)
+        with suppress(AttributeError):
+            python, limits = self.get_python_executable(), self.workflow.resource_settings.resources
+            declared = [f"{name}={one.value}" for name, one in limits.items() if name[0] != "_"]
+            flags = self.workflow.spawned_job_args_factory.get_group_args()
+            flags += f" {format_cli_arg('--resources', declared)} --keep-going"
+            by_wildcards = encode_target_jobs_cli_args(job.get_target_spec())
+            by_output = [str(one.output[0]) for one in (job.jobs if job.is_group() else [job])]
+            return command.replace(
+                format_cli_arg("--target-jobs", by_wildcards), shlex.join(by_output), 1
+            ).replace(f"{python} -m snakemake", f"{shlex.quote(python)} -m snakemake {flags}", 1)
+        return command
+
+    RealExecutor.format_job_exec = format_job_exec
+
+
+def _tell_why_groups_fail() -> None:
+    """Logs the executor's message, such as sbatch's refusal, which is dropped for a group."""
+    from snakemake.jobs import GroupJob
+
+    original = GroupJob.log_error
+
+    def log_error(self: Any, msg: str | None = None, **details: Any) -> None:
+        original(self, msg, **details)
+        if msg:
+            logger.error(msg)
+
+    GroupJob.log_error = log_error
+
+
+def _escape_slurm_log() -> None:
+    """Escapes a `%` in the folder of Slurm's log, where sbatch would read a pattern."""
+    import snakemake_executor_plugin_slurm as plugin
+
+    original = plugin.get_submit_command
+
+    def get_submit_command(job: Any, params: dict[str, Any], **options: Any) -> str:
+        log = params["slurm_logfile"]
+        escaped = Path(str(log.parent).replace("%", "%%")) / log.name
+        return original(job, params | {"slurm_logfile": escaped}, **options)
+
+    plugin.get_submit_command = get_submit_command
