@@ -13,17 +13,18 @@ rule fetch_weights:
         layout.listing("fetched/{control}"),
     log:
         fetching.log,
+    params:
+        batch=fetching.pattern,
     resources:
         **fetching.resources,
     conda:
         fetching.environment
     localrule: True
     shell:
-        fetching.command("{output:q} > {log:q} 2>&1")
+        wiring.command("{output:q} > {log:q} 2>&1")
 
 
-# In a function, since Snakemake reads `shell` late, when a loop would have moved on.
-def control_rule(control):
+for control in CONTROLS:
     batch = f"{control}/{{domain}}/{{scenes}}/{{generator}}"
     placing = wiring.jobs(f"control_{control}", f"control/{batch}")
 
@@ -38,6 +39,8 @@ def control_rule(control):
             layout.listing(f"placed/{batch}"),
         log:
             placing.log,
+        params:
+            batch=placing.pattern,
         resources:
             **placing.resources,
         group:
@@ -45,8 +48,4 @@ def control_rule(control):
         conda:
             placing.environment
         shell:
-            placing.command("{output:q} > {log:q} 2>&1")
-
-
-for control in CONTROLS:
-    control_rule(control)
+            wiring.command("{output:q} > {log:q} 2>&1")

@@ -18,6 +18,8 @@ rule freeze_scene:
         layout.listing("frozen/{domain}/{scenes}"),
     log:
         freezing.log,
+    params:
+        batch=freezing.pattern,
     resources:
         **freezing.resources,
     group:
@@ -25,7 +27,7 @@ rule freeze_scene:
     conda:
         freezing.environment
     shell:
-        freezing.command("{output:q} > {log:q} 2>&1")
+        wiring.command("{output:q} > {log:q} 2>&1")
 
 
 rule list_inventory:
@@ -36,6 +38,8 @@ rule list_inventory:
         files_in(layout.tables, FROZEN_TABLES),
     log:
         listing.log,
+    params:
+        batch=listing.pattern,
     resources:
         **listing.resources,
     group:
@@ -43,4 +47,4 @@ rule list_inventory:
     conda:
         listing.environment
     shell:
-        listing.command("> {log:q} 2>&1")
+        wiring.command("> {log:q} 2>&1")

@@ -14,13 +14,15 @@ rule order_from_services:
         layout.listing("ordered"),
     log:
         ordering.log,
+    params:
+        batch=ordering.pattern,
     resources:
         **ordering.resources,
     conda:
         ordering.environment
     localrule: True
     shell:
-        ordering.command("{output:q} 2> {log:q}")
+        wiring.command("{output:q} 2> {log:q}")
 
 
 rule complete_scene:
@@ -32,12 +34,14 @@ rule complete_scene:
         layout.listing("completed/{domain}/{scenes}"),
     log:
         completing.log,
+    params:
+        batch=completing.pattern,
     resources:
         **completing.resources,
     conda:
         completing.environment
     shell:
-        completing.command("{output:q} > {log:q} 2>&1")
+        wiring.command("{output:q} > {log:q} 2>&1")
 
 
 rule generate_scene:
@@ -49,9 +53,11 @@ rule generate_scene:
         layout.listing("generated/{domain}/{scenes}/{generator}"),
     log:
         generating.log,
+    params:
+        batch=generating.pattern,
     resources:
         **generating.resources,
     conda:
         generating.environment
     shell:
-        generating.command("{output:q} > {log:q} 2>&1")
+        wiring.command("{output:q} > {log:q} 2>&1")

@@ -12,6 +12,8 @@ rule draw_pictures:
         directory(layout.pictures),
     log:
         drawing.log,
+    params:
+        batch=drawing.pattern,
     resources:
         **drawing.resources,
     group:
@@ -19,7 +21,7 @@ rule draw_pictures:
     conda:
         drawing.environment
     shell:
-        drawing.command("> {log:q} 2>&1")
+        wiring.command("> {log:q} 2>&1")
 
 
 rule write_report:
@@ -39,6 +41,8 @@ rule write_report:
         ),
     log:
         reporting.log,
+    params:
+        batch=reporting.pattern,
     resources:
         **reporting.resources,
     group:
@@ -46,4 +50,4 @@ rule write_report:
     conda:
         reporting.environment
     shell:
-        reporting.command("> {log:q} 2>&1")
+        wiring.command("> {log:q} 2>&1")

@@ -12,12 +12,14 @@ rule bench_geometry:
         layout.listing("aligned/{share}"),
     log:
         aligning.log,
+    params:
+        batch=aligning.pattern,
     resources:
         **aligning.resources,
     conda:
         aligning.environment
     shell:
-        aligning.command("{output:q} > {log:q} 2>&1")
+        wiring.command("{output:q} > {log:q} 2>&1")
 
 
 rule bench_images:
@@ -28,12 +30,14 @@ rule bench_images:
         layout.listing("rendered/{share}"),
     log:
         rendering.log,
+    params:
+        batch=rendering.pattern,
     resources:
         **rendering.resources,
     conda:
         rendering.environment
     shell:
-        rendering.command("{output:q} > {log:q} 2>&1")
+        wiring.command("{output:q} > {log:q} 2>&1")
 
 
 rule bench_summary:
@@ -47,9 +51,11 @@ rule bench_summary:
         layout.report_page,
     log:
         summing.log,
+    params:
+        batch=summing.pattern,
     resources:
         **summing.resources,
     conda:
         summing.environment
     shell:
-        summing.command("> {log:q} 2>&1")
+        wiring.command("> {log:q} 2>&1")

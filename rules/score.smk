@@ -14,6 +14,8 @@ rule score_scene:
         layout.listing("scored/{domain}/{scenes}/{generator}"),
     log:
         scoring.log,
+    params:
+        batch=scoring.pattern,
     resources:
         **scoring.resources,
     group:
@@ -21,4 +23,4 @@ rule score_scene:
     conda:
         scoring.environment
     shell:
-        scoring.command("{output:q} > {log:q} 2>&1")
+        wiring.command("{output:q} > {log:q} 2>&1")

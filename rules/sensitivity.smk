@@ -20,12 +20,14 @@ rule rescore_scene:
         layout.listing("rescored/{domain}/{scenes}"),
     log:
         rescoring.log,
+    params:
+        batch=rescoring.pattern,
     resources:
         **rescoring.resources,
     conda:
         rescoring.environment
     shell:
-        rescoring.command("{output:q} > {log:q} 2>&1")
+        wiring.command("{output:q} > {log:q} 2>&1")
 
 
 rule compare_variants:
@@ -37,6 +39,8 @@ rule compare_variants:
         files_in(layout.sensitivity, SENSITIVITY_TABLES),
     log:
         comparing.log,
+    params:
+        batch=comparing.pattern,
     resources:
         **comparing.resources,
     group:
@@ -44,4 +48,4 @@ rule compare_variants:
     conda:
         comparing.environment
     shell:
-        comparing.command("> {log:q} 2>&1")
+        wiring.command("> {log:q} 2>&1")

@@ -14,6 +14,8 @@ rule aggregate_cell:
         layout.cell("{domain}", "{generator}") / SUMMARY_FILE,
     log:
         cells.log,
+    params:
+        batch=cells.pattern,
     resources:
         **cells.resources,
     group:
@@ -21,7 +23,7 @@ rule aggregate_cell:
     conda:
         cells.environment
     shell:
-        cells.command("> {log:q} 2>&1")
+        wiring.command("> {log:q} 2>&1")
 
 
 rule aggregate_study:
@@ -34,6 +36,8 @@ rule aggregate_study:
         layout.summary,
     log:
         gathering.log,
+    params:
+        batch=gathering.pattern,
     resources:
         **gathering.resources,
     group:
@@ -41,4 +45,4 @@ rule aggregate_study:
     conda:
         gathering.environment
     shell:
-        gathering.command("> {log:q} 2>&1")
+        wiring.command("> {log:q} 2>&1")

@@ -12,6 +12,7 @@ from support.tiny_study import TinyStudy, read_rows, run_in_process
 from objecttwin.cli import main
 from objecttwin.controls import hybrid
 from objecttwin.controls.interface import Pose
+from objecttwin.formats.job_names import JobName
 from objecttwin.formats.layout import Layout
 from objecttwin.formats.tables.names import STUDY_TABLES
 from objecttwin.geometry.transforms import affine
@@ -103,7 +104,7 @@ def test_verdicts_follow_their_figures_and_are_counted(full):
 
 @pytest.mark.parametrize("job", ["tables", "cell/room/made"])
 def test_the_printout_shows_changes_and_labels_the_bounds(full, job):
-    lines = outcome_text(Layout(full.results), job).splitlines()
+    lines = outcome_text(Layout(full.results), JobName(job), []).splitlines()
     where = {"generator": "made", "measure": "mask_iou", "views": "all"}
     for name in SEARCHES:
         (row,) = full.table("controls", endpoint=name, **where)
@@ -158,7 +159,7 @@ def test_the_audit_notices_that_the_controls_have_changed(copy, controls):
 def test_recomputing_runs_the_searches_again(full):
     told = Audit(full.results, "--recompute", 1).passes()
     assert f"{len(full.table('instances'))} scores" in told.text
-    assert "largest difference is 0," in told.text
+    assert "No value differs at all" in told.text
 
 
 @pytest.mark.parametrize("ran_elsewhere", [False, True])
@@ -179,7 +180,8 @@ def test_recomputing_tells_of_a_pose_that_the_search_does_not_give(
     if ran_elsewhere:
         assert "2 scores of control/hybrid/room/a/made" in told.passes().section("Not checked")
     else:
-        told.names("differs", study.results / "cells/room/made/instances.parquet")
+        names = ("instances", "views", "control_evidence")
+        told.names("differs", *(study.results / f"cells/room/made/{one}.parquet" for one in names))
 
 
 def test_the_sam_3d_meshes_are_mostly_misplaced(real_data, tmp_path):

@@ -10,7 +10,6 @@ from support.loopback_server import MESH
 from support.task_server import KEY
 
 from objecttwin.base.errors import InputError
-from objecttwin.steps import plan_generation as generation
 
 PROGRAM = """
 import json, os, shutil, sys, time
@@ -65,9 +64,7 @@ def test_a_program_runs_again_only_for_a_reason(study, arguments, expected, monk
     (study.folder / "program.py").write_text(f"{PROGRAM}# edited")
     study.run()
     assert calls(study) == expected
-    with monkeypatch.context() as patch:
-        patch.setattr(generation.Generation, "forced", ["generate"])
-        study.run()
+    study.run(forced=["generate"])
     study.run()
     assert calls(study) == expected
     Audit(study.results).passes()

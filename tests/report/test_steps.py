@@ -10,10 +10,11 @@ from support.commands import objecttwin
 from support.tiny_study import chair, file_bytes, write_asset
 
 from objecttwin.assets import scored as surfaces
-from objecttwin.base.errors import InputError, Mishap
+from objecttwin.base.errors import InputError
+from objecttwin.formats.job_names import REPORT
 from objecttwin.formats.layout import Layout
 from objecttwin.report import template_files
-from objecttwin.workflow.outcome import outcome_text
+from objecttwin.steps.planner import Planner
 
 
 @pytest.fixture
@@ -38,15 +39,14 @@ def test_only_what_changed_is_drawn_again(moved):
     write_asset(moved.asset("a", "chair_1"), chair(0.9))
     moved.run("cell", "room", "made")
     assert file_bytes(layout.report) == before
-    assert "Report:" not in outcome_text(layout, "cell/room/made")
     moved.run("tables")
-    assert "Report:" not in outcome_text(layout, "tables")
+    assert not Planner(moved.file, layout).is_done(REPORT)
     tables = file_bytes(layout.tables)
     assert sorted(what.split()[0] for what in moved.run("report").computed) == [
         "pictures",
         "report",
     ]
-    assert outcome_text(layout, "tables").endswith(f"Report: {layout.report_page}")
+    assert Planner(moved.file, layout).is_done(REPORT)
     assert file_bytes(layout.tables) == tables
 
 
@@ -62,7 +62,7 @@ def test_an_asset_saved_while_it_is_drawn_leaves_no_picture_in_the_store(moved, 
 
     with monkeypatch.context() as patch:
         patch.setattr(surfaces, "scored_surface", saved_first)
-        with pytest.raises(Mishap, match="changed while this job read it"):
+        with pytest.raises(InputError, match="has changed since it was scored"):
             moved.run("report")
     asset.write_bytes(scored)
     assert "pictures" in {what.split()[0] for what in moved.run("report").computed}

@@ -166,11 +166,11 @@ class Run(logging.Handler):
             self.computed.add(what.replace("/", " ", 1))
 
 
-def run_in_process(study_file, results, step="tables", *ids, store=None):
+def run_in_process(study_file, results, step="tables", *ids, store=None, forced=()):
     """Plans a job and runs all that it needs, in order. An InputError comes straight out."""
     layout, run, logger = Layout(results), Run(), logging.getLogger("objecttwin")
     results.mkdir(parents=True, exist_ok=True)
-    planner = Planner(study_file, layout, store)
+    planner = Planner(study_file, layout, store, forced=forced)
     planner.plan(job_name(step, *ids))
     logger.setLevel(logging.INFO)
     logger.addHandler(run)

@@ -6,7 +6,6 @@ from support.tiny_study import TinyStudy, block, run_in_process, write_asset
 
 from objecttwin.cli import main
 from objecttwin.workflow import launching
-from objecttwin.workflow.outcome import ended_well
 
 
 @pytest.fixture(scope="module")
@@ -26,10 +25,10 @@ def study(tmp_path_factory):
 @pytest.fixture
 def run(study, monkeypatch):
     def launch(study_file, layout, job, store, flags, rebuy):
-        ended_well(layout).unlink(missing_ok=True)
-        if "-n" not in flags:
-            run_in_process(study_file, layout.root, *job.split("/"))
-            ended_well(layout).touch()
+        if "-n" in flags:
+            return []
+        run_in_process(study_file, layout.root, job.step, *job.ids)
+        return [job]
 
     def run(limit, *flags):
         arguments = [study.file, "--results", study.results, "--fail-above", limit, *flags]

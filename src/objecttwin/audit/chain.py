@@ -14,7 +14,7 @@ from objecttwin.formats.frozen.files import SCENE_FILE, STUDY_FILE
 from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.formats.job_names import INVENTORY, SENSITIVITY, TABLES, JobName, job_name
 from objecttwin.formats.layout import SUMMARY_FILE, Layout
-from objecttwin.jobs.records import is_sealed, read_record
+from objecttwin.jobs.records import is_sealed, read_record, record_files
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,10 @@ class Link:
         return self.job.step
 
     @property
+    def place(self) -> tuple[str, str]:
+        return self.task["domain"], self.task["scene"]
+
+    @property
     def is_of_one_scene(self) -> bool:
         """Whether the job counts only as long as some table rests on it."""
         return "scene" in self.task or "batch" in self.task or self.step == "weights"
@@ -44,8 +48,7 @@ class Chain:
     def __init__(self, results: Path, findings: Findings) -> None:
         self.layout = Layout(results.resolve())
         self.findings = findings
-        self._folder = self.layout.root / "provenance"
-        if not self._folder.is_dir():
+        if not self.layout.records.is_dir():
             raise InputError(
                 f"{results}: not a results folder, since it has no provenance/. "
                 "Name the folder that `objecttwin run` wrote."
@@ -71,11 +74,11 @@ class Chain:
 
     def scene_index(self, link: Link) -> SceneIndex | None:
         """Opens the frozen scene of a job, unless it is at fault."""
-        place = link.task["domain"], link.task["scene"]
-        folder = self.layout.frozen(*place)
+        folder = self.layout.frozen(*link.place)
         files = folder / SCENE_FILE, folder / STUDY_FILE
         is_sound = all(file.is_file() and self.findings.is_sound(file) for file in files)
-        return SceneIndex(folder) if is_sound and job_name("freeze", *place) in self.links else None
+        freezing = job_name("freeze", *link.place)
+        return SceneIndex(folder) if is_sound and freezing in self.links else None
 
     def check_links(self) -> None:
         for link in self.links.values():
@@ -104,9 +107,7 @@ class Chain:
         ] or [self.layout.provenance(job)]
 
     def _read_links(self) -> Iterator[Link]:
-        for path in sorted(self._folder.rglob("*.json")):
-            if path.name.startswith("._"):  # macOS leaves these on copies
-                continue
+        for path in record_files(self.layout.records):
             if not is_sealed(path.read_bytes()):
                 self.findings.fault("altered", path, "this record does not match its seal")
                 continue

@@ -84,7 +84,7 @@ def _check_frozen_first(chain: Chain, stale: set[str]) -> None:
 def _scoring_views(chain: Chain) -> dict[str, Keys] | None:
     """Reads each domain's scoring views from frozen/ itself. None if any of that is at fault."""
     views: dict[str, Keys] = defaultdict(set)
-    scored = {(link.task["domain"], link.task["scene"]): link for link in chain.of_step("score")}
+    scored = {link.place: link for link in chain.of_step("score")}
     for (domain, scene), link in scored.items():
         if (index := chain.scene_index(link)) is None:
             return None

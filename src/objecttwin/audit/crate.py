@@ -32,7 +32,7 @@ _FORMATS = {
 
 
 def write_crate(chain: Chain, study: Path | None, path: Path) -> None:
-    """A zip file, of a chain with no fault."""
+    """Writes the zip file, of a chain with no fault."""
     crate = ROCrate(version="1.1")  # the version that these profiles extend
     crate.metadata.extra_contexts.append("https://w3id.org/ro/terms/workflow-run/context")
     crate.name = "An ObjectTwin study"
@@ -103,7 +103,7 @@ def _tables(crate: ROCrate, chain: Chain) -> list[Any]:
 
 
 def _inputs(crate: ROCrate, chain: Chain) -> list[Any]:
-    """One digest for each domain's captures, and one for each cell's assets."""
+    """Adds one digest for each domain's captures, and one for each cell's assets."""
     digests: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
     for job, link in chain.links.items():
         if link.is_of_one_scene and (sources := chain.record(job)["sources"]):

@@ -13,7 +13,7 @@ _REASONS_SHOWN = 6
 
 
 def section(title: str, lines: Iterable[str]) -> list[str]:
-    """Nothing, if there are no lines."""
+    """Indents lines under a title, or gives nothing if there are none."""
     indented = [f"  {line}" for line in dict.fromkeys(lines)]
     return [title, *indented] if indented else []
 

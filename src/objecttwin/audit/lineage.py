@@ -22,8 +22,9 @@ def _need(typed: str, names: Iterable[str], what: str) -> str:
 def _frozen(chain: Chain, link: Link) -> SceneIndex:
     if index := chain.scene_index(link):
         return index
-    place = link.task["domain"], link.task["scene"]
-    raise InputError(f"{chain.layout.frozen(*place)} is at fault, so it has no lineage to show.")
+    raise InputError(
+        f"{chain.layout.frozen(*link.place)} is at fault, so it has no lineage to show."
+    )
 
 
 def cell_lineage(chain: Chain, typed: str) -> list[str]:
@@ -86,7 +87,7 @@ def _instance(
         views = [view for view in record["views"] if view["role"] == role]
         frames = ", ".join(f"{view['frame']} ({view['support_px']:,} px)" for view in views)
         yield f"{role} frames: {frames or 'none'}"
-    path = chain.layout.crops(frozen.task["domain"], frozen.task["scene"])
+    path = chain.layout.crops(*frozen.place)
     yield f"crop: {path / file_name(instance)}.png, {_sha(index.record['files'][crop['file']])}"
     yield (
         f"crop filter: {'accepted' if crop['accepted'] else 'rejected, ' + crop['reason']} "
@@ -95,8 +96,7 @@ def _instance(
         f"sharpness {crop['sharpness']:.4g})"
     )
     yield f"anchor: centroid {_numbers(scan['centroid'])} m, extent {scan['extent']:.4g} m"
-    place = frozen.task["domain"], frozen.task["scene"]
-    if (completion := job_name("complete", *place)) in chain.links:
+    if (completion := job_name("complete", *frozen.place)) in chain.links:
         yield from _made("completion", chain.record(completion), instance)
     for later in records:
         yield from _scored(later, instance)

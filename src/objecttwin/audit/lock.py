@@ -15,6 +15,7 @@ import numpy as np
 from PIL import Image
 
 from objecttwin.audit.chain import Chain
+from objecttwin.audit.tolerances import PIXEL_SHARE, PIXELS
 from objecttwin.audit.values import Pair, pairs
 from objecttwin.base.errors import InputError
 from objecttwin.base.names import counted, some_of
@@ -28,12 +29,11 @@ _TOLERANCES = {
     "centroid_m": 1e-4,
     "extent_m": 1e-4,
     "distance_m": 1e-4,
-    "support_px": 2,
+    "support_px": PIXELS,
     "support_centre_px": 0.5,
     "box_px": 1,
     "mean_colour": 2,  # of 255: JPEG decoders differ by a level or so
 }
-_SUPPORT_SHARE = 0.001
 
 
 def scene_lock(index: SceneIndex) -> dict[str, Any]:
@@ -97,16 +97,17 @@ def _crop_lock(folder: Path, crop: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def lock_of(chain: Chain) -> dict[str, Any]:
-    """Of a chain with no fault."""
+    """Makes the lock of a chain with no fault."""
     domains: dict[str, dict[str, Any]] = {}
     for link in chain.of_step("freeze"):
-        index = SceneIndex(chain.layout.frozen(link.task["domain"], link.task["scene"]))
-        domains.setdefault(link.task["domain"], {})[link.task["scene"]] = scene_lock(index)
+        domain, scene = link.place
+        index = SceneIndex(chain.layout.frozen(domain, scene))
+        domains.setdefault(domain, {})[scene] = scene_lock(index)
     return {"kind": _KIND, "format_version": LOCK_VERSION, "domains": domains}
 
 
 def read_lock(path: Path) -> dict[str, dict[str, Any]]:
-    """Its scenes, by domain."""
+    """Reads a lock's scenes, by domain."""
     try:
         lock = json.loads(read_text(path))
         is_newer = lock["kind"] == _KIND and lock["format_version"] > LOCK_VERSION
@@ -120,7 +121,7 @@ def read_lock(path: Path) -> dict[str, dict[str, Any]]:
 
 
 def departures(locked: Any, ours: Mapping[str, Any]) -> Iterator[Pair]:
-    """Between two locks of one scene."""
+    """Yields the differences between two locks of one scene."""
     return (pair for pair in pairs(locked, ours) if not _agree(pair))
 
 
@@ -133,7 +134,7 @@ def _agree(pair: Pair) -> bool:
         old, new = np.array([pair.old, pair.new], float)
     except (TypeError, ValueError):
         return False
-    share = _SUPPORT_SHARE if pair.keys[-1] == "support_px" else 0
+    share = PIXEL_SHARE if pair.keys[-1] == "support_px" else 0
     return bool(np.all(abs(old - new) <= np.maximum(_TOLERANCES[pair.keys[-1]], share * new)))
 
 

@@ -41,14 +41,14 @@ def recompute(chain: Chain, present: Present, size: int, seed: int) -> None:
     at_hand = [link for link in chain.of_step("freeze") if _is_at_hand(chain, present, link)]
     if not at_hand:
         raise InputError("--recompute needs the study and some scene's inputs on this machine.")
-    by_scene = {_place(link): [link] for link in sample_of(at_hand, size, seed)}
+    by_scene = {link.place: [link] for link in sample_of(at_hand, size, seed)}
     for link in chain.of_step("score"):
-        if _place(link) in by_scene and _is_at_hand(chain, present, link):
-            by_scene[_place(link)].append(link)
-        elif _place(link) in by_scene:
+        if link.place in by_scene and _is_at_hand(chain, present, link):
+            by_scene[link.place].append(link)
+        elif link.place in by_scene:
             findings.unchecked.append(f"recomputing {link.job}, whose assets are not here")
     for link in chain.of_step("control"):
-        (name, *place), redone = link.job.ids, by_scene.get(_place(link), [])
+        (name, *place), redone = link.job.ids, by_scene.get(link.place, [])
         if not CONTROLS[name].is_recomputable:
             findings.unchecked.append(f"recomputing {name}, whose rows are taken as stored")
         elif job_name("score", *place) in {one.job for one in redone}:
@@ -67,10 +67,6 @@ def recompute(chain: Chain, present: Present, size: int, seed: int) -> None:
             f"{counted(work.n_scores, 'score')} agree, and so do {counted(work.n_tables, 'table')} "
             f"made again from the stored scores. {work.nearest[1]}"
         )
-
-
-def _place(link: Link) -> tuple[str, str]:
-    return link.task["domain"], link.task["scene"]
 
 
 def _is_at_hand(chain: Chain, present: Present, link: Link) -> bool:
@@ -97,7 +93,7 @@ class _Recomputation:
 
     def scene(self, links: Sequence[Link], present: Present) -> None:
         """Runs a scene's jobs, its freezing first, and keeps their rows to compare."""
-        place = _place(links[0])
+        place = links[0].place
         with _scratch() as scratch:
             for link in links:
                 fresh = self._again(link, present.plans[link.job].task, scratch)

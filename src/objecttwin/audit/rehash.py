@@ -116,7 +116,7 @@ class Rehash:
             findings.unchecked.append(f"files that no record lists: {some_of(others, 3)}")
 
     def _unlisted(self) -> list[str]:
-        """In the folders that only jobs write to. Users keep their own files in inputs/."""
+        """Lists unrecorded files where only jobs write. Users keep their own in inputs/."""
         folders = "tables", "cells", "report", "sensitivity", "frozen", "completed", "assets"
         names = (
             path.relative_to(self._root).as_posix()

@@ -12,7 +12,7 @@ from objecttwin.measures.table import MEASURES
 NOT_COMPARED = ("note", "debris", "evidence", "input_sha256")
 _OF_MEASURE = {column: one.tolerance for one in MEASURES.values() for column in one.columns}
 # Last-bit differences between machines can move a pixel or two across an edge.
-_PIXELS, _PIXEL_SHARE = 2, 0.001
+PIXELS, PIXEL_SHARE = 2, 0.001
 # Of a placement's scale, and in metres for its translation.
 _PLACEMENT = 1e-4
 # Statistics are computed from the very rows that were stored, so only rounding differs.
@@ -37,7 +37,7 @@ def _tolerance(table: str, column: str, row: Mapping[str, Any]) -> float:
         return _ROUNDING
     if table == "instances":
         return _OF_MEASURE.get(column, 0)
-    pixels = max(_PIXELS, _PIXEL_SHARE * row["support_px"])
+    pixels = max(PIXELS, PIXEL_SHARE * row["support_px"])
     return {
         "render_px": pixels,
         "overlap_px": pixels,

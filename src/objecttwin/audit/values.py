@@ -49,7 +49,7 @@ def _shown(value: Any) -> str:
 
 
 def pairs(old: Any, new: Any, keys: tuple[str, ...] = ()) -> Iterator[Pair]:
-    """Every leaf of two trees of dicts, side by side."""
+    """Yields every leaf of two trees of dicts, side by side."""
     if isinstance(old, Mapping) and isinstance(new, Mapping):
         for key in dict.fromkeys([*old, *new]):
             yield from pairs(old.get(key), new.get(key), (*keys, key))
@@ -58,7 +58,7 @@ def pairs(old: Any, new: Any, keys: tuple[str, ...] = ()) -> Iterator[Pair]:
 
 
 def changed_settings(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[Pair]:
-    """Between two tasks. A path is no setting: the files at the end of it are compared instead."""
+    """Yields the differences between two tasks. Paths are left out: their files are compared."""
     for pair in pairs(_settings(old), _settings(new)):
         is_new_and_unused = pair.keys[0] not in old and len(pair.keys) == 1 and not pair.new
         if pair.old != pair.new and not pair.are_paths and not is_new_and_unused:
@@ -75,7 +75,7 @@ def _defaults(model: type[BaseModel]) -> dict[str, Any]:
 
 
 def _with_defaults(task: Mapping[str, Any]) -> dict[str, Any]:
-    """So that a setting which a later release adds does not outdate earlier results."""
+    """Fills in defaults, so that a setting which a later release adds outdates no result."""
     models: dict[str, type[BaseModel]] = {"statistics": Statistics, "settings": Generator}
     kind = task.get("capture", {}).get("format")
     if kind in FORMATS and not FORMATS[kind].is_frozen:  # whose defaults are the copy's own
@@ -99,7 +99,7 @@ def _settings(task: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def changed_code(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[Pair]:
-    """Between two records' `code`."""
+    """Yields the differences between two records' `code`."""
     for pair in pairs(_versions(old), _versions(new)):
         if pair.old != pair.new:
             yield pair

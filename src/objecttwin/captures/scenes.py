@@ -18,7 +18,7 @@ _NO = {"no", "n", "false", "f", "0", "0.0", "drop", "skip", "exclude"}
 _EARLIER_RESULTS = [
     str(mark)
     for layout in (Layout(Path()), Layout(Path("*")))
-    for mark in (layout.plan("*").parent, layout.overlay("*", "*"))
+    for mark in (layout.receipt("*").parent, layout.work / "lock", layout.overlay("*", "*"))
 ]
 
 

@@ -10,8 +10,6 @@ from objecttwin.base.errors import InputError
 from objecttwin.cli import options
 from objecttwin.formats.job_names import BENCH
 
-_EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-
 
 def _new_file(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
     if path and path.exists():
@@ -25,7 +23,7 @@ def _output(flag: str, metavar: str, text: str) -> Callable[[Any], Any]:
 
 @click.command()
 @click.argument("results", type=options.FOLDER)
-@click.option("--study", type=_EXISTING_FILE, help="The study, if it or its inputs have moved.")
+@options.moved_study
 @click.option("--store", type=options.FOLDER, help="A shared store, if it has moved.")
 @click.option("--skip-inputs", is_flag=True, help="Pass over inputs that are not on this machine.")
 @click.option("--cell", metavar="DOMAIN/GENERATOR", help="Print this cell's lineage.")
@@ -34,7 +32,7 @@ def _output(flag: str, metavar: str, text: str) -> Callable[[Any], Any]:
     "--recompute", type=click.IntRange(1), metavar="N", help="Freeze and score N scenes again."
 )
 @click.option("--seed", default=0, show_default=True, help="Picks the scenes to recompute.")
-@click.option("--lock", type=_EXISTING_FILE, help="Verify the freezing against this lock.")
+@click.option("--lock", type=options.EXISTING_FILE, help="Verify the freezing against this lock.")
 @_output("--write-lock", "FILE", "Write a lock to publish.")
 @click.option("--compare", type=options.FOLDER, help="Say how these other results differ, and why.")
 @_output("--crate", "FILE.zip", "Write a Workflow Run RO-Crate.")

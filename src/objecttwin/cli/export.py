@@ -19,11 +19,7 @@ from objecttwin.formats.layout import Layout
     type=options.FOLDER,
     help="Where it goes.  [default: RESULTS/twin/GENERATOR-ENDPOINT, or RESULTS/twin/best]",
 )
-@click.option(
-    "--study",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="The study, if it or its inputs have moved.",
-)
+@options.moved_study
 def export(
     results: Path,
     generator: str | None,

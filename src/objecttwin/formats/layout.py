@@ -47,7 +47,7 @@ class Layout:
         return self.report / "pictures"
 
     def paper_files(self) -> list[Path]:
-        """The report's PDF figures, and its LaTeX and Markdown tables."""
+        """Lists the report's PDF figures, and its LaTeX and Markdown tables."""
         return [*self.report.glob("figures/*.pdf"), *self.report.glob("tables/*")]
 
     @property
@@ -119,7 +119,7 @@ class Layout:
         return self.work / "plan" / f"{batch}.json"
 
     def listing(self, name: str) -> str:
-        """Where a batch lists its records. That is its output, since its files go by its scenes."""
+        """Names the file in which a batch lists its records: its output, for Snakemake."""
         return str(self.work / f"{name}.txt")
 
     def receipt(self, job: str) -> Path:

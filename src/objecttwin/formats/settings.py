@@ -1,8 +1,8 @@
-"""The numbers of the protocol and of its statistics."""
+"""A study's settings for the protocol, the statistics, sensitivity and the report."""
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from objecttwin.base.limits import MAX_FRAMES
 from objecttwin.formats.fields import AnyCase, Section, Share
@@ -67,3 +67,21 @@ class Statistics(Section):
     """The level of both intervals."""
     tie: float = Field(default=1e-6, ge=0)
     """Paired generators tie on an instance when their scores are within this."""
+
+
+class Sensitivity(Section):
+    """What `--sensitivity` tries, beside the other occlusion rule and `bounds_anchor`."""
+
+    tolerance_factors: list[Annotated[float, Field(ge=0.01, le=100)]] = Field(
+        default=[0.5, 2.0], max_length=20
+    )
+    """Each domain's `tolerance_m` is multiplied by each of these."""
+    views: list[PositiveInt] = Field(default=[1, 3, 10], max_length=20)
+    """Other values of `protocol.views`."""
+
+
+class Report(Section):
+    """What the report shows. No setting here changes a table."""
+
+    pictures: int = Field(default=100, ge=0)
+    """The most instances that get pictures, each generator's counted apart: every cell's worst."""

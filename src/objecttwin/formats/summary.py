@@ -37,7 +37,7 @@ def write_summary(
 
 
 def remarks(record: Mapping[str, Any], path: Path) -> list[str]:
-    """The lines that go under a table: every excluded scene, and the first warnings."""
+    """Gives the lines under a table: every excluded scene, and the first warnings."""
     lines = [
         f"Excluded {domain}/{scene}: {reason}"
         for domain, scenes in record["excluded"].items()

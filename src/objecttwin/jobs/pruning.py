@@ -10,7 +10,7 @@ from pathlib import Path
 from objecttwin.base.errors import InputError
 from objecttwin.base.files import read_json_or_none
 from objecttwin.formats.layout import Layout
-from objecttwin.jobs.records import read_record
+from objecttwin.jobs.records import read_record, record_files
 from objecttwin.jobs.store import FORMAT_VERSION, SCRATCH, USERS
 
 # A job on another machine may still be writing younger scratch.
@@ -30,7 +30,7 @@ def size_bytes(folder: Path) -> int:
 
 
 def users_of(store: Path) -> list[Path]:
-    """The results folders that have run with this store, where they were when they did."""
+    """Lists the results folders that have run with this store, where they were then."""
     records = (read_json_or_none(path, FORMAT_VERSION) for path in (store / USERS).glob("*.json"))
     return sorted(Path(record["results"]) for record in records if record)
 
@@ -40,12 +40,9 @@ def keys_in_use(results: Iterable[Path]) -> set[str]:
 
 
 def _keys_of(results: Path) -> Iterator[str]:
-    """Of every record, but for scenes and generators that the last whole run did without."""
+    """Yields every record's keys, but for scenes and generators that the last run did without."""
     keys, after, finished_at, waiting = {}, {}, {}, []
-    for path in Layout(results).records.rglob("*.json"):
-        if path.name.startswith("._"):  # macOS leaves these on copies
-            continue
-        record = read_record(path)
+    for record in map(read_record, record_files(Layout(results).records)):
         job = record["job"]
         keys[job] = [entry["key"] for entry in record["entries"].values()]
         after[job], finished_at[job] = [*record["after"]], record["run"]["finished_at"]
@@ -59,7 +56,7 @@ def _keys_of(results: Path) -> Iterator[str]:
 
 
 def survey(store: Path, used: set[str]) -> Iterator[Item]:
-    """Computed entries and abandoned scratch. Nothing else in the store is ever listed."""
+    """Lists computed entries and abandoned scratch, and nothing else in the store."""
     if not (store / USERS).is_dir():
         raise InputError(f"{store}: not an ObjectTwin store. Name one with --store.")
     hexadecimal = "[0-9a-f]"
@@ -71,7 +68,7 @@ def survey(store: Path, used: set[str]) -> Iterator[Item]:
 
 
 def remove(store: Path, item: Item) -> None:
-    """By a rename first, so that no job finds half an entry."""
+    """Deletes an item, by a rename first, so that no job finds half an entry."""
     doomed = store / SCRATCH / uuid.uuid4().hex
     doomed.parent.mkdir(exist_ok=True)
     item.folder.rename(doomed)

@@ -26,7 +26,7 @@ PROVENANCE_VERSION = 1
 
 
 def source(path: Path, sha256: str | None) -> dict[str, Any]:
-    """A whole file, as `sources` lists it. None is the digest of a file that is absent."""
+    """Describes a whole file for `sources`. None is the digest of a file that is absent."""
     return {"path": str(path.absolute()), "offset": 0, "size": None, "sha256": sha256}
 
 
@@ -60,6 +60,11 @@ def write_record(path: Path, record: Mapping[str, Any]) -> None:
 
 def is_sealed(data: bytes) -> bool:
     return data.startswith(_opening(data[len(_opening(b"")) :]))
+
+
+def record_files(folder: Path) -> list[Path]:
+    """Lists the records below a folder, without the `._` files that macOS leaves on copies."""
+    return sorted(path for path in folder.rglob("*.json") if not path.name.startswith("._"))
 
 
 def read_record(path: Path) -> dict[str, Any]:

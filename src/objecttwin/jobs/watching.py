@@ -15,7 +15,7 @@ class Watch:
         self._stamps: dict[str, str] = {}
 
     def add(self, files: Iterable[Path], earlier: Mapping[str, str] | None = None) -> None:
-        """`earlier` are `file_stamps` from before, for files that have been read already."""
+        """Starts to watch files. `earlier` has the `file_stamps` of those that were read before."""
         for path, now in file_stamps({one.absolute() for one in files}, self._results).items():
             self._stamps.setdefault(path, (earlier or {}).get(path, now))
 

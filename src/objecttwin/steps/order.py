@@ -17,7 +17,7 @@ from objecttwin.generators.ledger import FORMAT_VERSION, Ledger
 from objecttwin.generators.order import Line, Order
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft, Dumped, Task
-from objecttwin.jobs.records import PROVENANCE_VERSION, is_sealed
+from objecttwin.jobs.records import PROVENANCE_VERSION, is_sealed, record_files
 from objecttwin.steps.making import inputs_job, inputs_of
 
 if TYPE_CHECKING:
@@ -125,7 +125,7 @@ def _former_ledgers(job: Job[Ordering], ledger: Ledger) -> list[Ledger]:
 def _restore(job: Job[Ordering], ledger: Ledger) -> None:
     """Puts back in the ledger what this results folder holds, so that it is not bought again."""
     for step in ("complete", "generate"):
-        for path in sorted((job.layout.records / step).rglob("*.json")):
+        for path in record_files(job.layout.records / step):
             record = is_sealed(path.read_bytes()) and read_json_or_none(path, PROVENANCE_VERSION)
             for instance, made in record["made"].items() if record else ():
                 if record and made["purchase"]:

@@ -11,14 +11,12 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from objecttwin.captures import FORMATS, domain_model
 from objecttwin.captures.domains import Domain
 from objecttwin.formats.fields import OneOf, Section, lower_case, tidy_keys
-from objecttwin.formats.settings import Protocol, Statistics
+from objecttwin.formats.settings import Protocol, Report, Sensitivity, Statistics
 from objecttwin.formats.tables.terms import SCAN
 from objecttwin.generators.completion import Completion
 from objecttwin.generators.keys import Generator
 from objecttwin.render import RENDERERS
 from objecttwin.study.controls import Controls, ControlsAsTyped, controls_by_cell
-from objecttwin.study.report import Report
-from objecttwin.study.sensitivity import Sensitivity
 
 
 def _folder_name(name: str) -> str:

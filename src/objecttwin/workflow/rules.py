@@ -1,34 +1,26 @@
-"""What a rule asks about its jobs: their inputs, resources, environment and command."""
+"""What a rule asks about its jobs: their inputs, resources, group and environment."""
 
 import os
 import re
-import shlex
-import sys
 from collections.abc import Callable
-from importlib.metadata import distribution
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from snakemake.io import ancient, apply_wildcards
-from snakemake.settings.types import DeploymentMethod
 
 from objecttwin.base.packaged import WORKFLOW_ROOT
-from objecttwin.formats.job_names import JobName
 from objecttwin.jobs.batches import Batch
-from objecttwin.workflow import in_environment
 
 if TYPE_CHECKING:
     from objecttwin.workflow.wiring import Wiring
-
-_WILDCARD = re.compile(r"\{(\w+)\}")
 
 
 class Jobs:
     """The jobs of one rule. `pattern`, with the rule's wildcards filled in, names a batch."""
 
     def __init__(self, wiring: "Wiring", rule: str, pattern: str) -> None:
-        self._wiring, self._rule, self.pattern = wiring, rule, JobName(pattern)
-        self._names = re.compile(_WILDCARD.sub(r"(?P<\1>[^/]+)", pattern))
+        self._wiring, self._rule, self.pattern = wiring, rule, pattern
+        self._names = re.compile(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", pattern))
         self.log = str(wiring.layout.log(pattern))
 
     def outputs_of(self, batch: str) -> list[str]:
@@ -51,7 +43,7 @@ class Jobs:
     def users_files(self, wildcards: Any) -> list[str]:
         """Lists the folders that a job reads. The planner watches them, so Snakemake need not."""
         folders = self._batch(wildcards).reads
-        return [ancient(one) for one in folders if one == _literal(one) and Path(one).exists()]
+        return [ancient(one) for one in folders if one == literal(one) and Path(one).exists()]
 
     @property
     def resources(self) -> dict[str, Any]:
@@ -79,22 +71,12 @@ class Jobs:
         name = "cuda" if batch.needs.gpu else "base"
         if "transformers" in batch.plans[0].task.get("extras", ()):
             name = "controls"
-        return _literal(str(WORKFLOW_ROOT / "envs" / f"{name}.yaml"))
-
-    def command(self, rest: str) -> str:
-        """Gives the shell command that runs a batch, with `rest` after it."""
-        start = [sys.executable, "-P", "-m", "objecttwin.steps"]
-        if DeploymentMethod.CONDA in self._wiring.workflow.deployment_settings.deployment_method:
-            installed_in = str(distribution("objecttwin").locate_file(""))
-            start = ["python", "-P", in_environment.__file__, installed_in]
-        fixed = _literal(shlex.join([*start, str(self._wiring.layout.root)]))
-        batch = _WILDCARD.sub(r"{wildcards.\1:q}", self.pattern)
-        return f"{fixed} {batch} {{threads}} {rest}"
+        return literal(str(WORKFLOW_ROOT / "envs" / f"{name}.yaml"))
 
     def _batch(self, wildcards: Any) -> Batch:
         return self._wiring.batch(self.pattern.format(**wildcards))
 
 
-def _literal(text: str) -> str:
+def literal(text: str) -> str:
     """Escapes a string in which Snakemake fills in braces."""
     return text.replace("{", "{{").replace("}", "}}")

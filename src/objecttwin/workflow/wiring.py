@@ -2,17 +2,20 @@
 
 import json
 import logging
+import shlex
 import shutil
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
+from importlib.metadata import distribution
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from snakemake.common import NOTHING_TO_BE_DONE_MSG
 from snakemake.logging import logger
+from snakemake.settings.types import DeploymentMethod
 
 from objecttwin.base.errors import InputError
 from objecttwin.base.folder_lock import hold_lock
@@ -24,9 +27,10 @@ from objecttwin.formats.outdated import drop_replaced, set_aside
 from objecttwin.generators.consent import grant
 from objecttwin.jobs.batches import Batch
 from objecttwin.jobs.plans import Plan, Task
+from objecttwin.workflow import in_environment
 from objecttwin.workflow.outcome import FINISHED, STARTED, failures, outcome_text
 from objecttwin.workflow.repairs import repair_snakemake
-from objecttwin.workflow.rules import Jobs
+from objecttwin.workflow.rules import Jobs, literal
 
 if TYPE_CHECKING:
     from objecttwin.steps.planner import Planner
@@ -72,6 +76,15 @@ class Wiring:
     def jobs(self, rule: str, pattern: str) -> Jobs:
         return self.rules.setdefault(rule, Jobs(self, rule, pattern))
 
+    def command(self, rest: str) -> str:
+        """Gives the shell command that runs a batch, with `rest` after it."""
+        start = [sys.executable, "-P", "-m", "objecttwin.steps"]
+        if DeploymentMethod.CONDA in self.workflow.deployment_settings.deployment_method:
+            installed_in = str(distribution("objecttwin").locate_file(""))
+            start = ["python", "-P", in_environment.__file__, installed_in]
+        fixed = literal(shlex.join([*start, str(self.layout.root)]))
+        return f"{fixed} {{params.batch:q}} {{threads}} {rest}"
+
     def batch(self, name: str) -> Batch:
         if name not in self._batches:
             self._batches[name] = self._look_up(JobName(name))
@@ -92,7 +105,7 @@ class Wiring:
         return batch
 
     def _is_waited_for(self, name: str) -> bool:
-        """False for a batch whose jobs were all done in others, before a scene was added, say."""
+        """Whether a batch is an input. It is not if its jobs were all done in other batches."""
         jobs = (plan.name for plan in self.batch(name).plans)
         return any(map(self._will_run, jobs)) or Path(self._outputs(name)[0]).exists()
 
@@ -167,7 +180,9 @@ class Wiring:
         from objecttwin.steps.planner import Planner
 
         asked, request = self.workflow.dag_settings, self._path("bench")
-        forced = {jobs.pattern.step for rule, jobs in self.rules.items() if rule in asked.forcerun}
+        forced = {
+            JobName(self.rules[rule].pattern).step for rule in self.rules.keys() & asked.forcerun
+        }
         # Completion only by name: new images would outdate all that was bought from the old.
         forced |= {"generate"} if asked.forceall else set()
         file = request or self._study_file()
