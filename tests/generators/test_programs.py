@@ -57,7 +57,7 @@ def test_a_program_runs_again_only_for_a_reason(study, arguments, expected, monk
     study.run()
     assert calls(study) == []
     with monkeypatch.context() as patch:  # as after an upgrade
-        patch.setattr("objecttwin.jobs.job.code_of", lambda *_: {"sha256": "", "libraries": {}})
+        patch.setattr("objecttwin.jobs.job.step_code", lambda *_: {"sha256": "", "libraries": {}})
         shutil.rmtree(study.results / "work")
         study.run()
     assert calls(study) == []
