@@ -17,7 +17,7 @@ from objecttwin.captures.labels import face_ids
 from objecttwin.captures.sens import read_sens
 from objecttwin.formats.settings import Protocol
 from objecttwin.geometry.mesh import Mesh
-from objecttwin.protocol.inventory import take_inventory
+from objecttwin.protocol.freeze import take_inventory
 
 SCAN = f"scans/{SCANNET_SCENE}/{SCANNET_SCENE}"
 

@@ -12,8 +12,7 @@ from support.tiny_study import block, ring
 
 from objecttwin import render_depth
 from objecttwin.controls.interface import Context, Failure
-from objecttwin.controls.judging import Judge
-from objecttwin.controls.simplifying import simplified
+from objecttwin.controls.searching import Judge, simplified
 from objecttwin.geometry.mesh import Mesh, join
 from objecttwin.geometry.rotations import cube_rotations, rotations, spread_rotations
 from objecttwin.geometry.transforms import affine

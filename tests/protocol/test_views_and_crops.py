@@ -13,7 +13,7 @@ from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.depth import DepthImage
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.sampling import sample_surface
-from objecttwin.protocol.merit import estimate_merit
+from objecttwin.protocol.views import estimate_merit
 
 BALL = trimesh.creation.icosphere(3, 0.3).apply_translation((0, 0, 0.3))
 # At 1.5 m a pixel is 1 cm: 80 columns from 40, and 40 rows from 40.

@@ -7,8 +7,8 @@ from objecttwin import open_frozen
 from objecttwin.formats.tables.terms import endpoint_order
 from objecttwin.jobs.records import read_record
 from objecttwin.report.colours import NEAR_TO_FAR, OUTLINE, PIXELS
+from objecttwin.report.instances import to_picture
 from objecttwin.report.pictures import ERROR_PX, PHOTOGRAPH_PX, compare, errors
-from objecttwin.report.selection import to_picture
 
 
 def tiles(sheet, side):

@@ -17,7 +17,7 @@ from objecttwin.report.blocks import Table, axis_over
 from objecttwin.report.cautions import cautions
 from objecttwin.report.markup import latex, markdown
 from objecttwin.report.page import SECTIONS
-from objecttwin.stats.controls_printout import controls_text, headline_rows
+from objecttwin.stats.printout import controls_text, headline_rows
 
 ODD = ["<script>", "a_b & 50%", "=1+1", "$x$", r"\input{x} #1 ^~", "[a](b) | *c* `d`", '"é" -- !`']
 TABLE = Table("odd", "50%\n\\stop", ["a_b", "gap"], [[text, "[-0.1, 0.2]"] for text in ODD], 1)

@@ -10,7 +10,7 @@ from objecttwin.captures.domains import Domain
 from objecttwin.captures.scenes import Choice
 from objecttwin.formats.settings import Protocol
 from objecttwin.protocol.agreement import Agreement, scene_agreement
-from objecttwin.protocol.inventory import take_inventory
+from objecttwin.protocol.freeze import take_inventory
 
 # Keys of a domain, with their values as a study file would hold them.
 Keys = dict[str, Any]

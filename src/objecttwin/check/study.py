@@ -14,12 +14,10 @@ from objecttwin.check.calibration import Calibration
 from objecttwin.check.findings import Findings
 from objecttwin.check.lines import paste_text
 from objecttwin.check.scene import ANY_UP, Scene
-from objecttwin.formats.frozen.adopting import require_settings, verified_files
-from objecttwin.formats.frozen.index import SceneIndex
+from objecttwin.formats.frozen.index import SceneIndex, require_settings, verified_files
 from objecttwin.formats.layout import Layout
-from objecttwin.protocol.freeze import Freezer
+from objecttwin.protocol.freeze import NO_VIEW, Freezer
 from objecttwin.protocol.instance import FrozenInstance
-from objecttwin.protocol.inventory import NO_VIEW
 from objecttwin.protocol.reading import FrozenScene
 from objecttwin.steps.planner import Planner
 

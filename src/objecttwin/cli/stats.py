@@ -28,8 +28,7 @@ def stats(instances: Path, out: Path, **given: Any) -> None:
     from objecttwin.formats.settings import Statistics
     from objecttwin.formats.tables.files import write_table
     from objecttwin.stats.compute import all_statistics
-    from objecttwin.stats.controls_printout import controls_text, headline_rows
-    from objecttwin.stats.printout import gap_table_text
+    from objecttwin.stats.printout import controls_text, gap_table_text, headline_rows
     from objecttwin.stats.reading import read_instances
 
     settings = Statistics(**given)

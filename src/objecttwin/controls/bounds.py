@@ -3,13 +3,13 @@
 import numpy as np
 
 from objecttwin.controls.interface import Case, Context, Pose
-from objecttwin.controls.judging import Fit
 from objecttwin.controls.poses import Poses, joined
 from objecttwin.controls.registration import register
 from objecttwin.controls.searching import (
     COARSE_PX,
     FINE_PX,
     GLANCE_PX,
+    Fit,
     Search,
     climb,
     departure,

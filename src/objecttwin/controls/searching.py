@@ -1,24 +1,26 @@
-"""What the searches share: the asset as a light body, and climbing a merit from a pose."""
+"""What the searches share: the asset as a light body, judging poses, and climbing a merit."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from objecttwin.controls.boxes import box_axes
 from objecttwin.controls.evolution import maximize
 from objecttwin.controls.interface import Case, Context
-from objecttwin.controls.judging import Fit, Judge
 from objecttwin.controls.poses import Freedom, Poses, basis_of
 from objecttwin.controls.registration import Surface
-from objecttwin.controls.simplifying import simplified
 from objecttwin.geometry.arrays import Floats
+from objecttwin.geometry.mesh import Mesh
+from objecttwin.geometry.moments import face_areas
 from objecttwin.geometry.sampling import sample_surface
 from objecttwin.geometry.transforms import affine, compose, invert, transform_points
 from objecttwin.protocol.instance import FrozenView
 from objecttwin.protocol.placement import rounded
 from objecttwin.render import open_renderer
-from objecttwin.render.interface import Renderer
+from objecttwin.render.interface import Renderer, Target
 
 Merit = Callable[[Poses], Floats]
 
@@ -26,6 +28,59 @@ Merit = Callable[[Poses], Floats]
 GLANCE_PX, COARSE_PX, FINE_PX = 150, 500, 2500
 _FACES = 1500
 _SURFACE_POINTS = 12_000
+# About how many cells the surface passes through. By area, so that a far floater coarsens nothing.
+_WELD_CELLS = 80_000
+_BITS = 20
+
+
+class Fit(NamedTuple):
+    """Each is (poses,)."""
+
+    mask_iou: Floats
+    depth_l1_m: Floats  # inf without overlap
+
+    def merit(self, scale_m: float, depth_weight: float) -> Floats:
+        """MaskIoU, less a share for depth error: an outline alone leaves the distance open."""
+        return self.mask_iou * (1 - depth_weight * (1 - 1 / (1 + self.depth_l1_m / scale_m)))
+
+
+class Judge:
+    """Scores placements of one mesh in some views, always under `occlusion: recorded`."""
+
+    def __init__(
+        self,
+        renderer: Renderer,
+        views: Sequence[FrozenView],
+        tolerance_m: float,
+        support_px: int | None = None,
+    ) -> None:
+        """Each image is thinned until its support has about `support_px`, if that is given."""
+        self._renderer, self._tolerance_m = renderer, tolerance_m
+        self._targets = [_target(view, support_px) for view in views]
+        self._support_px = np.array([np.count_nonzero(one.support) for one in self._targets])
+
+    def __call__(self, world_from_mesh: Floats) -> Fit:
+        render_px, overlap_px, error_m = self._renderer.count(
+            self._targets, world_from_mesh, self._tolerance_m, self._tolerance_m
+        )
+        union_px = np.maximum(self._support_px + render_px - overlap_px, 1)
+        pooled_px = overlap_px.sum(axis=1)
+        # Rounded, since the order of a view's sum depends on the number of threads.
+        depth_l1_m = (error_m.sum(axis=1) / np.maximum(pooled_px, 1)).round(7)
+        return Fit((overlap_px / union_px).mean(axis=1), np.where(pooled_px, depth_l1_m, np.inf))
+
+
+def _target(view: FrozenView, support_px: int | None) -> Target:
+    """Every so many pixels of the view, so that each one left is exactly as recorded."""
+    step = max(1, round((np.count_nonzero(view.support) / support_px) ** 0.5)) if support_px else 1
+    kept = np.s_[step // 2 :: step, step // 2 :: step]
+    support = np.ascontiguousarray(view.support[kept])
+    intrinsics = view.camera.intrinsics.astype(np.float64)
+    intrinsics[:2, 2] -= step // 2
+    intrinsics[:2] /= step
+    height, width = support.shape
+    camera = replace(view.camera, intrinsics=intrinsics, height=height, width=width)
+    return Target(camera, replace(view.depth, values=view.depth.values[kept]).metres(), support)
 
 
 class Search:
@@ -130,3 +185,35 @@ def departure(start: Poses, end: Poses) -> dict[str, object]:
         "shift_m": round(float(np.sqrt((shift_m * shift_m).sum())), 5),
         "scales": (end.scales[0] / start.scales[0]).round(4).tolist(),
     }
+
+
+def simplified(mesh: Mesh, faces: int) -> Mesh:
+    """Gives a copy with about so many faces, unless it has few more. No score is taken on it."""
+    if len(mesh.faces) <= 1.5 * faces:
+        return mesh
+    from fast_simplification import simplify
+
+    welded = _welded(mesh)
+    if len(welded.faces) <= faces:  # slivers, all thinner than a cell
+        return mesh
+    # Its error thresholds are absolute, so the mesh is brought to one size.
+    middle, size = np.median(welded.vertices, axis=0), face_areas(welded).sum() ** 0.5 / 2
+    vertices, kept = simplify((welded.vertices - middle) / size, welded.faces, target_count=faces)
+    return (
+        Mesh(vertices * size + middle, kept)
+        if len(kept) and np.isfinite(vertices).all()
+        else welded
+    )
+
+
+def _welded(mesh: Mesh) -> Mesh:
+    """One vertex for each cell of a fine grid. Texture seams would otherwise open into cracks."""
+    axes = np.ascontiguousarray(mesh.vertices.T)
+    low = axes.min(axis=1, keepdims=True)
+    side = max((face_areas(mesh).sum() / _WELD_CELLS) ** 0.5, (axes - low).max() / (2**_BITS - 1))
+    keys = np.ravel_multi_index(tuple(((axes - low) / side).astype(np.intp)), (2**_BITS,) * 3)
+    _, cell, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    means = np.stack([np.bincount(cell, axis) / counts for axis in axes], axis=1)
+    faces = cell.astype(np.int32)[mesh.faces]
+    a, b, c = faces.T
+    return Mesh(means, faces[(a != b) & (b != c) & (c != a)])

@@ -3,25 +3,33 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from objecttwin.base.errors import InputError
+from objecttwin.base.names import Names, fold
 from objecttwin.captures.capture import Frame, Instance
+from objecttwin.captures.scenes import Choice
 from objecttwin.formats.settings import Protocol
 from objecttwin.geometry import moments
 from objecttwin.geometry.arrays import Floats, Mask, Pixels
 from objecttwin.geometry.camera import Camera
+from objecttwin.geometry.depth import DepthImage
+from objecttwin.geometry.moments import face_areas
 from objecttwin.geometry.sampling import sample_surface
 from objecttwin.protocol import crops, views
 from objecttwin.protocol.anchor import freeze_anchor
 from objecttwin.protocol.instance import FrozenInstance, FrozenView
-from objecttwin.protocol.merit import estimate_merit
-from objecttwin.protocol.support import support_mask
+from objecttwin.protocol.views import estimate_merit
 from objecttwin.render.cpu import CpuRenderer
+from objecttwin.render.interface import Window
 
 # Decoded depth is kept up to this size, since most frames are needed twice.
 _DEPTH_CACHE_BYTES = 500_000_000
+NO_VIEW = "no eligible view"
+NOT_KEPT = "not kept by the instances sheet"
 
 
 class Frozen(NamedTuple):
@@ -146,3 +154,47 @@ def camera_for(instance: Instance, frame: Frame, shape: tuple[int, ...]) -> Came
 
 def _is_large_enough(support: Mask, settings: Protocol) -> bool:
     return int(np.count_nonzero(support)) >= max(settings.min_support_share * support.size, 1)
+
+
+def support_mask(scan: Window, depth: DepthImage, tolerance_m: float) -> Mask:
+    """Marks the (h, w) pixels where the scan, rendered alone, agrees with the recorded depth."""
+    recorded_m = depth.metres((scan.rows, scan.columns)).astype(np.float64)
+    support = np.zeros(depth.values.shape, bool)
+    support[scan.rows, scan.columns] = (recorded_m > 0) & (
+        np.abs(scan.depth_m - recorded_m) <= tolerance_m
+    )
+    return support
+
+
+def take_inventory(
+    instances: list[Instance], choices: list[Choice] | None, sheet: Path | None, settings: Protocol
+) -> list[Instance]:
+    """The instances by id, with the sheet's labels, and `left_out` set on those not to freeze."""
+    chosen = _match(instances, choices or [], sheet)
+    structure = set(map(fold, settings.structure))
+    inventory = []
+    for instance in sorted(instances, key=lambda one: one.id):
+        choice = chosen.get(instance.id)
+        label = (choice["label"] if choice else "") or instance.label
+        reason = instance.left_out or ("structure" if fold(label) in structure else None)
+        if choices is not None:
+            reason = None if choice and choice["keep"] else reason or NOT_KEPT
+        if reason is None and not face_areas(instance.mesh).sum() > 0:
+            reason = "its scan has no area"
+        inventory.append(replace(instance, label=label, left_out=reason))
+    return inventory
+
+
+def _match(
+    instances: list[Instance], choices: list[Choice], sheet: Path | None
+) -> dict[str, Choice]:
+    ids = Names(instance.id for instance in instances)
+    chosen: dict[str, Choice] = {}
+    for choice in choices:
+        where, typed = f"{sheet}, line {choice['line']}", choice["instance"]
+        if not (found := ids.find(typed)):
+            raise InputError(f"{where}: the scene has no instance {typed!r}. {ids.hint(typed)}")
+        first = chosen.setdefault(found, choice)
+        if (first["label"], first["keep"]) != (choice["label"], choice["keep"]):
+            raise InputError(f"{where}: contradicts line {first['line']}. Remove one of them.")
+    return chosen

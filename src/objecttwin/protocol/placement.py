@@ -17,8 +17,7 @@ from objecttwin.geometry.transforms import (
     upright_from,
     yaw,
 )
-from objecttwin.protocol.anchor import Anchor
-from objecttwin.protocol.shape import describe
+from objecttwin.protocol.anchor import Anchor, describe
 from objecttwin.protocol.yaw import choose_yaw
 
 # Beyond this, the 12 digits that `rounded` keeps move an asset by a thousandth of its extent.

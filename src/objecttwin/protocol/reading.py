@@ -18,10 +18,9 @@ from objecttwin.formats.settings import Protocol
 from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.depth import DepthImage
 from objecttwin.geometry.mesh import Mesh
-from objecttwin.protocol.anchor import Anchor
+from objecttwin.protocol.anchor import Anchor, Shape
 from objecttwin.protocol.instance import FrozenInstance, FrozenView
 from objecttwin.protocol.scoring import Scorer
-from objecttwin.protocol.shape import Shape
 
 # Now, since building a deferred model on several threads at once fails in older pydantic.
 Protocol.model_rebuild()

@@ -10,9 +10,8 @@ from objecttwin.base.digests import folder_digests, json_digest
 from objecttwin.base.files import write_image, write_json
 from objecttwin.captures.capture import Instance
 from objecttwin.formats.frozen.files import FORMAT_VERSION, SCENE_FILE, write_arrays
-from objecttwin.protocol.freeze import Freezer, Frozen
+from objecttwin.protocol.freeze import NO_VIEW, Freezer, Frozen
 from objecttwin.protocol.instance import FrozenView
-from objecttwin.protocol.inventory import NO_VIEW
 
 
 def write_scene(

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from objecttwin.formats.settings import Protocol
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.transforms import yaw
-from objecttwin.protocol.shape import Shape
+from objecttwin.protocol.anchor import Shape
 
 # The upright frame's front is -y.
 _FRONT_RAD = -np.pi / 2

@@ -7,10 +7,7 @@ from objecttwin.formats.tables.terms import ANCHOR, GAP_TERMS, PLACEMENTS, endpo
 from objecttwin.measures.table import HEADLINE
 from objecttwin.report.blocks import Forest, Group, Line, Mark, Section, Table, estimate_marks
 from objecttwin.report.results import GAP_AXIS, Results
-from objecttwin.stats.wording import (
-    estimate,
-    number,
-)
+from objecttwin.stats.wording import estimate, number
 
 _TERMS = dict(zip(GAP_TERMS, ("blue", "sky", "orange", "grey"), strict=True))
 _STATUSES = {"visible": "blue", "out_of_view": "sky", "missing": "grey", "invalid": "orange"}

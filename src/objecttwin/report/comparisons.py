@@ -7,12 +7,7 @@ from objecttwin.measures.depth_l1_m import MEASURE as DEPTH
 from objecttwin.measures.table import HEADLINE
 from objecttwin.report.blocks import Panel, Scatter, Section, Table, axis_over
 from objecttwin.report.results import Results, Row, gap_of, instance_of
-from objecttwin.stats.wording import (
-    CELL,
-    estimate,
-    interval,
-    number,
-)
+from objecttwin.stats.wording import CELL, estimate, interval, number
 
 PLOTTED = COVERAGE, DEPTH  # against each other, in a section of their own
 _MOST_PAIRS = 24

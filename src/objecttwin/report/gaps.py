@@ -9,11 +9,7 @@ from objecttwin.measures.interface import Measure
 from objecttwin.measures.table import HEADLINE
 from objecttwin.report.blocks import Forest, Group, Line, Mark, Section, Table, estimate_marks
 from objecttwin.report.results import GAP_AXIS, Results, Row
-from objecttwin.stats.wording import (
-    CELL,
-    estimate,
-    number,
-)
+from objecttwin.stats.wording import CELL, estimate, number
 
 _PRIMARY = {"endpoint": ANCHOR, "measure": HEADLINE.name}
 _MOST_SCENES = 40

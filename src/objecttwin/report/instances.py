@@ -6,8 +6,8 @@ of which the page loads one when an instance is opened.
 
 import json
 import shlex
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from objecttwin.formats.job_names import job_name
@@ -16,16 +16,15 @@ from objecttwin.formats.tables.terms import ANCHOR, SCAN, endpoint_order
 from objecttwin.measures.depth_l1_m import MEASURE as DEPTH
 from objecttwin.report.colours import DEPTH_RANGE_TOLERANCES
 from objecttwin.report.results import Results, Row, gap_of, instance_of
-from objecttwin.stats.wording import (
-    grouped,
-    number,
-)
+from objecttwin.stats.wording import grouped, number
 
 ROWS_PER_SHARD = 250
 _KEY = ("domain", "scene", "instance", "generator")
 _VIEW = ("frame", "role", "mask_iou", "overlap_px", "depth_error_sum_m")
 
 Key = tuple[str, str, str, str]  # domain, scene, instance, generator
+# With no asset there is only the crop to show, so those take at most one turn in this many.
+_TURNS_PER_ABSENT = 4
 
 
 def key_of(row: Mapping[str, Any]) -> Key:
@@ -124,3 +123,16 @@ class _Details:
             ("Record", f"provenance/{job_name('score', domain, scene_id, generator)}.json"),
             ("In full", f"objecttwin audit RESULTS --instance {subject}"),
         ]
+
+
+def to_picture(worst_first: Sequence[Row], most: int) -> list[Row]:
+    """Chooses the rows that get pictures. The cells take turns, each giving its worst left."""
+    taken: Counter[tuple[str, str, bool]] = Counter()
+    turns = []
+    for row in worst_first:
+        is_absent = row["status"] in ("missing", "invalid")
+        queue = row["domain"], row["generator"], is_absent
+        turns.append(taken[queue] * (_TURNS_PER_ABSENT - 1) + 0.5 if is_absent else taken[queue])
+        taken[queue] += 1
+    order = sorted(range(len(turns)), key=turns.__getitem__)
+    return [worst_first[n] for n in sorted(order[:most])]

@@ -3,9 +3,7 @@
 import re
 
 from objecttwin.report.blocks import Table
-from objecttwin.stats.wording import (
-    printable,
-)
+from objecttwin.stats.wording import printable
 
 _LATEX = str.maketrans(
     {letter: f"\\{letter}" for letter in "&%$#_{}"}

@@ -18,9 +18,7 @@ from matplotlib.transforms import Affine2D
 
 from objecttwin.report.blocks import Forest, Panel, Scatter
 from objecttwin.report.colours import BLUE, INK, MARKS, MUTED, RULE
-from objecttwin.stats.wording import (
-    printable,
-)
+from objecttwin.stats.wording import printable
 
 _WIDTH, _ROW, _FONT = 504.0, 11.5, 7.0
 _LETTER = 0.6 * _FONT  # about a letter's width

@@ -9,12 +9,7 @@ from objecttwin.measures.table import HEADLINE
 from objecttwin.report.blocks import Forest, Group, Line, Mark, Section, Table, estimate_marks
 from objecttwin.report.results import GAP_AXIS, Results, Row
 from objecttwin.stats.sensitivity_printout import claim_lines, limit_lines, ranking, read_tables
-from objecttwin.stats.wording import (
-    CELL,
-    estimate,
-    grouped,
-    number,
-)
+from objecttwin.stats.wording import CELL, estimate, grouped, number
 
 _WORST_FIRST = ("changes", "unknown", "weakens", "holds", "not_run")
 _MOST_TOLD = 24

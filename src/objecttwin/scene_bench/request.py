@@ -73,8 +73,8 @@ class Request:
 
     def faults(self, of_truth: bool) -> Iterator[str]:
         """Reads every scene of the truth or of the models, scores none, and gives the faults."""
+        from objecttwin.scene_bench.images import true_view
         from objecttwin.scene_bench.pairs import read_scene
-        from objecttwin.scene_bench.views import true_view
 
         yield from self._checksum_faults()
         for model in [dataset.TRUTH] if of_truth else self._models:

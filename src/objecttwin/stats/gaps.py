@@ -6,9 +6,8 @@ from itertools import product
 import numpy as np
 
 from objecttwin.formats.settings import Statistics
-from objecttwin.formats.tables.terms import STATUSES
+from objecttwin.formats.tables.terms import ANCHOR, BEST_POSE, BEST_STRETCH, STATUSES
 from objecttwin.stats.cells import Cell, Population
-from objecttwin.stats.decomposition import decomposition
 from objecttwin.stats.intervals import Row, Sample, with_intervals
 
 
@@ -24,7 +23,7 @@ def cell_tables(cell: Cell, settings: Statistics) -> dict[str, list[Row]]:
         "loso": [row for key, sample in gaps for row in _loso(key, sample)],
         "availability": list(_availability(cell)),
         "view_roles": with_intervals(list(_view_roles(cell)), "difference", settings),
-        "decomposition": with_intervals(list(decomposition(cell)), "gap", settings),
+        "decomposition": with_intervals(list(_decomposition(cell)), "gap", settings),
     }
 
 
@@ -64,3 +63,25 @@ def _view_roles(cell: Cell) -> Iterator[tuple[Row, Sample]]:
         head["source_gap"] = cell.sample(source, both, name).mean()
         head["novel_gap"] = cell.sample(novel, both, name).mean()
         yield head, sample
+
+
+def _decomposition(cell: Cell) -> Iterator[tuple[Row, Sample]]:
+    """Splits each gap into terms that add up. With `best_pose` alone, the last two are one."""
+    if BEST_POSE not in cell.endpoints:
+        return
+    for measure in cell.measures:
+        column = measure.name
+        total, posed = cell.loss(ANCHOR, column), cell.loss(BEST_POSE, column)
+        terms = {"total": total, "placement": total - posed}
+        if BEST_STRETCH in cell.endpoints:
+            shape = cell.loss(BEST_STRETCH, column)
+            terms |= {"proportions": posed - shape, "shape": shape}
+        else:
+            terms["proportions_and_shape"] = posed
+        # A value can be null at any endpoint, and the terms add up only over the same instances.
+        lacking = np.isnan(list(terms.values())).any(axis=0)
+        head = {"domain": cell.domain, "generator": cell.generator, "measure": column}
+        for name, population in cell.populations(measure).items():
+            for term, values in terms.items():
+                sample = cell.sample(np.where(lacking, np.nan, values), population, column)
+                yield head | {"population": name, "term": term}, sample

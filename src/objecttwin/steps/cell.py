@@ -25,7 +25,7 @@ from objecttwin.formats.tables.terms import SCAN
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft, Task
 from objecttwin.stats.compute import cell_statistics, study_statistics
-from objecttwin.stats.controls_printout import headline_rows
+from objecttwin.stats.printout import headline_rows
 
 if TYPE_CHECKING:
     from objecttwin.steps.planner import Planner

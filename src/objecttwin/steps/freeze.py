@@ -19,10 +19,9 @@ from objecttwin.captures import FORMATS, extras_of, open_capture, parse_domain, 
 from objecttwin.captures.capture import Capture, Frame, Source, evenly_spaced
 from objecttwin.captures.domains import Domain
 from objecttwin.captures.scenes import Choice
-from objecttwin.formats.frozen.adopting import require_settings, verified_files
 from objecttwin.formats.frozen.contact_sheet import write_contact_sheet
 from objecttwin.formats.frozen.files import FORMAT_VERSION, SCENE_FILE, STUDY_FILE
-from objecttwin.formats.frozen.index import SceneIndex
+from objecttwin.formats.frozen.index import SceneIndex, require_settings, verified_files
 from objecttwin.formats.settings import Protocol
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft, Dumped, SceneTask
@@ -168,8 +167,7 @@ def _freeze(
 ) -> None:
     # Not at the top: a job that finds its scene in the store needs no compiled kernel.
     from objecttwin.protocol.agreement import require_agreement
-    from objecttwin.protocol.freeze import Freezer
-    from objecttwin.protocol.inventory import take_inventory
+    from objecttwin.protocol.freeze import Freezer, take_inventory
     from objecttwin.protocol.writing import write_scene
 
     scan = capture.read_scan()

@@ -19,9 +19,8 @@ from objecttwin.formats.tables.files import read_table
 from objecttwin.formats.tables.terms import endpoint_order
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft, Task
-from objecttwin.report.instances import Key, key_of
+from objecttwin.report.instances import Key, key_of, to_picture
 from objecttwin.report.results import Row, with_gaps
-from objecttwin.report.selection import to_picture
 from objecttwin.steps.reporting import remove_dropped, verified_tables
 
 if TYPE_CHECKING:

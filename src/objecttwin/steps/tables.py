@@ -21,7 +21,7 @@ from objecttwin.formats.tables.terms import SCAN
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft, Task
 from objecttwin.stats.compute import study_statistics
-from objecttwin.stats.controls_printout import headline_rows
+from objecttwin.stats.printout import headline_rows
 from objecttwin.steps.cell import NEEDS
 
 if TYPE_CHECKING:

@@ -23,10 +23,9 @@ from objecttwin.meshes.gltf.writing import Node, write_glb
 from objecttwin.protocol.instance import FrozenInstance
 from objecttwin.protocol.reading import FrozenScene
 from objecttwin.twin import picks as picking
-from objecttwin.twin.nodes import placed_node
+from objecttwin.twin.nodes import placed_node, raw_capture, rest_of_scan
 from objecttwin.twin.picks import Pick, Picks
 from objecttwin.twin.scored import Candidate, Key, Scored
-from objecttwin.twin.surroundings import raw_capture, rest_of_scan
 
 FORMAT_VERSION = 1
 _MANIFEST, _PICKS = "twin.json", "picks.csv"

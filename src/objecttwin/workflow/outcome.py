@@ -36,8 +36,7 @@ def outcome_text(layout: Layout, job: JobName, finished: Collection[str]) -> str
 
 def _gaps_text(path: Path, tables: Path) -> str:
     from objecttwin.controls.table import bounds
-    from objecttwin.stats.controls_printout import controls_text
-    from objecttwin.stats.printout import gap_table_text
+    from objecttwin.stats.printout import controls_text, gap_table_text
 
     summary = read_json(path, SUMMARY_VERSION)
     table = gap_table_text(summary["gaps"], summary["statistics"]["confidence"])
