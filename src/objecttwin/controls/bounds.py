@@ -1,21 +1,13 @@
 """The search behind both optimistic bounds: the greatest MaskIoU on the scoring views."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from objecttwin.controls.interface import Case, Context, Pose
-from objecttwin.controls.poses import Poses, joined
+from objecttwin.controls.poses import STRETCHES, Poses, joined
 from objecttwin.controls.registration import register
-from objecttwin.controls.searching import (
-    COARSE_PX,
-    FINE_PX,
-    GLANCE_PX,
-    Fit,
-    Search,
-    climb,
-    departure,
-    figures,
-    leading,
-)
+from objecttwin.controls.searching import Fit, Search, climb, departure, figures, leading
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.matrices import times
 from objecttwin.geometry.rotations import cube_rotations, spread_rotations
@@ -38,15 +30,14 @@ def best_fit(case: Case, context: Context, start: str, stretch: bool, effort: fl
         excess = np.clip(fit.depth_l1_m / limit_m - _DEPTH_MARGIN, 0, 100)
         return fit.merit(limit_m, 0.01) - np.log1p(excess)
 
-    glance, coarse, fine = (search.merit(merit_of, px) for px in (GLANCE_PX, COARSE_PX, FINE_PX))
-    # Growing all three together is a step of its own, since few random steps would do that.
-    freedom = search.freedom(np.vstack([np.eye(3), np.ones(3) / 2]) if stretch else np.ones(3))
+    glance, coarse, fine = search.merits(merit_of)
+    freedom = search.freedom(STRETCHES if stretch else np.ones(3))
     # `bounds_anchor` can lie out of reach, as for a top-heavy scan and a bottom-heavy asset.
     starts = freedom.confine(search.poses_at(start, "bounds_anchor", "anchor"))
     few_m, many_m = (sample_surface(case.scan, count).points for count in (100, 500))
     hypotheses = _hypotheses(starts, round((24 if stretch else 72) * effort))
     if not stretch:  # at a wrong rotation, growing only hides the misfit
-        hypotheses, _ = register(search.surface, few_m, hypotheses, search.freedom(np.empty(0)), 5)
+        hypotheses, _ = register(search.surface, few_m, hypotheses, search.freedom(), 5)
     hypotheses, _ = register(search.surface, few_m, hypotheses, freedom, 8 if stretch else 3)
     hypotheses = leading(hypotheses, glance, round(8 * effort))
     if stretch:  # ICP leaves a leg too long, since no scan point lies near its end
@@ -56,9 +47,7 @@ def best_fit(case: Case, context: Context, start: str, stretch: bool, effort: fl
 
     more = effort * (_USUAL_VIEWS / min(len(case.views), _USUAL_VIEWS)) ** 0.5
     rivals = leading(joined([starts, hypotheses, registered]), coarse, round(3 * more))
-    climbed = joined(
-        [climb(rivals[[at]], coarse, freedom, 0.03, round(8 * more)) for at in range(len(rivals))]
-    )
+    climbed = climb(rivals, coarse, freedom, 0.03, round(8 * more))
     best = climb(leading(climbed, fine, 1), coarse, freedom, 0.03, round(20 * more))
     finalists = leading(joined([starts, registered, climbed, best]), fine, 3, 0)
     polished = climb(finalists[[0]], fine, freedom, 0.008, round(12 * more))
@@ -78,7 +67,8 @@ def best_fit(case: Case, context: Context, start: str, stretch: bool, effort: fl
 def _hypotheses(starts: Poses, count: int) -> Poses:
     """The first start laid along its own axes in every way, and rotations all over SO(3)."""
     turns = np.concatenate([cube_rotations(), spread_rotations(count)])
-    return joined([starts[[0]].facing(times(starts.rotation[0], turns)), starts])
+    copies = starts[[0] * len(turns)]
+    return joined([replace(copies, rotation=times(starts.rotation[0], turns)), starts])
 
 
 def _filling(poses: Poses, body: Floats, scan_m: Floats) -> Poses:

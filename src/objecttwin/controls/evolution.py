@@ -11,8 +11,8 @@ _PAIRS = 6  # of opposite samples a generation
 
 def maximize(
     merit_of: Callable[[Floats], Floats], dimensions: int, spread: float, generations: int
-) -> tuple[Floats, float]:
-    """The best point met near the origin, and its merit. `merit_of` takes (n, dimensions) points.
+) -> Floats:
+    """Gives the best point met near the origin. `merit_of` takes (n, dimensions) points.
 
     This is Beyer and Sendhoff's MA-ES (2017), which learns the shape of its steps as CMA-ES does,
     but factors no matrix. It is seeded.
@@ -43,4 +43,4 @@ def maximize(
         change += rank_many_rate * (scatter - identity)
         shape = np.einsum("ij,jk->ik", shape, identity + change / 2)
         spread *= np.exp(path_rate / 2 * ((path * path).sum() / dimensions - 1))
-    return best, best_merit
+    return best

@@ -10,6 +10,7 @@ from objecttwin.controls.interface import Case, Context, Control, ControlSetting
 from objecttwin.controls.poses import Freedom, Poses, basis_of, joined
 from objecttwin.formats.fields import Share
 from objecttwin.geometry.arrays import Floats
+from objecttwin.geometry.transforms import transform_points, upright_from
 
 if TYPE_CHECKING:
     from objecttwin.controls.searching import Merit, Search
@@ -33,21 +34,10 @@ class Hybrid(ControlSettings):
 
 
 def fit(case: Case, settings: Hybrid, context: Context) -> Pose:
-    from objecttwin.controls.searching import (
-        COARSE_PX,
-        FINE_PX,
-        GLANCE_PX,
-        Search,
-        departure,
-        figures,
-        leading,
-    )
+    from objecttwin.controls.searching import Search, departure, figures, leading
 
     search = Search(case, context, case.views)
-    glance, coarse, fine = (
-        search.merit(lambda fit: fit.merit(case.tolerance_m, 0.1), support_px)
-        for support_px in (GLANCE_PX, COARSE_PX, FINE_PX)
-    )
+    glance, coarse, fine = search.merits(lambda fit: fit.merit(case.tolerance_m, 0.1))
     adopted, distance_m = _adopt(case, search, settings)
     turns = _yawed(adopted, case.anchor.up, _SEARCH_YAWS)
     turned = leading(joined([adopted, leading(turns, glance, 6, 0)]), coarse, 1)
@@ -86,15 +76,10 @@ def _adopt(case: Case, search: "Search", settings: Hybrid) -> tuple[Poses, float
     from objecttwin.controls.registration import register
     from objecttwin.geometry.sampling import sample_surface
 
-    up, shifts_m = case.anchor.up, np.eye(3) * search.extent_m / 2
+    up, reach_m = case.anchor.up, search.extent_m / 2
     rigid, growing = (
-        Freedom(
-            basis_of(up, shifts_m, grows),
-            search.centroid_m,
-            search.extent_m / 2,
-            settings.adoption_scale,
-        )
-        for grows in ((), np.ones(3))
+        Freedom(basis, search.centroid_m, reach_m, settings.adoption_scale)
+        for basis in (basis_of(up, np.eye(3) * reach_m, grows) for grows in ((), np.ones(3)))
     )
     poses = joined(
         [_yawed(search.poses_at(name), up, _ADOPTION_YAWS) for name in ("bounds_anchor", "anchor")]
@@ -107,14 +92,13 @@ def _adopt(case: Case, search: "Search", settings: Hybrid) -> tuple[Poses, float
 
 
 def _refine(case: Case, start: Poses, merit: "Merit", settings: Hybrid) -> Poses:
-    """Yaw and a slide in the ground plane, each within its bound."""
+    """Turns the pose and slides it in the ground plane, each within its limit."""
     from objecttwin.geometry.footprint import longest_chord, outline
-    from objecttwin.geometry.transforms import transform_points, upright_from
 
     upright_from_world = upright_from(case.anchor.up)
     footprint_m = transform_points(upright_from_world, case.scan.vertices)[:, :2]
     width_m = np.hypot(*np.subtract(*longest_chord(outline(footprint_m))))
-    bounds = basis_of(
+    limits = basis_of(
         case.anchor.up * np.radians(settings.refine_yaw_deg),
         upright_from_world[:2, :3] * width_m * settings.refine_shift_share,
     )
@@ -122,9 +106,9 @@ def _refine(case: Case, start: Poses, merit: "Merit", settings: Hybrid) -> Poses
     def poses_at(points: Floats) -> Poses:
         yaw, slide = points[:, :1], points[:, 1:]
         slide = slide / np.maximum(np.hypot(*slide.T), 1)[:, None]
-        return start.moved(np.einsum("nk,ka->na", np.hstack([yaw.clip(-1, 1), slide]), bounds))
+        return start.moved(np.einsum("nk,ka->na", np.hstack([yaw.clip(-1, 1), slide]), limits))
 
-    best, _ = maximize(lambda points: merit(poses_at(points)), 3, 0.15, 12)
+    best = maximize(lambda points: merit(poses_at(points)), 3, 0.15, 12)
     return poses_at(best[None])
 
 

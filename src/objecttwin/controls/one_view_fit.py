@@ -14,7 +14,7 @@ from objecttwin.controls.interface import (
     Pose,
     one_by_one,
 )
-from objecttwin.controls.poses import Freedom, Poses, joined
+from objecttwin.controls.poses import STRETCHES, Freedom, Poses, joined
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import unproject
 from objecttwin.geometry.matrices import times
@@ -34,9 +34,8 @@ class OneViewFit(ControlSettings):
 
 
 def fit(case: Case, settings: OneViewFit, context: Context) -> Outcome:
-    from objecttwin.controls import searching
     from objecttwin.controls.registration import register
-    from objecttwin.controls.searching import climb, leading
+    from objecttwin.controls.searching import Search, climb, figures, leading
 
     view = case.source_view
     rows, columns = np.nonzero(view.support)
@@ -49,35 +48,30 @@ def fit(case: Case, settings: OneViewFit, context: Context) -> Outcome:
     shuffled_m = cloud_m[np.random.RandomState(0).permutation(len(cloud_m))]
     few_m, many_m = shuffled_m[:100], shuffled_m[:600]
 
-    search = searching.Search(case, context, [view], boxed=True)
+    search = Search(case, context, [view], boxed=True)
     axes = box_axes(many_m)
     cloud_sides_m = sides(many_m, axes[None])[0]
     size = _two_longest(cloud_sides_m) / _two_longest(np.ptp(search.body.vertices, axis=0))
     search.reframe(np.eye(3) * size)
-    glance, coarse, fine = (
-        search.merit(lambda fit: fit.merit(case.tolerance_m, 0.5), support_px)
-        for support_px in (searching.GLANCE_PX, searching.COARSE_PX, searching.FINE_PX)
-    )
+    glance, coarse, fine = search.merits(lambda fit: fit.merit(case.tolerance_m, 0.5))
     turns = np.concatenate([times(axes, cube_rotations()), spread_rotations(settings.hypotheses)])
     poses = _behind(turns, search.body.vertices, many_m, view.camera.position_m)
     rigid, stretching = (
         Freedom(search.freedom(grows).basis, many_m.mean(axis=0), cloud_sides_m.max(), _MOST_SCALE)
-        for grows in (np.empty(0), np.vstack([np.eye(3), np.ones(3) / 2]))
+        for grows in ((), STRETCHES)
     )
     poses, _ = register(search.surface, few_m, poses, rigid, 6)
     poses = leading(poses, glance, 24)
     rescaled, _ = register(search.surface, many_m, poses, stretching, 8)
     rivals = leading(joined([poses, rescaled]), coarse, 6)
-    climbed = joined(
-        [climb(rivals[[at]], coarse, stretching, 0.04, 20) for at in range(len(rivals))]
-    )
+    climbed = climb(rivals, coarse, stretching, 0.04, 20)
     best = climb(leading(climbed, fine, 1), fine, stretching, 0.015, 40)
     placement = search.world_from_asset(best)
     evidence = {
         "frame": view.frame,
         "cloud_sides_m": np.sort(cloud_sides_m).round(5).tolist(),
         "scales": best.scales[0].round(4).tolist(),
-        **searching.figures(search.in_full(placement), 0),
+        **figures(search.in_full(placement), 0),
     }
     return Pose(placement[0], evidence)
 

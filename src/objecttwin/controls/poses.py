@@ -12,6 +12,8 @@ from objecttwin.geometry.rotations import rotations
 
 # A step is a turn about the world's axes (radians), a shift (metres) and the log of three scales.
 TURN, SHIFT, GROW = slice(0, 3), slice(3, 6), slice(6, 9)
+# Growing all three together is a step of its own, since few random steps would do that.
+STRETCHES = np.vstack([np.eye(3), np.ones(3) / 2])
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,11 +50,6 @@ class Poses:
             self.scales * np.exp(steps[:, GROW]),
             self.centre_m + steps[:, SHIFT],
         )
-
-    def facing(self, rotation: Floats) -> "Poses":
-        """The first pose, with each of these (n, 3, 3) rotations in place of its own."""
-        copies = self[[0] * len(rotation)]
-        return Poses(rotation, copies.scales, copies.centre_m)
 
 
 def joined(batches: Sequence[Poses]) -> Poses:

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
-from objecttwin.controls.poses import Freedom, Poses
+from objecttwin.controls.poses import SHIFT, TURN, Freedom, Poses
 from objecttwin.geometry.arrays import Floats
-from objecttwin.geometry.matrices import solve
+from objecttwin.geometry.matrices import cross, solve
 from objecttwin.geometry.sampling import SurfaceSample
 
 _CELLS = 56  # along the body's longest side
@@ -73,12 +73,11 @@ def _steps(
     poses: Poses, near: Floats, direction: Floats, residual_m: Floats, basis: Floats, size_m: float
 ) -> Floats:
     """One damped Gauss-Newton step for each pose, with Cauchy weights."""
-    (x, y, z), (u, v, w) = near, direction
-    slopes = np.array([y * w - z * v, z * u - x * w, x * v - y * u, u, v, w, x * u, y * v, z * w])
+    slopes = np.array([*cross(near, direction), *direction, *(near * direction)])
     spread_m = 1.5 * np.abs(residual_m).mean(axis=1, keepdims=True) + 1e-4 * size_m
     weighted = slopes / (1 + (residual_m / spread_m) ** 2) / (size_m**2 * residual_m.shape[1])
     own = np.tile(basis, (len(poses), 1, 1))  # the basis along each body's axes
-    for part in (slice(0, 3), slice(3, 6)):
+    for part in (TURN, SHIFT):
         own[:, :, part] = np.einsum("nji,kj->nki", poses.rotation, basis[:, part])
     full = np.einsum("anm,bnm->nab", weighted, slopes)
     normal = np.einsum("nkb,nlb->nkl", np.einsum("nka,nab->nkb", own, full), own)

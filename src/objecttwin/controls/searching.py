@@ -6,11 +6,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from objecttwin.controls.boxes import box_axes
 from objecttwin.controls.evolution import maximize
 from objecttwin.controls.interface import Case, Context
-from objecttwin.controls.poses import Freedom, Poses, basis_of
+from objecttwin.controls.poses import Freedom, Poses, basis_of, joined
 from objecttwin.controls.registration import Surface
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
@@ -25,7 +26,7 @@ from objecttwin.render.interface import Renderer, Target
 Merit = Callable[[Poses], Floats]
 
 # The support's size in a thinned image: to rank hypotheses, to climb, and to polish.
-GLANCE_PX, COARSE_PX, FINE_PX = 150, 500, 2500
+_THINNED_PX = 150, 500, 2500
 _FACES = 1500
 _SURFACE_POINTS = 12_000
 # About how many cells the surface passes through. By area, so that a far floater coarsens nothing.
@@ -130,28 +131,36 @@ class Search:
         """(n, 4, 4), rounded as they would be scored."""
         return np.array([rounded(compose(one, self._body_from_asset)) for one in poses.matrices()])
 
-    def freedom(self, grows: Floats, reach: float = 0.5, most_scale: float = 2) -> Freedom:
-        """Any turn and shift, and these growths. `reach` is in extents from the anchor."""
+    def freedom(self, grows: ArrayLike = ()) -> Freedom:
+        """Allows any turn, a shift of half an extent, and these growths up to a factor of 2."""
         basis = basis_of(np.eye(3), np.eye(3) * self.extent_m / 2, grows)
-        return Freedom(basis, self.centroid_m, reach * self.extent_m, most_scale)
+        return Freedom(basis, self.centroid_m, self.extent_m / 2, 2)
 
-    def merit(self, merit_of: Callable[[Fit], Floats], support_px: int) -> Merit:
-        judge = Judge(self._renderer, self._views, self._case.tolerance_m, support_px)
-        return lambda poses: merit_of(judge(poses.matrices()))
+    def merits(self, merit_of: Callable[[Fit], Floats]) -> list[Merit]:
+        """Gives the merit of poses on ever finer images: at a glance, coarse and fine."""
+
+        def on_thinned(support_px: int) -> Merit:
+            judge = Judge(self._renderer, self._views, self._case.tolerance_m, support_px)
+            return lambda poses: merit_of(judge(poses.matrices()))
+
+        return [on_thinned(support_px) for support_px in _THINNED_PX]
 
     def in_full(self, world_from_asset: Floats) -> Fit:
         """The whole asset in whole images."""
         return self._whole(world_from_asset)
 
 
-def climb(start: Poses, merit: Merit, freedom: Freedom, spread: float, generations: int) -> Poses:
-    """A pose near this one whose merit is no less. `spread` is in steps of the basis."""
+def climb(starts: Poses, merit: Merit, freedom: Freedom, spread: float, generations: int) -> Poses:
+    """Finds near each pose one whose merit is no less. `spread` is in steps of the basis."""
 
-    def poses_at(points: Floats) -> Poses:
-        return freedom.confine(start.moved(np.einsum("nk,ka->na", points, freedom.basis)))
+    def summit(start: Poses) -> Poses:
+        def poses_at(points: Floats) -> Poses:
+            return freedom.confine(start.moved(np.einsum("nk,ka->na", points, freedom.basis)))
 
-    best, _ = maximize(lambda at: merit(poses_at(at)), len(freedom.basis), spread, generations)
-    return poses_at(best[None])
+        best = maximize(lambda at: merit(poses_at(at)), len(freedom.basis), spread, generations)
+        return poses_at(best[None])
+
+    return joined([summit(starts[[at]]) for at in range(len(starts))])
 
 
 def leading(poses: Poses, merit: Merit, count: int, apart_deg: float = 20) -> Poses:
@@ -199,11 +208,8 @@ def simplified(mesh: Mesh, faces: int) -> Mesh:
     # Its error thresholds are absolute, so the mesh is brought to one size.
     middle, size = np.median(welded.vertices, axis=0), face_areas(welded).sum() ** 0.5 / 2
     vertices, kept = simplify((welded.vertices - middle) / size, welded.faces, target_count=faces)
-    return (
-        Mesh(vertices * size + middle, kept)
-        if len(kept) and np.isfinite(vertices).all()
-        else welded
-    )
+    is_usable = len(kept) and np.isfinite(vertices).all()
+    return Mesh(vertices * size + middle, kept) if is_usable else welded
 
 
 def _welded(mesh: Mesh) -> Mesh:

@@ -10,6 +10,12 @@ def times(left: Floats, right: Floats) -> Floats:
     return np.einsum("...ij,...jk->...ik", left, right)
 
 
+def cross(a: Floats, b: Floats) -> Floats:
+    """Gives the cross products of (3, ...) vectors. On a few, `np.cross` takes 5 times as long."""
+    (x, y, z), (u, v, w) = a, b
+    return np.array([y * w - z * v, z * u - x * w, x * v - y * u])
+
+
 def solve(matrices: Floats, right: Floats) -> Floats:
     """Gauss-Jordan on positive definite matrices. LAPACK's last bits vary with the processor."""
     rows = np.concatenate([matrices, right[..., None]], axis=2)

@@ -10,7 +10,8 @@ from scipy.spatial import ConvexHull
 
 from objecttwin.geometry.arrays import Floats, Indices
 from objecttwin.geometry.footprint import outline, smallest_rectangle_angle_rad
-from objecttwin.geometry.transforms import transform_points, unit, yaw
+from objecttwin.geometry.matrices import cross
+from objecttwin.geometry.transforms import compose, transform_points, unit, yaw
 from objecttwin.scene_bench.box_search import least_axes
 
 # Boxes whose volumes are within this share of each other are both the least.
@@ -28,9 +29,7 @@ def along(axes: Floats, points: Floats) -> Floats:
 
 
 def _cross(a: Floats, b: Floats) -> Floats:
-    """On a few rows, `np.cross` takes five times as long."""
-    (x, y, z), (u, v, w) = a.T, b.T
-    return np.array([y * w - z * v, z * u - x * w, x * v - y * u]).T
+    return cross(a.T, b.T).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +98,7 @@ class Body:
         largest = (_cross(b - a, c - a) ** 2).sum(axis=1).argmax()
         start = self._resting_on(frames_of(corners[None, :, largest])[0], centred)
         turn = least_axes(np.ascontiguousarray(along(start, centred)), self._faces, _MOST_CELLS)
-        return np.einsum("ij,jk->ik", turn, start)
+        return compose(turn, start)
 
     def _resting_on(self, frame: Floats, points: Floats) -> Floats:
         """The frame, turned about its third axis to the smallest rectangle."""
@@ -107,7 +106,7 @@ class Body:
         if np.ptp(plan, axis=0).min() <= _FLAT * self._thickness:
             return frame
         turn = yaw(-smallest_rectangle_angle_rad(outline(plan)))[:3, :3]
-        return np.einsum("ij,jk->ik", turn, frame)
+        return compose(turn, frame)
 
 
 def _once_each(points: Floats) -> Floats:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from objecttwin.geometry.arrays import Floats, Integers
-from objecttwin.geometry.matrices import solve, times
+from objecttwin.geometry.matrices import cross, solve, times
 from objecttwin.geometry.rotations import rotations
 from objecttwin.scene_bench.nearest import Triangles
 from objecttwin.scene_bench.starts import moved, similarities
@@ -98,9 +98,9 @@ class Icp:
         weights /= weights.sum(axis=1, keepdims=True)
         if is_rough:
             return costs, _point_to_point(points, offsets, weights, self._may_scale)
-        (x, y, z), (u, v, w) = points, offsets / np.maximum(gaps, 1e-300)
-        turn, grow = [y * w - z * v, z * u - x * w, x * v - y * u], x * u + y * v + z * w
-        slopes = np.stack([*turn, u, v, w, grow * self._may_scale], axis=1)
+        towards = offsets / np.maximum(gaps, 1e-300)
+        x, y, z = points * towards
+        slopes = np.stack([*cross(points, towards), *towards, (x + y + z) * self._may_scale], 1)
         weighted = slopes * weights[:, None]
         normal = np.einsum("nam,nbm->nab", weighted, slopes) + _DAMPING * np.eye(7)
         return costs, solve(normal, np.einsum("nam,nm->na", weighted, gaps)).clip(-0.5, 0.5)
