@@ -78,11 +78,8 @@ def example_path(listing: Listing, ids: Mapping[str, str]) -> Path | None:
 def _by_sheet(listing: Listing, inventory: Names, included: set[str]) -> dict[str, Assignment]:
     rows: dict[str, SheetRow] = {}
     for row in listing["rows"]:
-        where, typed = f"{listing['source']}, line {row['line']}", row["instance"]
-        if not (instance := inventory.find(typed)):
-            raise InputError(
-                f"{where}: the scene has no instance {typed!r}. {inventory.hint(typed)}"
-            )
+        where = f"{listing['source']}, line {row['line']}"
+        instance = inventory.require(row["instance"], f"{where}: the scene has no instance")
         first = rows.setdefault(instance, row)
         if (first["path"], first["up"]) != (row["path"], row["up"]):
             raise InputError(

@@ -61,7 +61,9 @@ class SheetAssets:
         self.has_any = any(row.cells["path"] for row in rows)
         for row in rows:
             where = f"{sheet}, line {row.line}"
-            candidates = self._domains_of(row, domains, where)
+            candidates = domains
+            if typed := row.cells.get("domain"):
+                candidates = [Names(domains).require(typed, f"{where}: the study has no domain")]
             if place := _place_of(row.cells["scene"], candidates, scenes_of, where):
                 self._rows[place].append(_parse(row, where))
 
@@ -73,16 +75,6 @@ class SheetAssets:
             pattern=None,
             files=[row["path"] for row in rows if row["path"]],
             rows=rows,
-        )
-
-    @staticmethod
-    def _domains_of(row: Row, domains: list[str], where: str) -> list[str]:
-        if not (typed := row.cells.get("domain")):
-            return domains
-        if found := Names(domains).find(typed):
-            return [found]
-        raise InputError(
-            f"{where}: the study has no domain {typed!r}. {Names(domains).hint(typed)}"
         )
 
 

@@ -191,9 +191,8 @@ def _match(
     ids = Names(instance.id for instance in instances)
     chosen: dict[str, Choice] = {}
     for choice in choices:
-        where, typed = f"{sheet}, line {choice['line']}", choice["instance"]
-        if not (found := ids.find(typed)):
-            raise InputError(f"{where}: the scene has no instance {typed!r}. {ids.hint(typed)}")
+        where = f"{sheet}, line {choice['line']}"
+        found = ids.require(choice["instance"], f"{where}: the scene has no instance")
         first = chosen.setdefault(found, choice)
         if (first["label"], first["keep"]) != (choice["label"], choice["keep"]):
             raise InputError(f"{where}: contradicts line {first['line']}. Remove one of them.")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from objecttwin.formats.settings import Protocol
+from objecttwin.formats.settings import Occlusion, Protocol
 from objecttwin.geometry.arrays import Mask
 from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.depth import DepthImage
@@ -32,6 +32,10 @@ class FrozenInstance:
     @property
     def scoring_views(self) -> list[FrozenView]:
         return [view for view in self.views if view.role != "evidence"]
+
+    def support_tolerance_m(self, occlusion: Occlusion) -> float:
+        """Gives how far behind the recorded depth a render still counts inside the support."""
+        return max(self.tolerance_m, self.anchor.scan.extent if occlusion == "others" else 0)
 
     @property
     def source_view(self) -> FrozenView:

@@ -35,9 +35,7 @@ class Scorer:
         self._empty_views = [
             ViewScore(view.frame, view.role, int(np.count_nonzero(view.support))) for view in views
         ]
-        self._support_tolerance_m = instance.tolerance_m
-        if occlusion == "others":
-            self._support_tolerance_m = max(instance.tolerance_m, instance.anchor.scan.extent)
+        self._support_tolerance_m = instance.support_tolerance_m(occlusion)
 
     def score(
         self,
@@ -80,16 +78,9 @@ class Scorer:
             self._targets, placements, self.instance.tolerance_m, self._support_tolerance_m
         )
         scores = []
-        for placement, *per_view in zip(placements, *counts, strict=True):
+        for placement, *per_view in zip(placements, *(one.tolist() for one in counts), strict=True):
             views = tuple(
-                ViewScore(
-                    one.frame,
-                    one.role,
-                    one.support_px,
-                    int(render),
-                    int(overlap),
-                    round(float(error_m), 9),
-                )
+                ViewScore(one.frame, one.role, one.support_px, render, overlap, round(error_m, 9))
                 for one, render, overlap, error_m in zip(self._empty_views, *per_view, strict=True)
             )
             placed = Placed(views, mesh, placement, self.scan, self.instance.tolerance_m)

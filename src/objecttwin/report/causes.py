@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from objecttwin.formats.tables.terms import ANCHOR, GAP_TERMS, PLACEMENTS, endpoint_order
+from objecttwin.formats.tables.terms import ANCHOR, GAP_TERMS, PLACEMENTS
 from objecttwin.measures.table import HEADLINE
 from objecttwin.report.blocks import Forest, Group, Line, Mark, Section, Table, estimate_marks
 from objecttwin.report.results import GAP_AXIS, Results
-from objecttwin.stats.wording import estimate, number
+from objecttwin.stats.wording import CELL, changes_by_endpoint, estimate, number, pass_counts
 
 _TERMS = dict(zip(GAP_TERMS, ("blue", "sky", "orange", "grey"), strict=True))
 _STATUSES = {"visible": "blue", "out_of_view": "sky", "missing": "grey", "invalid": "orange"}
@@ -15,17 +15,10 @@ _STATUSES = {"visible": "blue", "out_of_view": "sky", "missing": "grey", "invali
 
 def controls(results: Results) -> Section | None:
     groups, rows = [], []
-    gates = results.by_cell("control_gates")
+    passed = pass_counts(results.rows("control_gates"))
     for cell, found in results.by_cell("controls", measure=HEADLINE.name).items():
-        changes = {(row["endpoint"], row["views"]): row for row in found}
-        passed = {
-            row["endpoint"]: f"{row['n_pass']}/{row['n_instances']}" for row in gates.get(cell, ())
-        }
         lines, absent = [], []
-        for endpoint in sorted(
-            {row["endpoint"] for row in found}, key=endpoint_order(results.bounds)
-        ):
-            row, novel = changes[endpoint, "all"], changes[endpoint, "novel"]
+        for endpoint, row, novel in changes_by_endpoint(found, results.bounds):
             label = endpoint + (" (optimistic)" if endpoint in results.bounds else "")
             if not row["present"]:
                 absent.append(endpoint)
@@ -34,8 +27,8 @@ def controls(results: Results) -> Section | None:
             marks = estimate_marks(row, "change", novel["change"])
             values = [*estimate(row, "change"), number(novel["change"])]
             lines.append(Line(label, marks, values, endpoint in results.bounds))
-            counts = str(row["n_instances"]), str(row["n_failed"]), passed.get(endpoint, "no gate")
-            rows.append([*cell, label, *values, *counts])
+            counts = str(row["n_instances"]), str(row["n_failed"])
+            rows.append([*cell, label, *values, *counts, passed.get((*cell, endpoint), "no gate")])
         remark = f"(absent: {', '.join(absent)})" if absent else ""
         groups.append(Group(results.title(cell), lines, remark))
     if not rows:
@@ -53,7 +46,7 @@ def controls(results: Results) -> Section | None:
         lead += " Those marked optimistic are fitted to the scoring views: bounds, not methods."
     columns = ["change", *results.interval_names.values(), "novel only"]
     legend = {"point": "all scoring views", **results.interval_names, "other": "novel views only"}
-    header = ["domain", "generator", "endpoint", *columns, "instances", "failed", "gate passed"]
+    header = [*CELL, "endpoint", *columns, "instances", "failed", "gate passed"]
     return Section(
         "controls",
         "Pose controls",
@@ -85,7 +78,7 @@ def decomposition(results: Results) -> Section | None:
         return None
     groups = [Group(*one) for one in lines.items()]
     legend = {_TERMS[term]: _spaced(term) for term in terms}
-    header = ["domain", "generator", "term", "gap", *results.interval_names.values()]
+    header = [*CELL, "term", "gap", *results.interval_names.values()]
     return Section(
         "decomposition",
         "Where the gap comes from",
@@ -107,7 +100,7 @@ def availability(results: Results) -> Section:
         rows.append([*cell, *map(str, (total, *counts, row["n_yaw_ambiguous"] or 0))])
     groups = [Group(*one) for one in lines.items()]
     legend = {kind: _spaced(status) for status, kind in _STATUSES.items()}
-    header = ["domain", "generator", "instances", *legend.values(), "yaw ambiguous"]
+    header = [*CELL, "instances", *legend.values(), "yaw ambiguous"]
     return Section(
         "availability",
         "Availability",

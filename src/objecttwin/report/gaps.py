@@ -159,7 +159,7 @@ def by_label(results: Results) -> Section | None:
         rows += [[*cell, line.label, *line.values] for line in lines]
     if not groups:
         return None
-    header = ["domain", "generator", "label", "gap", "instances"]
+    header = [*CELL, "label", "gap", "instances"]
     return Section(
         "labels",
         "By label",
@@ -183,7 +183,7 @@ def by_view(results: Results) -> Section | None:
         return None
     groups = [Group(*one) for one in lines.items()]
     legend = {"point": "difference", **results.interval_names}
-    header = ["domain", "generator", "instances", *columns]
+    header = [*CELL, "instances", *columns]
     return Section(
         "views",
         "Source against novel views",

@@ -112,9 +112,8 @@ def errors(
 
 def _tiles(instance: FrozenInstance, view: FrozenView, renders: Sequence[Window]) -> list[Pixels]:
     """Every endpoint's tiles show the same square, which holds all that any of them counts."""
-    tolerance_m = within_m = instance.tolerance_m
-    if instance.settings.occlusion == "others":
-        within_m = max(tolerance_m, instance.anchor.scan.extent)
+    tolerance_m = instance.tolerance_m
+    within_m = instance.support_tolerance_m(instance.settings.occlusion)
     counted = view.support.copy()
     for render in renders:
         recorded_m = view.depth.metres(render[:2])

@@ -19,7 +19,7 @@ from objecttwin.meshes import refuse_placeholder
 from objecttwin.meshes.appearance import Appearance, join_surfaces
 from objecttwin.meshes.faults import NO_TRIANGLES, BadMeshFile, blaming, check_counts
 from objecttwin.scene_bench import blender_worker
-from objecttwin.scene_bench.scene import ORTHOGRAPHIC, Scene, View, checked, group_nodes
+from objecttwin.scene_bench.scene import ORTHOGRAPHIC, Scene, View, group_nodes
 from objecttwin.scene_bench.settings import Settings
 
 GLTF_FROM_BLENDER = affine([[1, 0, 0], [0, 0, 1], [0, -1, 0]])
@@ -78,7 +78,7 @@ class Blender:
                 for surfaces in moments
             ]
             names = [answer["names"][at] for at in groups]
-            return checked(Scene(path, names, answer["times_s"], meshes, painted, view_at))
+            return Scene(path, names, answer["times_s"], meshes, painted, view_at)
 
 
 def find_blender(typed: str) -> Blender:

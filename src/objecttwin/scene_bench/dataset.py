@@ -33,9 +33,8 @@ def file_named(folder: Path, name: str) -> Path | None:
     """Whatever its letter case."""
     if (folder / name).exists():
         return folder / name
-    found = (
-        [one for one in folder.iterdir() if fold(one.name) == fold(name)] if folder.is_dir() else []
-    )
+    entries = folder.iterdir() if folder.is_dir() else ()
+    found = [one for one in entries if fold(one.name) == fold(name)]
     return found[0] if len(found) == 1 else None
 
 
@@ -64,11 +63,7 @@ def files_behind(scene: Path) -> list[Path]:
 def models_in(root: Path, typed: Sequence[str]) -> list[str]:
     """Those typed, or else every folder beside the truth's."""
     present = [name for name in folders_in(root) if typed or fold(name) != TRUTH]
-    names, models = Names(present), set()
-    for one in typed:
-        if (found := names.find(one.rstrip("/"))) is None:
-            raise InputError(f"{root}: has no model {one!r}. {names.hint(one)}")
-        models.add(found)
+    models = {Names(present).require(one.rstrip("/"), f"{root}: has no model") for one in typed}
     return sorted(models or present)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from objecttwin.base.errors import InputError
 from objecttwin.base.names import Names
 
 _MATCHED = (
@@ -29,9 +28,6 @@ DECIMALS = 8
 
 
 def metrics_named(words: Iterable[str]) -> list[str]:
-    names, chosen = Names(_GROUPS), set[str]()
-    for word in words:
-        if (found := names.find(word)) is None:
-            raise InputError(f"--metrics: there is no {word!r}. {names.hint(word)}")
-        chosen.update(_GROUPS[found])
+    groups = (Names(_GROUPS).require(word, "--metrics: there is no") for word in words)
+    chosen = {name for group in groups for name in _GROUPS[group]}
     return [name for name in DEFINITIONS if name in chosen]

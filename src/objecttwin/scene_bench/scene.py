@@ -42,6 +42,10 @@ class Scene:
     painted: Callable[[int], Appearance]  # a moment's objects as one surface, in the same order
     view_at: Callable[[float], View | None]  # the file's own camera, by the time
 
+    def __post_init__(self) -> None:
+        for whole in self.wholes:  # a reader makes its scene inside `blaming`, which names the file
+            check_surface(whole)
+
     def moment(self, number: int) -> int:
         """A still scene's one moment serves for every time."""
         return min(number, len(self.moments) - 1)
@@ -85,13 +89,6 @@ def group_nodes(
     return groups
 
 
-def checked(scene: Scene) -> Scene:
-    """Call it inside `blaming`."""
-    for whole in scene.wholes:
-        check_surface(whole)
-    return scene
-
-
 def read_gltf(path: Path, settings: Settings, times_s: Sequence[float] | None) -> Scene:
     """An animated scene is sampled at `times_s`, or else evenly over its own clip."""
 
@@ -127,4 +124,4 @@ def read_gltf(path: Path, settings: Settings, times_s: Sequence[float] | None) -
             surfaces = stage.surfaces(time_s, painted=False)
             moments.append([join([surfaces[at].mesh for at in one]) for one in groups.values()])
         names = [str(stage.at_rest.nodes[at].get("name") or f"node {at}") for at in groups]
-        return checked(Scene(path, names, times, moments, painted, view_at))
+        return Scene(path, names, times, moments, painted, view_at)

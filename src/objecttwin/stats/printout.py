@@ -10,10 +10,18 @@ from rich.table import Table
 from rich.text import Text
 
 from objecttwin.base.names import counted
-from objecttwin.formats.tables.terms import ANCHOR, GAP_TERMS, PLACEMENTS, endpoint_order
+from objecttwin.formats.tables.terms import ANCHOR, GAP_TERMS, PLACEMENTS
 from objecttwin.measures.interface import Measure
 from objecttwin.measures.table import HEADLINE, measures_in
-from objecttwin.stats.wording import CELL, estimate, grouped, interval_names, printable
+from objecttwin.stats.wording import (
+    CELL,
+    changes_by_endpoint,
+    estimate,
+    grouped,
+    interval_names,
+    pass_counts,
+    printable,
+)
 
 Row = Mapping[str, Any]
 # By cell's name, then by (endpoint, measure, population).
@@ -31,7 +39,7 @@ def gap_table_text(gap_rows: Sequence[Row], confidence: float) -> str:
         return "There are no gaps to show: no generator was scored."
     gaps = {
         name: {(row["endpoint"], row["measure"], row["population"]): row for row in rows}
-        for name, rows in by_cell_name(gap_rows).items()
+        for name, rows in _by_cell_name(gap_rows).items()
     }
     (_, *others), intervals = measures_in(gap_rows), interval_names(confidence)
     parts = [*_headline_tables(gaps, intervals.values()), ""]
@@ -45,7 +53,7 @@ def gap_table_text(gap_rows: Sequence[Row], confidence: float) -> str:
     return as_text([*parts, *_notes(gaps)])
 
 
-def by_cell_name(rows: Iterable[Row]) -> dict[str, list[Row]]:
+def _by_cell_name(rows: Iterable[Row]) -> dict[str, list[Row]]:
     return {printable("/".join(cell)): own for cell, own in sorted(grouped(rows, *CELL).items())}
 
 
@@ -60,7 +68,7 @@ def as_text(parts: Iterable[Table | str]) -> str:
 def _headline_tables(gaps: _Gaps, intervals: Iterable[str]) -> Iterator[Table | str]:
     """Gives each cell's name a line, so that a long one takes no room from the figures."""
     headers = f"{HEADLINE.title} gap", "conditional", *intervals, "complete"
-    yield text_table(headers, [], _HEADLINE_WIDTHS)
+    yield _text_table(headers, [], _HEADLINE_WIDTHS)
     for name, rows in gaps.items():
         visible, total = (rows[ANCHOR, HEADLINE.name, one] for one in ("conditional", "complete"))
         scenes = counted(visible["n_scenes"], "scene")
@@ -68,9 +76,9 @@ def _headline_tables(gaps: _Gaps, intervals: Iterable[str]) -> Iterator[Table | 
         lines = []
         for endpoint in PLACEMENTS:
             if row := rows.get((endpoint, HEADLINE.name, "conditional")):
-                complete = figures(rows[endpoint, HEADLINE.name, "complete"])[0]
-                lines.append([f"  {endpoint}", *figures(row), complete])
-        yield text_table((), lines, _HEADLINE_WIDTHS)
+                complete = _figures(rows[endpoint, HEADLINE.name, "complete"])[0]
+                lines.append([f"  {endpoint}", *_figures(row), complete])
+        yield _text_table((), lines, _HEADLINE_WIDTHS)
 
 
 def _other_table(gaps: _Gaps, measures: Sequence[Measure], bootstrap: str) -> Table:
@@ -79,8 +87,8 @@ def _other_table(gaps: _Gaps, measures: Sequence[Measure], bootstrap: str) -> Ta
         headers += [measure.with_unit(measure.short_title), bootstrap]
         for name, rows in gaps.items():
             row = rows.get((ANCHOR, measure.name, "conditional"))
-            lines[name] += figures(row)[:2] if row else ["", ""]
-    return text_table(headers, lines.values(), [0] * 2 * len(measures))
+            lines[name] += _figures(row)[:2] if row else ["", ""]
+    return _text_table(headers, lines.values(), [0] * 2 * len(measures))
 
 
 def _notes(gaps: _Gaps) -> list[str]:
@@ -92,7 +100,7 @@ def _notes(gaps: _Gaps) -> list[str]:
     return [f"{', '.join(members)}: {note}" for note, members in names.items()]
 
 
-def text_table(
+def _text_table(
     headers: Sequence[str], lines: Iterable[Sequence[str]], widths: Sequence[int]
 ) -> Table:
     """Lays out a column of names, then columns of figures that are at least `widths` wide."""
@@ -107,7 +115,7 @@ def text_table(
     return table
 
 
-def figures(row: Row, column: str = "gap", sign: str = "") -> list[str]:
+def _figures(row: Row, column: str = "gap", sign: str = "") -> list[str]:
     """Writes an estimate and its intervals without spaces, for which a terminal has no room."""
     return [text.replace(" ", "") for text in estimate(row, column, sign)]
 
@@ -141,31 +149,28 @@ def controls_text(rows: Mapping[str, Any], confidence: float, bounds: Collection
 def _changes(
     rows: list[Row], gates: list[Row], bootstrap: str, bounds: Collection[str]
 ) -> Iterator[Table | str]:
-    passes = {(row["domain"], row["generator"], row["endpoint"]): row for row in gates}
-    yield text_table(
-        (f"Controls' {HEADLINE.title}", "change", bootstrap, "novel", ""), [], _CONTROL_WIDTHS
-    )
-    for name, own in by_cell_name(rows).items():
-        by_views, lines = {(row["endpoint"], row["views"]): row for row in own}, []
-        for endpoint in sorted({row["endpoint"] for row in own}, key=endpoint_order(bounds)):
-            row, novel = by_views[endpoint, "all"], by_views[endpoint, "novel"]
+    passed = pass_counts(gates)
+    headers = f"Controls' {HEADLINE.title}", "change", bootstrap, "novel", ""
+    yield _text_table(headers, [], _CONTROL_WIDTHS)
+    for name, own in _by_cell_name(rows).items():
+        lines = []
+        for endpoint, row, novel in changes_by_endpoint(own, bounds):
             remarks = ["optimistic bound"] if endpoint in bounds else []
-            if gate := passes.get((row["domain"], row["generator"], endpoint)):
-                remarks.append(f"{gate['n_pass']}/{gate['n_instances']} PASS")
+            if gate := passed.get((row["domain"], row["generator"], endpoint)):
+                remarks.append(f"{gate} PASS")
             if row["n_failed"]:
                 remarks.append(f"{row['n_failed']} failed")
-            changes = *figures(row, "change", "+")[:2], figures(novel, "change", "+")[0]
+            changes = *_figures(row, "change", "+")[:2], _figures(novel, "change", "+")[0]
             lines.append([f"  {printable(endpoint)}", *changes, ", ".join(remarks)])
-        yield from (name, text_table((), lines, _CONTROL_WIDTHS))
+        yield from (name, _text_table((), lines, _CONTROL_WIDTHS))
     yield "The change is from anchor, and more is better. Novel is without the source view."
 
 
 def _terms(rows: list[Row], bootstrap: str) -> Iterator[Table | str]:
-    yield text_table(("Where the gap comes from", "gap", bootstrap), [], _CONTROL_WIDTHS[:2])
-    for name, own in by_cell_name(
-        row for row in rows if row["population"] == "conditional"
-    ).items():
-        gaps = {row["term"]: figures(row)[:2] for row in own}
+    yield _text_table(("Where the gap comes from", "gap", bootstrap), [], _CONTROL_WIDTHS[:2])
+    conditional = (row for row in rows if row["population"] == "conditional")
+    for name, own in _by_cell_name(conditional).items():
+        gaps = {row["term"]: _figures(row)[:2] for row in own}
         lines = [[f"  {one.replace('_', ' ')}", *gaps[one]] for one in GAP_TERMS if one in gaps]
-        yield text_table((), [[name, *gaps["total"]], *lines], _CONTROL_WIDTHS[:2])
+        yield _text_table((), [[name, *gaps["total"]], *lines], _CONTROL_WIDTHS[:2])
     yield "The bounds behind this are fitted to the scoring views: optimistic, not methods."

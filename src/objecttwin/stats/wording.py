@@ -1,9 +1,10 @@
 """Estimates as text, and their rows in groups: what the terminal and the report share."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from operator import itemgetter
 from typing import Any, TypeVar
 
+from objecttwin.formats.tables.terms import endpoint_order
 from objecttwin.measures.table import MEASURES
 
 AnyRow = TypeVar("AnyRow", bound=Mapping[str, Any])
@@ -17,6 +18,21 @@ def grouped(rows: Iterable[AnyRow], *columns: str) -> dict[Any, list[AnyRow]]:
     for row in rows:
         groups.setdefault(itemgetter(*columns)(row), []).append(row)
     return groups
+
+
+def changes_by_endpoint(
+    rows: Iterable[AnyRow], bounds: Collection[str]
+) -> Iterator[tuple[str, AnyRow, AnyRow]]:
+    """Gives one cell's endpoints in order, each with its `controls` rows on all and novel views."""
+    by_views = {(row["endpoint"], row["views"]): row for row in rows}
+    for endpoint in sorted({endpoint for endpoint, _ in by_views}, key=endpoint_order(bounds)):
+        yield endpoint, by_views[endpoint, "all"], by_views[endpoint, "novel"]
+
+
+def pass_counts(gates: Iterable[Mapping[str, Any]]) -> dict[tuple[str, ...], str]:
+    """Writes how many passed each gate, such as `3/8`, by domain, generator and endpoint."""
+    key = itemgetter(*CELL, "endpoint")
+    return {key(row): f"{row['n_pass']}/{row['n_instances']}" for row in gates}
 
 
 def number(value: float | None, digits: int = 3, sign: str = "") -> str:

@@ -12,6 +12,7 @@ from objecttwin.base.errors import InputError
 from objecttwin.captures import FORMATS, declared_scan, parse_domain, reader_of
 from objecttwin.captures.domains import Domain
 from objecttwin.captures.scan_export import scan_node
+from objecttwin.formats.job_names import job_name
 from objecttwin.geometry.arrays import Floats, Mask
 from objecttwin.geometry.mesh import Mesh, join
 from objecttwin.geometry.moments import face_areas
@@ -55,7 +56,7 @@ def _all_painted(surface: Appearance) -> Appearance:
 
 def raw_capture(scored: Scored, domain_name: str, scene: str) -> Domain:
     """Gives the domain as the scene was frozen from it, if its files are here and unchanged."""
-    link = scored.freezing(domain_name, scene)
+    link = scored.chain.links[job_name("freeze", domain_name, scene)]
     locate, place = scored.locator(link), f"{domain_name}/{scene}"
     domain = parse_domain(link.task["capture"])
     if FORMATS[domain.format].is_frozen:

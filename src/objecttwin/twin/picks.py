@@ -38,7 +38,10 @@ def of_generator(scored: Scored, typed: str | None, endpoint: str) -> tuple[Pick
         typed = real[0]
     generator = Names(names).require(typed, "these results have no generator")
     cells = [cell for cell in scored.cells if cell[1] == generator]
-    endpoints = {cell: _endpoints(scored, cell) for cell in cells}
+    endpoints = {
+        cell: {"anchor"}.union(*(one.rows for one in scored.candidates(cell).values()))
+        for cell in cells
+    }
     known = sorted(set().union(*endpoints.values()))
     pick = Pick(generator, Names(known).require(endpoint, f"{generator} was not scored at"))
     having = [cell for cell in cells if pick.endpoint in endpoints[cell]]
@@ -51,7 +54,7 @@ def best(scored: Scored) -> tuple[list[dict[str, Any]], list[str]]:
     real = [cell for cell in scored.cells if not scored.is_baseline(cell)]
     if not real:
         raise InputError("--best never picks a baseline, and these results have nothing else.")
-    rivals = [cell for cell in real if scored.has_control(cell, BEST_POSE)]
+    rivals = [cell for cell in real if BEST_POSE in scored.cells[cell].task.get("controls", ())]
     if not rivals:
         raise InputError(
             f"--best compares the meshes after {BEST_POSE}. Add `controls: [{BEST_POSE}]` to the "
@@ -90,9 +93,8 @@ def read_picks(path: Path, scored: Scored) -> tuple[Picks, list[str]]:
     for row in read_sheet(path, [*_KEY, "generator"], ["endpoint"]):
         where = f"{path}, line {row.line}"
         domain = Names(domains).require(row.cells["domain"], f"{where}: the results have no domain")
-        links = [link for cell, link in scored.cells.items() if cell[0] == domain]
-        scenes = sorted({scene for link in links for scene in link.task["scenes"]})
-        scene = Names(scenes).require(row.cells["scene"], f"{where}: {domain} has no scene")
+        scenes = Names(scored.scenes(domain))
+        scene = scenes.require(row.cells["scene"], f"{where}: {domain} has no scene")
         instances = [*scored.index(domain, scene).instances]
         lack = f"{where}: {scene} has no scored instance"
         key = domain, scene, Names(instances).require(row.cells["instance"], lack)
@@ -120,10 +122,6 @@ def _typed_pick(scored: Scored, key: Key, cells: Mapping[str, str], where: str) 
     typed = cells.get("endpoint") or BEST_POSE
     endpoint = Names(candidate.rows).require(typed, f"{where}: {generator} was not scored at")
     return Pick(generator, endpoint)
-
-
-def _endpoints(scored: Scored, cell: Cell) -> set[str]:
-    return {"anchor"}.union(*(one.rows for one in scored.candidates(cell).values()))
 
 
 def _left_out(cells: list[Cell], endpoint: str) -> list[str]:

@@ -14,7 +14,6 @@ from objecttwin.audit.findings import Findings
 from objecttwin.audit.whereabouts import Whereabouts
 from objecttwin.base.errors import InputError
 from objecttwin.formats.frozen.index import SceneIndex
-from objecttwin.formats.job_names import job_name
 from objecttwin.study.loading import load_study
 
 Cell = tuple[str, str]  # domain, generator
@@ -37,27 +36,21 @@ class Scored:
             self._study = self._whereabouts.study and load_study(self._whereabouts.study)
         self.index = cache(lambda domain, scene: SceneIndex(chain.layout.frozen(domain, scene)))
         self.candidates = cache(self._candidates)
-        self.cells: dict[Cell, Link] = dict(
-            sorted(
-                ((one.task["domain"], one.task["generator"]), one) for one in chain.of_step("cell")
-            )
-        )
+        links = {(one.task["domain"], one.task["generator"]): one for one in chain.of_step("cell")}
+        self.cells: dict[Cell, Link] = dict(sorted(links.items()))
         if not self.cells:
             raise InputError(f"{results}: no cell has been scored here. Use `objecttwin run`.")
 
     def is_baseline(self, cell: Cell) -> bool:
         return any(one.task.get("settings", {}).get("baseline") for one in self._jobs_of(cell))
 
-    def has_control(self, cell: Cell, control: str) -> bool:
-        return control in self.cells[cell].task.get("controls", ())
+    def scenes(self, domain: str) -> list[str]:
+        links = (link for cell, link in self.cells.items() if cell[0] == domain)
+        return sorted({scene for link in links for scene in link.task["scenes"]})
 
     def instances(self, domain: str) -> list[Key]:
-        links = (link for cell, link in self.cells.items() if cell[0] == domain)
-        scenes = sorted({scene for link in links for scene in link.task["scenes"]})
+        scenes = self.scenes(domain)
         return [(domain, at, one) for at in scenes for one in self.index(domain, at).instances]
-
-    def freezing(self, domain: str, scene: str) -> Link:
-        return self.chain.links[job_name("freeze", domain, scene)]
 
     def locator(self, link: Link) -> Callable[[str], Path]:
         """Makes the function from a path that a job recorded to where the study now has it."""
