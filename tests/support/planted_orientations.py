@@ -91,7 +91,7 @@ def plant(surface, seed, off_grid=1.0, off_axis_deg=(0, 22), distances_m=(2.2, 4
         {endpoint: rounded(matrix) for endpoint, matrix in placed.items()},
         scan,
         anchor,
-        [FrozenView(0, "source", camera, depth, seen.visible)],
+        [FrozenView(0, "source", camera, depth, seen.unhidden)],
         0.05,
         SourceImages(seen.photograph, camera, crop.cutout, crop.provenance),
         surface,

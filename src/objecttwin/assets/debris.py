@@ -82,9 +82,8 @@ def _find_slab(
     floaters = floaters | _floaters(above, standing)
     whole, load = _box(pieces, ~floaters), _box(above, standing & ~floaters)
     load[0, 2] = whole[0, 2]
-    if (np.abs(whole - load)[:, :2] <= SLAB_OVERHANG * widths).any() or load[1, 2] - load[
-        0, 2
-    ] < SLAB_LOAD_HEIGHT * widths.max():
+    overhangs = (np.abs(whole - load)[:, :2] > SLAB_OVERHANG * widths).all()
+    if not overhangs or load[1, 2] - load[0, 2] < SLAB_LOAD_HEIGHT * widths.max():
         return None
     # A second view, turned by 45 degrees, rounds off the boxes' corners.
     turned = mesh.transformed(yaw(np.pi / 4))
@@ -130,12 +129,6 @@ def _diagonal(box: Floats) -> float:
     return np.sqrt(x * x + y * y + z * z)
 
 
-@inlined
-def _include(box: Floats, axis: int, value: float) -> None:
-    box[0, axis] = min(box[0, axis], value)
-    box[1, axis] = max(box[1, axis], value)
-
-
 @kernel()
 def _grow(body: Mask, box: Floats, boxes: Floats, candidates: Indices) -> None:
     """Add to `body` every candidate near its box, until none is. Their order changes nothing."""
@@ -150,5 +143,5 @@ def _grow(body: Mask, box: Floats, boxes: Floats, candidates: Indices) -> None:
             if not body[piece] and gap <= FLOATER_GAP * _diagonal(box):
                 body[piece] = grew = True
                 for axis in range(3):
-                    _include(box, axis, boxes[piece, 0, axis])
-                    _include(box, axis, boxes[piece, 1, axis])
+                    box[0, axis] = min(box[0, axis], boxes[piece, 0, axis])
+                    box[1, axis] = max(box[1, axis], boxes[piece, 1, axis])

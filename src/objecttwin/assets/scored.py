@@ -9,7 +9,6 @@ import numpy as np
 
 from objecttwin.base.digests import digest_if_readable
 from objecttwin.base.errors import InputError
-from objecttwin.geometry.arrays import Mask
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import invert, unit
 from objecttwin.meshes import load_appearance, load_mesh
@@ -84,13 +83,10 @@ def scored_surface(
     found = find_debris(surface.mesh, up)
     if row["debris"] != f"removed: {found.note}":
         raise RuntimeError(f"{asset}: found {found.note!r}, but the anchor's had {row['debris']!r}")
-    return _selected(surface, ~found.faces)
-
-
-def _selected(surface: Appearance, faces: Mask) -> Appearance:
+    kept = ~found.faces
     return replace(
         surface,
-        mesh=Mesh(surface.mesh.vertices, surface.mesh.faces[faces]),
-        corner_uvs=None if surface.corner_uvs is None else surface.corner_uvs[faces],
-        face_materials=None if surface.face_materials is None else surface.face_materials[faces],
+        mesh=Mesh(surface.mesh.vertices, surface.mesh.faces[kept]),
+        corner_uvs=None if surface.corner_uvs is None else surface.corner_uvs[kept],
+        face_materials=None if surface.face_materials is None else surface.face_materials[kept],
     ).without_unused_vertices()

@@ -6,7 +6,6 @@ from contextlib import closing
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -100,10 +99,7 @@ def _answer(question: _Question, worker: Worker, iterations: int) -> Outcome:
             iterations=iterations,
         )
         reply = worker.ask(Path(name))
-        evidence: dict[str, Any] = {
-            "mask_px": int(question.mask.sum()),
-            "valid_px": reply["valid_px"],
-        }
+        evidence = {"mask_px": int(question.mask.sum()), "valid_px": reply["valid_px"]}
         if not reply["posed"]:
             return Failure("Any6D's depth filters left too few pixels", evidence)
         answer = dict(np.load(Path(name, ANSWER)))
@@ -111,19 +107,14 @@ def _answer(question: _Question, worker: Worker, iterations: int) -> Outcome:
     if not all(np.isfinite(each).all() for each in (*answer.values(), reply["score"])):
         raise NoPose("its answer is not finite")
     returned_from_passed = _stretch(passed.vertices, answer["vertices"])
-    return Pose(
-        compose(
-            invert(question.camera.camera_from_world),
-            affine(camera_from_returned[:3, :3], camera_from_returned[:3, 3]),
-            returned_from_passed,
-            passed_from_asset,
-        ),
-        evidence
-        | {
-            "score": round(reply["score"], 4),
-            "scales": returned_from_passed.diagonal()[:3].round(6).tolist(),
-        },
+    world_from_asset = compose(
+        invert(question.camera.camera_from_world),
+        affine(camera_from_returned[:3, :3], camera_from_returned[:3, 3]),
+        returned_from_passed,
+        passed_from_asset,
     )
+    scales = returned_from_passed.diagonal()[:3].round(6).tolist()
+    return Pose(world_from_asset, evidence | {"score": round(reply["score"], 4), "scales": scales})
 
 
 def _box_from(points: Floats) -> Floats:
@@ -166,14 +157,7 @@ def _registered(images: SourceImages, camera: Camera) -> Pixels:
     # Pillow's pixel centres are at halves.
     half = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]])
     terms = compose(half, colour_from_depth, 2 * np.eye(3) - half)[:2] / factor
-    resampled = (
-        Image.fromarray(images.photograph)
-        .reduce(factor)
-        .transform(
-            (camera.width, camera.height),
-            Image.Transform.AFFINE,
-            terms.ravel().tolist(),
-            Image.Resampling.BILINEAR,
-        )
-    )
+    photograph = Image.fromarray(images.photograph).reduce(factor)
+    size, kind = (camera.width, camera.height), Image.Transform.AFFINE
+    resampled = photograph.transform(size, kind, terms.ravel().tolist(), Image.Resampling.BILINEAR)
     return np.asarray(resampled)

@@ -88,12 +88,7 @@ class Worker:
         if reply is None:
             code = process.returncode
             # A shell in between reports a signal as 128 and its number.
-            if code in (
-                -signal.SIGKILL,
-                128 + signal.SIGKILL,
-                -signal.SIGTERM,
-                128 + signal.SIGTERM,
-            ):
+            if any(code in (-one, 128 + one) for one in (signal.SIGKILL, signal.SIGTERM)):
                 raise cannot_run("it was killed, as happens when a job is out of memory or time")
             raise NoPose(f"crashed with {f'signal {-code}' if code < 0 else f'status {code}'}")
         if "error" in reply:

@@ -27,7 +27,7 @@ def make_case(
     asset_from_file = np.eye(4)
     x, y, z = placed["anchor"][:3, :3]
     if (np.cross(x, y) * z).sum() < 0:
-        asset_from_file, surface = _FLIP, _flipped(surface)
+        asset_from_file, surface = _FLIP, replace(surface, mesh=surface.mesh.transformed(_FLIP))
     hidden = "evidence" if is_bound else "novel"
     case = Case(
         instance.id,
@@ -41,7 +41,3 @@ def make_case(
         surface if images else None,
     )
     return case, asset_from_file
-
-
-def _flipped(surface: Appearance) -> Appearance:
-    return replace(surface, mesh=surface.mesh.transformed(_FLIP))

@@ -160,14 +160,8 @@ def _pictures_key(case: Case) -> bytes:
     surface = case.appearance
     assert surface
     digest = hashlib.sha256()
-    for array in (
-        _asset_up(case),
-        surface.mesh.vertices,
-        surface.mesh.faces,
-        surface.vertex_colours,
-        surface.corner_uvs,
-        surface.face_materials,
-    ):
+    paint = surface.vertex_colours, surface.corner_uvs, surface.face_materials
+    for array in (_asset_up(case), surface.mesh.vertices, surface.mesh.faces, *paint):
         digest.update(b"none" if array is None else array.tobytes())
     for material in surface.materials:
         digest.update(repr(material.base_colour).encode() + (material.texture or b""))

@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -57,18 +58,12 @@ def fetch(model: str | Path, revision: str | None = None, may_download: bool = T
         return Checkpoint(model, f"sha256:{json_digest(digests)}")
     from huggingface_hub import snapshot_download
 
-    for local_files_only in (True, False) if may_download else (True,):
+    download = partial(snapshot_download, model, revision=revision)
+    for offline in (True, False) if may_download else (True,):
         for weights in _WEIGHTS:
             try:
-                folder = Path(
-                    snapshot_download(
-                        model,
-                        revision=revision,
-                        allow_patterns=[*_SETTINGS, weights],
-                        local_files_only=local_files_only,
-                    )
-                )
-                model_files(folder)
+                found = download(allow_patterns=[*_SETTINGS, weights], local_files_only=offline)
+                model_files(folder := Path(found))
             except Exception as error:  # its HTTP library, and so its errors, vary by release
                 cause = str(error).strip().partition("\n")[0]
             else:

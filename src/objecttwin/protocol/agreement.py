@@ -75,14 +75,6 @@ class Agreement:
             )
         return None
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "share": self.share,
-            "seen_share": self.seen_share,
-            "instances": self.tested,
-            "frames": self.frames,
-        }
-
 
 def require_agreement(
     inventory: Sequence[Instance], frames: Sequence[Frame], tolerance_m: float, settings: Protocol
@@ -97,7 +89,8 @@ def require_agreement(
             f"the scan and the recorded depth disagree ({fault}). Run `objecttwin check` on the "
             "study to find the cause, or `exclude` the scene."
         )
-    return agreement.to_json()
+    shares = {"share": agreement.share, "seen_share": agreement.seen_share}
+    return shares | {"instances": agreement.tested, "frames": agreement.frames}
 
 
 def scene_agreement(

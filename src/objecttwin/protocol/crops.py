@@ -19,26 +19,26 @@ class Sighting:
 
     photograph: Pixels  # (h, w, 3)
     camera: Camera  # the colour camera
-    visible: Mask  # (h, w): the scan's silhouette, less what lies in front of it
+    unhidden: Mask  # (h, w): the scan's silhouette, less what lies in front of it
     hidden_share: float
 
     @property
     def box_px(self) -> tuple[int, int, int, int]:
         """Left, top, right and bottom, the last two exclusive."""
-        columns, rows = (np.flatnonzero(self.visible.any(axis=axis)) for axis in (0, 1))
+        columns, rows = (np.flatnonzero(self.unhidden.any(axis=axis)) for axis in (0, 1))
         if not len(rows):
             return 0, 0, 0, 0
         return int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1
 
     @property
     def sharpness(self) -> float:
-        """The variance of the grey levels' Laplacian over the visible pixels."""
+        """The variance of the grey levels' Laplacian over the unhidden pixels."""
         left, top, right, bottom = self.box_px
         around = np.s_[max(top - 1, 0) : bottom + 1, max(left - 1, 0) : right + 1]
         grey = self.photograph[around].sum(axis=2, dtype=np.int64)
         centre = grey[1:-1, 1:-1]
         laplacian = grey[:-2, 1:-1] + grey[2:, 1:-1] + grey[1:-1, :-2] + grey[1:-1, 2:] - 4 * centre
-        values = laplacian[self.visible[around][1:-1, 1:-1]] / 3
+        values = laplacian[self.unhidden[around][1:-1, 1:-1]] / 3
         return round(float(values.var()), 6) if len(values) else 0.0
 
 
@@ -68,9 +68,9 @@ def sight(
     recorded_m = np.zeros(len(rows))
     recorded_m[inside] = depth.metres((v[inside], u[inside]))
     hidden = (recorded_m > 0) & (window.depth_m[hit] - recorded_m > tolerance_m)
-    visible = np.zeros(photograph.shape[:2], bool)
-    visible[rows, columns] = ~hidden
-    return Sighting(photograph, color_camera, visible, float(hidden.mean()) if len(rows) else 0.0)
+    unhidden = np.zeros(photograph.shape[:2], bool)
+    unhidden[rows, columns] = ~hidden
+    return Sighting(photograph, color_camera, unhidden, float(hidden.mean()) if len(rows) else 0.0)
 
 
 def _cut_share(scan: CpuRenderer, camera: Camera) -> float:
@@ -112,10 +112,10 @@ def cut_out(
     size_px = max(height, width)
     side = max(size_px + 2 * round(settings.crop_margin * size_px), 1)
     cutout = np.full((side, side, 4), (255, 255, 255, 0), np.uint8)
-    visible = seen.visible[top:bottom, left:right]
+    unhidden = seen.unhidden[top:bottom, left:right]
     inner = cutout[(side - height) // 2 :, (side - width) // 2 :][:height, :width]
-    inner[visible, :3] = seen.photograph[top:bottom, left:right][visible]
-    inner[visible, 3] = 255
+    inner[unhidden, :3] = seen.photograph[top:bottom, left:right][unhidden]
+    inner[unhidden, 3] = 255
     turns = _quarter_turns(seen.camera, up, centroid_m)
     cut_share = _cut_share(scan, seen.camera)
     rejection = _rejection(size_px, seen.hidden_share, cut_share, settings)

@@ -19,10 +19,11 @@ from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.depth import DepthImage
 from objecttwin.geometry.moments import face_areas
 from objecttwin.geometry.sampling import sample_surface
-from objecttwin.protocol import crops, views
+from objecttwin.geometry.transforms import unit
+from objecttwin.protocol import crops
 from objecttwin.protocol.anchor import freeze_anchor
 from objecttwin.protocol.instance import FrozenInstance, FrozenView
-from objecttwin.protocol.views import estimate_merit
+from objecttwin.protocol.views import Candidate, choose_views, estimate_merit
 from objecttwin.render.cpu import CpuRenderer
 from objecttwin.render.interface import Window
 
@@ -75,10 +76,10 @@ class Freezer:
 
     def _survey(
         self, instances: list[Instance], centroids_m: list[Floats]
-    ) -> list[list[views.Candidate]]:
+    ) -> list[list[Candidate]]:
         """Every instance's merit in every frame, in one pass over the depth images."""
         samples = [sample_surface(one.mesh, self.settings.surface_samples) for one in instances]
-        candidates: list[list[views.Candidate]] = [[] for _ in instances]
+        candidates: list[list[Candidate]] = [[] for _ in instances]
         for frame in self.frames.values():
             depth = frame.read_depth()
             # One for all the instances that stand still, since a camera keeps its position.
@@ -86,16 +87,16 @@ class Freezer:
             for at, instance in enumerate(instances):
                 moves = instance.camera_from_world is not None
                 camera = camera_for(instance, frame, depth.values.shape) if moves else shared
-                if camera and (
-                    merit := estimate_merit(
-                        samples[at], camera, depth, self.tolerance_m, self.settings
-                    )
-                ):
-                    candidates[at].append(views.candidate(frame.id, merit, camera, centroids_m[at]))
+                if camera is None:
+                    continue
+                merit = estimate_merit(samples[at], camera, depth, self.tolerance_m, self.settings)
+                if merit:
+                    direction = unit(centroids_m[at] - camera.position_m)
+                    candidates[at].append(Candidate(frame.id, merit, direction))
         return candidates
 
     def _freeze_one(
-        self, instance: Instance, centroid_m: Floats, candidates: list[views.Candidate]
+        self, instance: Instance, centroid_m: Floats, candidates: list[Candidate]
     ) -> Frozen | None:
         scan = CpuRenderer(instance.mesh)
         eligible: dict[int, FrozenView] = {}
@@ -103,20 +104,21 @@ class Freezer:
         @cache
         def is_eligible(frame_id: int) -> bool:
             view = self._view(instance, scan, self.frames[frame_id])
-            if _is_large_enough(view.support, self.settings):
+            least_px = max(self.settings.min_support_share * view.support.size, 1)
+            if np.count_nonzero(view.support) >= least_px:
                 eligible[frame_id] = view
             return frame_id in eligible
 
-        chosen = views.choose_views(candidates, is_eligible, self.settings)
-        if not chosen.scoring:
+        scoring, evidence = choose_views(candidates, is_eligible, self.settings)
+        if not scoring:
             return None
-        sightings = {
-            frame_id: self._sight(scan, eligible[frame_id])
-            for frame_id in views.source_contenders(chosen.scoring, self.settings)
-        }
-        source = views.choose_source({frame: seen.sharpness for frame, seen in sightings.items()})
-        roles = {one.frame: "novel" for one in chosen.scoring}
-        roles |= {one.frame: "evidence" for one in chosen.evidence} | {source: "source"}
+        least_merit = self.settings.source_merit_share * scoring[0].merit
+        contenders = (one.frame for one in scoring if one.merit >= least_merit)
+        sightings = {frame: self._sight(scan, eligible[frame]) for frame in contenders}
+        # The sharpest contender; of equals, the lower frame id.
+        source = min(sightings, key=lambda frame: (-sightings[frame].sharpness, frame))
+        roles = {one.frame: "novel" for one in scoring}
+        roles |= {one.frame: "evidence" for one in evidence} | {source: "source"}
         frozen = FrozenInstance(
             instance.id,
             instance.label,
@@ -150,10 +152,6 @@ def camera_for(instance: Instance, frame: Frame, shape: tuple[int, ...]) -> Came
     own_poses = instance.camera_from_world
     pose = frame.camera_from_world if own_poses is None else own_poses.get(frame.id)
     return None if pose is None else Camera(frame.intrinsics, pose, shape[0], shape[1])
-
-
-def _is_large_enough(support: Mask, settings: Protocol) -> bool:
-    return int(np.count_nonzero(support)) >= max(settings.min_support_share * support.size, 1)
 
 
 def support_mask(scan: Window, depth: DepthImage, tolerance_m: float) -> Mask:

@@ -46,13 +46,9 @@ def place(anchor: Anchor, asset: Mesh, asset_up: ArrayLike, settings: Protocol) 
         world_from_upright = invert(upright_from(anchor.up))
         return compose(world_from_upright, affine(translation=shift), fitted, upright_from_asset)
 
-    return Placements(
-        {
-            "anchor": matching(ours.centroid, theirs.centroid),
-            "bounds_anchor": matching(ours.bounds_centre, theirs.bounds_centre),
-        },
-        turn.ambiguous,
-    )
+    by_centroid = matching(ours.centroid, theirs.centroid)
+    by_box = matching(ours.bounds_centre, theirs.bounds_centre)
+    return Placements({"anchor": by_centroid, "bounds_anchor": by_box}, turn.ambiguous)
 
 
 def rounded(world_from_asset: Floats) -> Floats:

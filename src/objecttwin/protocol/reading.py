@@ -55,15 +55,13 @@ class FrozenScene(Mapping[str, Scorer]):
     def _read_scorer(self, name: str) -> Scorer:
         scene, record = self._index.record, self._index.instances[name]
         arrays = self._read_arrays(record["arrays"])
-        anchor = record["anchor"]
+        anchor, shape = record["anchor"], Shape.from_json(record["anchor"]["scan"])
         views = [one for one in record["views"] if self._with_evidence or one["role"] != "evidence"]
         instance = FrozenInstance(
             name,
             self._index.labels[name],
             Mesh(arrays["vertices"], arrays["faces"]),
-            Anchor(
-                np.array(scene["up"]), Shape.from_json(anchor["scan"]), anchor["toward_camera_rad"]
-            ),
+            Anchor(np.array(scene["up"]), shape, anchor["toward_camera_rad"]),
             [self._view(view, arrays[f"support_{view['frame']}"]) for view in views],
             scene["tolerance_m"],
             self._settings,
@@ -72,15 +70,11 @@ class FrozenScene(Mapping[str, Scorer]):
 
     def _view(self, record: dict[str, Any], support_bits: NDArray[Any]) -> FrozenView:
         values = self._arrays(record["depth"])["values"]
-        return FrozenView(
-            record["frame"],
-            record["role"],
-            Camera(
-                np.array(record["intrinsics"]), np.array(record["camera_from_world"]), *values.shape
-            ),
-            DepthImage(values, record["depth_units_per_m"]),
-            np.unpackbits(support_bits, count=values.size).view(bool).reshape(values.shape),
-        )
+        intrinsics, pose = np.array(record["intrinsics"]), np.array(record["camera_from_world"])
+        camera = Camera(intrinsics, pose, *values.shape)
+        depth = DepthImage(values, record["depth_units_per_m"])
+        support = np.unpackbits(support_bits, count=values.size).view(bool).reshape(values.shape)
+        return FrozenView(record["frame"], record["role"], camera, depth, support)
 
     def _read_arrays(self, name: str) -> dict[str, NDArray[Any]]:
         return read_arrays(self._index.read(name))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.geometry.arrays import Pixels
@@ -23,7 +24,8 @@ class SourceImages:
 
 def source_images(index: SceneIndex, instance: FrozenInstance) -> SourceImages:
     crop = dict(index.instances[instance.id]["crop"])
-    photograph, cutout = (_read_image(index, crop.pop(key)) for key in ("photograph", "file"))
+    files = (io.BytesIO(index.read(crop.pop(key))) for key in ("photograph", "file"))
+    photograph, cutout = (np.array(Image.open(file)) for file in files)
     camera = replace(
         instance.source_view.camera,
         intrinsics=np.array(crop.pop("color_intrinsics")),
@@ -31,9 +33,3 @@ def source_images(index: SceneIndex, instance: FrozenInstance) -> SourceImages:
         width=photograph.shape[1],
     )
     return SourceImages(photograph, camera, cutout, crop)
-
-
-def _read_image(index: SceneIndex, name: str) -> Pixels:
-    from PIL import Image
-
-    return np.array(Image.open(io.BytesIO(index.read(name))))

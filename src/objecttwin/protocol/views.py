@@ -1,6 +1,6 @@
 """Which frames an instance is seen through, by a merit that is estimated with no render."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,6 @@ from objecttwin.geometry.camera import NEAR_PLANE_M, Camera
 from objecttwin.geometry.compiled.compiling import kernel
 from objecttwin.geometry.depth import DepthImage
 from objecttwin.geometry.sampling import SurfaceSample
-from objecttwin.geometry.transforms import unit
 
 # A support estimated at under this share of the eligible size is not worth an exact render.
 _ESTIMATE_SLACK = 0.2
@@ -75,19 +74,10 @@ class Candidate(NamedTuple):
     direction: Floats  # (3,), unit, from the camera to the instance's centroid
 
 
-class ChosenViews(NamedTuple):
-    scoring: list[Candidate]  # by falling merit
-    evidence: list[Candidate]
-
-
-def candidate(frame: int, merit: float, camera: Camera, centroid_m: Floats) -> Candidate:
-    return Candidate(frame, merit, unit(centroid_m - camera.position_m))
-
-
 def choose_views(
     candidates: Sequence[Candidate], is_eligible: Callable[[int], bool], settings: Protocol
-) -> ChosenViews:
-    """Greedily by merit. `is_eligible` costs a render, so it is asked last."""
+) -> tuple[list[Candidate], list[Candidate]]:
+    """Takes scoring, then evidence views by falling merit. `is_eligible` costs a render."""
     ranked = sorted(candidates, key=lambda one: (-one.merit, one.frame))
     taken: dict[int, Candidate] = {}
 
@@ -105,15 +95,4 @@ def choose_views(
         return list(taken.values())[before:]
 
     scoring = take(settings.views, settings.view_separation_deg)
-    return ChosenViews(scoring, take(settings.evidence_views, settings.evidence_separation_deg))
-
-
-def source_contenders(scoring: Sequence[Candidate], settings: Protocol) -> list[int]:
-    return [
-        one.frame for one in scoring if one.merit >= settings.source_merit_share * scoring[0].merit
-    ]
-
-
-def choose_source(sharpness_by_frame: Mapping[int, float]) -> int:
-    """The sharpest contender; of equals, the lower frame id."""
-    return min(sharpness_by_frame, key=lambda frame: (-sharpness_by_frame[frame], frame))
+    return scoring, take(settings.evidence_views, settings.evidence_separation_deg)

@@ -124,7 +124,7 @@ def _of_assets(results: Results) -> Iterator[Caution]:
         )
 
 
-def extent(results: Results) -> str:
+def study_size(results: Results) -> str:
     """Tells the study's size in a line."""
     inventory = results.rows("inventory")
     kept = sum(row["included"] for row in inventory)

@@ -9,7 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from objecttwin.measures.table import HEADLINE, MEASURES
 from objecttwin.report import causes, colours, comparisons, gaps, sensitivity
 from objecttwin.report.blocks import Section
-from objecttwin.report.cautions import cautions, extent
+from objecttwin.report.cautions import cautions, study_size
 from objecttwin.report.instances import Key, scripts
 from objecttwin.report.markup import latex, markdown
 from objecttwin.report.results import Results
@@ -44,7 +44,7 @@ def write_report(folder: Path, results: Results, pictures: Mapping[Key, str]) ->
     texts["index.html"] = page.render(
         sections=sections,
         cautions=cautions(results),
-        extent=extent(results),
+        study_size=study_size(results),
         summary=results.summary,
         measures=results.measures,
         n_rows=len(results.anchored),

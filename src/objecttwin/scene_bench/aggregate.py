@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 from typing import Any
 
@@ -37,23 +37,14 @@ def summarize(results: Sequence[Row], task: Summarizing) -> dict[str, Any]:
     for one in results:
         if one["status"] == "scored":
             scores[one["model"]][one["sample_id"]] = one["metrics"]
-    means = [
-        ({"model": model, "metric": metric}, {key: one[metric] for key, one in own.items()})
-        for model, own in scores.items()
-        for metric in metrics
-    ]
-    differences = [
-        (
-            {"model_a": a, "model_b": b, "metric": metric},
-            {
-                k: one[metric] - scores[b][k][metric]
-                for k, one in scores[a].items()
-                if k in scores[b]
-            },
-        )
-        for a, b in combinations(models, 2)
-        for metric in metrics
-    ]
+    means, differences = [], []
+    for model, metric in product(models, metrics):
+        values = {key: one[metric] for key, one in scores[model].items()}
+        means.append(({"model": model, "metric": metric}, values))
+    for (a, b), metric in product(combinations(models, 2), metrics):
+        common = (key for key in scores[a] if key in scores[b])
+        values = {key: scores[a][key][metric] - scores[b][key][metric] for key in common}
+        differences.append(({"model_a": a, "model_b": b, "metric": metric}, values))
     statistics = Statistics(**task["scene_settings"]["statistics"])
     counts = Counter((one["model"], one["status"]) for one in results)
     return {

@@ -39,9 +39,8 @@ class _Sampled:
         self.centre = centroid(whole, areas)[0]
         corners = (whole.vertices - self.centre).take(whole.faces, axis=0)
         middles = corners[:, 0] + corners[:, 1] + corners[:, 2]
-        squares = np.einsum("mck,mck->m", corners, corners) + np.einsum(
-            "mk,mk->m", middles, middles
-        )
+        squares = np.einsum("mck,mck->m", corners, corners)
+        squares += np.einsum("mk,mk->m", middles, middles)
         self.radius = np.sqrt((squares * areas).sum() / (12 * areas.sum()))
         self._surfaces = [Triangles(one.vertices.take(one.faces, axis=0)) for one in scene.wholes]
 
@@ -49,13 +48,9 @@ class _Sampled:
         areas = np.array([one.sum() for one in self._areas[moment]])
         sizes = np.sqrt(areas)  # by area, a floor would take nearly every point
         counts = np.maximum(np.rint(count * sizes / sizes.sum()), _LEAST_POINTS_AN_OBJECT)
-        return np.concatenate(
-            [
-                sample_surface(mesh, int(count), seed).points
-                for mesh, count, area in zip(self.scene.moments[moment], counts, areas, strict=True)
-                if area > 0
-            ]
-        )
+        objects = zip(self.scene.moments[moment], counts, areas, strict=True)
+        samples = (sample_surface(mesh, int(n), seed) for mesh, n, area in objects if area > 0)
+        return np.concatenate([sample.points for sample in samples])
 
     @cached_property
     def object_centres(self) -> Floats:

@@ -2,8 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Mapping, Sequence
 from typing import Any
 from urllib.parse import quote
 
@@ -14,7 +13,7 @@ from objecttwin.report.blocks import Forest, Group, Line, estimate_marks
 from objecttwin.report.page import environment
 from objecttwin.scene_bench.metrics import IMAGE_METRICS
 from objecttwin.scene_bench.printout import NOT_COMPARABLE
-from objecttwin.stats.wording import interval, number
+from objecttwin.stats.wording import grouped, interval, number
 
 Row = Mapping[str, Any]
 _WIDTH, _HEIGHT, _MARGIN = 400, 300, 14
@@ -27,46 +26,28 @@ _ROUND_A_BOX = (0, 1, 3, 2, 0, 4, 5, 1, 5, 7, 3, 7, 6, 2, 6, 4)
 def page(summary: Row, results: Sequence[Row], layout: Layout) -> str:
     by_sample = sorted(results, key=lambda one: (one["sample_id"], one["model"]))
     cards = [_card(one, layout, bool(summary["renderer"])) for one in by_sample]
-    return (
-        environment()
-        .get_template("scene_bench.html")
-        .render(
-            summary=summary,
-            settings={
-                key: json.dumps(one, ensure_ascii=False) for key, one in summary["settings"].items()
-            },
-            means=_forests(summary, "by_model", "mean", lambda row: row["model"]),
-            paired=_forests(
-                summary,
-                "paired",
-                "difference",
-                lambda row: f"{row['model_a']} minus {row['model_b']}",
-            ),
-            samples=[(key, list(own)) for key, own in groupby(cards, lambda one: one["sample_id"])],
-            not_comparable=NOT_COMPARABLE,
-        )
+    settings = summary["settings"]
+    template = environment().get_template("scene_bench.html")
+    return template.render(
+        summary=summary,
+        settings={key: json.dumps(one, ensure_ascii=False) for key, one in settings.items()},
+        means=_forests(summary, "by_model", "mean", "{model}"),
+        paired=_forests(summary, "paired", "difference", "{model_a} minus {model_b}"),
+        samples=grouped(cards, "sample_id").items(),
+        not_comparable=NOT_COMPARABLE,
     )
 
 
-def _forests(summary: Row, table: str, column: str, label: Callable[[Row], str]) -> list[Forest]:
-    """The IoUs share an axis; each image metric has its own."""
+def _forests(summary: Row, table: str, column: str, label: str) -> list[Forest]:
+    """Draws the IoUs on one axis, and each image metric on its own. A row fills in `label`."""
     level = f"{100 * summary['settings']['statistics']['confidence']:g}%"
     by_axis: dict[str, list[Group]] = {}
-    for metric in summary["metrics"] if summary[table] else ():
-        lines = [
-            Line(
-                label(row),
-                estimate_marks(row, column),
-                [
-                    number(row[column]),
-                    interval(row, "ci"),
-                    interval(row, "t"),
-                    str(row["n_samples"]),
-                ],
-            )
-            for row in summary[table]
-            if row["metric"] == metric
-        ]
+    for metric, rows in grouped(summary[table], "metric").items():
+        lines = []
+        for row in rows:
+            values = number(row[column]), interval(row, "ci"), interval(row, "t")
+            marks = estimate_marks(row, column)
+            lines.append(Line(label.format_map(row), marks, [*values, str(row["n_samples"])]))
         meaning = summary["metric_definitions"][metric] if column == "mean" else ""
         axis = metric if metric in IMAGE_METRICS else "IoU"
         by_axis.setdefault(axis, []).append(Group(metric, lines, meaning))

@@ -91,10 +91,9 @@ class Request:
                 except InputError as error:
                     yield str(error)
 
-    def _checksum_faults(self) -> list[str]:
-        return (
-            [*dataset.checksum_faults(self._root, self.track)] if self._flags.check_sha256 else []
-        )
+    def _checksum_faults(self) -> Iterator[str]:
+        if self._flags.check_sha256:
+            yield from dataset.checksum_faults(self._root, self.track)
 
     def write(self, layout: Layout, store: Path | None) -> Path:
         """Writes the file that the planner reads. What no job could do is refused first."""
@@ -113,7 +112,7 @@ class Request:
         return path
 
     def _resolved(self) -> Resolved:
-        if faults := self._checksum_faults():
+        if faults := list(self._checksum_faults()):
             raise InputError("\n".join(faults))
         flags, blender = self._flags, self._blender
         folders = (

@@ -115,13 +115,11 @@ def split_cells(instances: pa.Table, expected: Iterable[tuple[str, str]] = ()) -
     generators: dict[str, set[str]] = defaultdict(set)
     for domain, generator in (*blocks, *expected):
         generators[domain].add(generator)
-    return [
-        cell
-        for domain, names in sorted(generators.items())
-        for cell in _domain_cells(
-            domain, {name: blocks.get((domain, name), {}) for name in sorted(names)}
-        )
-    ]
+    cells = []
+    for domain, names in sorted(generators.items()):
+        own = {name: blocks.get((domain, name), {}) for name in sorted(names)}
+        cells += _domain_cells(domain, own)
+    return cells
 
 
 def _blocks(instances: pa.Table) -> dict[tuple[str, str], dict[str, pa.Table]]:

@@ -15,7 +15,7 @@ from objecttwin.formats.settings import Statistics
 Row = dict[str, Any]
 Values = NDArray[np.float64]
 
-# About how many instances are drawn at a time. It bounds memory and changes no result.
+# About how many instances are drawn at a time. It limits memory and changes no result.
 _DRAWS_AT_ONCE = 1 << 16
 _ONE_INSTANCE = "One instance gives no interval."
 _ONE_SCENE = "One scene: the bootstrap speaks for that scene alone, and there is no t interval."
@@ -95,15 +95,15 @@ def bootstrap_means(series: Sequence[Values], sizes: Sequence[int], settings: St
     return means
 
 
-def _draw_below(stream: np.random.PCG64, bounds: NDArray[np.int64]) -> NDArray[np.int64]:
-    """An integer in [0, bound) for each bound, uniform to within bound / 2**32.
+def _draw_below(stream: np.random.PCG64, limits: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Draws an integer in [0, limit) for each limit, uniform to within limit / 2**32.
 
     NumPy promises that PCG64's raw stream stays the same, but not `Generator.integers`.
     """
-    raw = stream.random_raw(len(bounds))
+    raw = stream.random_raw(len(limits))
     raw >>= 32
     draws = raw.view(np.int64)
-    draws *= bounds
+    draws *= limits
     draws >>= 32
     return draws
 

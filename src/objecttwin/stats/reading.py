@@ -53,10 +53,8 @@ def _parquet_records(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
         )
     rows = (row for batch in table.to_batches(_BATCH_ROWS) for row in batch.to_pylist())
     for number, row in enumerate(rows, start=1):
-        yield (
-            number,
-            {name: "" if cell is None else str(cell).strip() for name, cell in row.items()},
-        )
+        cells = {name: "" if cell is None else str(cell).strip() for name, cell in row.items()}
+        yield number, cells
 
 
 def _parse_row(cells: dict[str, str]) -> dict[str, Any]:

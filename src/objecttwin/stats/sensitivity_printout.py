@@ -49,12 +49,6 @@ def ranking(row: Mapping[str, Any]) -> tuple[str, int]:
     return (" over " if lead else " against ").join(pair[::sign]), sign
 
 
-def _subject(row: Mapping[str, Any]) -> str:
-    return row["domain"] + (
-        f"/{row['generator']}" if "generator" in row else f": {ranking(row)[0]}"
-    )
-
-
 def verdict_lines(tables: Mapping[str, list[Row]]) -> Iterator[str]:
     for name in _CLAIMS:
         yield from claim_lines(tables, name, _SHOWN)
@@ -93,8 +87,9 @@ def _doubts(rows: Sequence[Row]) -> str | None:
         for verdict, words in _TOLD.items()
         if (names := [row["variant"] for row in rows if row["verdict"] == verdict])
     ]
-    population = f" ({rows[0]['population']})" if "population" in rows[0] else ""
-    return f"{_subject(rows[0])}{population}: {'; '.join(parts)}." if parts else None
+    row = rows[0]
+    which = f"/{row['generator']} ({row['population']})" if "gap" in row else f": {ranking(row)[0]}"
+    return f"{row['domain']}{which}: {'; '.join(parts)}." if parts else None
 
 
 def limit_lines(tables: Mapping[str, list[Row]]) -> Iterator[str]:
