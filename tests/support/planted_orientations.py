@@ -18,9 +18,8 @@ from objecttwin.geometry.transforms import affine, invert
 from objecttwin.meshes.appearance import Appearance, Material
 from objecttwin.protocol.anchor import freeze_anchor
 from objecttwin.protocol.crops import Sighting, cut_out
-from objecttwin.protocol.instance import FrozenView
+from objecttwin.protocol.instance import FrozenView, SourceImages
 from objecttwin.protocol.placement import place, rounded
-from objecttwin.protocol.source_images import SourceImages
 from objecttwin.render.cpu import CpuRenderer
 from objecttwin.render.shading import ShadedRenderer
 

@@ -19,7 +19,7 @@ from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import affine, compose, invert, upright_from
 from objecttwin.meshes.appearance import Appearance, with_alpha
-from objecttwin.protocol.source_images import SourceImages
+from objecttwin.protocol.instance import SourceImages
 from objecttwin.render.shading import ShadedRenderer
 
 # Its outlier filter takes 1% of the mask's pixels as its number of neighbours.

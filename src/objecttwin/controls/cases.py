@@ -9,8 +9,7 @@ from objecttwin.controls.interface import Case
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.transforms import compose
 from objecttwin.meshes.appearance import Appearance
-from objecttwin.protocol.instance import FrozenInstance
-from objecttwin.protocol.source_images import SourceImages
+from objecttwin.protocol.instance import FrozenInstance, SourceImages
 
 # Any reflection would do, since the placement takes up the rest; this one loses no bit.
 _FLIP = np.diag([-1.0, 1.0, 1.0, 1.0])

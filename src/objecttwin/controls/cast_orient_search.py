@@ -21,7 +21,7 @@ from objecttwin.geometry.transforms import (
 )
 from objecttwin.measures.encoders import PatchEncoder
 from objecttwin.meshes.appearance import Appearance
-from objecttwin.protocol.source_images import SourceImages
+from objecttwin.protocol.instance import SourceImages
 from objecttwin.render.shading import ShadedRenderer, on_background
 
 # Of equal matches the first wins, and at a pole several are equal: so no roll comes first.

@@ -21,8 +21,7 @@ if TYPE_CHECKING:
     from objecttwin.geometry.mesh import Mesh
     from objecttwin.meshes.appearance import Appearance
     from objecttwin.protocol.anchor import Anchor
-    from objecttwin.protocol.instance import FrozenView
-    from objecttwin.protocol.source_images import SourceImages
+    from objecttwin.protocol.instance import FrozenView, SourceImages
 
 Json = Mapping[str, Any]
 

@@ -3,7 +3,6 @@
 import numpy as np
 from pydantic import Field
 
-from objecttwin.controls.boxes import box_axes, sides
 from objecttwin.controls.interface import (
     Case,
     Context,
@@ -35,7 +34,7 @@ class OneViewFit(ControlSettings):
 
 def fit(case: Case, settings: OneViewFit, context: Context) -> Outcome:
     from objecttwin.controls.registration import register
-    from objecttwin.controls.searching import Search, climb, figures, leading
+    from objecttwin.controls.searching import Search, box_axes, box_sides, climb, figures, leading
 
     view = case.source_view
     rows, columns = np.nonzero(view.support)
@@ -50,7 +49,7 @@ def fit(case: Case, settings: OneViewFit, context: Context) -> Outcome:
 
     search = Search(case, context, [view], boxed=True)
     axes = box_axes(many_m)
-    cloud_sides_m = sides(many_m, axes[None])[0]
+    cloud_sides_m = box_sides(many_m, axes[None])[0]
     size = _two_longest(cloud_sides_m) / _two_longest(np.ptp(search.body.vertices, axis=0))
     search.reframe(np.eye(3) * size)
     glance, coarse, fine = search.merits(lambda fit: fit.merit(case.tolerance_m, 0.5))
@@ -76,9 +75,9 @@ def fit(case: Case, settings: OneViewFit, context: Context) -> Outcome:
     return Pose(placement[0], evidence)
 
 
-def _two_longest(box_sides: Floats) -> float:
+def _two_longest(sides: Floats) -> float:
     """Their diagonal. One view shows little of the third side."""
-    return float(np.hypot(*np.sort(box_sides)[1:]))
+    return float(np.hypot(*np.sort(sides)[1:]))
 
 
 def _behind(turns: Floats, vertices: Floats, cloud_m: Floats, eye_m: Floats) -> Poses:

@@ -8,14 +8,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from objecttwin.controls.boxes import box_axes
 from objecttwin.controls.evolution import maximize
 from objecttwin.controls.interface import Case, Context
 from objecttwin.controls.poses import Freedom, Poses, basis_of, joined
 from objecttwin.controls.registration import Surface
 from objecttwin.geometry.arrays import Floats
+from objecttwin.geometry.matrices import times
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.moments import face_areas
+from objecttwin.geometry.rotations import rotations, spread_rotations
 from objecttwin.geometry.sampling import sample_surface
 from objecttwin.geometry.transforms import affine, compose, invert, transform_points
 from objecttwin.protocol.instance import FrozenView
@@ -32,6 +33,9 @@ _SURFACE_POINTS = 12_000
 # About how many cells the surface passes through. By area, so that a far floater coarsens nothing.
 _WELD_CELLS = 80_000
 _BITS = 20
+_MOST_BOXED_POINTS = 400
+# The points' own axes are kept unless others give a box that is this much smaller.
+_WORTH_TURNING = 0.93
 
 
 class Fit(NamedTuple):
@@ -223,3 +227,25 @@ def _welded(mesh: Mesh) -> Mesh:
     faces = cell.astype(np.int32)[mesh.faces]
     a, b, c = faces.T
     return Mesh(means, faces[(a != b) & (b != c) & (c != a)])
+
+
+def box_sides(points: Floats, axes: Floats) -> Floats:
+    """(n, 3): the box's sides along the columns of each of (n, 3, 3) rotations."""
+    return np.ptp(np.einsum("nji,jm->nim", axes, np.ascontiguousarray(points.T)), axis=2)
+
+
+def box_axes(points: Floats) -> Floats:
+    """A (3, 3) rotation whose columns lie along a box of nearly the least area."""
+    points = points[:: max(len(points) // _MOST_BOXED_POINTS, 1)]
+
+    def areas(axes: Floats) -> Floats:
+        x, y, z = box_sides(points, axes).T
+        return x * y + y * z + z * x
+
+    tried = spread_rotations(150)
+    nudges = np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
+    for step_rad in 0.2 * 0.8 ** np.arange(18):
+        best = tried[areas(tried).argmin()]
+        tried = times(best, rotations(nudges * step_rad))
+    is_smaller = areas(tried).min() < _WORTH_TURNING * areas(np.eye(3)[None])[0]
+    return tried[areas(tried).argmin()] if is_smaller else np.eye(3)

@@ -1,9 +1,11 @@
 """What is frozen of one instance."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from objecttwin.formats.settings import Occlusion, Protocol
-from objecttwin.geometry.arrays import Mask
+from objecttwin.geometry.arrays import Mask, Pixels
 from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.depth import DepthImage
 from objecttwin.geometry.mesh import Mesh
@@ -40,3 +42,11 @@ class FrozenInstance:
     @property
     def source_view(self) -> FrozenView:
         return next(view for view in self.views if view.role == "source")
+
+
+@dataclass(frozen=True, eq=False)
+class SourceImages:
+    photograph: Pixels  # (h, w, 3), the whole source frame
+    camera: Camera  # the photograph's: it shares the source view's pose, not its size
+    cutout: Pixels  # (side, side, 4), turned so that up is up
+    crop: Mapping[str, Any]  # the cut-out's provenance, as `protocol/crops.py` wrote it

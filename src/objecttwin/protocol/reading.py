@@ -1,7 +1,9 @@
 """Opening a frozen scene to score meshes against it."""
 
+import io
 import os
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -19,7 +21,7 @@ from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.depth import DepthImage
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.protocol.anchor import Anchor, Shape
-from objecttwin.protocol.instance import FrozenInstance, FrozenView
+from objecttwin.protocol.instance import FrozenInstance, FrozenView, SourceImages
 from objecttwin.protocol.scoring import Scorer
 
 # Now, since building a deferred model on several threads at once fails in older pydantic.
@@ -90,3 +92,19 @@ def open_frozen(results: str | os.PathLike[str], domain: str, scene: str) -> Fro
         fix = f"It holds {others}." if found else "Run `objecttwin freeze` first."
         raise InputError(f"{results} has no frozen scene {domain}/{scene}. {fix}")
     return FrozenScene(SceneIndex(folder))
+
+
+def source_images(index: SceneIndex, instance: FrozenInstance) -> SourceImages:
+    """Reads an instance's photograph and cut-out."""
+    from PIL import Image
+
+    crop = dict(index.instances[instance.id]["crop"])
+    files = (io.BytesIO(index.read(crop.pop(key))) for key in ("photograph", "file"))
+    photograph, cutout = (np.array(Image.open(file)) for file in files)
+    camera = replace(
+        instance.source_view.camera,
+        intrinsics=np.array(crop.pop("color_intrinsics")),
+        height=photograph.shape[0],
+        width=photograph.shape[1],
+    )
+    return SourceImages(photograph, camera, cutout, crop)

@@ -16,8 +16,7 @@ from objecttwin.geometry.arrays import Floats, Floats32, Indices, Mask, Pixels
 from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.meshes.appearance import Appearance
-from objecttwin.protocol.instance import FrozenInstance, FrozenView
-from objecttwin.protocol.source_images import SourceImages
+from objecttwin.protocol.instance import FrozenInstance, FrozenView, SourceImages
 from objecttwin.render.cpu import CpuRenderer
 from objecttwin.render.interface import Window
 from objecttwin.render.shading import ShadedRenderer

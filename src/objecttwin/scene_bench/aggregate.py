@@ -14,7 +14,7 @@ from objecttwin.formats.tables.files import write_table
 from objecttwin.formats.tables.names import BENCH_TABLES
 from objecttwin.formats.tables.schemas import FORMAT_VERSION, FORMAT_VERSION_KEY, TableSpec
 from objecttwin.jobs.plans import Dumped, Task
-from objecttwin.scene_bench.metrics import DEFINITIONS
+from objecttwin.scene_bench.settings import DEFINITIONS
 from objecttwin.stats.intervals import Row, Sample, with_intervals
 
 _ENDS = ("ci_low", "ci_high", "t_low", "t_high")

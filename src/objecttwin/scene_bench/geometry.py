@@ -10,9 +10,8 @@ from scipy.optimize import linear_sum_assignment
 from objecttwin.geometry.arrays import Floats
 from objecttwin.scene_bench.alignment import align
 from objecttwin.scene_bench.boxes import Bodies, Body, Box, iou, oriented_pair
-from objecttwin.scene_bench.metrics import DECIMALS
 from objecttwin.scene_bench.scene import Scene
-from objecttwin.scene_bench.settings import Settings
+from objecttwin.scene_bench.settings import DECIMALS, Settings
 
 Pairing = Callable[[Body, Body], tuple[float, Box, Box]]
 _PAIRINGS: dict[str, Pairing] = {

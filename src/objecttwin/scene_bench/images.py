@@ -15,9 +15,8 @@ from objecttwin.geometry.transforms import affine, compose, invert, unit
 from objecttwin.render.shading import ShadedRenderer, on_background
 from objecttwin.scene_bench.blender import GLTF_FROM_BLENDER, Blender
 from objecttwin.scene_bench.dataset import METADATA, file_named, is_blend
-from objecttwin.scene_bench.metrics import DECIMALS
 from objecttwin.scene_bench.scene import Scene, View
-from objecttwin.scene_bench.settings import Settings, read_json_object
+from objecttwin.scene_bench.settings import DECIMALS, Settings, read_json_object
 
 # What is drawn, in shares of the truth's size from the camera.
 _NEAR, _FAR = 1e-3, 1e3

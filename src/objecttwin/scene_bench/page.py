@@ -11,8 +11,8 @@ import numpy as np
 from objecttwin.formats.layout import Layout
 from objecttwin.report.blocks import Forest, Group, Line, estimate_marks
 from objecttwin.report.page import environment
-from objecttwin.scene_bench.metrics import IMAGE_METRICS
 from objecttwin.scene_bench.printout import NOT_COMPARABLE
+from objecttwin.scene_bench.settings import IMAGE_METRICS
 from objecttwin.stats.wording import grouped, interval, number
 
 Row = Mapping[str, Any]

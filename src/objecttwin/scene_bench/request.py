@@ -17,8 +17,12 @@ from objecttwin.formats.outdated import set_aside
 from objecttwin.jobs.plans import Dumped
 from objecttwin.scene_bench import dataset
 from objecttwin.scene_bench.blender import find_blender
-from objecttwin.scene_bench.metrics import IMAGE_METRICS, metrics_named
-from objecttwin.scene_bench.settings import load_settings, read_json_object
+from objecttwin.scene_bench.settings import (
+    IMAGE_METRICS,
+    load_settings,
+    metrics_named,
+    read_json_object,
+)
 
 REQUEST_VERSION = 1
 

@@ -1,18 +1,44 @@
-"""The `--protocol` file. OVOW-Bench's README leaves this open, so each default is a guess."""
+"""What a run is asked for: the metrics, and the `--protocol` file.
+
+OVOW-Bench's README leaves the protocol open, so each default is a guess.
+"""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from objecttwin.base.errors import InputError
+from objecttwin.base.names import Names
 from objecttwin.base.text import read_text
 from objecttwin.formats.fields import AnyCase, Section
 from objecttwin.formats.settings import Statistics
 from objecttwin.formats.validation import validated
 
 Byte = Annotated[int, Field(ge=0, le=255)]
+_MATCHED = (
+    "The IoUs of Hungarian-matched objects' {} boxes, summed and divided by the larger object "
+    "count. Higher is better."
+)
+_WHOLE = "The IoU of the {} box round each whole scene. Higher is better."
+DEFINITIONS = {
+    "scene_iou_aabb": _WHOLE.format("axis-aligned"),
+    "scene_iou_obb": _WHOLE.format("least-volume"),
+    "object_iou_aabb": _MATCHED.format("axis-aligned"),
+    "object_iou_obb": _MATCHED.format("least-volume"),
+    "photometric_loss": "100 times the mean squared error of the renders' RGB in [0, 1]. "
+    "Lower is better.",
+    "n_clip": "10 times the mean of one minus the renders' CLIP similarity. Lower is better.",
+}
+IMAGE_METRICS = ("photometric_loss", "n_clip")
+_GROUPS = {
+    "all": tuple(DEFINITIONS),
+    "geometry": tuple(name for name in DEFINITIONS if name not in IMAGE_METRICS),
+} | {name: (name,) for name in DEFINITIONS}
+# Scores are rounded to this many decimals, which hides the last bits of a maths library.
+DECIMALS = 8
 
 
 class Settings(Section):
@@ -55,3 +81,9 @@ def parse_json_object(text: str, where: str) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise InputError(f'{where}: must be one JSON object, like {{"key": "value"}}.')
     return content
+
+
+def metrics_named(words: Iterable[str]) -> list[str]:
+    groups = (Names(_GROUPS).require(word, "--metrics: there is no") for word in words)
+    chosen = {name for group in groups for name in _GROUPS[group]}
+    return [name for name in DEFINITIONS if name in chosen]

@@ -183,7 +183,7 @@ class _ScenePlacer:
 
     def _case(self, name: str) -> tuple[Case, Floats]:
         from objecttwin.controls.cases import make_case
-        from objecttwin.protocol.source_images import source_images
+        from objecttwin.protocol.reading import source_images
 
         instance, in_colour = self.frozen[name].instance, self.control.uses_colour
         surface = ScoredAsset.of(self.scored, name).surface(

@@ -92,7 +92,7 @@ class _SceneDrawer:
         return settings, scored["inputs"] | {"frozen": self._index.geometry_digest(instance)}
 
     def draw(self, rows: list[Row], folder: Path) -> None:
-        from objecttwin.protocol.source_images import source_images
+        from objecttwin.protocol.reading import source_images
         from objecttwin.report import pictures
 
         instance = self._frozen[rows[0]["instance"]].instance
