@@ -39,8 +39,11 @@ def pose_asset(
         debris = found.note or None
         if debris and generator.remove_debris:
             mesh, debris = mesh.select(~found.faces), f"removed: {debris}"
-    unmirror = _left_right_flip(up) if generator.mirrored else np.eye(4)
-    upstanding = mesh.transformed(unmirror) if generator.mirrored else mesh
+    unmirror, upstanding = np.eye(4), mesh
+    if generator.mirrored:  # left to right
+        upright = upright_from(up)
+        unmirror = compose(invert(upright), affine(np.diag([-1, 1, 1])), upright)
+        upstanding = mesh.transformed(unmirror)
     placed, ambiguous = place(instance.anchor, upstanding, up, instance.settings)
     placed = {endpoint: compose(matrix, unmirror) for endpoint, matrix in placed.items()}
     if given is not None:
@@ -52,8 +55,3 @@ def _world_from_given(instance: FrozenInstance, generator: Generator) -> Floats 
     if generator.frame == "source_camera":
         return invert(instance.source_view.camera.camera_from_world)
     return np.eye(4) if generator.frame == "world" else None
-
-
-def _left_right_flip(up: Floats) -> Floats:
-    upright = upright_from(up)
-    return compose(invert(upright), affine(np.diag([-1, 1, 1])), upright)

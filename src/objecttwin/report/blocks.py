@@ -61,7 +61,6 @@ def axis_over(label: str, values: Iterable[float]) -> Axis:
 class Forest:
     """Rows of marks on one axis, with figures beside each row."""
 
-    name: str  # of its file
     axis_label: str
     columns: Sequence[str]
     groups: Sequence[Group]
@@ -90,7 +89,6 @@ class Panel(NamedTuple):
 
 @dataclass(frozen=True)
 class Scatter:
-    name: str
     panels: Sequence[Panel]
     kind = "scatter"
 
@@ -107,7 +105,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Section:
-    name: str
+    name: str  # also of its figure's file
     title: str
     lead: str
     figure: Forest | Scatter | None

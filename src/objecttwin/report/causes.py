@@ -51,7 +51,7 @@ def controls(results: Results) -> Section | None:
         "controls",
         "Pose controls",
         lead,
-        Forest("controls", f"{HEADLINE.title} change from anchor", columns, groups, legend),
+        Forest(f"{HEADLINE.title} change from anchor", columns, groups, legend),
         [Table("controls", f"Change in {HEADLINE.title} from anchor", header, rows, 3)],
     )
 
@@ -85,7 +85,7 @@ def decomposition(results: Results) -> Section | None:
         "Placement is what the best pose that was found wins back, proportions what stretching "
         "then wins, and shape what neither removes. The fits see the scoring views, and the split "
         "depends on this order: pose takes up much of a pure stretch.",
-        Forest("decomposition", GAP_AXIS, ["total", *legend.values()], groups, legend),
+        Forest(GAP_AXIS, ["total", *legend.values()], groups, legend),
         [Table("decomposition", f"The {HEADLINE.title} gap at anchor, by cause", header, rows, 3)],
     )
 
@@ -106,7 +106,7 @@ def availability(results: Results) -> Section:
         "Availability",
         "What became of each instance at anchor. Only visible ones enter a conditional gap, so a "
         "generator that skips hard objects looks better there than it is.",
-        Forest("availability", "share of the inventory", [*legend.values()], groups, legend),
+        Forest("share of the inventory", [*legend.values()], groups, legend),
         [Table("availability", "Instances by status at anchor", header, rows, 2)],
     )
 

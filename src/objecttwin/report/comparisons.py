@@ -37,7 +37,7 @@ def paired(results: Results) -> Section | None:
     header = ["domain", "A", "B", "same input", "instances", "A wins", "B wins", "ties"]
     header += ["A minus B", *results.interval_names.values()]
     table = Table("paired", f"Paired {HEADLINE.title} at anchor", header, rows, len(ids))
-    figure = Scatter("paired", panels) if panels else None
+    figure = Scatter(panels) if panels else None
     return Section("paired", "Generator against generator", lead, figure, [table])
 
 
@@ -93,6 +93,6 @@ def coverage_and_depth(results: Results) -> Section | None:
         "Coverage against depth",
         "Each point is a visible instance, and the scan is at zero. To the right, the asset covers "
         "less of the object. Higher up, what it does cover is at the wrong depth.",
-        Scatter("coverage_depth", panels),
+        Scatter(panels),
         [Table("coverage_depth", "Coverage and depth gaps at anchor", header, rows, 3)],
     )

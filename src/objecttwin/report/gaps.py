@@ -61,7 +61,7 @@ def _gaps(results: Results, measure: Measure, name: str) -> tuple[Forest, Table]
         groups.append(Group(results.title(cell), lines, sentence=sentence))
     title = measure.with_unit(f"{measure.title} gap")
     header = [*CELL, "endpoint", "visible", "scenes", *columns]
-    return Forest(name, title, columns, groups, legend), Table(name, title, header, rows, 3)
+    return Forest(title, columns, groups, legend), Table(name, title, header, rows, 3)
 
 
 def _sentence(row: Row, complete: Row) -> str:
@@ -125,7 +125,7 @@ def by_scene(results: Results) -> Section | None:
         "Scene by scene",
         "The gap within each scene, and with each scene left out in turn (LOSO). "
         "A narrow second row means that no one scene carries the result.",
-        Forest("scenes", GAP_AXIS, ["least", "most"], groups, legend),
+        Forest(GAP_AXIS, ["least", "most"], groups, legend),
         [Table("scenes", caption, [*CELL, "scene", "instances", "gap", "LOSO gap"], rows, 3)],
     )
 
@@ -165,7 +165,7 @@ def by_label(results: Results) -> Section | None:
         "By label",
         "The mean gap over each label's visible instances. These are descriptions, with no "
         "interval: mind the counts.",
-        Forest("labels", GAP_AXIS, ["gap", "count"], groups, {}),
+        Forest(GAP_AXIS, ["gap", "count"], groups, {}),
         [Table("labels", f"{GAP_AXIS} by label", header, rows, 3)],
     )
 
@@ -190,6 +190,6 @@ def by_view(results: Results) -> Section | None:
         "A generator is given the source view alone. A positive difference means that its "
         "assets lose more from the views that it did not see. Only instances with a novel view "
         "count, so a cell that has none is not listed.",
-        Forest("views", "novel gap minus source gap", columns[:4], groups, legend),
+        Forest("novel gap minus source gap", columns[:4], groups, legend),
         [Table("views", f"{GAP_AXIS} on source and on novel views", header, rows, 2)],
     )

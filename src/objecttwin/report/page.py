@@ -52,7 +52,7 @@ def write_report(folder: Path, results: Results, pictures: Mapping[Key, str]) ->
     )
     for section in sections:
         if section.figure:
-            write_pdf(section.figure, folder / "figures" / f"{section.figure.name}.pdf")
+            write_pdf(section.figure, folder / "figures" / f"{section.name}.pdf")
         for table in section.tables:
             texts[f"tables/{table.name}.tex"] = latex(table)
             texts[f"tables/{table.name}.md"] = markdown(table)

@@ -19,7 +19,7 @@ def signs(results: Results) -> Section | None:
     if results.sensitivity is None:
         return None
     tables = read_tables(results.sensitivity)
-    gaps = _of_headline(tables["variant_gaps"])
+    gaps = [row for row in tables["variant_gaps"] if row["measure"] == HEADLINE.name]
     legend = {"point": "conditional", **results.interval_names, "other": "complete"}
     columns = ["conditional", "complete", "sign"]
     return Section(
@@ -29,7 +29,7 @@ def signs(results: Results) -> Section | None:
         "depth tolerance or the most views of an instance. A gap holds if it keeps its sign, "
         "weakens if an interval now takes in 0, and changes if its sign does. Each row gives the "
         "worse of its two gaps' verdicts.",
-        Forest("sensitivity", GAP_AXIS, columns, [*_cells(results, gaps)], legend),
+        Forest(GAP_AXIS, columns, [*_cells(results, gaps)], legend),
         [_table(results, "sensitivity_gaps", GAP_AXIS, "gap", gaps)],
         [*claim_lines(tables, "variant_gaps", _MOST_TOLD), *limit_lines(tables)],
     )
@@ -39,7 +39,7 @@ def rankings(results: Results) -> Section | None:
     if results.sensitivity is None:
         return None
     tables = read_tables(results.sensitivity)
-    rows = _of_headline(tables["variant_rankings"])
+    rows = [row for row in tables["variant_rankings"] if row["measure"] == HEADLINE.name]
     lines = defaultdict(list)
     for (domain, *_), own in grouped(rows, "domain", "generator_a", "generator_b").items():
         if own[0]["primary_difference"] is not None:
@@ -54,14 +54,10 @@ def rankings(results: Results) -> Section | None:
         "Sensitivity of the rankings",
         "How far each pair's leader is ahead, under the same variants. A tick to the left of 0 is "
         "a variant that reverses the order.",
-        Forest("rankings", f"lead in {HEADLINE.title}", columns, groups, legend),
+        Forest(f"lead in {HEADLINE.title}", columns, groups, legend),
         [_table(results, "sensitivity_rankings", caption, "difference", rows)],
         [*claim_lines(tables, "variant_rankings", _MOST_TOLD)],
     )
-
-
-def _of_headline(rows: Iterable[Row]) -> list[Row]:
-    return [row for row in rows if row["measure"] == HEADLINE.name]
 
 
 def _cells(results: Results, gaps: Sequence[Row]) -> Iterator[Group]:

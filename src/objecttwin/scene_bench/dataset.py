@@ -29,8 +29,7 @@ def folders_in(folder: Path) -> list[str]:
     return sorted(name for name in names if not name.startswith((".", "__MACOSX")))
 
 
-def file_named(folder: Path, name: str) -> Path | None:
-    """Whatever its letter case."""
+def _entry_named(folder: Path, name: str) -> Path | None:
     if (folder / name).exists():
         return folder / name
     entries = folder.iterdir() if folder.is_dir() else ()
@@ -38,13 +37,17 @@ def file_named(folder: Path, name: str) -> Path | None:
     return found[0] if len(found) == 1 else None
 
 
+def path_in(folder: Path, name: str) -> Path:
+    """Joins a name to the folder, in the letter case that it has there, if it is there."""
+    return _entry_named(folder, name) or folder / name
+
+
 def sample_folder(root: Path, model: str, sample: str) -> Path:
-    top = file_named(root, model) or root / model
-    return file_named(top, sample) or top / sample
+    return path_in(path_in(root, model), sample)
 
 
 def find_scene(folder: Path) -> Path | None:
-    return next(filter(None, (file_named(folder, name) for name in SCENE_FILES)), None)
+    return next(filter(None, (_entry_named(folder, name) for name in SCENE_FILES)), None)
 
 
 def scene_in(folder: Path) -> Path:
@@ -69,7 +72,7 @@ def models_in(root: Path, typed: Sequence[str]) -> list[str]:
 
 def read_track(root: Path, manifest: Path | None) -> dict[str, Any]:
     """Each selected sample, with its `sha256` if it has one. With no manifest, all the truth's."""
-    truth = file_named(root, TRUTH) or root / TRUTH
+    truth = path_in(root, TRUTH)
     present = folders_in(truth)
     track: dict[str, Any] = {} if manifest else dict.fromkeys(present)
     names = Names(present)

@@ -14,7 +14,7 @@ from objecttwin.geometry.camera import NEAR_PLANE_M, Camera
 from objecttwin.geometry.transforms import affine, compose, invert, unit
 from objecttwin.render.shading import ShadedRenderer, on_background
 from objecttwin.scene_bench.blender import GLTF_FROM_BLENDER, Blender
-from objecttwin.scene_bench.dataset import METADATA, file_named, is_blend
+from objecttwin.scene_bench.dataset import METADATA, is_blend, path_in
 from objecttwin.scene_bench.scene import Scene, View
 from objecttwin.scene_bench.settings import DECIMALS, Settings, read_json_object
 
@@ -107,7 +107,7 @@ def true_view(truth: Scene, time_s: float) -> View:
     view, source = truth.view_at(time_s), truth.path
     with np.errstate(all="ignore"):
         if view is None:
-            source = file_named(truth.path.parent, METADATA) or truth.path.with_name(METADATA)
+            source = path_in(truth.path.parent, METADATA)
             view = _described(source, truth.path)
         pose = _rigid(view.world_from_camera)
     if not (np.isfinite(pose).all() and 0 < view.yfov_rad < math.pi and 0.1 <= view.aspect <= 10):

@@ -54,7 +54,7 @@ def _forests(summary: Row, table: str, column: str, label: str) -> list[Forest]:
     columns = [column, f"{level} bootstrap", f"{level} t", "samples"]
     legend = {"point": column, "ci": "bootstrap interval", "t": "t interval"}
     return [
-        Forest(axis, axis, columns, groups, {} if at else legend)
+        Forest(axis, columns, groups, {} if at else legend)
         for at, (axis, groups) in enumerate(by_axis.items())
     ]
 

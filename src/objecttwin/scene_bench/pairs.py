@@ -59,7 +59,7 @@ class Samples:
                 break
             self._digest(folder / name)
         files = dataset.files_behind(dataset.scene_in(folder))
-        files += [dataset.file_named(folder, name) or folder / name for name in more]
+        files += [dataset.path_in(folder, name) for name in more]
         return {f"{role}/{one.relative_to(folder).as_posix()}": self._digest(one) for one in files}
 
     def _digest(self, path: Path) -> str | None:

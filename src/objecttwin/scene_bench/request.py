@@ -88,8 +88,7 @@ class Request:
                     scene = read_scene(dataset.scene_in(folder), self._settings, self._blender)
                     scene.painted(0)
                     if of_truth:
-                        metadata = dataset.file_named(folder, dataset.METADATA)
-                        read_json_object(metadata or folder / dataset.METADATA)
+                        read_json_object(dataset.path_in(folder, dataset.METADATA))
                         for time_s in scene.times_s if self._needs_renders else ():
                             true_view(scene, time_s)
                 except InputError as error:

@@ -22,10 +22,10 @@ def study_tables(cells: Sequence[Cell], settings: Statistics) -> dict[str, list[
         siblings = list(members)
         scores += _scores(siblings)
         for a, b in combinations(siblings, 2):
-            paired += with_intervals(list(_paired(a, b, settings.tie)), "difference", settings)
+            paired += with_intervals(_paired(a, b, settings.tie), "difference", settings)
     endpoints = sorted({name for cell in cells for name in cell.endpoints} - {ANCHOR})
     for cell in cells:
-        controls += with_intervals(list(_controls(cell, endpoints)), "change", settings)
+        controls += with_intervals(_controls(cell, endpoints), "change", settings)
     return {"scores": scores, "paired": paired, "controls": controls}
 
 

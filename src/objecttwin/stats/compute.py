@@ -4,13 +4,12 @@
 with no instances.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import pyarrow as pa
 
 from objecttwin.formats.settings import Statistics
-from objecttwin.formats.tables.names import CELL_STATISTICS
-from objecttwin.stats.cells import Cell, split_cells
+from objecttwin.stats.cells import split_cells
 from objecttwin.stats.comparisons import study_tables
 from objecttwin.stats.gaps import cell_tables
 from objecttwin.stats.intervals import Row
@@ -20,7 +19,7 @@ def cell_statistics(
     instances: pa.Table, settings: Statistics, cells: Iterable[tuple[str, str]] = ()
 ) -> dict[str, list[Row]]:
     """`CELL_STATISTICS`, for which a generator's rows and its domain's scan rows are enough."""
-    return _each_cell(split_cells(instances, cells), settings)
+    return cell_tables(split_cells(instances, cells), settings)
 
 
 def study_statistics(
@@ -34,9 +33,4 @@ def all_statistics(
     instances: pa.Table, settings: Statistics, cells: Iterable[tuple[str, str]] = ()
 ) -> dict[str, list[Row]]:
     split = split_cells(instances, cells)
-    return _each_cell(split, settings) | study_tables(split, settings)
-
-
-def _each_cell(cells: Sequence[Cell], settings: Statistics) -> dict[str, list[Row]]:
-    tables = [cell_tables(cell, settings) for cell in cells]
-    return {name: [row for table in tables for row in table[name]] for name in CELL_STATISTICS}
+    return cell_tables(split, settings) | study_tables(split, settings)

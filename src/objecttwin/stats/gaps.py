@@ -1,30 +1,33 @@
 """The tables that one cell's rows determine."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import product
 
 import numpy as np
 
 from objecttwin.formats.settings import Statistics
+from objecttwin.formats.tables.names import CELL_STATISTICS
 from objecttwin.formats.tables.terms import ANCHOR, BEST_POSE, BEST_STRETCH, STATUSES
 from objecttwin.stats.cells import Cell, Population
 from objecttwin.stats.intervals import Row, Sample, with_intervals
 
 
-def cell_tables(cell: Cell, settings: Statistics) -> dict[str, list[Row]]:
-    gaps = []
-    for endpoint, measure in product(cell.endpoints, cell.measures):
-        for name, population in cell.populations(measure).items():
-            sample = cell.sample(cell.loss(endpoint, measure.name), population, measure.name)
-            gaps.append((cell.key(endpoint, measure=measure.name, population=name), sample))
-    return {
-        "gaps": with_intervals(gaps, "gap", settings),
-        "scenes": [row for key, sample in gaps for row in _scenes(key, sample)],
-        "loso": [row for key, sample in gaps for row in _loso(key, sample)],
-        "availability": list(_availability(cell)),
-        "view_roles": with_intervals(list(_view_roles(cell)), "difference", settings),
-        "decomposition": with_intervals(list(_decomposition(cell)), "gap", settings),
-    }
+def cell_tables(cells: Iterable[Cell], settings: Statistics) -> dict[str, list[Row]]:
+    """Computes `CELL_STATISTICS`, each cell's from its own rows."""
+    tables: dict[str, list[Row]] = {name: [] for name in CELL_STATISTICS}
+    for cell in cells:
+        gaps = []
+        for endpoint, measure in product(cell.endpoints, cell.measures):
+            for name, population in cell.populations(measure).items():
+                sample = cell.sample(cell.loss(endpoint, measure.name), population, measure.name)
+                gaps.append((cell.key(endpoint, measure=measure.name, population=name), sample))
+        tables["gaps"] += with_intervals(gaps, "gap", settings)
+        tables["scenes"] += (row for key, sample in gaps for row in _scenes(key, sample))
+        tables["loso"] += (row for key, sample in gaps for row in _loso(key, sample))
+        tables["availability"] += _availability(cell)
+        tables["view_roles"] += with_intervals(_view_roles(cell), "difference", settings)
+        tables["decomposition"] += with_intervals(_decomposition(cell), "gap", settings)
+    return tables
 
 
 def _scenes(key: Row, sample: Sample) -> Iterator[Row]:

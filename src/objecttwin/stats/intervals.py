@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,7 +53,7 @@ class Sample:
 
 
 def with_intervals(
-    requests: Sequence[tuple[Row, Sample]], column: str, settings: Statistics
+    requests: Iterable[tuple[Row, Sample]], column: str, settings: Statistics
 ) -> list[Row]:
     """Each row with its sample's counts, its mean under `column`, both intervals and a note."""
     rows = []

@@ -1,6 +1,6 @@
 """Each variant's gaps and paired differences, beside the primary run's."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -87,25 +87,19 @@ class DomainComparison:
     def _compare(
         self, variant: str, statistics: Mapping[str, list[Row]], endpoints: Sequence[str]
     ) -> None:
+        tie = self._settings.tie
         for ours, theirs, column in _COMPARED:
-            primary = (row for row in self._primary[theirs] if row["endpoint"] in endpoints)
-            rows = self._beside(theirs, column, primary, statistics.get(theirs, []))
-            self.tables[ours] += [row | {"variant": variant} for row in rows]
-
-    def _beside(
-        self, table: str, column: str, primary: Iterable[Row], others: Iterable[Row]
-    ) -> Iterator[Row]:
-        key, tie = TABLES[table].key, self._settings.tie
-        by_key = {tuple(row[part] for part in key): row for row in others}
-        for old in primary:
-            row = {part: old[part] for part in key}
-            new = by_key.get(tuple(row.values()))
-            row |= {f"primary_{column}": old[column], "primary_is_clear": _is_clear(old, tie)}
-            if new:
-                row |= {part: new[part] for part in (column, *_CARRIED)}
-                yield row | {"verdict": verdict(old, new, column, tie)}
-            else:
-                yield row | {"verdict": "not_run", "n_instances": 0, "n_scenes": 0}
+            key = TABLES[theirs].key
+            by_key = {tuple(row[part] for part in key): row for row in statistics.get(theirs, ())}
+            for old in (row for row in self._primary[theirs] if row["endpoint"] in endpoints):
+                row = {part: old[part] for part in key}
+                if new := by_key.get(tuple(row.values())):
+                    row |= {part: new[part] for part in (column, *_CARRIED)}
+                    row["verdict"] = verdict(old, new, column, tie)
+                else:
+                    row |= {"verdict": "not_run", "n_instances": 0, "n_scenes": 0}
+                row |= {f"primary_{column}": old[column], "primary_is_clear": _is_clear(old, tie)}
+                self.tables[ours].append(row | {"variant": variant})
 
 
 def _why_not(scenes_by_reason: Mapping[str, list[str]], n_scenes: int) -> str:
