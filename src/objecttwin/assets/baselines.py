@@ -34,7 +34,7 @@ def _least_thickness_m(instance: FrozenInstance) -> float:
 
 
 def box(instance: FrozenInstance) -> Mesh:
-    """The scan's smallest upright box."""
+    """Builds the scan's smallest upright box."""
     points = _facing_scan(instance).vertices
     facing_from_box = yaw(footprint.smallest_rectangle_angle_rad(footprint.outline(points[:, :2])))
     points = transform_points(invert(facing_from_box), points)
@@ -45,7 +45,7 @@ def box(instance: FrozenInstance) -> Mesh:
 
 
 def hull(instance: FrozenInstance) -> Mesh:
-    """The scan's convex hull."""
+    """Builds the scan's convex hull."""
     scan = _facing_scan(instance)
     points = scan.vertices
     second_moment = moments.moment_tensors(scan, moments.face_areas(scan))[0]
@@ -58,14 +58,14 @@ def hull(instance: FrozenInstance) -> Mesh:
 
 
 def _runs(mask: Mask) -> tuple[Integers, Integers, Integers]:
-    """Row, first column and end column of each horizontal run."""
+    """Gives the row, first column and end column of each horizontal run."""
     steps = np.diff(mask.astype(np.int8), axis=1, prepend=0, append=0)
     rows, starts = np.nonzero(steps == 1)
     return rows, starts, np.nonzero(steps == -1)[1]
 
 
 def _prism_quads(mask: Mask) -> Floats:
-    """(n, 4, 3) of (column, row, 0 at the front or 1 at the back): the mask's pixels, extruded."""
+    """Extrudes the mask's pixels to (n, 4, 3) of (column, row, 0 at the front or 1 at the back)."""
 
     def quads(*corners: tuple[Integers, Integers, int]) -> Floats:
         return np.array([np.broadcast_arrays(*one) for one in corners], float).transpose(2, 0, 1)
@@ -83,7 +83,7 @@ def _prism_quads(mask: Mask) -> Floats:
 
 
 def extrusion(instance: FrozenInstance) -> Mesh:
-    """The source view's support at its median depth, pushed away by its own smaller side."""
+    """Sets the source view's support at its median depth, and extrudes it by its smaller side."""
     view = instance.source_view
     depth_m = float(np.median(view.depth.metres()[view.support]))
     column, row, is_back = _prism_quads(view.support).reshape(-1, 3).T

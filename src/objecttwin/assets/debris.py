@@ -40,7 +40,7 @@ class Debris:
 
 
 def find_debris(mesh: Mesh, up: Floats) -> Debris:
-    """`up` is the asset's up direction in its own coordinates."""
+    """Finds floaters and a floor slab. `up` is the asset's up direction in its own coordinates."""
     mesh = mesh.transformed(upright_from(up))
     piece_of_face = label_pieces(mesh)
     pieces = measure_above(mesh, piece_of_face, -np.inf)
@@ -57,7 +57,7 @@ def find_debris(mesh: Mesh, up: Floats) -> Debris:
 
 
 def _floaters(pieces: Pieces, among: Mask) -> Mask:
-    """The small pieces that the box of the large ones does not reach as it takes in the rest."""
+    """Marks the small pieces that the large ones' box does not reach as it takes in the rest."""
     areas = pieces.areas * among
     body = among & (areas >= min(FLOATER_AREA * areas.sum(), areas.max()))
     # Nearest first, so that a chain of pieces joins in few passes.
@@ -70,7 +70,7 @@ def _floaters(pieces: Pieces, among: Mask) -> Mask:
 def _find_slab(
     mesh: Mesh, piece_of_face: Indices, pieces: Pieces, floaters: Mask
 ) -> tuple[Mask, Mask] | None:
-    """The slab's faces, and the floaters, with any that only the slab's box had reached."""
+    """Marks the slab's faces, and the floaters, with any that only the slab's box had reached."""
     low, high = _box(pieces, ~floaters)
     widths = (high - low)[:2]
     cut = low[2] + SLAB_THICKNESS * widths.min()
@@ -107,14 +107,14 @@ def _find_slab(
 
 
 def _overhanging(mesh: Mesh, whole: Floats, load: Floats, share: float) -> Mask:
-    """(m, 3): the corners more than this share of the way from the load's sides to the whole's."""
+    """Marks the (m, 3) corners over this share of the way from the load's sides to the whole's."""
     (left, near), (right, far) = (load + share * (whole - load))[:, :2]
     x, y, _ = mesh.vertices.T
     return ((x < left) | (x > right) | (y < near) | (y > far))[mesh.faces]
 
 
 def _extent(box: Floats, turned_box: Floats) -> float:
-    """The anchor's extent, to within 8%."""
+    """Estimates the anchor's extent, to within 8%."""
     sides, turned_sides = box[1] - box[0], turned_box[1] - turned_box[0]
     return float(np.hypot(sides[2], max(*sides[:2], *turned_sides[:2])))
 
@@ -131,7 +131,7 @@ def _diagonal(box: Floats) -> float:
 
 @kernel()
 def _grow(body: Mask, box: Floats, boxes: Floats, candidates: Indices) -> None:
-    """Add to `body` every candidate near its box, until none is. Their order changes nothing."""
+    """Adds to `body` every candidate near its box, until none is. Their order changes nothing."""
     grew = True
     while grew:
         grew = False

@@ -41,7 +41,7 @@ class Assignment(NamedTuple):
 def assign(
     listing: Listing, domain: str, scene: str, labels: Mapping[str, str], included: list[str]
 ) -> dict[str, Assignment]:
-    """The file of each included instance that has one. `labels` holds the whole inventory."""
+    """Finds the file of each included instance that has one. `labels` holds the whole inventory."""
     if listing["pattern"] is None:
         return _by_sheet(listing, Names(labels), set(included))
     assigned: dict[str, Assignment] = {}
@@ -70,7 +70,7 @@ def assign(
 
 
 def example_path(listing: Listing, ids: Mapping[str, str]) -> Path | None:
-    """Where the pattern looks for one instance's asset."""
+    """Says where the pattern looks for one instance's asset."""
     pattern = listing["pattern"]
     return None if pattern is None else Path(listing["base"], fill(pattern, ids))
 

@@ -34,19 +34,19 @@ def offered_so_far(before: Offered, folder: Path, crops: Mapping[str, str]) -> O
 
 
 def _offered_before(mesh: Path, offered: Mapping[str, int]) -> list[str]:
-    """Oldest first."""
+    """Lists the crops that had been offered when the mesh was written, oldest first."""
     written_ns = mesh.stat().st_mtime_ns
     return sorted((one for one in offered if offered[one] <= written_ns), key=offered.__getitem__)
 
 
 def likeliest_crop(mesh: Path, crop: str, offered: Mapping[str, int]) -> str | None:
-    """For a mesh of which the user says nothing. Enough for a warning, but not for a link."""
+    """Guesses the crop of a mesh of which the user says nothing: enough to warn, not to link."""
     earlier = _offered_before(mesh, offered)
     return crop if crop in earlier else next(reversed(earlier), None)
 
 
 def origin_by_hand(mesh: Path, known: str | None, crop: str, offered: Mapping[str, int]) -> Origin:
-    """For a mesh that the user says was made from one of the `offered` crops; `crop` is today's.
+    """Traces a mesh that the user says was made from an `offered` crop; `crop` is today's.
 
     A file's time shows only that it was made no later. So it links the mesh to a crop only if no
     other had been offered by then.
@@ -62,7 +62,7 @@ def origin_by_hand(mesh: Path, known: str | None, crop: str, offered: Mapping[st
 
 
 def flag_warnings(cell: str, flagged: Iterable[tuple[str, str, str]]) -> Iterator[str]:
-    """From each flag with its scene and instance."""
+    """Writes one warning for each kind of flag, from flags with their scene and instance."""
     by_flag = defaultdict(list)
     for flag, scene, instance in flagged:
         by_flag[flag].append(f"{scene}/{instance}")

@@ -22,14 +22,14 @@ _PLACEHOLDER = re.compile(r"\{(domain|scene|instance|label)\}")
 
 
 def split_pattern(pattern: str, study_folder: Path) -> tuple[Path, str]:
-    """The folder that the pattern's plain start names, and the rest of the pattern."""
+    """Gives the folder that the pattern's plain start names, and the rest of the pattern."""
     *folders, name = Path(pattern).expanduser().parts or (".",)
     plain = list(takewhile(lambda part: not _SPECIAL.search(part), folders))
     return study_folder.joinpath(*plain), "/".join([*folders[len(plain) :], name])
 
 
 def fill(pattern: str, ids: Mapping[str, str], escape: Callable[[str], str] = str) -> str:
-    """With these ids put in as text, and `*` for the others."""
+    """Puts these ids into the pattern as text, and `*` for the others."""
     return _PLACEHOLDER.sub(
         lambda match: escape(file_name(ids[match[1]])) if match[1] in ids else "*", pattern
     )
@@ -49,7 +49,7 @@ class Lister:
         self._entries = cache(self._list)
 
     def files(self, base: Path, pattern: str, ids: Mapping[str, str]) -> Iterator[str]:
-        """Paths from `base` that fit, in any letter case."""
+        """Lists the paths from `base` that fit, in any letter case."""
         return self._walk(str(base), "", [fold(part) for part in _glob_parts(pattern, ids)])
 
     def _walk(self, base: str, here: str, parts: Sequence[str]) -> Iterator[str]:
@@ -94,7 +94,7 @@ def _fits(path: Sequence[str], parts: Sequence[str]) -> bool:
 
 
 def matching(files: Sequence[str], pattern: str, ids: Mapping[str, str]) -> list[str]:
-    """Those of the listed files that the pattern names for these ids."""
+    """Keeps the listed files that the pattern names for these ids."""
     parts = _glob_parts(pattern, ids)
     folded = [fold(part) for part in parts]
     loose = [file for file in files if _fits(fold(file).split("/"), folded)]

@@ -1,4 +1,4 @@
-"""From a generator's mesh to its score at each endpoint."""
+"""From a generator's mesh to its placement at each endpoint."""
 
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ class PosedAsset(NamedTuple):
 def pose_asset(
     instance: FrozenInstance, mesh: Mesh, generator: Generator, own_up: Vector | None = None
 ) -> PosedAsset:
-    """`own_up` is this asset's, where a sheet gives one."""
+    """Places a mesh at each endpoint. `own_up` is this asset's, where a sheet gives one."""
     given = _world_from_given(instance, generator)
     declared_up = own_up or generator.up
     if declared_up is None and given is not None:

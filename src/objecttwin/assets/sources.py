@@ -81,7 +81,7 @@ class SheetAssets:
 def _place_of(
     typed: str, domains: list[str], scenes_of: Callable[[str], Scenes], where: str
 ) -> tuple[str, str] | None:
-    """A row's domain and scene; None if it may be in a domain that is not on this machine."""
+    """Finds a row's domain and scene; None if it may be in a domain that is not on this machine."""
     at_hand = []
     for domain in domains:
         with suppress(InputError):  # raised again by any job that needs that domain

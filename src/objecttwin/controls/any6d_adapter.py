@@ -64,7 +64,7 @@ def estimate(cases: Sequence[Case], worker: Worker, iterations: int) -> Iterator
 
 
 def _prove_working(worker: Worker, iterations: int) -> None:
-    """Before a failure is stored as the instance's own, Any6D must pose an easy object."""
+    """Has Any6D pose an easy object, before a failure is stored as the instance's own."""
     corners = np.array(list(product((0.0, 1.0), repeat=3)))
     block = Mesh((corners - 0.5) * (0.12, 0.09, 0.06), ConvexHull(corners).simplices)
     surface = Appearance(block, with_alpha(corners))
@@ -118,7 +118,7 @@ def _answer(question: _Question, worker: Worker, iterations: int) -> Outcome:
 
 
 def _box_from(points: Floats) -> Floats:
-    """The rigid move into the points' oriented box, as Open3D finds it, widest axis first.
+    """Gives the rigid move into the points' oriented box, as Open3D finds it, widest axis first.
 
     Any6D measures that box's sides, but stretches along x, y and z.
     """
@@ -133,7 +133,7 @@ def _box_from(points: Floats) -> Floats:
 
 
 def _stretch(passed: Floats, returned: Floats) -> Floats:
-    """The scales and shift that Any6D baked into its copy, by a line fit on each axis."""
+    """Recovers the scales and shift that Any6D baked into its copy, by a line fit on each axis."""
     if returned.shape != passed.shape:
         raise NoPose("it returned other vertices than it was given")
     ours, theirs = passed - passed.mean(axis=0), returned - returned.mean(axis=0)
@@ -148,7 +148,7 @@ def _stretch(passed: Floats, returned: Floats) -> Floats:
 
 
 def _registered(images: SourceImages, camera: Camera) -> Pixels:
-    """The photograph in the pixels of the depth camera, which shares its pose."""
+    """Resamples the photograph to the pixels of the depth camera, which shares its pose."""
     colour_from_depth = compose(
         affine(images.camera.intrinsics), invert(affine(camera.intrinsics))
     )[:3, :3]

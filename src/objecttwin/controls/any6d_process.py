@@ -28,7 +28,7 @@ def cannot_run(cause: str) -> InputError:
 
 
 def environment(python: Path) -> dict[str, str]:
-    """The job's, without what would lead that interpreter to our libraries."""
+    """Gives the job's environment, without what would lead that interpreter to our libraries."""
     kept = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "PYTHONHOME")}
     return kept | {
         "PATH": f"{python.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
@@ -44,7 +44,7 @@ class Worker:
         self._process: subprocess.Popen[bytes] | None = None
 
     def ask(self, folder: Path) -> dict[str, Any]:
-        """Its reply to the question in this folder."""
+        """Gives its reply to the question in this folder."""
         process = self._process or self._start()
         assert process.stdin
         with suppress(BrokenPipeError):  # the reply tells how it ended

@@ -20,7 +20,7 @@ _USUAL_VIEWS = 5
 
 
 def best_fit(case: Case, context: Context, start: str, stretch: bool, effort: float) -> Pose:
-    """From the endpoint `start`, with one scale or with three."""
+    """Searches from the endpoint `start`, with one scale or with three."""
     search = Search(case, context, case.views, boxed=stretch)
     at_start = search.in_full(case.placed[start][None])
     start_l1_m = figures(at_start, 0)["depth_l1_m"]
@@ -65,14 +65,14 @@ def best_fit(case: Case, context: Context, start: str, stretch: bool, effort: fl
 
 
 def _hypotheses(starts: Poses, count: int) -> Poses:
-    """The first start laid along its own axes in every way, and rotations all over SO(3)."""
+    """Lays the first start along its own axes in every way, and turns it all over SO(3)."""
     turns = np.concatenate([cube_rotations(), spread_rotations(count)])
     copies = starts[[0] * len(turns)]
     return joined([replace(copies, rotation=times(starts.rotation[0], turns)), starts])
 
 
 def _filling(poses: Poses, body: Floats, scan_m: Floats) -> Poses:
-    """At each rotation, stretched and moved so that the body's box is the scan's."""
+    """Stretches and moves the body at each rotation, so that its box is the scan's."""
     along_m = np.einsum("nji,vj->niv", poses.rotation, scan_m[:: len(scan_m) // 5000 + 1])
     low_m, high_m, low, high = along_m.min(axis=2), along_m.max(axis=2), body.min(0), body.max(0)
     scales = ((high_m - low_m) / np.maximum(high - low, 1e-9)).clip(0.5, 2)

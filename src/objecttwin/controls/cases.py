@@ -22,7 +22,7 @@ def make_case(
     is_bound: bool,
     images: SourceImages | None = None,
 ) -> tuple[Case, Floats]:
-    """The case, and its `asset_from_file`. `surface` and `placed` are in the file's coordinates."""
+    """Gives the case and its `asset_from_file`. `surface` and `placed` are in the file's axes."""
     asset_from_file = np.eye(4)
     x, y, z = placed["anchor"][:3, :3]
     if (np.cross(x, y) * z).sum() < 0:

@@ -13,7 +13,7 @@ from objecttwin.controls.interface import Case, Context, Control, ControlSetting
 
 
 def _name_or_folder(typed: Any, info: ValidationInfo) -> Any:
-    """What looks like a hub's name is one, unless a folder beside the study has that path."""
+    """Takes what looks like a hub's name for one, unless a folder by the study has that path."""
     if not isinstance(typed, str):
         return typed
     typed = typed.strip().removeprefix("https://huggingface.co/")

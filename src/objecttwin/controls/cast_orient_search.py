@@ -39,7 +39,7 @@ _DECIMALS = 4
 
 
 def orient(cases: Sequence[Case], encoder: PatchEncoder) -> Iterator[Outcome]:
-    """An outcome for each case. An asset that several have is rendered and embedded once."""
+    """Gives each case's outcome. An asset that several have is rendered and embedded once."""
     keys = [_pictures_key(case) for case in cases]
     outcomes: dict[int, Outcome] = {}
     for at, case in enumerate(cases):
@@ -53,7 +53,7 @@ def orient(cases: Sequence[Case], encoder: PatchEncoder) -> Iterator[Outcome]:
 
 
 def pictures(appearance: Appearance, up: Floats) -> list[Pixels]:
-    """The asset at each orientation of the grid, framed as a cut-out is."""
+    """Renders the asset at each orientation of the grid, framed as a cut-out is."""
     upright = appearance.mesh.transformed(upright_from(up)).vertices
     centre = (upright.min(axis=0) + upright.max(axis=0)) / 2
     radius = np.sqrt(((upright - centre) ** 2).sum(axis=1).max())
@@ -70,7 +70,7 @@ def pictures(appearance: Appearance, up: Floats) -> list[Pixels]:
 
 
 def view_from_upright(roll_deg: float, elevation_deg: float, azimuth_deg: float) -> Floats:
-    """The rotation into a camera that looks at the origin, from the front (-y) if all are 0.
+    """Gives the rotation into a camera that looks at the origin, from the front (-y) if all are 0.
 
     Azimuth takes the camera counter-clockwise seen from above, and roll the picture.
     """
@@ -111,7 +111,7 @@ def _best(case: Case, candidates: Floats32, encoder: PatchEncoder) -> Outcome:
 
 
 def _similarities(candidates: Floats32, query: Floats32) -> Floats:
-    """The mean, over the patches of both pictures, of each one's best cosine in the other.
+    """Averages, over the patches of both pictures, each one's best cosine in the other.
 
     A patch may match one nearby, since the true orientation lies between those of the grid.
     """
@@ -122,7 +122,7 @@ def _similarities(candidates: Floats32, query: Floats32) -> Floats:
 
 
 def _world_from_view(images: SourceImages) -> tuple[Floats, float]:
-    """The rotation of a camera that would have the cut-out as its whole picture, and its swing.
+    """Gives the rotation of a camera whose whole picture would be the cut-out, and its swing.
 
     It is the source camera, swung the shortest way to the crop's centre, then rolled.
     """
@@ -141,7 +141,7 @@ def _world_from_view(images: SourceImages) -> tuple[Floats, float]:
 
 
 def _framed(rgba: Pixels) -> Pixels:
-    """The silhouette's box in the middle of a white square, with a margin."""
+    """Puts the silhouette's box in the middle of a white square, with a margin."""
     picture = Image.fromarray(rgba)
     # A flat asset seen edge-on has no pixel.
     left, top, right, bottom = picture.getbbox() or (0, 0, 1, 1)
@@ -151,7 +151,7 @@ def _framed(rgba: Pixels) -> Pixels:
 
 
 def _asset_up(case: Case) -> Floats:
-    """Rounded, so that it is the same for every instance of one asset."""
+    """Gives the asset's own up, rounded so that it is the same for every instance of one asset."""
     up = unit((case.placed["anchor"][:3, :3] * case.anchor.up[:, None]).sum(axis=0))
     return up.round(6) + 0.0
 

@@ -66,13 +66,13 @@ def fit(case: Case, settings: Hybrid, context: Context) -> Pose:
 
 
 def _yawed(pose: Poses, up: Floats, count: int) -> Poses:
-    """All round the circle, about the body's centroid."""
+    """Turns a pose all round the circle, about the body's centroid."""
     angles_rad = np.arange(count) * 2 * np.pi / count
     return pose.moved(basis_of(np.outer(angles_rad, up), ()))
 
 
 def _adopt(case: Case, search: "Search", settings: Hybrid) -> tuple[Poses, float]:
-    """The upright pose whose surface lies nearest the scan's points, and their mean distance."""
+    """Finds the upright pose that lies nearest the scan's points, and their mean distance."""
     from objecttwin.controls.registration import register
     from objecttwin.geometry.sampling import sample_surface
 

@@ -76,12 +76,12 @@ def fit(case: Case, settings: OneViewFit, context: Context) -> Outcome:
 
 
 def _two_longest(sides: Floats) -> float:
-    """Their diagonal. One view shows little of the third side."""
+    """Gives the diagonal of a box's two longest sides. One view shows little of the third."""
     return float(np.hypot(*np.sort(sides)[1:]))
 
 
 def _behind(turns: Floats, vertices: Floats, cloud_m: Floats, eye_m: Floats) -> Poses:
-    """The body at each rotation, on the ray through the cloud, with their nearest points level."""
+    """Sets the body at each rotation on the ray through the cloud, their nearest points level."""
     middle_m = cloud_m.mean(axis=0)
     ray = unit(middle_m - eye_m)
     nearest_m = ((cloud_m - middle_m) * ray).sum(axis=1).min()

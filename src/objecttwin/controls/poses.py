@@ -26,7 +26,7 @@ class Poses:
 
     @classmethod
     def of(cls, world_from_body: Floats) -> "Poses":
-        """From (n, 4, 4) matrices with no shear."""
+        """Splits (n, 4, 4) matrices that have no shear."""
         linear = world_from_body[:, :3, :3]
         scales = np.sqrt((linear * linear).sum(axis=1))
         return cls(linear / scales[:, None], scales, world_from_body[:, :3, 3])
@@ -44,7 +44,7 @@ class Poses:
         return world_from_body
 
     def moved(self, steps: Floats) -> "Poses":
-        """By (n, 9) steps; a single pose is moved by each."""
+        """Moves the poses by (n, 9) steps; a single pose is moved by each."""
         return Poses(
             times(rotations(steps[:, TURN]), self.rotation),
             self.scales * np.exp(steps[:, GROW]),
@@ -79,7 +79,7 @@ class Freedom:
 
 
 def basis_of(turns: ArrayLike, shifts_m: ArrayLike, grows: ArrayLike = ()) -> Floats:
-    """Steps that each do one thing, from three lists of 3-vectors."""
+    """Makes steps that each do one thing, from three lists of 3-vectors."""
     blocks = []
     for part, vectors in ((TURN, turns), (SHIFT, shifts_m), (GROW, grows)):
         rows = np.reshape(vectors, (-1, 3))

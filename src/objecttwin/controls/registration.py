@@ -30,7 +30,7 @@ class Surface:
         self._planes = np.vstack([sample.points.T, sample.normals.T])
 
     def near(self, points: Floats) -> tuple[Floats, Floats]:
-        """Points and normals, for (3, ...) points and in their shape."""
+        """Finds the surface's points and normals near (3, ...) points, in their shape."""
         cells = tuple(
             ((axis - origin_m) / self._cell_m).astype(np.intp)
             for axis, origin_m in zip(points, self._origin_m, strict=True)
@@ -43,7 +43,7 @@ class Surface:
 def register(
     surface: Surface, points_m: Floats, poses: Poses, freedom: Freedom, rounds: int
 ) -> tuple[Poses, Floats]:
-    """The poses after so many rounds, and the mean distance of the (m, 3) points from each."""
+    """Gives the poses after so many rounds, and the (m, 3) points' mean distance from each."""
     in_world_m = np.ascontiguousarray(points_m.T)[:, None]
     for remaining in range(rounds, -1, -1):
         # Arrays are (3, poses, points), along the body's axes and in metres.
@@ -72,7 +72,7 @@ def register(
 def _steps(
     poses: Poses, near: Floats, direction: Floats, residual_m: Floats, basis: Floats, size_m: float
 ) -> Floats:
-    """One damped Gauss-Newton step for each pose, with Cauchy weights."""
+    """Gives one damped Gauss-Newton step for each pose, with Cauchy weights."""
     slopes = np.array([*cross(near, direction), *direction, *(near * direction)])
     spread_m = 1.5 * np.abs(residual_m).mean(axis=1, keepdims=True) + 1e-4 * size_m
     weighted = slopes / (1 + (residual_m / spread_m) ** 2) / (size_m**2 * residual_m.shape[1])

@@ -45,7 +45,7 @@ class Fit(NamedTuple):
     depth_l1_m: Floats  # inf without overlap
 
     def merit(self, scale_m: float, depth_weight: float) -> Floats:
-        """MaskIoU, less a share for depth error: an outline alone leaves the distance open."""
+        """Discounts MaskIoU for depth error, since an outline alone leaves the distance open."""
         return self.mask_iou * (1 - depth_weight * (1 - 1 / (1 + self.depth_l1_m / scale_m)))
 
 
@@ -59,7 +59,7 @@ class Judge:
         tolerance_m: float,
         support_px: int | None = None,
     ) -> None:
-        """Each image is thinned until its support has about `support_px`, if that is given."""
+        """Thins each image until its support has about `support_px`, if that is given."""
         self._renderer, self._tolerance_m = renderer, tolerance_m
         self._targets = [_target(view, support_px) for view in views]
         self._support_px = np.array([np.count_nonzero(one.support) for one in self._targets])
@@ -76,7 +76,7 @@ class Judge:
 
 
 def _target(view: FrozenView, support_px: int | None) -> Target:
-    """Every so many pixels of the view, so that each one left is exactly as recorded."""
+    """Keeps every so many pixels of the view, so that each one left is exactly as recorded."""
     step = max(1, round((np.count_nonzero(view.support) / support_px) ** 0.5)) if support_px else 1
     kept = np.s_[step // 2 :: step, step // 2 :: step]
     support = np.ascontiguousarray(view.support[kept])
@@ -132,7 +132,7 @@ class Search:
         return Poses.of(np.array(placed))
 
     def world_from_asset(self, poses: Poses) -> Floats:
-        """(n, 4, 4), rounded as they would be scored."""
+        """Gives the poses as (n, 4, 4) placements, rounded as they would be scored."""
         return np.array([rounded(compose(one, self._body_from_asset)) for one in poses.matrices()])
 
     def freedom(self, grows: ArrayLike = ()) -> Freedom:
@@ -150,7 +150,7 @@ class Search:
         return [on_thinned(support_px) for support_px in _THINNED_PX]
 
     def in_full(self, world_from_asset: Floats) -> Fit:
-        """The whole asset in whole images."""
+        """Judges the whole asset in whole images."""
         return self._whole(world_from_asset)
 
 
@@ -168,7 +168,7 @@ def climb(starts: Poses, merit: Merit, freedom: Freedom, spread: float, generati
 
 
 def leading(poses: Poses, merit: Merit, count: int, apart_deg: float = 20) -> Poses:
-    """The best few, passing over any that is turned less than this from a better one."""
+    """Keeps the best few, passing over any that is turned less than this from a better one."""
     least_trace = 1 + 2 * np.cos(np.radians(apart_deg))
     chosen: list[int] = []
     for at in np.argsort(-merit(poses), kind="stable"):
@@ -181,7 +181,7 @@ def leading(poses: Poses, merit: Merit, count: int, apart_deg: float = 20) -> Po
 
 
 def figures(fit: Fit, at: int) -> dict[str, float | None]:
-    """One pose's fit, for the evidence."""
+    """Gives one pose's fit, for the evidence."""
     depth_l1_m = float(fit.depth_l1_m[at])
     return {
         "mask_iou": round(float(fit.mask_iou[at]), 7),
@@ -190,7 +190,7 @@ def figures(fit: Fit, at: int) -> dict[str, float | None]:
 
 
 def departure(start: Poses, end: Poses) -> dict[str, object]:
-    """How far one pose lies from another, for the evidence."""
+    """Tells how far one pose lies from another, for the evidence."""
     cosine = ((start.rotation[0] * end.rotation[0]).sum() - 1) / 2
     shift_m = end.centre_m[0] - start.centre_m[0]
     return {
@@ -217,7 +217,7 @@ def simplified(mesh: Mesh, faces: int) -> Mesh:
 
 
 def _welded(mesh: Mesh) -> Mesh:
-    """One vertex for each cell of a fine grid. Texture seams would otherwise open into cracks."""
+    """Welds the vertices in each cell of a fine grid, or texture seams would open into cracks."""
     axes = np.ascontiguousarray(mesh.vertices.T)
     low = axes.min(axis=1, keepdims=True)
     side = max((face_areas(mesh).sum() / _WELD_CELLS) ** 0.5, (axes - low).max() / (2**_BITS - 1))
@@ -230,12 +230,12 @@ def _welded(mesh: Mesh) -> Mesh:
 
 
 def box_sides(points: Floats, axes: Floats) -> Floats:
-    """(n, 3): the box's sides along the columns of each of (n, 3, 3) rotations."""
+    """Gives the box's (n, 3) sides along the columns of each of (n, 3, 3) rotations."""
     return np.ptp(np.einsum("nji,jm->nim", axes, np.ascontiguousarray(points.T)), axis=2)
 
 
 def box_axes(points: Floats) -> Floats:
-    """A (3, 3) rotation whose columns lie along a box of nearly the least area."""
+    """Finds a (3, 3) rotation whose columns lie along a box of nearly the least area."""
     points = points[:: max(len(points) // _MOST_BOXED_POINTS, 1)]
 
     def areas(axes: Floats) -> Floats:

@@ -48,7 +48,7 @@ def require_installed() -> None:
 
 
 def fetch(model: str | Path, revision: str | None = None, may_download: bool = True) -> Checkpoint:
-    """A folder, if `model` is a `Path`; else the hub's model, downloaded unless it is cached.
+    """Finds a folder, if `model` is a `Path`; else the hub's model, downloaded unless cached.
 
     What is cached is not checked for updates: a study's numbers must not move unasked.
     """
@@ -77,7 +77,7 @@ def fetch(model: str | Path, revision: str | None = None, may_download: bool = T
 
 
 def model_files(folder: Path) -> list[Path]:
-    """The files that decide a model's output, once it is known to be whole and of a known kind."""
+    """Lists the files that decide a model's output, if it is whole and of a known kind."""
     fix = "Give a folder with a DINOv2 or CLIP model's files from Hugging Face."
     weights = next(filter(None, (sorted(folder.glob(pattern)) for pattern in _WEIGHTS)), [])
     files = [*(folder / name for name in _SETTINGS), *(weights or [folder / "model.safetensors"])]
@@ -140,7 +140,7 @@ class _Encoder(ABC):
         self._is_clip = config.model_type.startswith("clip")
 
     def embed(self, images: Sequence[Pixels]) -> Floats32:
-        """Unit vectors for (h, w, 3) sRGB images, each cut square and resized to `side_px`."""
+        """Gives unit vectors for (h, w, 3) sRGB images, cut square and resized to `side_px`."""
         import torch
 
         # Threads share out whole images, since torch's own would change the order of its sums.

@@ -63,7 +63,7 @@ class Agreement:
         return round(float(np.nansum(self.seen_shares)) / max(self.tested, 1), _DIGITS)
 
     def fault(self, settings: Protocol) -> str | None:
-        """Why the scene fails, if it does."""
+        """Says why the scene fails, if it does."""
         if self.share < settings.min_agreement and not self.tested:
             return "agreement 0: the scan is out of view, a speck, or behind the recorded depth"
         if self.share < settings.min_agreement:
@@ -79,7 +79,7 @@ class Agreement:
 def require_agreement(
     inventory: Sequence[Instance], frames: Sequence[Frame], tolerance_m: float, settings: Protocol
 ) -> dict[str, Any] | None:
-    """A passing scene's figures; None if it has no instance to freeze."""
+    """Refuses a scene that fails, or gives its figures; None if it has no instance to freeze."""
     instances = [instance for instance in inventory if not instance.left_out]
     if not instances:
         return None
@@ -96,7 +96,7 @@ def require_agreement(
 def scene_agreement(
     instances: Sequence[Instance], frames: Sequence[Frame], tolerance_m: float, settings: Protocol
 ) -> Agreement:
-    """On a few of the candidate frames. Those may miss the instances, so only all can fail it."""
+    """Tests a few candidate frames. Those may miss the instances, so only all can fail it."""
     samples, few = sample_instances(instances), evenly_spaced(frames, FRAMES)
 
     def on(chosen: Sequence[Frame]) -> Agreement:
@@ -164,7 +164,7 @@ def _tally(samples: Samples, shot: Shot, tolerance_m: float) -> _Tally:
     sides, areas_m2 = 2 * owners + (facing_m2 > 0), np.abs(facing_m2)
 
     def larger_side(weights: Floats) -> Floats:
-        """A front and a back cover the same pixels, and no winding says which is which."""
+        """Sums the larger of front and back: they share pixels, and no winding tells which."""
         return np.maximum(*np.bincount(sides, weights, 2 * count).reshape(-1, 2).T)
 
     kinds = np.abs(behind_m) <= tolerance_m, behind_m < -tolerance_m, np.ones(len(rows), bool)

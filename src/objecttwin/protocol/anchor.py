@@ -54,14 +54,14 @@ class Shape:
 
 
 def _roundness(second_moment: Floats) -> float:
-    """The smaller ground-plane eigenvalue over the larger."""
+    """Gives the smaller ground-plane eigenvalue over the larger."""
     (xx, xy), (_, yy) = second_moment[:2, :2]
     spread = np.hypot(xx - yy, 2 * xy)
     return float((xx + yy - spread) / (xx + yy + spread))
 
 
 def describe(upright: Mesh) -> Shape:
-    """The shape of a surface that has an area, and whose up axis is z."""
+    """Measures the shape of a surface that has an area, and whose up axis is z."""
     areas = moments.face_areas(upright)
     centroid, centred = moments.centre(upright, areas)
     points = centred.vertices

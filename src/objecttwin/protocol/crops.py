@@ -74,7 +74,7 @@ def sight(
 
 
 def _cut_share(scan: CpuRenderer, camera: Camera) -> float:
-    """The silhouette's share outside the image, on a canvas one image wider on every side."""
+    """Measures the silhouette's share outside the image, on a canvas one image wider all round."""
     height, width = camera.height, camera.width
     intrinsics = camera.intrinsics.copy()
     intrinsics[:2, 2] += (width, height)
@@ -86,7 +86,7 @@ def _cut_share(scan: CpuRenderer, camera: Camera) -> float:
 
 
 def _quarter_turns(camera: Camera, up: Floats, centroid_m: Floats) -> int:
-    """Counter-clockwise quarter turns after which the world's up, at the object, is the top."""
+    """Counts the counter-clockwise quarter turns after which up, at the object, is the top."""
     x, y, z = transform_points(camera.camera_from_world, centroid_m[None])[0]
     up_x, up_y, up_z = (camera.camera_from_world[:3, :3] * up).sum(axis=1)
     right, down = up_x * z - x * up_z, up_y * z - y * up_z

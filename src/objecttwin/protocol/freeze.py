@@ -53,7 +53,7 @@ class Freezer:
     def of(
         cls, frames: list[Frame], up: Floats, tolerance_m: float, settings: Protocol
     ) -> "Freezer":
-        """Over at least one frame, whose images will be decoded as seldom as memory allows."""
+        """Takes at least one frame, whose images will be decoded as seldom as memory allows."""
         most = max(_DEPTH_CACHE_BYTES // frames[0].read_depth().values.nbytes, 8)
         depth_of = lru_cache(most)(lambda at: frames[at].read_depth())
         color_of = lru_cache(8)(lambda at: frames[at].read_color())
@@ -66,7 +66,7 @@ class Freezer:
         return cls(cached, up, tolerance_m, settings)
 
     def freeze(self, instances: list[Instance]) -> Iterator[Frozen | None]:
-        """Each instance in turn; None for one that has no eligible view."""
+        """Freezes each instance in turn, and gives None for one that has no eligible view."""
         centroids_m = [
             moments.centroid(one.mesh, moments.face_areas(one.mesh))[0] for one in instances
         ]
@@ -77,7 +77,7 @@ class Freezer:
     def _survey(
         self, instances: list[Instance], centroids_m: list[Floats]
     ) -> list[list[Candidate]]:
-        """Every instance's merit in every frame, in one pass over the depth images."""
+        """Estimates every instance's merit in every frame, in one pass over the depth images."""
         samples = [sample_surface(one.mesh, self.settings.surface_samples) for one in instances]
         candidates: list[list[Candidate]] = [[] for _ in instances]
         for frame in self.frames.values():
@@ -148,7 +148,7 @@ class Freezer:
 
 
 def camera_for(instance: Instance, frame: Frame, shape: tuple[int, ...]) -> Camera | None:
-    """The frame's depth camera as this instance meets it; None if it is not in that frame."""
+    """Gives the frame's depth camera as this instance meets it; None if it is not in that frame."""
     own_poses = instance.camera_from_world
     pose = frame.camera_from_world if own_poses is None else own_poses.get(frame.id)
     return None if pose is None else Camera(frame.intrinsics, pose, shape[0], shape[1])
@@ -167,7 +167,7 @@ def support_mask(scan: Window, depth: DepthImage, tolerance_m: float) -> Mask:
 def take_inventory(
     instances: list[Instance], choices: list[Choice] | None, sheet: Path | None, settings: Protocol
 ) -> list[Instance]:
-    """The instances by id, with the sheet's labels, and `left_out` set on those not to freeze."""
+    """Lists the instances by id, with the sheet's labels, and `left_out` on those not to freeze."""
     chosen = _match(instances, choices or [], sheet)
     structure = set(map(fold, settings.structure))
     inventory = []

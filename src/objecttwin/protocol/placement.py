@@ -30,7 +30,7 @@ class Placements(NamedTuple):
 
 
 def place(anchor: Anchor, asset: Mesh, asset_up: ArrayLike, settings: Protocol) -> Placements:
-    """The asset's `anchor` and `bounds_anchor` placements."""
+    """Gives the asset's `anchor` and `bounds_anchor` placements."""
     upright_from_asset = upright_from(asset_up)
     ours, theirs = describe(asset.transformed(upright_from_asset)), anchor.scan
     if np.abs(ours.centroid).max() > _FARTHEST_EXTENTS * ours.extent:
@@ -52,7 +52,7 @@ def place(anchor: Anchor, asset: Mesh, asset_up: ArrayLike, settings: Protocol) 
 
 
 def rounded(world_from_asset: Floats) -> Floats:
-    """Without the last bits, in which maths libraries differ: 12 digits, and nanometres."""
+    """Drops the last bits, in which maths libraries differ. It keeps 12 digits, and nanometres."""
     linear = world_from_asset[:3, :3]
     decimals = 11 - int(np.floor(np.log10(np.abs(linear).max())))
     return affine(linear.round(decimals), world_from_asset[:3, 3].round(9)) + 0.0

@@ -32,7 +32,7 @@ class FrozenScene(Mapping[str, Scorer]):
     """A scene's included instances by id, each read from disk when it is asked for."""
 
     def __init__(self, index: SceneIndex, with_evidence: bool = True) -> None:
-        """Only the pose controls need the evidence views, whose depth takes time to read."""
+        """Opens a scene. Only controls need the evidence views, whose depth takes time to read."""
         self._index, self._with_evidence = index, with_evidence
         self._settings = Protocol(**index.record["protocol"], occlusion=index.study["occlusion"])
         # Instances share frames, and a loop asks for the same instance again and again.
@@ -51,7 +51,7 @@ class FrozenScene(Mapping[str, Scorer]):
         return self._scorer(instance)
 
     def __reduce__(self) -> tuple[type["FrozenScene"], tuple[SceneIndex, bool]]:
-        """So that a data loader can hand it to its workers."""
+        """Pickles the scene unread, so that a data loader can hand it to its workers."""
         return FrozenScene, (self._index, self._with_evidence)
 
     def _read_scorer(self, name: str) -> Scorer:
@@ -83,7 +83,7 @@ class FrozenScene(Mapping[str, Scorer]):
 
 
 def open_frozen(results: str | os.PathLike[str], domain: str, scene: str) -> FrozenScene:
-    """The instances of one scene that `objecttwin freeze` or `run` has frozen into `results`."""
+    """Opens one scene that `objecttwin freeze` or `run` has frozen into `results`, by instance."""
     layout = Layout(Path(results))
     folder = layout.frozen(domain, scene)
     if not (folder / SCENE_FILE).is_file():

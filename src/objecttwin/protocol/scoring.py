@@ -44,7 +44,7 @@ class Scorer:
         endpoint: str = "anchor",
         backend: str = "cpu",
     ) -> Score:
-        """Score anything with `.vertices` (n, 3) and `.faces` (m, 3), as the pipeline would.
+        """Scores anything with `.vertices` (n, 3) and `.faces` (m, 3), as the pipeline would.
 
         `up` is the mesh's own up axis, and `endpoint` is `anchor` or `bounds_anchor`. A mesh that
         is empty, not finite or of no area scores 0 with the status `invalid`. Faces that are not

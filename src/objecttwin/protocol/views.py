@@ -28,7 +28,7 @@ def _seen_and_facing(
     units_per_m: float,
     tolerance_m: float,
 ) -> tuple[int, float]:
-    """How many points agree with the depth, and the sum of their `|normal . ray| / z^3`."""
+    """Counts the points that agree with the depth, and sums their `|normal . ray| / z^3`."""
     seen, toward, away = 0, 0.0, 0.0
     for at in range(len(points)):
         px, py, pz = points[at, 0], points[at, 1], points[at, 2]
@@ -54,7 +54,7 @@ def _seen_and_facing(
 def estimate_merit(
     sample: SurfaceSample, camera: Camera, depth: DepthImage, tolerance_m: float, settings: Protocol
 ) -> float:
-    """`seen share * sqrt(support)`, or 0 where the support is surely too small."""
+    """Estimates `seen share * sqrt(support)`, or 0 where the support is surely too small."""
     arrays = sample.points, sample.normals, camera.camera_from_world, camera.intrinsics
     seen, facing = _seen_and_facing(
         *(np.ascontiguousarray(array, np.float64) for array in (*arrays, camera.position_m)),

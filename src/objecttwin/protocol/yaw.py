@@ -55,7 +55,7 @@ def _rotate(tensor: Floats, rotation: Floats) -> Floats:
 
 
 def _mismatch(asset: Shape, scan: Shape) -> _Wave:
-    """Tensors up to order 4 hold no faster wave than the fourth, so nine samples fix it."""
+    """Gives the moments' mismatch by yaw. Its fastest wave is the fourth: nine samples fix it."""
     samples = [
         sum(
             ((_rotate(ours, yaw(angle)[:3, :3]) - theirs) ** 2).sum()
@@ -67,7 +67,7 @@ def _mismatch(asset: Shape, scan: Shape) -> _Wave:
 
 
 def _symmetry_candidates_rad(asset: Shape, scan: Shape, tie: float) -> Floats | None:
-    """Where two copies of a shape with five-fold symmetry or more, such as a hexagon, line up."""
+    """Finds where two copies of a shape of five-fold symmetry or more, like a hexagon, line up."""
     if not (len(asset.harmonics) and len(scan.harmonics)):
         return None
     ours, theirs = (shape.harmonics[:, 0] + 1j * shape.harmonics[:, 1] for shape in (asset, scan))
@@ -79,7 +79,7 @@ def _symmetry_candidates_rad(asset: Shape, scan: Shape, tie: float) -> Floats | 
 
 
 def choose_yaw(asset: Shape, scan: Shape, toward_camera_rad: float, settings: Protocol) -> Yaw:
-    """The turn about z that takes the upright asset to the upright scan."""
+    """Chooses the turn about z that takes the upright asset to the upright scan."""
     tie = settings.mismatch_tie
     facing_rad = toward_camera_rad - _FRONT_RAD
     mismatch = _mismatch(asset, scan)

@@ -43,7 +43,7 @@ class Comparison(NamedTuple):
 def compare(
     render_m: Floats32, recorded_m: Floats32, support: Mask, tolerance_m: float, within_m: float
 ) -> Comparison:
-    """`within_m` takes the place of the tolerance inside the support."""
+    """Sorts a render's pixels. `within_m` takes the place of the tolerance inside the support."""
     error_m = render_m.astype(np.float64) - recorded_m
     matched = support & (error_m <= within_m)
     missed = support & np.isinf(error_m)
@@ -110,7 +110,7 @@ def errors(
 
 
 def _tiles(instance: FrozenInstance, view: FrozenView, renders: Sequence[Window]) -> list[Pixels]:
-    """Every endpoint's tiles show the same square, which holds all that any of them counts."""
+    """Draws every endpoint's tiles, all of one square, which holds all that any of them counts."""
     tolerance_m = instance.tolerance_m
     within_m = instance.support_tolerance_m(instance.settings.occlusion)
     counted = view.support.copy()
@@ -146,7 +146,7 @@ def _sampled(image: NDArray[Any], rows: Indices, columns: Indices, outside: floa
 
 
 def _square(mask: Mask) -> list[Indices]:
-    """The image's row and column for each of a tile's; some may be off the image."""
+    """Gives the image's row and column for each of a tile's; some may be off the image."""
     spans = [np.flatnonzero(mask.any(axis=axis))[[0, -1]] for axis in (1, 0)]
     side = 1.1 * max(last - first + 1 for first, last in spans)
     offsets = ((np.arange(ERROR_PX) + 0.5) / ERROR_PX - 0.5) * side
@@ -154,7 +154,7 @@ def _square(mask: Mask) -> list[Indices]:
 
 
 def _ground(recorded_m: Floats32, support: Mask, extent_m: float) -> Pixels:
-    """The recorded depth in dark greys, lighter where it is nearer."""
+    """Draws the recorded depth in dark greys, lighter where it is nearer."""
     middle_m = recorded_m[support].mean() if support.any() else 0
     nearness = (0.5 - (recorded_m - middle_m) / (2 * extent_m)).clip(0, 1)
     return ((1 + np.rint(nearness * (_GREYS - 1))) * (recorded_m > 0)).astype(np.uint8)

@@ -72,7 +72,7 @@ class Results:
 
     @cached_property
     def visible(self) -> dict[Cell, list[Row]]:
-        """Each cell's conditional population."""
+        """Each cell's conditional population: its rows whose status is `visible`."""
         return self._grouped(row for row in self.anchored if row["status"] == "visible")
 
     @property

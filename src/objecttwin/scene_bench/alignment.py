@@ -64,12 +64,12 @@ class _Sampled:
         return Side(points, [self._surfaces[moment] for moment in self._moments])
 
     def rough_side(self, every: int) -> Side:
-        """Some of the samples stand in for the surface."""
+        """Gives a side on which some of the samples stand in for the surface."""
         clouds = [Triangles(one[::3, None].repeat(3, axis=1)) for one in self._points]
         return Side(self.side(every).points, clouds)
 
     def colours(self) -> tuple[Floats, Floats]:
-        """At the first moment: the colour of each face, and of each sample point."""
+        """Gives the colour of each face, and of each sample point, at the first moment."""
         from objecttwin.render.shading import ShadedRenderer
 
         surface = self.scene.painted(0)
@@ -80,7 +80,7 @@ class _Sampled:
 def align(
     truth: Scene, prediction: Scene, bodies: tuple[Bodies, Bodies], settings: Settings
 ) -> Floats:
-    """`truth_from_prediction`. `bodies` are the truth's, then the prediction's.
+    """Finds `truth_from_prediction`. `bodies` are the truth's, then the prediction's.
 
     Every start follows from the scenes' shapes, so the prediction's axes change nothing. They
     only settle a tie between exact fits.
@@ -126,7 +126,7 @@ def align(
 
 
 def _best_coloured(exact: Floats, icp: Icp, true: _Sampled, predicted: _Sampled) -> Floats:
-    """A symmetric layout fits in several ways, which only its colours can tell apart."""
+    """Picks among exact fits by colour, which alone tells a symmetric layout's ways apart."""
     exact = starts.distinct(exact, 1e-3)
     if len(exact) == 1:
         return exact[0]

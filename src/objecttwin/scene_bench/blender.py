@@ -35,7 +35,7 @@ class Blender:
 
     @contextmanager
     def asked(self, path: Path, **order: Any) -> Iterator[tuple[dict[str, Any], Path]]:
-        """The worker's answer about a scene file, and the folder of what else it wrote."""
+        """Gives the worker's answer about a scene file, and the folder of what else it wrote."""
         with TemporaryDirectory() as scratch, blaming(path):
             refuse_placeholder(path)
             order_file, answer_file = Path(scratch, "order.json"), Path(scratch, "answer.json")
@@ -51,7 +51,7 @@ class Blender:
             yield answer, Path(scratch)
 
     def read(self, path: Path, settings: Settings, times_s: Sequence[float] | None) -> Scene:
-        """As Blender evaluates it, with modifiers, constraints and instances."""
+        """Reads a scene as Blender evaluates it, with modifiers, constraints and instances."""
         with self.asked(path, times_s=times_s, frames=settings.frames) as (answer, folder):
             with np.load(folder / "arrays.npz") as arrays:
                 moments = [_by_node(parts, arrays) for parts in answer["moments"]]
@@ -109,7 +109,7 @@ def _run(command: list[str], folder: str | None = None) -> str:
 
 
 def _by_node(parts: list[dict[str, Any]], arrays: Any) -> dict[int, Appearance]:
-    """Each part has one plain colour, which is enough to break an alignment's ties."""
+    """Joins the parts by node, each in one plain colour: enough to break an alignment's ties."""
     nodes: dict[int, list[Appearance]] = {}
     triangles = 0
     for part in parts:

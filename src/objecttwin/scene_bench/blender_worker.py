@@ -20,7 +20,7 @@ class Refusal(Exception):
 
 
 def open_scene(path: str) -> Any:
-    """The file's scene, with the viewport's graph made to show what a render would."""
+    """Opens the file's scene, with the viewport's graph made to show what a render would."""
     import bpy
 
     if path.lower().endswith(".blend"):
@@ -67,7 +67,7 @@ def _is_simulated(scene: Any) -> bool:
 
 
 def go_to(scene: Any, time_s: float) -> None:
-    """Time is the frame over the frame rate, as in Blender's own glTF export."""
+    """Sets the time, which is the frame over the frame rate, as in Blender's own glTF export."""
     import bpy
 
     frame, part = divmod(round(time_s * _fps(scene), 6), 1)
@@ -82,7 +82,7 @@ def go_to(scene: Any, time_s: float) -> None:
 
 
 def _span_s(scene: Any) -> tuple[float, float]:
-    """From the first key to the last; the scene's range if drivers or physics move it."""
+    """Gives the span from first key to last; the scene's range if drivers or physics move it."""
     owners = [*scene.objects, *(getattr(one.data, "shape_keys", None) for one in scene.objects)]
     animated = [one.animation_data for one in owners if one and one.animation_data]
     frames = [frame for one in animated if one.action for frame in one.action.frame_range]

@@ -60,7 +60,7 @@ def _measure(
 
 @njit(inline="always")
 def _least_share(spans: Floats, turn_rad: float) -> float:
-    """A lower bound on the volume's share that is left after any turn of up to this angle.
+    """Gives a floor under the volume's share that is left after any turn of up to this angle.
 
     The box must still hold the same six vertices, so each side keeps at least its span's
     projection. The bound is that product's slope, less all that its curvature could add.
@@ -99,7 +99,7 @@ def _split(
     best: Floats,
     volume: float,
 ) -> tuple[Floats, Unsigned, float]:
-    """The cells' eighths that stay in doubt, their ends, and the least volume, with axes `best`.
+    """Gives the cells' eighths still in doubt, their ends, and the least volume, at axes `best`.
 
     A cell is its Gibbs vector, its volume and its lower bound.
     """
@@ -130,7 +130,7 @@ def _split(
 
 
 def least_axes(points: Floats, faces: Indices, most_cells: int) -> Floats:
-    """(3, 3) rows, for a hull's (n, 3) vertices. Its own axes stand unless others are better.
+    """Finds (3, 3) rows for a hull's (n, 3) vertices. Its own axes stand unless others beat them.
 
     The result is proved to `_GAIN` unless more cells stay in doubt than may be followed, as
     for a ball. The search then goes on among the most promising.

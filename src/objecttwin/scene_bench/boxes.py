@@ -24,7 +24,7 @@ EDGES = np.array([(at, at | bit) for at in range(8) for bit in (1, 2, 4) if not 
 
 
 def along(axes: Floats, points: Floats) -> Floats:
-    """(n, 3) points' coordinates along the rows of `axes`."""
+    """Gives (n, 3) points' coordinates along the rows of `axes`."""
     return np.ascontiguousarray(np.einsum("ij,jn->in", axes, np.ascontiguousarray(points.T))).T
 
 
@@ -48,7 +48,7 @@ class Box:
         return along(self.axes.T, self.middle + _SIGNS * self.half)
 
     def in_own_units(self, points: Floats) -> Floats:
-        """The box is then the cube from -1 to 1."""
+        """Gives points in the units in which the box is the cube from -1 to 1."""
         return (along(self.axes, points) - self.middle) / self.half
 
 
@@ -66,7 +66,7 @@ class Body:
             self.points, self._faces = points[used], faces.reshape(-1, 3).astype(np.int32)
 
     def moved(self, similarity: Floats, thickness: float) -> "Body":
-        """With its hull and its least box, which a similarity keeps, already found."""
+        """Moves the body, with its hull and its least box, which a similarity keeps."""
         body = copy(self)
         body.points, body._thickness = transform_points(similarity, self.points), thickness
         body._axes = unit(along(similarity[:3, :3], self._axes))
@@ -101,7 +101,7 @@ class Body:
         return compose(turn, start)
 
     def _resting_on(self, frame: Floats, points: Floats) -> Floats:
-        """The frame, turned about its third axis to the smallest rectangle."""
+        """Turns the frame about its third axis to the smallest rectangle."""
         plan = along(frame, points)[:, :2]
         if np.ptp(plan, axis=0).min() <= _FLAT * self._thickness:
             return frame
@@ -110,7 +110,7 @@ class Body:
 
 
 def _once_each(points: Floats) -> Floats:
-    """In their order. Files repeat a vertex for each of its normals, which slows Qhull badly."""
+    """Drops repeated points, keeping the order. Files repeat vertices, which slows Qhull badly."""
     x, y, z = points.T
     order = np.argsort(x + 0.7548776662 * y + 0.569840291 * z)  # equal points become neighbours
     is_new = np.zeros(len(order), bool)
@@ -134,7 +134,7 @@ class Bodies(NamedTuple):
 
 
 def landmarks(points: Floats) -> list[int]:
-    """Three points far apart: two ends, and the farthest from the line between them."""
+    """Finds three points far apart: two ends, and the farthest from the line between them."""
     points = np.asfortranarray(points)  # rows of three are slow to work through
 
     def farthest(offsets: Floats) -> int:
@@ -146,7 +146,7 @@ def landmarks(points: Floats) -> list[int]:
 
 
 def frames_of(triples: Floats) -> Floats:
-    """(n, 3, 3) rotations, whose rows lie along each triangle's first side, across it, and off it.
+    """Gives (n, 3, 3) rotations with rows along each triangle's first side, across it and off it.
 
     Three points on a line, or at one place, get some frame that fits them.
     """
@@ -180,7 +180,7 @@ def _is_beyond_a_face(box: Box, other: Box) -> bool:
 
 
 def _edges_within(box: Box, other: Box) -> Floats:
-    """(n, 3): both ends of what each of the box's edges has inside the other."""
+    """Gives both ends of what each of the box's edges has inside the other, as (n, 3)."""
     start, end = other.in_own_units(box.corners)[EDGES.T]
     step = np.where(end == start, 1e-200, end - start)
     crossings = (np.array([-1, 1])[:, None, None] * (1 + 1e-11) - start) / step
@@ -192,7 +192,7 @@ def _edges_within(box: Box, other: Box) -> Floats:
 
 
 def oriented_pair(a: Body, b: Body) -> tuple[float, Box, Box]:
-    """The IoU of two bodies' least boxes, and those boxes.
+    """Gives the IoU of two bodies' least boxes, and those boxes.
 
     A cylinder has many least boxes. Each body may therefore take the other's axes where that
     costs it no volume, so that a chance choice among equals does not count against a prediction.

@@ -57,21 +57,21 @@ def scene_in(folder: Path) -> Path:
 
 
 def files_behind(scene: Path) -> list[Path]:
-    """All that reading it may touch. Only Blender knows what a .blend uses, so that is all."""
+    """Lists all that reading it may touch. For a .blend, which only Blender reads, every file."""
     if is_blend(scene):
         return sorted(one for one in scene.parent.rglob("[!.]*") if one.is_file())
     return [scene, *companion_files(scene)]
 
 
 def models_in(root: Path, typed: Sequence[str]) -> list[str]:
-    """Those typed, or else every folder beside the truth's."""
+    """Lists the models that were typed, or else every folder beside the truth's."""
     present = [name for name in folders_in(root) if typed or fold(name) != TRUTH]
     models = {Names(present).require(one.rstrip("/"), f"{root}: has no model") for one in typed}
     return sorted(models or present)
 
 
 def read_track(root: Path, manifest: Path | None) -> dict[str, Any]:
-    """Each selected sample, with its `sha256` if it has one. With no manifest, all the truth's."""
+    """Reads each selected sample, with any `sha256`. With no manifest, all the truth's count."""
     truth = path_in(root, TRUTH)
     present = folders_in(truth)
     track: dict[str, Any] = {} if manifest else dict.fromkeys(present)
@@ -92,7 +92,7 @@ def read_track(root: Path, manifest: Path | None) -> dict[str, Any]:
 
 
 def checksum_faults(root: Path, track: dict[str, Any]) -> Iterator[str]:
-    """`sha256` is the truth's scene file's, or maps files in the truth's folder to theirs."""
+    """Tests each `sha256`: that of the truth's scene file, or a map of files in its folder."""
     for sample, expected in track.items():
         folder = sample_folder(root, TRUTH, sample)
         if isinstance(expected, str):

@@ -37,7 +37,7 @@ class Thing(NamedTuple):
 
 
 def ensure_example(root: Path) -> Path:
-    """Returns the track manifest. Every third scene moves."""
+    """Writes the example unless it is there, and gives its manifest. Every third scene moves."""
     if (root / _MARKER).exists() and (root / _MANIFEST).exists():
         return root / _MANIFEST
     if root.exists() and any(root.iterdir()) and not (root / _MARKER).exists():
@@ -59,7 +59,7 @@ def ensure_example(root: Path) -> Path:
 
 
 def furnish(rng: np.random.Generator, moves: bool = False) -> list[Thing]:
-    """Five pieces in a rough ring."""
+    """Sets five pieces in a rough ring."""
     things = []
     for place, at in enumerate(rng.choice(len(_KINDS), 5, replace=False)):
         kind, angle = _KINDS[at], (place + rng.uniform(-0.15, 0.15)) * 2 * math.pi / 5
@@ -75,7 +75,7 @@ def furnish(rng: np.random.Generator, moves: bool = False) -> list[Thing]:
 def reconstruct(
     things: Sequence[Thing], rng: np.random.Generator, error: float, is_careless: bool
 ) -> list[Thing]:
-    """Each piece a little off, and the whole in other axes and units."""
+    """Copies the things with each piece a little off, and the whole in other axes and units."""
     frame = compose(
         affine(np.eye(3) * rng.uniform(0.4, 2), rng.normal(size=3)), yaw(rng.uniform(0, 6))
     )

@@ -69,7 +69,7 @@ def score_geometry(truth: Scene, prediction: Scene, settings: Settings) -> dict[
 
 
 def _ious(true: Sequence[Body], predicted: Sequence[Body], pairing: Pairing) -> Floats:
-    """Bodies whose boxes cannot meet, however they are turned, are not compared."""
+    """Gives each pair's IoU, passing over bodies whose boxes cannot meet, however turned."""
     (a, a_reach), (b, b_reach) = _spheres(true), _spheres(predicted)
     gaps = np.sqrt(((a[:, None] - b) ** 2).sum(axis=2))
     ious = np.zeros(gaps.shape)
@@ -79,13 +79,13 @@ def _ious(true: Sequence[Body], predicted: Sequence[Body], pairing: Pairing) -> 
 
 
 def _spheres(bodies: Sequence[Body]) -> tuple[Floats, Floats]:
-    """Any box round points within r of a centre lies within r times the root of 3."""
+    """Gives spheres that hold any box: one round points within r lies within r times root 3."""
     halves = np.array([body.aligned.half for body in bodies])
     return np.array([body.aligned.middle for body in bodies]), np.sqrt(3 * (halves**2).sum(axis=1))
 
 
 def _rounded(matrix: Floats) -> Floats:
-    """To 12 digits of the scale, whatever that is."""
+    """Rounds to 12 digits of the scale, whatever that is."""
     return matrix.round(12 - int(np.ceil(np.log10(np.abs(matrix[:3, :3]).max())))) + 0.0
 
 

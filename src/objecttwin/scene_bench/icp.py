@@ -64,7 +64,7 @@ class Icp:
     def run(
         self, matrices: Floats, rounds: int, *, is_rough: bool = False
     ) -> tuple[Floats, Floats]:
-        """The best that each transform reaches, and its cost. Rough steps are point to point."""
+        """Gives the best that each transform reaches, and its cost. Rough is point to point."""
         best = matrices.copy()
         costs, steps = self._step(best, np.full(len(best), _REACH), is_rough)
         for _ in range(rounds):
@@ -79,7 +79,7 @@ class Icp:
         return best, costs
 
     def _measure(self, matrices: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        """Costs, then (3, n, m) points and their offsets to the truth, and (n, m) distances."""
+        """Gives costs, (3, n, m) points and their offsets to the truth, and (n, m) distances."""
         found = self.match(matrices)
         points, offsets = (
             np.ascontiguousarray(np.moveaxis(one, -1, 0)) / self._radius
@@ -89,7 +89,7 @@ class Icp:
         return (gaps / (gaps + _REACH)).mean(axis=1), points, offsets, gaps
 
     def _step(self, matrices: Floats, last_steps: Floats, is_rough: bool) -> tuple[Floats, Floats]:
-        """Costs, and reweighted Gauss-Newton steps: a turn, a shift and the log of a scale.
+        """Gives costs, and reweighted Gauss-Newton steps: a turn, a shift and a scale's log.
 
         Distances below the last step's length weigh alike, or one lucky point would pin the fit.
         """
@@ -112,7 +112,7 @@ class Icp:
 
 
 def _point_to_point(points: Floats, offsets: Floats, weights: Floats, may_scale: bool) -> Floats:
-    """About the weighted centre, the turn, the shift and the scale are three separate problems."""
+    """Gives steps. About the weighted centre, turn, shift and scale are separate problems."""
     centre, shift = ((one * weights).sum(axis=2).T for one in (points, offsets))
     arms = points - centre.T[..., None]
     spread, pull = (np.einsum("inm,jnm->nij", arms * weights, one) for one in (arms, offsets))

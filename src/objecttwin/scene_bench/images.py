@@ -62,7 +62,7 @@ class Studio:
     def _in_blender(
         self, scene: Scene, truth_from_scene: Floats, views: list[View], shape: tuple[int, int]
     ) -> list[Pixels]:
-        """The camera and its light go to the scene, whose rigs and physics so stay as they are."""
+        """Renders by moving camera and light to the scene, whose rigs and physics so stay put."""
         assert self.blender
         own_from_truth = invert(compose(truth_from_scene, GLTF_FROM_BLENDER))
         size = self.truth.size * math.hypot(*own_from_truth[0, :3])
@@ -97,7 +97,7 @@ def photometric_loss(true: Sequence[Pixels], predicted: Sequence[Pixels]) -> flo
 
 
 def n_clip(true: Floats32, predicted: Floats32) -> float:
-    """From (n, d) unit vectors. Half the squared distance is one minus the cosine, or exactly 0."""
+    """Compares (n, d) unit vectors. Half the squared distance is 1 - cosine, or exactly 0."""
     squares = ((true.astype(np.float64) - predicted) ** 2).sum(axis=1)
     return round(float(10 * squares.mean() / 2), DECIMALS)
 
@@ -119,14 +119,14 @@ def true_view(truth: Scene, time_s: float) -> View:
 
 
 def _rigid(world_from_camera: Floats) -> Floats:
-    """Without any scale that the camera's parents gave it."""
+    """Removes any scale that the camera's parents gave it."""
     back = unit(world_from_camera[:3, 2])
     right = unit(np.cross(world_from_camera[:3, 1], back))
     return affine(np.transpose([right, np.cross(back, right), back]), world_from_camera[:3, 3])
 
 
 def _described(path: Path, scene_file: Path) -> View:
-    """It is given in the scene file's own axes."""
+    """Reads the camera in `metadata.json`, which is given in the scene file's own axes."""
     camera = read_json_object(path).get("camera") if path.exists() else None
     if camera is None:
         raise InputError(

@@ -26,7 +26,7 @@ class Triangles:
         _build(self._corners, codes[self._order], self._nodes, self._boxes)
 
     def nearest(self, points: Floats) -> tuple[Floats, Integers]:
-        """For (..., 3) points, the nearest point and its triangle."""
+        """Finds the nearest point and its triangle, for (..., 3) points."""
         flat = np.ascontiguousarray(points.reshape(-1, 3))
         near, faces = np.empty_like(flat), np.empty(len(flat), np.int64)
         _search(self._corners, self._nodes, self._boxes, flat, near, faces)
@@ -35,7 +35,7 @@ class Triangles:
 
 @njit(cache=True, error_model="numpy")
 def _build(corners: Floats, codes: Integers, nodes: Integers, boxes: Floats) -> None:
-    """A node is its range of triangles and its first child, split where Morton codes part."""
+    """Fills in the tree. A node is its triangles and first child, split where Morton codes part."""
     nodes[0, 0], nodes[0, 1] = 0, len(codes)
     node, count = 0, 1
     while node < count:
@@ -71,7 +71,7 @@ def _build(corners: Floats, codes: Integers, nodes: Integers, boxes: Floats) -> 
 
 @njit(inline="always")
 def _weights(uu: float, uv: float, vv: float, up: float, vp: float) -> tuple[float, float]:
-    """The nearest point's shares of a triangle's sides u and v, given dot products with p."""
+    """Gives the nearest point's shares of a triangle's sides u and v, from dot products with p."""
     area = uu * vv - uv * uv
     s, t = vv * up - uv * vp, uu * vp - uv * up
     if s >= 0 and t >= 0 and s + t <= area and area > 1e-14 * uu * vv:

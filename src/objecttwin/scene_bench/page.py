@@ -68,7 +68,7 @@ def _card(result: Row, layout: Layout, has_renders: bool) -> dict[str, Any]:
 
 
 def _boxes(result: Row) -> list[dict[str, Any]]:
-    """Both scenes' least boxes as lines in one picture, each with its match's IoU."""
+    """Draws both scenes' least boxes as lines in one picture, each with its match's IoU."""
     listed = [
         (role, at, one) for role in ("truth", "prediction") for at, one in enumerate(result[role])
     ]

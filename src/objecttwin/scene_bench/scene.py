@@ -47,7 +47,7 @@ class Scene:
             check_surface(whole)
 
     def moment(self, number: int) -> int:
-        """A still scene's one moment serves for every time."""
+        """Gives the moment for a time's number. A still scene's one serves for every time."""
         return min(number, len(self.moments) - 1)
 
     @cached_property
@@ -64,7 +64,7 @@ class Scene:
 def group_nodes(
     with_mesh: Collection[int], parents: Mapping[int, int], settings: Settings
 ) -> dict[int, list[int]]:
-    """Each object's top node, and its nodes that have a mesh.
+    """Gives each object's top node, and its nodes that have a mesh.
 
     Only nodes with a mesh on or below them count, so a camera or a light is no object. A lone
     top node with no mesh of its own is a wrapper, and its children take its place.
@@ -90,7 +90,7 @@ def group_nodes(
 
 
 def read_gltf(path: Path, settings: Settings, times_s: Sequence[float] | None) -> Scene:
-    """An animated scene is sampled at `times_s`, or else evenly over its own clip."""
+    """Reads a scene. An animated one is sampled at `times_s`, or else evenly over its own clip."""
 
     @contextmanager
     def reading() -> Iterator[None]:

@@ -18,7 +18,7 @@ _CUBE_TURNS = cube_rotations()
 
 
 def similarities(turns: Floats, scales: Floats, sources: Floats, targets: Floats) -> Floats:
-    """(n, 4, 4), each of which takes its source point to its target."""
+    """Makes (n, 4, 4) similarities, each of which takes its source point to its target."""
     matrices = np.tile(np.eye(4), (len(turns), 1, 1))
     matrices[:, :3, :3] = linear = turns * scales[:, None, None]
     matrices[:, :3, 3] = targets - (linear * sources[..., None, :]).sum(axis=-1)
@@ -26,7 +26,7 @@ def similarities(turns: Floats, scales: Floats, sources: Floats, targets: Floats
 
 
 def moved(matrices: Floats, points: Floats) -> Floats:
-    """(n, m, 3): (m, 3) or (n, m, 3) points under each of (n, 4, 4) transforms."""
+    """Moves (m, 3) or (n, m, 3) points by each of (n, 4, 4) transforms, to (n, m, 3)."""
     found = np.empty((len(matrices), *points.shape[-2:]))
     found[:] = points
     _move(np.ascontiguousarray(matrices), found)
@@ -44,7 +44,7 @@ def _move(matrices: Floats, points: Floats) -> None:
 
 
 def by_vertex_order(truth: Floats, prediction: Floats, may_scale: bool) -> Floats:
-    """Exact for a prediction that is the truth's own vertices, moved."""
+    """Gives the start that is exact for a prediction that is the truth's own vertices, moved."""
     if len(truth) != len(prediction):
         return np.empty((0, 4, 4))
     chosen = landmarks(truth)
@@ -52,7 +52,7 @@ def by_vertex_order(truth: Floats, prediction: Floats, may_scale: bool) -> Float
 
 
 def by_objects(truth: Floats, prediction: Floats, may_scale: bool) -> Floats:
-    """From objects' centres, largest first: three of one scene laid on three of the other."""
+    """Lays three objects' centres of one scene on three of the other. They come largest first."""
     truth, prediction = truth[:_MOST_OBJECTS], prediction[:_MOST_OBJECTS]
     if min(len(truth), len(prediction)) < 3:
         return np.empty((0, 4, 4))
@@ -67,12 +67,12 @@ def by_objects(truth: Floats, prediction: Floats, may_scale: bool) -> Floats:
 
 
 def turns_by_boxes(truth: Box, prediction: Box) -> Floats:
-    """(24, 3, 3): the ways to lay one box along the other."""
+    """Gives the (24, 3, 3) ways to lay one box along the other."""
     return times(times(truth.axes.T, _CUBE_TURNS), prediction.axes)
 
 
 def by_single_objects(truth: Sequence[Body], prediction: Sequence[Body], may_scale: bool) -> Floats:
-    """Where a scene has too few objects for triples: each one's least box laid on each other's."""
+    """Lays each object's least box on each other's, where a scene has too few for triples."""
     found = [np.empty((0, 4, 4))]
     if min(len(truth), len(prediction)) < 3:
         for target, source in product(_largest_boxes(truth), _largest_boxes(prediction)):
@@ -89,7 +89,7 @@ def _largest_boxes(bodies: Sequence[Body]) -> list[Box]:
 
 
 def distinct(matrices: Floats, tolerance: float) -> Floats:
-    """Those that repeat no earlier one's turn and scale."""
+    """Keeps the transforms that repeat no earlier one's turn and scale."""
     linear = matrices[:, :3, :3].reshape(-1, 9)
     offsets = linear[:, None] - linear
     # By sums of squares, which no choice of axes changes.
@@ -98,7 +98,7 @@ def distinct(matrices: Floats, tolerance: float) -> Floats:
 
 
 def _by_triples(targets: Floats, sources: Floats, may_scale: bool) -> Floats:
-    """Every one of (m, 3, 3) source triples laid on every one of (n, 3, 3) targets."""
+    """Lays every one of (m, 3, 3) source triples on every one of (n, 3, 3) targets."""
     i, j = np.indices((len(targets), len(sources))).reshape(2, -1)
     turns = np.einsum("nki,nkj->nij", frames_of(targets)[i], frames_of(sources)[j])
     target, source = (np.sqrt(one.var(axis=1).sum(axis=1)) for one in (targets, sources))

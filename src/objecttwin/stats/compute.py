@@ -18,14 +18,14 @@ from objecttwin.stats.intervals import Row
 def cell_statistics(
     instances: pa.Table, settings: Statistics, cells: Iterable[tuple[str, str]] = ()
 ) -> dict[str, list[Row]]:
-    """`CELL_STATISTICS`, for which a generator's rows and its domain's scan rows are enough."""
+    """Computes `CELL_STATISTICS`, for which a generator's rows and its domain's scan rows do."""
     return cell_tables(split_cells(instances, cells), settings)
 
 
 def study_statistics(
     instances: pa.Table, settings: Statistics, cells: Iterable[tuple[str, str]] = ()
 ) -> dict[str, list[Row]]:
-    """`STUDY_STATISTICS`, from all of a study's rows."""
+    """Computes `STUDY_STATISTICS`, from all of a study's rows."""
     return study_tables(split_cells(instances, cells), settings)
 
 

@@ -44,7 +44,7 @@ class Sample:
         ]
 
     def leave_one_out(self) -> list[float]:
-        """The mean without each scene in turn. Needs two scenes."""
+        """Gives the mean without each scene in turn. Needs two scenes."""
         total = math.fsum(self.values)
         return [
             (total - part) / (len(self.values) - size)
@@ -55,7 +55,7 @@ class Sample:
 def with_intervals(
     requests: Iterable[tuple[Row, Sample]], column: str, settings: Statistics
 ) -> list[Row]:
-    """Each row with its sample's counts, its mean under `column`, both intervals and a note."""
+    """Gives each row its sample's counts, its mean under `column`, both intervals and a note."""
     rows = []
     by_sizes = defaultdict(list)
     for head, sample in requests:
@@ -75,7 +75,7 @@ def with_intervals(
 
 
 def bootstrap_means(series: Sequence[Values], sizes: Sequence[int], settings: Statistics) -> Values:
-    """(series, replicates) means, drawing scenes and then instances within each drawn scene."""
+    """Gives (series, replicates) means, drawing scenes and then instances in each drawn scene."""
     scene_sizes = np.array(sizes, dtype=np.int64)
     scene_starts = np.cumsum(scene_sizes) - scene_sizes
     scene_stream = np.random.PCG64(settings.seed)

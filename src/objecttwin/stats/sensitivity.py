@@ -31,7 +31,7 @@ def _sign(value: float, tie: float) -> int:
 
 
 def _is_clear(row: Mapping[str, Any], tie: float) -> bool:
-    """Says whether the row has an interval, and each that it has leaves out zero."""
+    """Whether the row has an interval, and each that it has leaves out zero."""
     ends = (row[f"{kind}_{end}"] for kind in ("ci", "t") for end in ("low", "high"))
     return {_sign(end, tie) for end in ends if end is not None} in ({1}, {-1})
 

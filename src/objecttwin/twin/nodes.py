@@ -27,7 +27,7 @@ _MAX_SAMPLES = 500_000
 
 
 def placed_node(name: str, surface: Appearance, gltf_from_asset: Floats) -> Node:
-    """The placement goes into the vertices, since a node cannot hold a shear.
+    """Makes an asset's node. The placement goes into the vertices, as a node holds no shear.
 
     The node keeps the translation to the middle of the mesh's base, which also keeps single
     precision enough in a world whose origin is far away.
@@ -45,7 +45,7 @@ def placed_node(name: str, surface: Appearance, gltf_from_asset: Floats) -> Node
 
 
 def _all_painted(surface: Appearance) -> Appearance:
-    """A face with no material would get glTF's default, a one-sided metal."""
+    """Gives every face a material, since glTF's default is a one-sided metal."""
     plain = Material(_GREY) if surface.vertex_colours is None else Material()
     numbers = surface.face_materials
     if numbers is None:

@@ -29,7 +29,7 @@ class SceneIndex:
         }
 
     def read(self, name: str) -> bytes:
-        """One of the scene's files, checked against its digest."""
+        """Reads one of the scene's files, and checks it against its digest."""
         path = self.folder / name
         content = path.read_bytes() if path.is_file() else b""
         if hashlib.sha256(content).hexdigest() != self.record["files"][name]:
@@ -47,7 +47,7 @@ class SceneIndex:
         return json_digest(settings)[:16]
 
     def geometry_digest(self, instance: str) -> str:
-        """Of all that is frozen of an instance and can reach its scores."""
+        """Hashes all that is frozen of an instance and can reach its scores."""
         record, files = self.instances[instance], self.record["files"]
         return json_digest(
             {
@@ -64,7 +64,7 @@ class SceneIndex:
 
 
 def verified_files(index: SceneIndex) -> dict[str, str]:
-    """The digest of each of the scene's files, by its path from the scene's folder."""
+    """Verifies each of the scene's files, and gives its digest by its path from the folder."""
     files: dict[str, str] = index.record["files"]
     for name, digest in files.items():
         if name.startswith("/") or ".." in PurePosixPath(name).parts:
@@ -75,7 +75,7 @@ def verified_files(index: SceneIndex) -> dict[str, str]:
 
 
 def require_settings(index: SceneIndex, asked: Mapping[str, Any]) -> None:
-    """`asked` holds the settings that the study spells out; the rest stay as they were frozen."""
+    """Refuses a scene frozen otherwise than `asked`: the settings that the study spells out."""
     frozen = index.record["protocol"] | {key: index.record[key] for key in ("up", "tolerance_m")}
     for key, value in asked.items():
         if key in frozen and value != frozen[key]:
