@@ -9,7 +9,7 @@ from objecttwin.formats.fields import Vector
 from objecttwin.generators.keys import Generator
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
-from objecttwin.geometry.transforms import affine, compose, invert, unit, upright_from
+from objecttwin.geometry.transforms import affine, compose, invert, upright_from
 from objecttwin.protocol.instance import FrozenInstance
 from objecttwin.protocol.placement import place
 
@@ -30,7 +30,7 @@ def pose_asset(
     given = _world_from_given(instance, generator)
     declared_up = own_up or generator.up
     if declared_up is None and given is not None:
-        up = unit((invert(given)[:3, :3] * instance.anchor.up).sum(axis=1))
+        up = instance.anchor.up_in(given)
     else:
         up = np.array(declared_up or _GLTF_UP)
     debris = None

@@ -10,7 +10,6 @@ import numpy as np
 from objecttwin.base.digests import digest_if_readable
 from objecttwin.base.errors import InputError
 from objecttwin.geometry.mesh import Mesh
-from objecttwin.geometry.transforms import invert, unit
 from objecttwin.meshes import load_appearance, load_mesh
 from objecttwin.meshes.appearance import Appearance
 
@@ -78,8 +77,7 @@ def scored_surface(
         return surface
     from objecttwin.assets.debris import find_debris
 
-    asset_from_world = invert(np.reshape(row["world_from_asset"], (4, 4)))
-    up = unit((asset_from_world[:3, :3] * instance.anchor.up).sum(axis=1)).round(9) + 0.0
+    up = instance.anchor.up_in(np.reshape(row["world_from_asset"], (4, 4))).round(9) + 0.0
     found = find_debris(surface.mesh, up)
     if row["debris"] != f"removed: {found.note}":
         raise RuntimeError(f"{asset}: found {found.note!r}, but the anchor's had {row['debris']!r}")

@@ -9,7 +9,7 @@ from objecttwin.geometry import footprint, moments
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.mesh import Mesh
-from objecttwin.geometry.transforms import affine, compose, invert, upright_from, yaw
+from objecttwin.geometry.transforms import affine, compose, invert, unit, upright_from, yaw
 
 _HIGHEST_HARMONIC = 64
 # Only a surface this round can have a symmetry that moments up to order 4 do not see.
@@ -98,6 +98,10 @@ class Anchor:
             affine(translation=self.scan.centroid),
             yaw(self.toward_camera_rad + np.pi / 2),
         )
+
+    def up_in(self, world_from_asset: Floats) -> Floats:
+        """Gives the world's up in the coordinates of an asset that is placed so."""
+        return unit((invert(world_from_asset)[:3, :3] * self.up).sum(axis=1))
 
 
 def freeze_anchor(scan: Mesh, up: Floats, source: Camera) -> Anchor:

@@ -11,7 +11,7 @@ from rich.text import Text
 from objecttwin.base.files import read_json
 from objecttwin.formats.layout import BENCH_SUMMARY_FILE, Layout
 from objecttwin.stats.printout import as_text
-from objecttwin.stats.wording import interval, number, printable
+from objecttwin.stats.wording import interval, interval_names, number, printable
 
 SUMMARY_VERSION = 1
 NOT_COMPARABLE = "These scores are not comparable with published OVOW-Bench scores."
@@ -30,7 +30,7 @@ def missing_lines(rows: Sequence[Mapping[str, Any]]) -> list[str]:
 
 def outcome_text(results: Path) -> str:
     summary = read_json(results / BENCH_SUMMARY_FILE, SUMMARY_VERSION)
-    level = f"{100 * summary['settings']['statistics']['confidence']:g}% bootstrap"
+    level = interval_names(summary["settings"]["statistics"]["confidence"])["ci"]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for title in ("model", "metric", "mean", level, "samples"):
         table.add_column(title, justify="left" if title in ("model", "metric") else "right")
