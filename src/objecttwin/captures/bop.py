@@ -10,12 +10,7 @@ import numpy as np
 
 from objecttwin.base.errors import InputError
 from objecttwin.captures.bop_tracks import Sightings, Track, cameras_from_objects, track_objects
-from objecttwin.captures.cameras import (
-    checked_intrinsics,
-    finite_rigid,
-    invert_poses,
-    pose_matrices,
-)
+from objecttwin.captures.cameras import checked_intrinsics, finite_rigid, invert_poses
 from objecttwin.captures.capture import Frame, Instance, Scan, whole_files
 from objecttwin.captures.domains import DatasetDomain
 from objecttwin.captures.folders import by_number, find, find_one, matches, subfolders
@@ -26,7 +21,7 @@ from objecttwin.captures.reader import Deferred, Format, Reader, Stream
 from objecttwin.formats.fields import Axis, Positive
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
-from objecttwin.geometry.transforms import affine, compose, invert, unit, upright_from
+from objecttwin.geometry.transforms import affines, compose, invert, unit, upright_from
 from objecttwin.meshes import load_mesh
 
 _MM_PER_M = 1000
@@ -46,8 +41,8 @@ class _Calibration(NamedTuple):
 def _poses(entries: Sequence[Any], kind: str) -> Floats:
     rotations = np.array([entry[f"cam_R_{kind}"] for entry in entries], np.float64)
     translations_mm = np.array([entry[f"cam_t_{kind}"] for entry in entries], np.float64)
-    parts = rotations.reshape(len(entries), 3, 3), translations_mm.reshape(-1, 3, 1) / _MM_PER_M
-    return pose_matrices(np.concatenate(parts, axis=2).reshape(-1, 12))
+    count = len(entries)
+    return affines(rotations.reshape(count, 3, 3), translations_mm.reshape(count, 3) / _MM_PER_M)
 
 
 class BopDomain(DatasetDomain):
@@ -204,8 +199,7 @@ class BopReader(Reader[BopDomain]):
             objects = [(models[model].vertices, pose) for model in seen for pose in seen[model]]
             normal = fit_up(frame, objects)
             if normal is not None:
-                world_from_camera = affine(invert(frame.camera_from_world)[:3, :3])
-                ups[frame.id] = unit((world_from_camera[:3, :3] * normal).sum(axis=1))
+                ups[frame.id] = unit((invert(frame.camera_from_world)[:3, :3] * normal).sum(axis=1))
             elif required or (frame is frames[-1] and not ups):
                 raise InputError(
                     f"{frame.sources[0].path}: shows no plane that the objects stand on. Set "

@@ -67,7 +67,7 @@ def boxed_instances(path: Path, scan: Mesh, up: Floats, clearance_m: float) -> l
         if ground is not None:
             inside &= _above_m(ground, triangles).max(axis=1) > clearance_m
         piece = scan.select(faces[inside])
-        if not piece.area_normals().any():
+        if not piece.has_area:
             raise InputError(
                 f"{path}: the box {box.name} holds nothing of the scan but what it stands on. Draw "
                 "it round an object of the exported scan or delete it, and export with +Y up."

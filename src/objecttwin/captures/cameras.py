@@ -8,6 +8,7 @@ import numpy as np
 from objecttwin.base.errors import InputError
 from objecttwin.captures.number_files import read_rows
 from objecttwin.geometry.arrays import Floats, Mask
+from objecttwin.geometry.transforms import affines, mirrors
 
 # Annotated poses are orthonormal to a few thousandths; this is a scale error of 1%.
 _RIGID_TOLERANCE = 0.02
@@ -39,7 +40,6 @@ def finite_rigid(
     """Which of (n, 4, 4) poses are finite. A finite one that is not rigid is an error."""
     finite = np.asarray(np.isfinite(poses).all(axis=(1, 2)))
     checked = np.where(finite[:, None, None], poses, np.eye(4)).clip(-_FARTHEST_M, _FARTHEST_M)
-    x, y, z = np.moveaxis(checked[:, :3, :3], 2, 0)
     gram = np.einsum("nji,njk->nik", checked[:, :3, :3], checked[:, :3, :3])
     faults = {
         "its last row is not 0 0 0 1. If it is column-major, transpose it": (
@@ -48,7 +48,7 @@ def finite_rigid(
         "it scales or shears. Store a rotation, and a translation in metres": (
             np.abs(gram - np.eye(3)).max(axis=(1, 2)) > tolerance
         ),
-        "it mirrors. Store right-handed axes": (np.cross(x, y) * z).sum(axis=1) < 0,
+        "it mirrors. Store right-handed axes": mirrors(checked),
         "its translation is absurdly long. Restore the file": (
             np.abs(checked[:, :3, 3]).max(axis=1) >= _FARTHEST_M
         ),
@@ -64,8 +64,7 @@ def invert_poses(a_from_b: Floats) -> Floats:
     x, y, z = np.moveaxis(a_from_b[:, :3, :3], 2, 0)
     rows = np.stack([np.cross(y, z), np.cross(z, x), np.cross(x, y)], axis=1)
     linear = rows / (rows[:, 0] * x).sum(axis=1)[:, None, None]
-    translation = -(linear * a_from_b[:, None, :3, 3]).sum(axis=2, keepdims=True)
-    return pose_matrices(np.concatenate([linear, translation], axis=2).reshape(-1, 12))
+    return affines(linear, -(linear * a_from_b[:, None, :3, 3]).sum(axis=2))
 
 
 def opencv_cameras(poses: Floats, *, inverted: bool, opengl: bool) -> Floats:

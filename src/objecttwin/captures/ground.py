@@ -6,7 +6,7 @@ import numpy as np
 
 from objecttwin.captures.capture import Frame
 from objecttwin.geometry.arrays import Floats
-from objecttwin.geometry.camera import Camera, unproject
+from objecttwin.geometry.camera import rays
 from objecttwin.geometry.transforms import invert, transform_points, unit
 
 _TRIALS = 1000
@@ -60,8 +60,7 @@ def _surroundings(frame: Frame, objects: Sequence[tuple[Floats, Floats]]) -> Flo
     """Measured points, in the camera's frame, that are near some object's box and in none."""
     depth_m = frame.read_depth().metres()
     v, u = (axis[:: 1 + depth_m.size // 100_000] for axis in np.nonzero(depth_m))
-    camera = Camera(frame.intrinsics, np.eye(4), *depth_m.shape)
-    points = unproject(camera, u.astype(float), v.astype(float), depth_m[v, u].astype(float))
+    points = rays(frame.intrinsics, u, v) * depth_m[v, u, None]
     near, clear = np.zeros(len(points), bool), np.ones(len(points), bool)
     for vertices, camera_from_model in objects:
         low, high = vertices.min(axis=0), vertices.max(axis=0)

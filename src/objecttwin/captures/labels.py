@@ -39,11 +39,6 @@ def _faces_by_id(path: Path, ids: Integers) -> dict[int, Integers]:
     return {number: faces for number, faces in groups if number >= 0}
 
 
-def _has_area(piece: Mesh) -> bool:
-    first = Mesh(piece.vertices, piece.faces[:100])  # nearly always enough
-    return bool(first.area_normals().any() or piece.area_normals().any())
-
-
 def cut(path: Path, mesh: Mesh, ids: Integers, declared: Iterable[int]) -> dict[int, Mesh]:
     """The piece of each id, by id. `path` is where the ids came from.
 
@@ -51,7 +46,7 @@ def cut(path: Path, mesh: Mesh, ids: Integers, declared: Iterable[int]) -> dict[
     """
     groups = _faces_by_id(path, ids)
     pieces = {number: mesh.select(faces.astype(np.int32)) for number, faces in groups.items()}
-    if not any(map(_has_area, pieces.values())):
+    if not any(piece.has_area for piece in pieces.values()):
         raise InputError(f"{path}: gives no triangle to any instance. Check that it fits the mesh.")
     numbers = pieces.keys() | {number for number in declared if number >= 0}
     _refuse_too_many(path, len(numbers))

@@ -10,7 +10,7 @@ from objecttwin.captures.capture import Frame, evenly_spaced
 from objecttwin.captures.domains import Domain
 from objecttwin.captures.scan_files import SCAN_NAME, gltf_from_world
 from objecttwin.geometry.arrays import Floats, Pixels
-from objecttwin.geometry.camera import NEAR_PLANE_M, project
+from objecttwin.geometry.camera import pixels_hit, project
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import transform_points
 from objecttwin.meshes.appearance import Appearance, linear_from_srgb
@@ -44,12 +44,8 @@ def _vertex_colors(vertices: Floats, frames: Sequence[Frame], tolerance_m: float
         color_intrinsics = frame.intrinsics_of_color(depth_m.shape, photograph.shape)
         rows = np.flatnonzero(unseen)
         points = transform_points(frame.camera_from_world, vertices[rows])
-        ahead = points[:, 2] > NEAR_PLANE_M
-        rows, points = rows[ahead], points[ahead]
-        u, v = np.rint(project(frame.intrinsics, points))
-        seen = (u >= 0) & (u < depth_m.shape[1]) & (v >= 0) & (v < depth_m.shape[0])
-        measured_m = depth_m[v[seen].astype(int), u[seen].astype(int)]
-        seen[seen.copy()] = np.abs(measured_m - points[seen, 2]) <= tolerance_m
+        inside, u, v = pixels_hit(frame.intrinsics, points, depth_m.shape)
+        seen = inside[np.abs(depth_m[v, u] - points[inside, 2]) <= tolerance_m]
         u, v = np.rint(project(color_intrinsics, points[seen])).astype(int)
         height, width = photograph.shape[:2]
         colors[rows[seen]] = photograph[v.clip(0, height - 1), u.clip(0, width - 1)]

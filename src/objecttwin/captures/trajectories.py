@@ -11,6 +11,7 @@ from objecttwin.captures.cameras import pose_matrices
 from objecttwin.captures.number_files import read_rows
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.rotations import from_quaternions
+from objecttwin.geometry.transforms import affines
 
 
 class Trajectory(NamedTuple):
@@ -60,5 +61,4 @@ def _tum(path: Path, rows: Floats) -> Trajectory:
             "seconds and a unit quaternion. Correct the line."
         )
     x, y, z, w = quaternions.T / lengths
-    matrices = np.concatenate([from_quaternions(w, x, y, z), rows[:, 1:4, None]], axis=2)
-    return Trajectory(pose_matrices(matrices.reshape(-1, 12)), rows[:, 0])
+    return Trajectory(affines(from_quaternions(w, x, y, z), rows[:, 1:4]), rows[:, 0])

@@ -44,8 +44,9 @@ def _angle_deg(a: Floats, b: Floats) -> float:
 
 def _floor_normal(scene: Scene) -> Floats | None:
     """Gives the normal of the instance labelled `floor`, toward the cameras."""
-    floors = [one.mesh for one in scene.inventory if fold(one.label) == "floor"]
-    floors = [mesh for mesh in floors if mesh.area_normals().any()]
+    floors = [
+        one.mesh for one in scene.inventory if fold(one.label) == "floor" and one.mesh.has_area
+    ]
     if not floors:
         return None
     samples = (sample_surface(mesh, _POINTS) for mesh in floors)

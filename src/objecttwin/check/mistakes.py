@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import permutations, product
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from objecttwin.captures.capture import evenly_spaced
 from objecttwin.check.scene import ANY_UP, Keys, Scene
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import resize_intrinsics
+from objecttwin.geometry.rotations import cube_symmetries
 from objecttwin.geometry.transforms import affine, compose, invert
 from objecttwin.protocol.agreement import FRAMES, Samples, Shot, sample_instances, shot_of
 
@@ -163,10 +164,7 @@ class Suspects:
         if (alignment := self._axis_alignment()) is not None:
             common["the mesh has ScanNet's axisAlignment applied"] = invert(alignment)
             common["the poses have ScanNet's axisAlignment applied, and the mesh not"] = alignment
-        rare = [
-            ("the mesh has its axes swapped or negated", affine(np.diag(signs)[list(order)]))
-            for order, signs in product(permutations(range(3)), product((1, -1), repeat=3))
-        ]
+        rare = [("the mesh has its axes swapped or negated", affine(m)) for m in cube_symmetries()]
         tried, undeclare = {_numbers(declared)}, invert(declared)
         for name, matrix in [*common.items(), *rare]:
             if (numbers := _numbers(matrix)) not in tried:

@@ -6,7 +6,7 @@ import numpy as np
 
 from objecttwin.demo.imaging import Shot
 from objecttwin.demo.shapes import Shape
-from objecttwin.geometry.camera import NEAR_PLANE_M, project
+from objecttwin.geometry.camera import pixels_hit
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import transform_points
 
@@ -25,12 +25,8 @@ def scan(shape: Shape, shots: Sequence[Shot], cell_m: float) -> Mesh:
         facing = np.einsum("ni,ni->n", camera.position_m - centres, normals) > 0
         candidates = np.flatnonzero(facing & ~seen)
         points_m = transform_points(camera.camera_from_world, centres[candidates])
-        ahead = points_m[:, 2] > NEAR_PLANE_M
-        candidates, points_m = candidates[ahead], points_m[ahead]
-        u, v = np.rint(project(camera.intrinsics, points_m)).astype(np.int64)
-        inside = (u >= 0) & (u < camera.width) & (v >= 0) & (v < camera.height)
-        behind_m = points_m[inside, 2] - depth_m[v[inside], u[inside]]
-        seen[candidates[inside]] = behind_m < _DEPTH_SLACK_M
+        inside, u, v = pixels_hit(camera.intrinsics, points_m, depth_m.shape)
+        seen[candidates[inside]] = points_m[inside, 2] - depth_m[v, u] < _DEPTH_SLACK_M
     return _welded(Shape(cells.quads[seen], cells.colors[seen]).mesh())
 
 

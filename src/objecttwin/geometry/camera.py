@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from objecttwin.geometry.arrays import Floats
+from objecttwin.geometry.arrays import Floats, Integers
 from objecttwin.geometry.transforms import invert, transform_points
 
 NEAR_PLANE_M = 0.01
@@ -32,12 +32,26 @@ def project(intrinsics: Floats, points_camera_m: Floats) -> tuple[Floats, Floats
     return (fx * x + skew * y) / z + cx, fy * y / z + cy
 
 
-def unproject(camera: Camera, u: Floats, v: Floats, depth_m: Floats) -> Floats:
-    """The (n, 3) world points at these pixels and camera z."""
-    (fx, skew, cx), (_, fy, cy) = camera.intrinsics[:2]
+def pixels_hit(
+    intrinsics: Floats, points_camera_m: Floats, shape: tuple[int, ...]
+) -> tuple[Integers, Integers, Integers]:
+    """Gives the indices of those of (n, 3) points that fall in the image, and their (u, v)."""
+    ahead = np.flatnonzero(points_camera_m[:, 2] > NEAR_PLANE_M)
+    u, v = np.rint(project(intrinsics, points_camera_m[ahead]))
+    inside = (u >= 0) & (u < shape[1]) & (v >= 0) & (v < shape[0])
+    return ahead[inside], u[inside].astype(int), v[inside].astype(int)
+
+
+def rays(intrinsics: Floats, u: Floats | Integers, v: Floats | Integers) -> Floats:
+    """Gives the (n, 3) points that these pixels see at a camera z of 1."""
+    (fx, skew, cx), (_, fy, cy) = intrinsics[:2]
     y = (v - cy) / fy
-    x = (u - cx - skew * y) / fx
-    points_camera_m = np.stack([x * depth_m, y * depth_m, depth_m], axis=1)
+    return np.stack([(u - cx - skew * y) / fx, y, np.ones_like(y)], axis=1)
+
+
+def unproject(camera: Camera, u: Floats, v: Floats, depth_m: Floats) -> Floats:
+    """Gives the (n, 3) world points at these pixels and camera z."""
+    points_camera_m = rays(camera.intrinsics, u, v) * depth_m[:, None]
     return transform_points(invert(camera.camera_from_world), points_camera_m)
 
 

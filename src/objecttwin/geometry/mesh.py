@@ -24,19 +24,32 @@ class Mesh:
         return replace(self, vertices=transform_points(a_from_b, self.vertices))
 
     def select(self, faces: Mask | Indices) -> "Mesh":
-        """These faces alone, with only the vertices that they use."""
-        kept = self.faces[faces]
-        is_used = np.zeros(len(self.vertices), bool)
-        is_used[kept] = True
-        used = np.flatnonzero(is_used)
-        new_index = np.empty(len(self.vertices), np.int32)
-        new_index[used] = np.arange(len(used))
-        return Mesh(self.vertices[used], new_index[kept])
+        """Gives these faces alone, with only the vertices that they use."""
+        used, kept = renumber(self.faces[faces], len(self.vertices))
+        return Mesh(self.vertices[used], kept)
 
     def area_normals(self) -> Floats:
         """(m, 3): each face's normal, as long as the face's area."""
         a, b, c = (self.vertices[self.faces[:, corner]] for corner in range(3))
         return np.cross(b - a, c - a) / 2
+
+    @property
+    def has_area(self) -> bool:
+        first = Mesh(self.vertices, self.faces[:100])  # nearly always enough
+        return bool(first.area_normals().any() or self.area_normals().any())
+
+
+def renumber(faces: Indices, count: int) -> tuple[Mask | Indices | slice, Indices]:
+    """Which of `count` vertices the faces use, and the faces numbered among those alone."""
+    # Many small glTF primitives may share one long vertex list.
+    if faces.size * 16 < count:
+        numbers, renumbered = np.unique(faces, return_inverse=True)
+        return numbers, renumbered.reshape(faces.shape).astype(np.int32)
+    used = np.zeros(count, bool)
+    used[faces] = True
+    if used.all():
+        return slice(None), faces
+    return used, (np.cumsum(used, dtype=np.int32) - 1)[faces]
 
 
 def join(meshes: Sequence[Mesh]) -> Mesh:

@@ -5,6 +5,7 @@ from itertools import permutations, product
 import numpy as np
 
 from objecttwin.geometry.arrays import Floats
+from objecttwin.geometry.transforms import mirrors
 
 
 def rotations(turns_rad: Floats) -> Floats:
@@ -24,20 +25,23 @@ def spread_rotations(count: int) -> Floats:
     )
 
 
+def cube_symmetries() -> Floats:
+    """Gives the (48, 3, 3) ways to lay axes along axes, the identity first."""
+    ways = product(permutations(range(3)), product((1, -1), repeat=3))
+    return np.array([np.eye(3)[list(order)] * signs for order, signs in ways])
+
+
 def cube_rotations() -> Floats:
-    """The (24, 3, 3) ways to lay axes along axes, the identity first."""
-    signed = (
-        np.eye(3)[list(order)] * signs
-        for order, signs in product(permutations(range(3)), product((1, -1), repeat=3))
-    )
-    return np.array([one for one in signed if (np.cross(one[0], one[1]) == one[2]).all()])
+    """Gives the (24, 3, 3) of `cube_symmetries` that do not mirror."""
+    symmetries = cube_symmetries()
+    return symmetries[~mirrors(symmetries)]
 
 
-def from_quaternions(w: Floats, x: Floats, y: Floats, z: Floats) -> Floats:
-    """(n, 3, 3) from the (n,) parts of unit quaternions."""
+def from_quaternions(w: Floats, x: Floats, y: Floats, z: Floats, s: Floats | int = 2) -> Floats:
+    """Builds (n, 3, 3) from the (n,) parts of quaternions. `s` is 2 over each squared length."""
     rows = [
-        [1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)],
-        [2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x)],
-        [2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)],
+        [1 - s * (y * y + z * z), s * (x * y - w * z), s * (x * z + w * y)],
+        [s * (x * y + w * z), 1 - s * (x * x + z * z), s * (y * z - w * x)],
+        [s * (x * z - w * y), s * (y * z + w * x), 1 - s * (x * x + y * y)],
     ]
     return np.ascontiguousarray(np.array(rows).transpose(2, 0, 1))

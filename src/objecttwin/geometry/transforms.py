@@ -8,7 +8,7 @@ from functools import reduce
 import numpy as np
 from numpy.typing import ArrayLike
 
-from objecttwin.geometry.arrays import Floats
+from objecttwin.geometry.arrays import Floats, Mask
 
 
 def affine(linear: ArrayLike | None = None, translation: ArrayLike = (0, 0, 0)) -> Floats:
@@ -18,6 +18,13 @@ def affine(linear: ArrayLike | None = None, translation: ArrayLike = (0, 0, 0)) 
         matrix[:3, :3] = linear
     matrix[:3, 3] = translation
     return matrix
+
+
+def affines(linear: Floats, translation: Floats) -> Floats:
+    """Builds (n, 4, 4) transforms from (n, 3, 3) maps and (n, 3) translations."""
+    matrices = np.tile(np.eye(4), (len(linear), 1, 1))
+    matrices[:, :3, :3], matrices[:, :3, 3] = linear, translation
+    return matrices
 
 
 def compose(*matrices: Floats) -> Floats:
@@ -42,6 +49,12 @@ def transform_points(a_from_b: Floats, points_b: Floats) -> Floats:
     x, y, z = (points_b[..., axis] for axis in range(3))
     rows = ([a_from_b[..., row, column] for column in range(4)] for row in range(3))
     return np.stack([a * x + b * y + c * z + d for a, b, c, d in rows], axis=-1)
+
+
+def mirrors(matrices: Floats) -> Mask:
+    """Tells which of (k, 3, 3) or (k, 4, 4) transforms turn a surface inside out."""
+    x, y, z = np.moveaxis(matrices[:, :3, :3], 1, 0)
+    return (np.cross(x, y) * z).sum(axis=1) < 0
 
 
 def yaw(angle_rad: float) -> Floats:

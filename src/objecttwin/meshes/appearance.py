@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from objecttwin.geometry.arrays import Floats32, Indices, Mask
-from objecttwin.geometry.mesh import Mesh, join
+from objecttwin.geometry.arrays import Floats32, Indices
+from objecttwin.geometry.mesh import Mesh, join, renumber
 
 NO_MATERIAL = -1
 
@@ -47,19 +47,6 @@ class Model:
 
     surface: Appearance
     parts: Sequence[tuple[str, int]] = ()
-
-
-def renumber(faces: Indices, count: int) -> tuple[Mask | Indices | slice, Indices]:
-    """Which of `count` vertices the faces use, and the faces numbered among those alone."""
-    # Many small glTF primitives may share one long vertex list.
-    if faces.size * 16 < count:
-        numbers, renumbered = np.unique(faces, return_inverse=True)
-        return numbers, renumbered.reshape(faces.shape).astype(np.int32)
-    used = np.zeros(count, bool)
-    used[faces] = True
-    if used.all():
-        return slice(None), faces
-    return used, (np.cumsum(used, dtype=np.int32) - 1)[faces]
 
 
 def join_surfaces(surfaces: Sequence[Appearance]) -> Appearance:

@@ -69,7 +69,9 @@ def checked_cameras(
 
 def _matrices(name: str, values: ArrayLike, side: int) -> Floats:
     """(n, side, side), from that or from a single matrix."""
-    array = _finite(name, values)
+    array = _numbers(name, values)
+    if not np.isfinite(array).all():
+        raise not_finite(name)
     if array.ndim not in (2, 3) or array.shape[-2:] != (side, side):
         raise ValueError(
             f"{name} must have shape ({side}, {side}) or (n, {side}, {side}), not {array.shape}"
@@ -85,10 +87,3 @@ def _numbers(name: str, values: ArrayLike) -> Floats:
         return np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be an array of numbers: {error}") from error
-
-
-def _finite(name: str, values: ArrayLike) -> Floats:
-    array = _numbers(name, values)
-    if not np.isfinite(array).all():
-        raise not_finite(name)
-    return array

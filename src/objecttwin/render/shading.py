@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 from objecttwin.geometry.arrays import Floats, Floats32, Indices, Integers, Pixels
-from objecttwin.geometry.camera import Camera, resize_intrinsics
+from objecttwin.geometry.camera import Camera, rays, resize_intrinsics
 from objecttwin.geometry.transforms import compose, transform_points
 from objecttwin.meshes.appearance import NO_MATERIAL, Appearance, linear_from_srgb
 from objecttwin.render.arguments import check_indices
@@ -41,8 +41,7 @@ class ShadedRenderer:
         self._appearance = appearance
         self._vertices = appearance.mesh.vertices.reshape(-1, 3)
         self._faces = appearance.mesh.faces.reshape(-1, 3)
-        if len(self._faces):
-            check_indices(self._faces, len(self._vertices))
+        check_indices(self._faces, len(self._vertices))
         # One row a material, then one that `NO_MATERIAL` indexes.
         plain = GREY if appearance.vertex_colours is None else 1.0
         self._base_colours = np.array(
@@ -64,7 +63,7 @@ class ShadedRenderer:
         intrinsics = resize_intrinsics(camera.intrinsics, (camera.height, camera.width), shape)
         fine = Camera(intrinsics, camera.camera_from_world, *shape)
         world_from_mesh = np.eye(4) if world_from_mesh is None else world_from_mesh
-        depth_m, seen = self._visible(fine, world_from_mesh)
+        depth_m, seen = self._faces_seen(fine, world_from_mesh)
 
         camera_from_mesh = compose(camera.camera_from_world, world_from_mesh)
         hits = np.flatnonzero(seen >= 0)
@@ -75,7 +74,7 @@ class ShadedRenderer:
             faces = seen.take(hits[run])
             corners = self._vertices.take(self._faces.take(faces, axis=0).T.ravel(), axis=0)
             corners_m = transform_points(camera_from_mesh, corners).reshape(3, -1, 3)
-            weights, facing = _meet(corners_m, _rays(intrinsics, u[run], v[run]))
+            weights, facing = _meet(corners_m, rays(intrinsics, u[run], v[run]))
             light = AMBIENT + (1 - AMBIENT) * facing
             colours[run] = self._colours(faces, weights) * light[:, None]
 
@@ -92,7 +91,7 @@ class ShadedRenderer:
         colours = self._colours(corners // 3, np.eye(3)[:, corners % 3])
         return _averaged(colours, vertices, len(self._vertices), 1)
 
-    def _visible(self, camera: Camera, world_from_mesh: Floats) -> tuple[Floats32, Indices]:
+    def _faces_seen(self, camera: Camera, world_from_mesh: Floats) -> tuple[Floats32, Indices]:
         """Each pixel's depth and face; inf and -1 where it is empty."""
         points = np.empty((len(self._vertices), 4))
         project(self._vertices, projections_of([camera], world_from_mesh[None])[0], points)
@@ -121,7 +120,7 @@ class ShadedRenderer:
 
 
 def on_background(rgba: Pixels, colour: tuple[int, int, int] = (255, 255, 255)) -> Pixels:
-    """(h, w, 3): the picture laid over one colour."""
+    """Lays the picture over one colour, as (h, w, 3)."""
     picture = Image.fromarray(rgba)
     behind = Image.new("RGBA", picture.size, colour)
     return np.asarray(Image.alpha_composite(behind, picture).convert("RGB"))
@@ -135,24 +134,18 @@ def _decoded(encoded: bytes | None) -> Pixels | None:
         return None
 
 
-def _rays(intrinsics: Floats, u: Integers, v: Integers) -> Floats:
-    (fx, skew, cx), (_, fy, cy) = intrinsics[:2]
-    y = (v - cy) / fy
-    return np.stack([(u - cx - skew * y) / fx, y, np.ones_like(y)], axis=1)
-
-
-def _meet(corners_m: Floats, rays: Floats) -> tuple[Floats, Floats]:
+def _meet(corners_m: Floats, directions: Floats) -> tuple[Floats, Floats]:
     """Where (n, 3) rays meet (3, n, 3) faces: (3, n) corner weights, and |cos| with the normal."""
 
     def dot(left: Floats, right: Floats) -> Floats:
         return np.einsum("nk,nk->n", left, right)
 
     a, b, c = corners_m
-    normals, across = np.cross(b - a, c - a), np.cross(rays, a)
-    along = dot(normals, rays)
+    normals, across = np.cross(b - a, c - a), np.cross(directions, a)
+    along = dot(normals, directions)
     with np.errstate(divide="ignore", invalid="ignore"):  # a face seen edge-on
         weight_b, weight_c = -dot(across, c - a) / along, dot(across, b - a) / along
-        facing = np.abs(along) / np.sqrt(dot(normals, normals) * dot(rays, rays))
+        facing = np.abs(along) / np.sqrt(dot(normals, normals) * dot(directions, directions))
         weights = np.stack([1 - weight_b - weight_c, weight_b, weight_c])
     return np.nan_to_num(weights).clip(0, 1), np.nan_to_num(facing)
 

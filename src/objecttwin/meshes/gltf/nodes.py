@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from objecttwin.geometry.arrays import Floats, Mask
-from objecttwin.geometry.transforms import compose, transform_points
+from objecttwin.geometry.arrays import Floats
+from objecttwin.geometry.rotations import from_quaternions
+from objecttwin.geometry.transforms import affines, compose, transform_points
 from objecttwin.meshes.faults import damaged
 from objecttwin.meshes.gltf import accessors
 from objecttwin.meshes.gltf.document import (
@@ -122,12 +123,6 @@ class Hierarchy:
         return [natural(index) for index in indices]
 
 
-def mirrors(matrices: Floats) -> Mask:
-    """Which of (k, 4, 4) transforms turn a surface inside out."""
-    x, y, z = np.moveaxis(matrices[:, :3, :3], 1, 0)
-    return (np.cross(x, y) * z).sum(axis=1) < 0
-
-
 def _parent_from_node(node: Json) -> Floats:
     if "matrix" in node:
         matrix = np.array(node["matrix"], float).reshape(4, 4).T
@@ -145,19 +140,8 @@ def _parent_from_node(node: Json) -> Floats:
 
 
 def _matrices(translation: Floats, rotation_xyzw: Floats, scale: Floats) -> Floats:
-    """(k, 4, 4): scale, then rotate, then translate."""
+    """Builds the (k, 4, 4) transforms that scale, then rotate, then translate."""
     x, y, z, w = rotation_xyzw.T
     norm = x * x + y * y + z * z + w * w
-    s = np.where(norm == 0, 0, 2 / norm)
-    rotation = np.array(
-        [
-            [1 - s * (y * y + z * z), s * (x * y - z * w), s * (x * z + y * w)],
-            [s * (x * y + z * w), 1 - s * (x * x + z * z), s * (y * z - x * w)],
-            [s * (x * z - y * w), s * (y * z + x * w), 1 - s * (x * x + y * y)],
-        ]
-    )
-    matrices = np.zeros((len(scale), 4, 4))
-    matrices[:, :3, :3] = np.moveaxis(rotation, -1, 0) * scale[:, None, :]
-    matrices[:, :3, 3] = translation
-    matrices[:, 3, 3] = 1
-    return matrices
+    rotation = from_quaternions(w, x, y, z, np.where(norm == 0, 0, 2 / norm))
+    return affines(rotation * scale[:, None, :], translation)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from objecttwin.geometry.arrays import Floats
-from objecttwin.meshes.appearance import renumber
+from objecttwin.geometry.mesh import renumber
 from objecttwin.meshes.faults import check_indices, damaged
 from objecttwin.meshes.gltf import accessors
 from objecttwin.meshes.gltf.document import DRACO, Document, Json, extension

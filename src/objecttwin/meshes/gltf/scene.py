@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from objecttwin.base.limits import MAX_PLACEMENTS
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
-from objecttwin.geometry.transforms import transform_points
+from objecttwin.geometry.transforms import mirrors, transform_points
 from objecttwin.meshes.appearance import Appearance, Model, join_surfaces
 from objecttwin.meshes.faults import (
     NO_TRIANGLES,
@@ -23,7 +23,7 @@ from objecttwin.meshes.faults import (
     check_counts,
 )
 from objecttwin.meshes.gltf.document import Document, Json, read_json, refusing_malformed
-from objecttwin.meshes.gltf.nodes import Hierarchy, mirrors
+from objecttwin.meshes.gltf.nodes import Hierarchy
 from objecttwin.meshes.gltf.paint import materials, paint
 from objecttwin.meshes.gltf.primitives import POINTS, Primitive, declared_size, mode
 from objecttwin.meshes.references import locate_all
