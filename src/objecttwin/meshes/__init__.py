@@ -1,19 +1,24 @@
-"""Mesh files. Each format's reader is imported only when a file needs it."""
+"""Reading mesh files, whichever their format."""
 
 import os
 from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 
 from objecttwin.base.errors import InputError
 from objecttwin.geometry.mesh import Mesh
+from objecttwin.meshes import obj, ply, stl
 from objecttwin.meshes.appearance import Appearance, Model
 from objecttwin.meshes.faults import NO_TRIANGLES, NON_FINITE, BadMeshFile, blaming
+from objecttwin.meshes.gltf import scene
 from objecttwin.meshes.scanning import read_bytes
 
-MESH_SUFFIXES = (".glb", ".gltf", ".obj", ".ply", ".stl")
+# Each has `read_model` and `companions`.
+_READERS = {".glb": scene, ".gltf": scene, ".obj": obj, ".ply": ply, ".stl": stl}
+MESH_SUFFIXES = tuple(_READERS)
 
 # Within single precision's range, fourth moments neither overflow nor vanish in double precision.
 _SINGLE = np.finfo(np.float32)
@@ -53,18 +58,9 @@ def load_named_meshes(path: str | os.PathLike[str]) -> list[tuple[str, Mesh]]:
 
 
 def companion_files(path: Path) -> list[Path]:
-    """The other files that an asset refers to and may read, present or not, in the file's order."""
+    """Lists the other files that an asset refers to and may read, present or not, in its order."""
     with suppress(InputError), blaming(path):
-        match path.suffix.lower():
-            case ".glb" | ".gltf":
-                from objecttwin.meshes.gltf.scene import companions
-            case ".obj":
-                from objecttwin.meshes.obj import companions
-            case ".ply":
-                from objecttwin.meshes.ply import companions
-            case _:
-                return []
-        return [file for file in dict.fromkeys(companions(path)) if file != path]
+        return [file for file in dict.fromkeys(_reader(path).companions(path)) if file != path]
     return []
 
 
@@ -76,33 +72,18 @@ def refuse_placeholder(path: Path) -> None:
         raise BadMeshFile("is a Git LFS pointer, not the mesh. Run 'git lfs pull'.")
 
 
+def _reader(path: Path) -> ModuleType:
+    if path.suffix.lower() not in _READERS:
+        raise BadMeshFile(f"is not a mesh file. Export it as one of {', '.join(MESH_SUFFIXES)}.")
+    return _READERS[path.suffix.lower()]
+
+
 def _load(path: Path, *, painted: bool) -> Model:
     with blaming(path):
         refuse_placeholder(path)
-        model = _read(path, painted)
+        model = _reader(path).read_model(path, painted=painted)
         check_surface(model.surface.mesh)
         return model
-
-
-def _read(path: Path, painted: bool) -> Model:
-    match path.suffix.lower():
-        case ".glb" | ".gltf":
-            from objecttwin.meshes.gltf import scene
-
-            return scene.read_model(path, painted=painted)
-        case ".obj":
-            from objecttwin.meshes import obj
-
-            return obj.read_model(path, painted=painted)
-        case ".ply":
-            from objecttwin.meshes import ply
-
-            return ply.read_model(path, painted=painted)
-        case ".stl":
-            from objecttwin.meshes import stl
-
-            return stl.read_model(path)
-    raise BadMeshFile(f"is not a mesh file. Export it as one of {', '.join(MESH_SUFFIXES)}.")
 
 
 def check_surface(mesh: Mesh) -> None:

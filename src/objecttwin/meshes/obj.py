@@ -1,14 +1,16 @@
-"""Wavefront OBJ."""
+"""Wavefront OBJ, and its material libraries."""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from objecttwin.geometry.arrays import Floats, Floats32, Integers
 from objecttwin.geometry.mesh import Mesh
-from objecttwin.meshes import mtl
 from objecttwin.meshes.appearance import (
     NO_MATERIAL,
     Appearance,
@@ -27,8 +29,20 @@ from objecttwin.meshes.faults import (
 )
 from objecttwin.meshes.obj_lines import ObjLines, Rows, statements
 from objecttwin.meshes.polygons import triangle_counts, triangulate
-from objecttwin.meshes.references import locate_all
-from objecttwin.meshes.scanning import decode_name, read_bytes
+from objecttwin.meshes.scanning import (
+    decode_name,
+    locate,
+    locate_all,
+    plain_lines,
+    read_bytes,
+    read_optional,
+)
+
+_TEXTURE_KEYWORD = re.compile(r"map_\w+|bump|decal|disp|norm|refl")
+_TEXTURE_OPTIONS = re.compile(
+    r"(?:-(?:mm|[ost])(?:\s+[-+.0-9eE]+(?=\s)){1,3}\s+"
+    r"|-(?:blend[uv]|bm|boost|cc|clamp|colorspace|imfchan|texres|type)\s+\S+\s+)*"
+)
 
 
 def read_model(path: Path, *, painted: bool) -> Model:
@@ -71,7 +85,7 @@ def read_model(path: Path, *, painted: bool) -> Model:
 def companions(path: Path) -> list[Path]:
     lists = re.findall(rb"\n(?i:mtllib) ([^\n]*)", statements(read_bytes(path)))
     libraries = _libraries(path, [decode_name(names) for names in lists])
-    return [*libraries, *(file for library in libraries for file in mtl.textures(path, library))]
+    return [*libraries, *(file for library in libraries for file in _textures(path, library))]
 
 
 def _libraries(path: Path, lists: list[str]) -> list[Path]:
@@ -125,10 +139,50 @@ def _with_materials(
     numbers = {name: at for at, name in enumerate(dict.fromkeys(name for _, name in uses))}
     defined: dict[str, Material] = {}
     for library in _libraries(path, [names for _, names in lines.names(b"mtllib")]):
-        defined = mtl.materials(path, library) | defined
+        defined = _materials(path, library) | defined
     in_force = np.array([NO_MATERIAL, *(numbers[name] for _, name in uses)], np.int32)
     return replace(
         surface,
         face_materials=in_force[np.searchsorted([line for line, _ in uses], triangle_lines)],
         materials=tuple(defined.get(name, Material()) for name in numbers),
     )
+
+
+def _textures(asset: Path, library: Path) -> list[Path]:
+    names = [
+        _file_name(rest) for key, rest in _library_lines(library) if _TEXTURE_KEYWORD.fullmatch(key)
+    ]
+    return locate_all(asset, names, library)
+
+
+def _materials(asset: Path, library: Path) -> dict[str, Material]:
+    """Reads a library. Whatever is missing or unreadable there is left at its default."""
+    found: dict[str, Material] = {}
+    read_once = cache(read_optional)
+    name = ""
+    for keyword, rest in _library_lines(library):
+        name = rest if keyword == "newmtl" else name
+        material = found.get(name, Material())
+        *rgb, alpha = material.base_colour
+        with suppress(ValueError):
+            if keyword == "kd":
+                red, green, blue = map(float, (rest.split() * 3)[:3])
+                material = replace(material, base_colour=(red, green, blue, alpha))
+            elif keyword == "d":
+                material = replace(material, base_colour=(*rgb, float(rest)))
+        if keyword == "map_kd":
+            texture = read_once(locate(asset, _file_name(rest), library))
+            material = replace(material, texture=texture)
+        found[name] = material
+    return found
+
+
+def _library_lines(library: Path) -> Iterator[tuple[str, str]]:
+    text = plain_lines(read_optional(library) or b"").replace(b"\t", b" ")
+    for line in text.split(b"\n"):
+        keyword, _, rest = decode_name(line).partition(" ")
+        yield keyword.lower(), rest.strip()
+
+
+def _file_name(arguments: str) -> str:
+    return _TEXTURE_OPTIONS.sub("", arguments, count=1).strip('"')

@@ -28,17 +28,9 @@ from objecttwin.meshes.faults import (
     check_indices,
     damaged,
 )
-from objecttwin.meshes.ply_records import (
-    MAX_HEADER_BYTES,
-    Columns,
-    Header,
-    Lists,
-    parse_header,
-    read_columns,
-)
+from objecttwin.meshes.ply_records import Columns, Header, Lists, read_columns, read_header
 from objecttwin.meshes.polygons import fan, triangle_counts, triangulate
-from objecttwin.meshes.references import locate, locate_all, read_optional
-from objecttwin.meshes.scanning import read_bytes
+from objecttwin.meshes.scanning import locate, locate_all, read_bytes, read_optional
 
 # Splats as 3D Gaussian Splatting writes them, and as SuperSplat compresses them.
 _SPLAT_PROPERTIES = {"f_dc_0", "scale_0", "rot_0", "packed_position"}
@@ -103,11 +95,7 @@ def read_model(path: Path, *, painted: bool) -> Model:
 
 
 def companions(path: Path) -> list[Path]:
-    return locate_all(path, _read_header(path).textures)
-
-
-def _read_header(path: Path) -> Header:
-    return parse_header(read_bytes(path, MAX_HEADER_BYTES))
+    return locate_all(path, read_header(path).textures)
 
 
 def _first_present(table: Columns, spellings: Sequence[Sequence[str]]) -> NDArray[Any] | None:
@@ -126,7 +114,7 @@ def _corner_uvs(vertex: Columns, face: Columns, corners: Indices) -> Floats32 | 
 
 
 def _read_tables(path: Path) -> tuple[Header, Columns, Columns]:
-    header = _read_header(path)
+    header = read_header(path)
     rows = {element.name: element.rows for element in header.elements}
     check_counts(vertices=rows.get("vertex", 0), triangles=rows.get("face", 0))
     if not rows.get("face"):

@@ -6,6 +6,7 @@ plyfile reads text and mixed polygons a value at a time, and allocates whatever 
 import re
 import struct
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,9 +14,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from objecttwin.meshes.faults import BadMeshFile, damaged
-from objecttwin.meshes.scanning import decode_name, parse_numbers
+from objecttwin.meshes.scanning import decode_name, parse_numbers, read_bytes
 
-MAX_HEADER_BYTES = 1_000_000
+_MAX_HEADER_BYTES = 1_000_000
 
 _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 _STRUCT_CODES = {
@@ -59,8 +60,8 @@ class Header:
     textures: list[str] = field(default_factory=list)
 
 
-def parse_header(raw: bytes) -> Header:
-    """From the first `MAX_HEADER_BYTES` of the file."""
+def read_header(path: Path) -> Header:
+    raw = read_bytes(path, _MAX_HEADER_BYTES)
     start = re.match(rb"(?i)(\xef\xbb\xbf)?\s*ply[ \t]*(\r\n|\n|\r)", raw)
     if not start:
         raise BadMeshFile("is not a PLY file: it does not start with 'ply'. Export it again.")

@@ -1,8 +1,14 @@
-"""Bytes and numbers out of a mesh file, whose names and comments may be in any encoding."""
+"""Bytes, numbers and file names out of a mesh file, whose text may be in any encoding.
+
+The files that an asset names must lie in its own folder or below it.
+"""
 
 import codecs
 import errno
+import os
+import re
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +17,9 @@ from numpy.typing import NDArray
 
 from objecttwin.base.limits import MAX_MESH_BYTES
 from objecttwin.meshes.faults import BadMeshFile, damaged
+
+# A URL, a Windows drive, an absolute path, or a character that no file name holds.
+_NOT_RELATIVE = re.compile(r"^[A-Za-z][A-Za-z0-9+.-]*:|^/|[\0\ud800-\udfff]")
 
 
 def read_bytes(path: Path, at_most: int = -1) -> bytes:
@@ -54,3 +63,36 @@ def parse_numbers(text: bytes, dtype: type[np.number] = np.float64) -> NDArray[A
             return np.fromstring(text, dtype, sep=" ")
     except (ValueError, DeprecationWarning):
         raise damaged("it has other text where a number should be") from None
+
+
+def locate(asset: Path, name: str, beside: Path | None = None) -> Path | None:
+    """Where `name` points from the file `beside` (the asset by default), if it may be read."""
+    name = name.replace("\\", "/")
+    if _NOT_RELATIVE.search(name):
+        return None
+    start = (beside or asset).parent.relative_to(asset.parent)
+    relative = Path(os.path.normpath(start / name))
+    if ".." in relative.parts:
+        return None
+    path = asset.parent / relative
+    # In a download cache the asset and its companions are all links into one other folder.
+    homes = [Path(os.path.realpath(asset.parent)), Path(os.path.realpath(asset)).parent]
+    target = Path(os.path.realpath(path))
+    if not any(target.is_relative_to(home) for home in homes):
+        return None
+    try:
+        return path if target.is_file() or not target.exists() else None
+    except OSError:
+        return None
+
+
+def locate_all(asset: Path, names: Iterable[str], beside: Path | None = None) -> list[Path]:
+    return [path for name in dict.fromkeys(names) if (path := locate(asset, name, beside))]
+
+
+def read_optional(path: Path | None) -> bytes | None:
+    """A texture or material file, which geometry can do without."""
+    try:
+        return read_bytes(path) if path else None
+    except (OSError, BadMeshFile):
+        return None

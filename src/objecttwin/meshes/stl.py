@@ -15,7 +15,7 @@ _HEADER_BYTES = 84
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
 
 
-def read_model(path: Path) -> Model:
+def read_model(path: Path, *, painted: bool) -> Model:
     head = read_bytes(path, 2048)
     count = int.from_bytes(head[_HEADER_BYTES - 4 : _HEADER_BYTES], "little")
     # The size decides, since many binary files also start with "solid".
@@ -29,6 +29,10 @@ def read_model(path: Path) -> Model:
         raise damaged("its size does not match the number of triangles in its header")
     faces = np.arange(len(corners), dtype=np.int32).reshape(-1, 3)
     return Model(Appearance(Mesh(corners, faces)))
+
+
+def companions(path: Path) -> list[Path]:
+    return []
 
 
 def _text_corners(text: bytes) -> Floats:

@@ -1,4 +1,4 @@
-"""A glTF file's JSON and buffers."""
+"""A glTF file's JSON, buffers and accessors."""
 
 import binascii
 import json
@@ -9,10 +9,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+import numpy as np
+from numpy.typing import NDArray
+
 from objecttwin.base.limits import MAX_DECOMPRESSED_BYTES, MAX_TEXT_BYTES
+from objecttwin.geometry.arrays import Floats
 from objecttwin.meshes.faults import SPLAT, BadMeshFile, damaged, is_lasting
-from objecttwin.meshes.references import locate
-from objecttwin.meshes.scanning import read_bytes
+from objecttwin.meshes.scanning import locate, read_bytes
 
 Json = dict[str, Any]
 
@@ -26,6 +29,8 @@ _NOT_GEOMETRY = {"animation", "audio", "lights", "materials", "techniques", "tex
 
 # What JSON of the wrong shape raises on its way through the reader.
 MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+_COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
+_WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
 _GLB_HEADER = struct.Struct("<4sIII4s")
 _CHUNK_HEADER = struct.Struct("<I4s")
 _OLD_VERSION = "is not glTF 2. Convert it with a glTF tool, or export it again."
@@ -49,6 +54,12 @@ def natural(value: Any) -> int:
 def extension(item: Json, *names: str) -> Json | None:
     extensions = item.get("extensions") or {}
     return next((extensions[name] for name in names if name in extensions), None)
+
+
+def of_width(values: NDArray[Any], *widths: int) -> NDArray[Any]:
+    if values.shape[1] not in widths:
+        raise damaged("an accessor has the wrong type for its use")
+    return values
 
 
 def read_json(path: Path) -> tuple[Json, int | None]:
@@ -136,6 +147,47 @@ class Document:
                 f"needs {name!r}, which cannot be read ({error.strerror}). Put it beside the asset."
             ) from None
         return self._files[path]
+
+    def declared_count(self, index: Any) -> int:
+        return natural(self.item("accessors", index)["count"])
+
+    def stored(self, index: Any) -> NDArray[Any]:
+        """Reads an accessor as (count, width) in its own type: a view, unless it is sparse."""
+        accessor = self.item("accessors", index)
+        shape = natural(accessor["count"]), _WIDTHS[accessor["type"]]
+        dtype = np.dtype(_COMPONENTS[accessor["componentType"]])
+        sparse = accessor.get("sparse")
+        if sparse or "bufferView" not in accessor:
+            self.inflate(shape[0] * shape[1] * dtype.itemsize)
+        if "bufferView" in accessor:
+            values = self._strided(accessor, shape, dtype)
+        else:
+            values = np.zeros(shape, dtype)
+        if sparse:
+            count, where = natural(sparse["count"]), sparse["indices"]
+            rows = self._strided(where, (count, 1), np.dtype(_COMPONENTS[where["componentType"]]))
+            values = values.copy()
+            values[rows[:, 0]] = self._strided(sparse["values"], (count, shape[1]), dtype)
+        return values
+
+    def as_real(self, index: Any, values: NDArray[Any]) -> Floats:
+        """What stored values of this accessor stand for."""
+        if self.item("accessors", index).get("normalized") and values.dtype.kind in "iu":
+            return np.maximum(values / np.iinfo(values.dtype).max, -1)
+        return values.astype(np.float64)
+
+    def real(self, index: Any, width: int) -> Floats:
+        """Reads an accessor of this width as what its values stand for."""
+        return self.as_real(index, of_width(self.stored(index), width))
+
+    def _strided(self, source: Json, shape: tuple[int, int], dtype: np.dtype[Any]) -> NDArray[Any]:
+        data = self.view(source["bufferView"])
+        row = shape[1] * dtype.itemsize
+        stride = natural(self.item("bufferViews", source["bufferView"]).get("byteStride") or row)
+        start = natural(source.get("byteOffset", 0))
+        if stride < row or start + (shape[0] - 1) * stride + row > len(data):
+            raise damaged("an accessor declares more data than its buffer view holds")
+        return np.ndarray(shape, dtype, data, start, (stride, dtype.itemsize))
 
     def _slice(self, view: Json) -> memoryview:
         index = natural(view["buffer"])

@@ -9,7 +9,6 @@ from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.rotations import from_quaternions
 from objecttwin.geometry.transforms import affines, compose, transform_points
 from objecttwin.meshes.faults import damaged
-from objecttwin.meshes.gltf import accessors
 from objecttwin.meshes.gltf.document import (
     INSTANCING,
     VISIBILITY,
@@ -72,7 +71,7 @@ class Hierarchy:
         return {child: at for at in range(len(self.nodes)) for child in self._children(at)}
 
     def copies(self, at: int) -> int:
-        counts = {accessors.declared_count(self._document, i) for i in self._instanced(at).values()}
+        counts = {self._document.declared_count(i) for i in self._instanced(at).values()}
         if len(counts) > 1 or 0 in counts:
             raise damaged("its instances' attributes are empty or differ in length")
         return counts.pop() if counts else 1
@@ -85,7 +84,7 @@ class Hierarchy:
         copies = self.copies(at)
         self._document.inflate(2 * copies * np.eye(4).nbytes)
         parts = [
-            accessors.real(self._document, instanced[key.upper()], len(rest))
+            self._document.real(instanced[key.upper()], len(rest))
             if key.upper() in instanced
             else np.broadcast_to(np.array(rest, float), (copies, len(rest)))
             for key, rest in _AT_REST.items()
@@ -97,7 +96,7 @@ class Hierarchy:
         skin = self._document.item("skins", skin_index)
         joints = np.stack([self.world_from_node[at] for at in self._existing(skin["joints"])])
         if "inverseBindMatrices" in skin:
-            stored = accessors.real(self._document, skin["inverseBindMatrices"], 16)
+            stored = self._document.real(skin["inverseBindMatrices"], 16)
             joints = np.einsum("nij,nkj->nik", joints, stored.reshape(-1, 4, 4)[: len(joints)])
         moved, total = np.zeros_like(positions), np.zeros((len(positions), 1))
         for number in takewhile(lambda number: primitive.has(f"JOINTS_{number}"), count()):

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import renumber
 from objecttwin.meshes.faults import check_indices, damaged
-from objecttwin.meshes.gltf import accessors
-from objecttwin.meshes.gltf.document import DRACO, Document, Json, extension
+from objecttwin.meshes.gltf.document import DRACO, Document, Json, extension, of_width
 
 POINTS, TRIANGLES, STRIP, FAN = 0, 4, 5, 6
 
@@ -26,11 +25,11 @@ def declared_size(document: Document, primitive: Json) -> tuple[int, int]:
     position = primitive["attributes"].get("POSITION")
     if position is None or mode(primitive) < TRIANGLES:
         return 0, 0
-    corners = accessors.declared_count(document, primitive.get("indices", position))
+    corners = document.declared_count(primitive.get("indices", position))
     if mode(primitive) == TRIANGLES and corners % 3:
         raise damaged("a triangle list's length is not a multiple of three")
     triangles = corners // 3 if mode(primitive) == TRIANGLES else max(corners - 2, 0)
-    return min(accessors.declared_count(document, position), corners), triangles
+    return min(document.declared_count(position), corners), triangles
 
 
 class Primitive:
@@ -40,7 +39,7 @@ class Primitive:
         self.json = primitive
         self._document = document
         self._decoded: dict[str, NDArray[Any]] = {}
-        self._count = accessors.declared_count(document, primitive["attributes"]["POSITION"])
+        self._count = document.declared_count(primitive["attributes"]["POSITION"])
         if packed := extension(primitive, DRACO):
             from objecttwin.meshes.gltf import draco
 
@@ -71,18 +70,18 @@ class Primitive:
         self, index: Any, values: NDArray[Any] | None, widths: tuple[int, ...]
     ) -> Floats:
         if values is None:
-            values = accessors.stored(self._document, index)
+            values = self._document.stored(index)
         if len(values) != self._count:
             raise damaged("a primitive's attributes differ in length")
-        used = accessors.of_width(values, *widths)[self._used]
-        return accessors.as_real(self._document, index, used)
+        used = of_width(values, *widths)[self._used]
+        return self._document.as_real(index, used)
 
     def _indices(self) -> NDArray[Any]:
         if "indices" not in self.json:
             # Reading the positions first shows whether their count is true.
-            positions = accessors.stored(self._document, self.json["attributes"]["POSITION"])
+            positions = self._document.stored(self.json["attributes"]["POSITION"])
             return np.arange(len(positions), dtype=np.int32)
-        indices = accessors.of_width(accessors.stored(self._document, self.json["indices"]), 1)
+        indices = of_width(self._document.stored(self.json["indices"]), 1)
         if indices.dtype.kind == "f":
             raise damaged("a primitive's indices are not whole numbers")
         return indices[:, 0]

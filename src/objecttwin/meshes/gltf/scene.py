@@ -15,18 +15,12 @@ from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import mirrors, transform_points
 from objecttwin.meshes.appearance import Appearance, Model, join_surfaces
-from objecttwin.meshes.faults import (
-    NO_TRIANGLES,
-    POINT_CLOUD,
-    SPLAT,
-    BadMeshFile,
-    check_counts,
-)
+from objecttwin.meshes.faults import NO_TRIANGLES, POINT_CLOUD, SPLAT, BadMeshFile, check_counts
 from objecttwin.meshes.gltf.document import Document, Json, read_json, refusing_malformed
 from objecttwin.meshes.gltf.nodes import Hierarchy
 from objecttwin.meshes.gltf.paint import materials, paint
 from objecttwin.meshes.gltf.primitives import POINTS, Primitive, declared_size, mode
-from objecttwin.meshes.references import locate_all
+from objecttwin.meshes.scanning import locate_all
 
 
 def read_model(path: Path, *, painted: bool) -> Model:
