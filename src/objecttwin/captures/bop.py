@@ -11,7 +11,7 @@ import numpy as np
 from objecttwin.base.errors import InputError
 from objecttwin.captures.bop_tracks import Sightings, Track, cameras_from_objects, track_objects
 from objecttwin.captures.cameras import checked_intrinsics, finite_rigid, invert_poses
-from objecttwin.captures.capture import Frame, Instance, Scan, whole_files
+from objecttwin.captures.capture import MM_PER_M, Frame, Instance, Scan, whole_files
 from objecttwin.captures.domains import DatasetDomain
 from objecttwin.captures.folders import by_number, find, find_one, matches, subfolders
 from objecttwin.captures.ground import fit_up
@@ -24,7 +24,6 @@ from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import affines, compose, invert, unit, upright_from
 from objecttwin.meshes import load_mesh
 
-_MM_PER_M = 1000
 _PLANE_FRAMES = 5
 # Linemod-Occluded's annotated rotations are less orthonormal than any camera pose.
 _MODEL_POSE_TOLERANCE = 0.1
@@ -42,7 +41,7 @@ def _poses(entries: Sequence[Any], kind: str) -> Floats:
     rotations = np.array([entry[f"cam_R_{kind}"] for entry in entries], np.float64)
     translations_mm = np.array([entry[f"cam_t_{kind}"] for entry in entries], np.float64)
     count = len(entries)
-    return affines(rotations.reshape(count, 3, 3), translations_mm.reshape(count, 3) / _MM_PER_M)
+    return affines(rotations.reshape(count, 3, 3), translations_mm.reshape(count, 3) / MM_PER_M)
 
 
 class BopDomain(DatasetDomain):
@@ -101,7 +100,7 @@ class BopReader(Reader[BopDomain]):
             posed = any("cam_R_w2c" in entry for entry in images.values())
             return _Calibration(
                 {frame: checked[numbers] for frame, numbers in matrices.items()},
-                {frame: _MM_PER_M / scale for frame, scale in scales.items()},
+                {frame: MM_PER_M / scale for frame, scale in scales.items()},
                 dict(zip(images, _poses([*images.values()], "w2c"), strict=True)) if posed else {},
             )
 
@@ -133,7 +132,7 @@ class BopReader(Reader[BopDomain]):
         if stored:
             poses = np.array([stored[frame] for frame in ids])
             cameras = tracked_cameras(
-                ids, poses, lambda frame: f"{sources[0]}, image {frame}", notes, inverted=True
+                ids, poses, lambda frame: f"{sources[0]}, image {frame}", notes, "camera_from_world"
             )
         else:
             cameras = cameras_from_objects({i: self._sightings.get(i, {}) for i in ids})

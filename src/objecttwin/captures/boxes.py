@@ -53,7 +53,7 @@ def boxed_instances(path: Path, scan: Mesh, up: Floats, clearance_m: float) -> l
     """Gives each triangle to the smallest box that holds its centre and does not stand on it."""
     points = transform_points(gltf_from_world(up), scan.vertices)
     boxes = _read_boxes(path, points, scan.faces)
-    low, high = _face_bounds(points, scan.faces)
+    low, high = _face_extents(points, scan.faces)
     free = np.ones(len(scan.faces), bool)
     instances = []
     for box in sorted(boxes, key=lambda box: (box.volume_m3, box.name)):
@@ -125,7 +125,7 @@ def _outside_m(planes: Floats, points: Floats) -> Floats:
     return distances
 
 
-def _face_bounds(points: Floats, faces: Indices) -> tuple[list[Floats], list[Floats]]:
+def _face_extents(points: Floats, faces: Indices) -> tuple[list[Floats], list[Floats]]:
     """Each face's least and greatest coordinate, an axis at a time to spare memory."""
     low, high = [], []
     for values in points.T:

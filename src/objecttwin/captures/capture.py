@@ -14,6 +14,7 @@ from objecttwin.geometry.mesh import Mesh
 
 T = TypeVar("T")
 Shape = tuple[int, ...]
+MM_PER_M = 1000
 
 
 @dataclass(frozen=True)

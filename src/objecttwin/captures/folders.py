@@ -2,8 +2,6 @@
 
 import glob
 import re
-from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 from objecttwin.base.errors import InputError
@@ -26,13 +24,6 @@ def subfolders(folder: Path) -> list[str]:
         )
     except OSError as error:
         raise InputError(f"{folder}: cannot be listed ({error.strerror}). Check `root`.") from error
-
-
-def folder_named(parent: Path, key: str, key_of: Callable[[str], str]) -> str | None:
-    """The name of the folder in `parent` that is one spelling of this key."""
-    with suppress(InputError):
-        return next((name for name in subfolders(parent) if key_of(name) == key), None)
-    return None
 
 
 def matches(folder: Path, pattern: str) -> list[Path]:

@@ -10,31 +10,26 @@ from typing import Annotated, Literal, NamedTuple, Self, TypeVar
 from pydantic import PositiveInt, model_validator
 
 from objecttwin.base.errors import InputError
-from objecttwin.captures.cameras import pinhole, read_intrinsics
+from objecttwin.captures.cameras import (
+    Trajectory,
+    pinhole,
+    read_intrinsics,
+    read_poses,
+    read_trajectory,
+)
 from objecttwin.captures.capture import Instance, Scan, Source, whole_files
 from objecttwin.captures.domains import CameraAxes, Domain, PoseDirection
 from objecttwin.captures.folders import MICROSECONDS_PER_S, by_number, find, matches, subfolders
 from objecttwin.captures.images import image_shape
 from objecttwin.captures.labels import NO_INSTANCES, instances_from_properties
-from objecttwin.captures.pairing import (
-    complete_frames,
-    file_frame,
-    nearest,
-    read_poses,
-    tracked_cameras,
-)
+from objecttwin.captures.pairing import complete_frames, file_frame, nearest, tracked_cameras
 from objecttwin.captures.reader import Deferred, Format, Reader, Stream
-from objecttwin.captures.scan_files import (
-    label_of,
-    mesh_sources,
-    read_scan_ply,
-    watched_with,
-)
-from objecttwin.captures.trajectories import Trajectory, read_trajectory
+from objecttwin.captures.scan_files import label_of, mesh_sources, watched_with
 from objecttwin.formats.fields import AnyCase, Axis, Positive
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import resize_intrinsics
 from objecttwin.meshes import load_mesh
+from objecttwin.meshes.ply import read_ply
 
 T = TypeVar("T")
 _GLOB_KEYS = ("depth", "color", "poses", "intrinsics", "color_intrinsics", "objects")
@@ -133,12 +128,8 @@ class FramesReader(Reader[FramesDomain]):
         if domain.color_intrinsics is not None:
             partners["colour camera matrix"] = color_intrinsics.keys()
         poses = self._poses(partners, sources, notes)
-        inverted, opengl = (
-            domain.pose_direction == "camera_from_world",
-            domain.camera_axes == "opengl",
-        )
         cameras = tracked_cameras(
-            poses.ids, poses.stored, poses.name, notes, inverted=inverted, opengl=opengl
+            poses.ids, poses.stored, poses.name, notes, domain.pose_direction, domain.camera_axes
         )
         for camera in cameras.values():
             camera[:3, 3] /= domain.pose_units_per_m
@@ -165,7 +156,7 @@ class FramesReader(Reader[FramesDomain]):
             )
 
         def read() -> Scan:
-            ply = read_scan_ply(path)
+            ply = read_ply(path)
             ply = replace(ply, mesh=self.in_world(ply.mesh))
             classes, names = domain.class_property, domain.class_names
             return Scan(

@@ -34,11 +34,12 @@ def _opened(path: Path, content: bytes | None = None) -> Iterator["Image"]:
     from PIL import Image
 
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Pillow warns of sizes that `check_size` refuses
-            with Image.open(path if content is None else io.BytesIO(content), "r", _FORMATS) as im:
-                check_size(path, im.height, im.width)
-                yield im
+        with (
+            warnings.catch_warnings(action="ignore"),  # of sizes that `check_size` refuses
+            Image.open(path if content is None else io.BytesIO(content), "r", _FORMATS) as image,
+        ):
+            check_size(path, image.height, image.width)
+            yield image
     except (InputError, MemoryError):
         raise
     except Exception as error:  # Pillow's decoders raise many kinds on damaged files
@@ -48,8 +49,7 @@ def _opened(path: Path, content: bytes | None = None) -> Iterator["Image"]:
 def map_array(path: Path) -> NDArray[Any]:
     """A .npy file, mapped rather than read: a header that claims too much costs nothing."""
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with warnings.catch_warnings(action="ignore"):
             return np.lib.format.open_memmap(path, mode="r")
     except Exception as error:  # NumPy parses the header as Python, with as many ways to fail
         raise InputError(

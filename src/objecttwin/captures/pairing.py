@@ -1,7 +1,11 @@
-"""Joining depth images to their colour images and cameras, so that none goes missing unremarked."""
+"""Joining depth images to their colour images and cameras, so that none goes missing unremarked.
+
+Study keys may then overrule a format's conventions, for data that has been converted since.
+"""
 
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -9,10 +13,13 @@ from typing import TypeVar
 import numpy as np
 
 from objecttwin.base.errors import InputError
-from objecttwin.captures.cameras import finite_rigid, opencv_cameras, read_pose
+from objecttwin.captures.cameras import finite_rigid, invert_poses, opencv_cameras
 from objecttwin.captures.capture import Frame, Source
+from objecttwin.captures.domains import DatasetDomain, Domain, TrackedDomain
 from objecttwin.captures.images import read_color, read_depth
 from objecttwin.geometry.arrays import Floats
+from objecttwin.geometry.camera import resize_intrinsics
+from objecttwin.geometry.depth import DepthImage
 
 T = TypeVar("T")
 
@@ -61,9 +68,8 @@ def tracked_cameras(
     poses: Floats,
     name: Callable[[int], object],
     notes: list[str],
-    *,
-    inverted: bool = False,
-    opengl: bool = False,
+    direction: str = "world_from_camera",
+    axes: str = "opencv",
 ) -> dict[int, Floats]:
     """`camera_from_world` for the frames whose pose is finite. `name` says where a frame's is."""
     finite = finite_rigid(poses, lambda index: name(ids[index]))
@@ -71,12 +77,8 @@ def tracked_cameras(
         raise InputError(f"{name(ids[0])}: neither this pose nor any other is finite.")
     if not finite.all():
         notes.append(f"{(~finite).sum()} of {len(ids)} frames lost tracking and are not used.")
-    cameras = opencv_cameras(poses[finite], inverted=inverted, opengl=opengl)
+    cameras = opencv_cameras(poses[finite], direction, axes)
     return dict(zip(np.array(ids)[finite].tolist(), cameras, strict=True))
-
-
-def read_poses(paths: Sequence[Path]) -> Floats:
-    return np.reshape([read_pose(path) for path in paths], (-1, 4, 4))
 
 
 def file_frame(
@@ -98,3 +100,41 @@ def file_frame(
         partial(read_depth, depth, units_per_m),
         partial(read_color, color),
     )
+
+
+def corrected(frames: list[Frame], domain: Domain) -> tuple[list[Frame], tuple[Source, ...]]:
+    """Applies the keys that overrule the format, and gives what was read to do so."""
+    sources: tuple[Source, ...] = ()
+    if isinstance(domain, TrackedDomain):
+        frames = _reposed(frames, domain)
+    if isinstance(domain, DatasetDomain) and (units := domain.depth_units_per_m):
+        frames = [replace(f, read_depth=partial(_in_units, f.read_depth, units)) for f in frames]
+    if isinstance(domain, DatasetDomain) and domain.intrinsics_size and frames:
+        shapes = domain.intrinsics_size[::-1], frames[0].read_depth().values.shape
+        sources = frames[0].sources
+        frames = [replace(f, intrinsics=resize_intrinsics(f.intrinsics, *shapes)) for f in frames]
+    return frames, sources
+
+
+def _in_units(read_depth: Callable[[], DepthImage], units_per_m: float) -> DepthImage:
+    return replace(read_depth(), units_per_m=units_per_m)
+
+
+def _reposed(frames: list[Frame], domain: TrackedDomain) -> list[Frame]:
+    convention = domain.pose_direction, domain.camera_axes
+    is_converted = convention != ("world_from_camera", "opencv")
+    if not (frames and (is_converted or domain.pose_offset)):
+        return frames
+    cameras = np.array([frame.camera_from_world for frame in frames])
+    if is_converted:
+        cameras = opencv_cameras(invert_poses(cameras), *convention)
+    taken = {
+        frame.id - domain.pose_offset: camera for frame, camera in zip(frames, cameras, strict=True)
+    }
+    paired = [replace(f, camera_from_world=taken[f.id]) for f in frames if f.id in taken]
+    if not paired:
+        raise InputError(
+            f"`pose_offset: {domain.pose_offset}` leaves no frame with a pose. It is added to "
+            f"frame ids, which start {', '.join(str(frame.id) for frame in frames[:3])}."
+        )
+    return paired

@@ -8,7 +8,7 @@ import numpy as np
 
 from objecttwin.base.errors import InputError
 from objecttwin.captures.cameras import checked_intrinsics, finite_rigid, pinhole, pose_matrices
-from objecttwin.captures.capture import Frame, Scan, Source, whole_files
+from objecttwin.captures.capture import MM_PER_M, Frame, Scan, Source, whole_files
 from objecttwin.captures.domains import Domain
 from objecttwin.captures.folders import by_number, find, matches, subfolders
 from objecttwin.captures.images import image_shape, read_color, read_depth
@@ -25,7 +25,6 @@ from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import invert
 from objecttwin.meshes import load_mesh
 
-_MM_PER_M = 1000
 _CONFIDENCE = {"low": 0, "medium": 127, "high": 255}
 _FIX = 'Export "Raw Data" from Polycam in Developer Mode, and unzip it.'
 
@@ -93,7 +92,7 @@ class PolycamReader(Reader[PolycamDomain]):
         stored = {frame: _read_camera(cameras[frame], shape) for frame in ids}
         poses = pose_matrices(np.array([pose for pose, _ in stored.values()]))
         frames = []
-        for i, pose in tracked_cameras(ids, poses, cameras.get, notes, opengl=True).items():
+        for i, pose in tracked_cameras(ids, poses, cameras.get, notes, axes="opengl").items():
             files = whole_files(filter(None, (depths[i], colors[i], confidences.get(i))))
             depth = partial(_confident_depth, depths[i], shape, confidences.get(i), least)
             color = partial(read_color, colors[i])
@@ -105,11 +104,8 @@ class PolycamReader(Reader[PolycamDomain]):
         """One set for the whole capture: optimised and raw poses do not share a world."""
         corrected = self.domain.cameras == "corrected"
         if self.domain.cameras == "auto":
-            have = (
-                depths.keys()
-                & self._files("corrected_cameras")
-                & self._files("corrected_images").keys()
-            )
+            cameras, images = self._files("corrected_cameras"), self._files("corrected_images")
+            have = depths.keys() & cameras & images.keys()
             corrected = 2 * len(have) >= len(depths)
             if not corrected:
                 notes.append(
@@ -152,7 +148,7 @@ def _read_camera(path: Path, depth_shape: tuple[int, int]) -> tuple[list[float],
 def _confident_depth(
     path: Path, shape: tuple[int, int], confidence: Path | None, least: int
 ) -> DepthImage:
-    depth = read_depth(path, _MM_PER_M)
+    depth = read_depth(path, MM_PER_M)
     levels = read_color(confidence)[..., 0] if confidence else np.zeros(shape, np.uint8)
     for file, image in ((path, depth.values), (confidence, levels)):
         if image.shape != shape:

@@ -13,14 +13,16 @@ import numpy as np
 
 from objecttwin.base.errors import InputError
 from objecttwin.captures.capture import Frame, Scan, Source, evenly_spaced
-from objecttwin.captures.corrections import corrected
 from objecttwin.captures.domains import Domain
 from objecttwin.captures.folders import find_one, matches
 from objecttwin.captures.fusion import fuse
-from objecttwin.captures.scan_files import load_indexed_scan, mesh_sources
+from objecttwin.captures.pairing import corrected
+from objecttwin.captures.scan_files import mesh_sources
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import affine, compose
+from objecttwin.meshes import load_mesh
+from objecttwin.meshes.ply import read_ply
 
 T = TypeVar("T")
 D = TypeVar("D", bound=Domain)
@@ -101,11 +103,16 @@ class Reader(ABC, Generic[D]):
         return find_one(self.folder, pattern, "Check `mesh`.") if pattern else self.own_mesh_path()
 
     def scene_mesh(self) -> Deferred[Mesh] | None:
-        """The whole surface in the world frame; a PLY's vertices stay in their order."""
+        """Gives the whole surface in the world. A PLY keeps every vertex, for labels to index."""
         path = self.mesh_path()
         if path is None:
             return None
-        return Deferred(mesh_sources([path]), lambda: self.in_world(load_indexed_scan(path)))
+
+        def read() -> Mesh:
+            is_ply = path.suffix.lower() == ".ply"
+            return self.in_world(read_ply(path).mesh if is_ply else load_mesh(path))
+
+        return Deferred(mesh_sources([path]), read)
 
     def whole_surface(self) -> Deferred[Mesh]:
         """Gives the scene's mesh, or else one fused from its depth."""

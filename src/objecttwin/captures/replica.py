@@ -1,30 +1,29 @@
 """`replica`: the official semantic mesh, with NICE-SLAM's or vMAP's frames from a second folder."""
 
 import re
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from objecttwin.base.errors import InputError
-from objecttwin.captures.cameras import checked_intrinsics, pinhole
-from objecttwin.captures.capture import Instance, Scan, whole_files
+from objecttwin.captures.cameras import checked_intrinsics, pinhole, read_trajectory
+from objecttwin.captures.capture import MM_PER_M, Instance, Scan, whole_files
 from objecttwin.captures.domains import TrackedDomain
-from objecttwin.captures.folders import by_number, find, find_one, folder_named, subfolders
+from objecttwin.captures.folders import by_number, find, find_one, subfolders
 from objecttwin.captures.images import image_shape
 from objecttwin.captures.labels import cut, property_by_face
 from objecttwin.captures.number_files import json_fields
 from objecttwin.captures.pairing import complete_frames, file_frame, tracked_cameras
 from objecttwin.captures.reader import Deferred, Format, Reader, Stream
-from objecttwin.captures.scan_files import read_scan_ply
-from objecttwin.captures.trajectories import read_trajectory
 from objecttwin.formats.fields import Axis, StudyPath
 from objecttwin.geometry.arrays import Floats
+from objecttwin.meshes.ply import read_ply
 
 _MESH, _INFO = "habitat/mesh_semantic.ply", "habitat/info_semantic.json"
 _RELEASE = "`root` must be Replica's official release: the copies beside the frames have no labels."
 # The trajectory, depth images and colour images.
 _NICE_SLAM = ("traj.txt", "results/depth*.png", "results/frame*.jpg")
 _VMAP = ("traj_w_c.txt", "depth/depth_*.png", "rgb/rgb_*.png")
-_VMAP_UNITS_PER_M = 1000
 _SCENE = re.compile(r"(room|office|hotel|apartment|frl_?apartment)_?[0-9]+", re.IGNORECASE)
 
 
@@ -64,10 +63,13 @@ class ReplicaReader(Reader[ReplicaDomain]):
         return name.strip().lower().replace("_", "")
 
     def _folder_in(self, parent: Path) -> Path:
-        if (parent / self.scene).is_dir():
-            return parent / self.scene
-        name = folder_named(parent, self.scene_key(self.scene), self.scene_key)
-        return parent / (name or self.scene)
+        """Finds the scene's folder, however its name is spelt there."""
+        if not (parent / self.scene).is_dir():
+            with suppress(InputError):
+                for name in subfolders(parent):
+                    if self.scene_key(name) == self.scene_key(self.scene):
+                        return parent / name
+        return parent / self.scene
 
     @cached_property
     def folder(self) -> Path:
@@ -109,7 +111,7 @@ class ReplicaReader(Reader[ReplicaDomain]):
             sources.append(self._camera_file)
         else:  # rendered with a horizontal field of view of 90 degrees
             intrinsics = pinhole(width / 2, width / 2, (width - 1) / 2, (height - 1) / 2)
-            units_per_m = _VMAP_UNITS_PER_M
+            units_per_m = MM_PER_M
         frames = [
             file_frame(frame, camera, depths[frame], units_per_m, colors[frame], intrinsics)
             for frame, camera in cameras.items()
@@ -120,17 +122,15 @@ class ReplicaReader(Reader[ReplicaDomain]):
         return find_one(self.folder, _MESH, _RELEASE)
 
     def labelled_scan(self) -> Deferred[Scan]:
-        path, info = (
-            self.mesh_path() or self.own_mesh_path(),
-            find_one(self.folder, _INFO, _RELEASE),
-        )
+        path = self.mesh_path() or self.own_mesh_path()
+        info = find_one(self.folder, _INFO, _RELEASE)
 
         def read() -> Scan:
             with json_fields(info, "Replica's list of objects") as content:
                 objects = {int(entry["id"]): entry for entry in content["objects"]}
                 labels = {number: str(entry["class_name"]) for number, entry in objects.items()}
                 classed = {number for number, entry in objects.items() if entry["class_id"] >= 0}
-            ply = read_scan_ply(path)
+            ply = read_ply(path)
             ids, mesh = property_by_face(path, ply, "object_id", _RELEASE), self.in_world(ply.mesh)
             instances = [
                 Instance(
@@ -148,19 +148,16 @@ class ReplicaReader(Reader[ReplicaDomain]):
 
 def _read_camera(path: Path, height: int, width: int) -> tuple[Floats, float]:
     with json_fields(path, "NICE-SLAM's camera file") as content:
-        camera = {
-            key: float(content["camera"][key])
-            for key in ["w", "h", "fx", "fy", "cx", "cy", "scale"]
-        }
-        if not 0 < camera["scale"] < float("inf"):
+        keys = ("w", "h", "fx", "fy", "cx", "cy", "scale")
+        w, h, *lens, scale = (float(content["camera"][key]) for key in keys)
+        if not 0 < scale < float("inf"):
             raise ValueError("its scale is not a positive number")
-    if (camera["h"], camera["w"]) != (height, width):
+    if (h, w) != (height, width):
         raise InputError(
-            f"{path}: is for {camera['w']:g} x {camera['h']:g} pixels, but the depth images are "
+            f"{path}: is for {w:g} x {h:g} pixels, but the depth images are "
             f"{width} x {height}. Use the frames as downloaded, or correct this file."
         )
-    intrinsics = pinhole(camera["fx"], camera["fy"], camera["cx"], camera["cy"])
-    return checked_intrinsics(intrinsics, path), camera["scale"]
+    return checked_intrinsics(pinhole(*lens), path), scale
 
 
 FORMAT = Format(ReplicaDomain, ReplicaReader)

@@ -4,15 +4,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
-from objecttwin.base.errors import InputError
 from objecttwin.captures.capture import Source, whole_files
 from objecttwin.geometry.arrays import Floats
-from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import compose, invert, upright_from
-from objecttwin.meshes import companion_files, load_mesh
-from objecttwin.meshes.ply import PlyMesh, read_ply
+from objecttwin.meshes import companion_files
 
 # What the exported scan is called, so that it can be told from the boxes drawn on it.
 SCAN_NAME = "scan"
@@ -40,15 +35,3 @@ def watched_with(paths: Sequence[Path]) -> list[Path]:
 
 def mesh_sources(paths: Sequence[Path]) -> tuple[Source, ...]:
     return whole_files(path for path in watched_with(paths) if path in paths or path.is_file())
-
-
-def read_scan_ply(path: Path) -> PlyMesh:
-    ply = read_ply(path)
-    if not np.isfinite(ply.mesh.vertices).all():
-        raise InputError(f"{path}: has non-finite coordinates. Export it again.")
-    return ply
-
-
-def load_indexed_scan(path: Path) -> Mesh:
-    """Loads a scan. A PLY keeps every vertex, in order, since labels and masks index them."""
-    return read_scan_ply(path).mesh if path.suffix.lower() == ".ply" else load_mesh(path)

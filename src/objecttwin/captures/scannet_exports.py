@@ -6,17 +6,16 @@ import numpy as np
 
 from objecttwin.base.errors import InputError
 from objecttwin.base.text import read_text
-from objecttwin.captures.cameras import checked_intrinsics, read_intrinsics
-from objecttwin.captures.capture import Source, whole_files
+from objecttwin.captures.cameras import checked_intrinsics, read_intrinsics, read_poses
+from objecttwin.captures.capture import MM_PER_M, Source, whole_files
 from objecttwin.captures.folders import by_number, find, find_one
 from objecttwin.captures.images import image_shape
-from objecttwin.captures.pairing import complete_frames, file_frame, read_poses, tracked_cameras
+from objecttwin.captures.pairing import complete_frames, file_frame, tracked_cameras
 from objecttwin.captures.reader import Stream
 from objecttwin.geometry.arrays import Floats
 
 _FIX = "Export the frames again, with their colour, depth, poses and intrinsics."
 _RECORDED_SHAPES = ((480, 640), (968, 1296))
-_MM_PER_M = 1000
 _KINDS = ("depth", "color", "pose")
 
 
@@ -41,7 +40,7 @@ def read_export(folder: Path, *, skip_unpaired: bool) -> Stream:
         prefix = "intrinsic/intrinsic" if (folder / "intrinsic").is_dir() else "intrinsics"
         sources = [find_one(folder, f"{prefix}_{kind}.txt", _FIX) for kind in _KINDS[:2]]
         depth_camera, color_camera = map(read_intrinsics, sources)
-        units_per_m = _MM_PER_M
+        units_per_m = MM_PER_M
     depths, colors, poses = (by_number(find(folder, pattern, _FIX)) for pattern in patterns)
     notes: list[str] = []
     ids = complete_frames(

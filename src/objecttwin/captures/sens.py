@@ -119,10 +119,8 @@ def read_sens(path: Path) -> Stream:
     frames = []
     for frame, camera in cameras.items():
         offset, color_size, depth_size = spans[frame]
-        color, depth = (
-            Source(path, offset, color_size),
-            Source(path, offset + color_size, depth_size),
-        )
+        color = Source(path, offset, color_size)
+        depth = Source(path, offset + color_size, depth_size)
         images = partial(_depth, depth, header), partial(_color, color, header)
         intrinsics = header.depth_intrinsics, header.color_intrinsics
         frames.append(Frame(frame, camera, *intrinsics, (depth, color), *images))

@@ -202,11 +202,10 @@ def _on_poses(change: Callable[[Floats], Floats]) -> Callable[[Trial], Trial]:
 
 def _reread(declared: Keys, tried: Keys, cameras: Floats) -> Floats:
     """The cameras that the same stored poses give under another convention."""
-    stored = opencv_cameras(cameras, inverted=True, opengl=declared["camera_axes"] == "opengl")
+    stored = opencv_cameras(cameras, "camera_from_world", declared["camera_axes"])
     if declared["pose_direction"] == "world_from_camera":
         stored = invert_poses(stored)
-    inverted = tried["pose_direction"] == "camera_from_world"
-    return opencv_cameras(stored, inverted=inverted, opengl=tried["camera_axes"] == "opengl")
+    return opencv_cameras(stored, tried["pose_direction"], tried["camera_axes"])
 
 
 def _farther(ratio: float, cameras: Floats) -> Floats:
