@@ -8,19 +8,15 @@ from functools import cache
 from pathlib import Path
 from typing import IO
 
-from objecttwin.base.errors import InputError
+from objecttwin.base.errors import InputError, must_be
 
 
 @cache  # keeps the file open, and so locked, for as long as the process lives
 def hold_lock(work: Path) -> IO[str]:
-    try:
+    fix = "Get the right to write there, or choose another results folder."
+    with must_be("written", work.parent, fix):
         work.mkdir(parents=True, exist_ok=True)
         file = (work / "lock").open("a")
-    except OSError as error:
-        raise InputError(
-            f"{work.parent}: cannot be written ({error.strerror}). Get the right to write there, "
-            "or choose another results folder."
-        ) from error
     try:
         fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except (BlockingIOError, PermissionError) as error:

@@ -4,7 +4,7 @@ import glob
 import re
 from pathlib import Path
 
-from objecttwin.base.errors import InputError
+from objecttwin.base.errors import InputError, must_be
 from objecttwin.base.limits import MAX_FRAMES
 
 MICROSECONDS_PER_S = 1_000_000
@@ -16,14 +16,12 @@ def subfolders(folder: Path) -> list[str]:
 
     A dangling link counts, so that a scene on a disk that is not mounted fails by name.
     """
-    try:
+    with must_be("listed", folder, "Check `root`."):
         return sorted(
             path.name
             for path in folder.iterdir()
             if not path.name.startswith((".", "__MACOSX")) and (path.is_dir() or not path.exists())
         )
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be listed ({error.strerror}). Check `root`.") from error
 
 
 def matches(folder: Path, pattern: str) -> list[Path]:

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from objecttwin.base.errors import InputError
+from objecttwin.base.errors import InputError, must_be
 from objecttwin.base.limits import MAX_FRAMES
 from objecttwin.captures.cameras import checked_intrinsics
 from objecttwin.captures.capture import Frame, Source
@@ -108,12 +108,9 @@ def _index(
 
 def read_sens(path: Path) -> Stream:
     """A frame's id is its position, since timestamps can be faulty."""
-    try:
-        with path.open("rb", buffering=0) as file:
-            header = _read_header(path, file)
-            poses, spans = _index(path, file, header)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
+    with must_be("read", path, "Check the path."), path.open("rb", buffering=0) as file:
+        header = _read_header(path, file)
+        poses, spans = _index(path, file, header)
     notes: list[str] = []
     cameras = tracked_cameras(range(len(poses)), poses, lambda i: f"{path}, frame {i}", notes)
     frames = []
@@ -131,12 +128,9 @@ def read_sens(path: Path) -> Stream:
 
 
 def _content(source: Source) -> bytes:
-    try:
-        with source.path.open("rb") as file:
-            file.seek(source.offset)
-            return file.read(source.size)
-    except OSError as error:
-        raise InputError(f"{source.path}: cannot be read ({error.strerror}).") from error
+    with must_be("read", source.path), source.path.open("rb") as file:
+        file.seek(source.offset)
+        return file.read(source.size)
 
 
 def _depth(source: Source, header: _Header) -> DepthImage:

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from objecttwin.base.errors import InputError
+from objecttwin.base.errors import InputError, must_be
 from objecttwin.base.files import replacing
 from objecttwin.meshes.appearance import NO_MATERIAL, Appearance, Material
 
@@ -49,13 +49,10 @@ def write_glb(path: Path, nodes: Iterable[Node]) -> list[str]:
     size = 28 + len(text) + len(builder.binary)
     if size > _MAX_BYTES:
         raise InputError(f"{path}: would pass the 4 GB that a GLB can hold. Use lighter meshes.")
-    try:
-        with replacing(path) as temporary, temporary.open("wb") as file:
-            file.write(struct.pack("<4sIII4s", b"glTF", 2, size, len(text), b"JSON") + text)
-            file.write(struct.pack("<I4s", len(builder.binary), b"BIN\0"))
-            file.write(builder.binary)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written ({error.strerror}).") from error
+    with must_be("written", path), replacing(path) as temporary, temporary.open("wb") as file:
+        file.write(struct.pack("<4sIII4s", b"glTF", 2, size, len(text), b"JSON") + text)
+        file.write(struct.pack("<I4s", len(builder.binary), b"BIN\0"))
+        file.write(builder.binary)
     return list(builder.untextured)
 
 
