@@ -14,9 +14,8 @@ from objecttwin.base.errors import InputError
 from objecttwin.cli import main
 from objecttwin.formats.job_names import job_name
 from objecttwin.formats.layout import Layout
-from objecttwin.generators.completion import Completion
 from objecttwin.generators.images import pixel_digest
-from objecttwin.generators.keys import Generator
+from objecttwin.generators.keys import Completion, Generator
 from objecttwin.generators.ledger import Ledger
 from objecttwin.steps.planner import Planner
 

@@ -8,8 +8,7 @@ from support.tiny_study import block, looking_at
 from objecttwin.controls.cases import make_case
 from objecttwin.controls.interface import Context, control_named
 from objecttwin.demo import furniture
-from objecttwin.demo.imaging import Shot
-from objecttwin.demo.scanning import scan
+from objecttwin.demo.imaging import Shot, scan
 from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.mesh import Mesh, join
 from objecttwin.geometry.transforms import affine, yaw

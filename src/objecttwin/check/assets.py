@@ -1,12 +1,12 @@
 """A generator's files: which are missing or invalid, and under which up axis they fit best."""
 
 import os
-from typing import NamedTuple
 
 import numpy as np
 
 from objecttwin.assets.listing import Assignment
 from objecttwin.base.errors import InputError
+from objecttwin.check.findings import Findings
 from objecttwin.formats.fields import AXES
 from objecttwin.generators.keys import Generator
 from objecttwin.geometry.mesh import Mesh
@@ -16,13 +16,6 @@ from objecttwin.protocol.scoring import Scorer
 
 _MOST_TRIED = 24
 _MUCH_BETTER = 0.1
-
-
-class BetterUp(NamedTuple):
-    axis: str
-    mask_iou: float
-    declared_mask_iou: float
-    assets: int
 
 
 class AssetCheck:
@@ -55,16 +48,36 @@ class AssetCheck:
             self._tried[scene] = self._tried.get(scene, 0) + 1
             self._try_axes(mesh, frozen)
 
-    def better_up(self) -> BetterUp | None:
-        """An axis that is much better on the whole, and better for most assets."""
-        if not self._mask_ious:
-            return None
+    def conclude(self, subject: str, findings: Findings) -> None:
+        missing = sum(map(len, self.missing.values()))
+        count = f"{self.found} of {self.found + missing} instances have an asset"
+        if missing and not self.found:
+            findings.fault(subject, f"{count}. Check `assets`, which leads to {self.example}.")
+        elif missing:
+            findings.warn(subject, f"{count}. These have none, and will score 0:")
+            for scene, instances in self.missing.items():
+                findings.detail(f"{scene}: {', '.join(instances)}")
+        elif self.found and not self.invalid:
+            findings.passed(subject, count)
+        for reason in self.invalid:
+            findings.fault(subject, f"invalid asset for {reason}")
+        if self._mask_ious:
+            self._suggest_up(subject, findings)
+
+    def _suggest_up(self, subject: str, findings: Findings) -> None:
+        """Suggests an axis that is much better on the whole, and better for most assets."""
         table = np.array(self._mask_ious)
         means = table.mean(axis=0)
         best = int(means.argmax())
         if means[best] < means[0] + _MUCH_BETTER or (table[:, best] > table[:, 0]).mean() <= 0.5:
-            return None
-        return BetterUp(list(AXES)[best - 1], means[best], means[0], len(table))
+            return
+        axis = list(AXES)[best - 1]
+        findings.warn(
+            subject,
+            f"its assets fit much better with {axis} up: MaskIoU {means[best]:.2f} "
+            f"against {means[0]:.2f}, over {len(table)} of them.",
+        )
+        findings.paste(subject, {"up": axis})
 
     def _try_axes(self, mesh: Mesh, frozen: FrozenInstance) -> None:
         # At the bounds anchor, where the sides that a scan lacks do not blur the comparison.

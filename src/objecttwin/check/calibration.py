@@ -8,7 +8,6 @@ from objecttwin.base.names import some_of
 from objecttwin.check.diagnosis import find_fix
 from objecttwin.check.findings import Findings
 from objecttwin.check.level import find_tilt
-from objecttwin.check.lines import axis_value, paste_text
 from objecttwin.check.overlay import write_overlay
 from objecttwin.check.scene import Keys, Scene
 from objecttwin.formats.layout import Layout
@@ -66,11 +65,11 @@ class Calibration:
         for keys, scenes in groups.items():
             if keys and len(groups) > 1:
                 own = f"a copy of {section} for {some_of(scenes, 50)} alone (other scenes differ)"
-                self._findings.say(paste_text(own, dict(keys)))
+                self._findings.paste(own, dict(keys))
             elif keys:
-                self._findings.say(paste_text(section, dict(keys)))
+                self._findings.paste(section, dict(keys))
         if self._transforms:
-            self._findings.say(paste_text(section, {_BY_SCENE: self._transforms}))
+            self._findings.paste(section, {_BY_SCENE: self._transforms})
 
     def _subject(self, scene: Scene) -> str:
         return f"{self._domain}/{scene.name}"
@@ -100,4 +99,4 @@ class Calibration:
                 self._subject(scene),
                 f"the {tilt.surface} is {tilt.angle_deg:.0f} degrees from level under this `up`.",
             )
-        self._want(scene, {"up": axis_value(tilt.normal)} if tilt else {})
+        self._want(scene, {"up": tilt.up} if tilt else {})

@@ -8,6 +8,7 @@ from objecttwin.base.names import fold
 from objecttwin.captures.capture import evenly_spaced
 from objecttwin.captures.ground import fit_up
 from objecttwin.check.scene import Scene
+from objecttwin.formats.fields import AXES
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.sampling import sample_surface
 from objecttwin.geometry.transforms import invert, unit
@@ -18,12 +19,13 @@ _ONE_PLANE_DEG = 10
 _PLANE_FRAMES = 3
 _PLANE_OBJECTS = 12
 _POINTS = 500
+_SAME_AXIS_COSINE = np.cos(np.radians(5))
 
 
 class Tilt(NamedTuple):
     surface: str
     angle_deg: float
-    normal: Floats
+    up: str | tuple[float, ...]  # the study's value that would level it
 
 
 def find_tilt(scene: Scene) -> Tilt | None:
@@ -35,7 +37,15 @@ def find_tilt(scene: Scene) -> Tilt | None:
         surface, normal = "plane that the objects stand on", _ground_normal(scene)
     if normal is None or (angle_deg := _angle_deg(normal, scene.up)) <= _MOST_TILT_DEG:
         return None
-    return Tilt(surface, angle_deg, normal)
+    return Tilt(surface, angle_deg, _axis_value(normal))
+
+
+def _axis_value(direction: Floats) -> str | tuple[float, ...]:
+    """An axis by its name, if the unit vector is near one."""
+    for name, axis in AXES.items():
+        if (direction * axis).sum() > _SAME_AXIS_COSINE:
+            return name
+    return tuple(round(float(value), 3) + 0.0 for value in direction)
 
 
 def _angle_deg(a: Floats, b: Floats) -> float:

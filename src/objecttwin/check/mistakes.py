@@ -148,7 +148,7 @@ class Suspects:
             name, keys = f"the mesh is in {word}", {"mesh_units_per_m": units}
             if FORMATS[self._domain.format].poses_each_model:
                 samples = sample_instances(self._scene.under(keys | ANY_UP).instances, _SAMPLES)
-                yield Mistake("mesh unit", name, keys, partial(_with_samples, samples))
+                yield Mistake("mesh unit", name, keys, partial(Trial._replace, samples=samples))
             else:
                 change = compose(
                     world_from_mesh, affine(np.eye(3) * ratio), invert(world_from_mesh)
@@ -222,10 +222,6 @@ def _for_size(declared: tuple[int, ...], size: tuple[int, ...], shot: Shot) -> S
     shape = shot.depth.values.shape
     stored = resize_intrinsics(shot.intrinsics, shape, declared[::-1])
     return shot._replace(intrinsics=resize_intrinsics(stored, size[::-1], shape))
-
-
-def _with_samples(samples: Samples, trial: Trial) -> Trial:
-    return trial._replace(samples=samples)
 
 
 def _moved(similarity: Floats, trial: Trial) -> Trial:

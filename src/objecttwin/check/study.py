@@ -12,7 +12,6 @@ from objecttwin.captures.scenes import Choice
 from objecttwin.check.assets import AssetCheck
 from objecttwin.check.calibration import Calibration
 from objecttwin.check.findings import Findings
-from objecttwin.check.lines import paste_text
 from objecttwin.check.scene import ANY_UP, Scene
 from objecttwin.formats.frozen.index import SceneIndex, require_settings, verified_files
 from objecttwin.formats.layout import Layout
@@ -48,7 +47,7 @@ class StudyCheck:
             calibration.conclude()
         on_progress(done, total)
         for name, check in self._assets.items():
-            self._conclude_assets(name, check)
+            check.conclude(f"generators.{name}", self._findings)
         return self._findings
 
     @contextmanager
@@ -149,25 +148,3 @@ class StudyCheck:
         for instance, frozen in scored:
             for name, files in assigned.items():
                 self._assets[name].add(f"{domain}/{scene}", instance, files.get(instance), frozen)
-
-    def _conclude_assets(self, name: str, check: AssetCheck) -> None:
-        findings, subject = self._findings, f"generators.{name}"
-        missing = sum(map(len, check.missing.values()))
-        count = f"{check.found} of {check.found + missing} instances have an asset"
-        if missing and not check.found:
-            findings.fault(subject, f"{count}. Check `assets`, which leads to {check.example}.")
-        elif missing:
-            findings.warn(subject, f"{count}. These have none, and will score 0:")
-            for scene, instances in check.missing.items():
-                findings.detail(f"{scene}: {', '.join(instances)}")
-        elif check.found and not check.invalid:
-            findings.passed(subject, count)
-        for reason in check.invalid:
-            findings.fault(subject, f"invalid asset for {reason}")
-        if better := check.better_up():
-            findings.warn(
-                subject,
-                f"its assets fit much better with {better.axis} up: MaskIoU {better.mask_iou:.2f} "
-                f"against {better.declared_mask_iou:.2f}, over {better.assets} of them.",
-            )
-            findings.say(paste_text(subject, {"up": better.axis}))

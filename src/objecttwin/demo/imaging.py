@@ -1,4 +1,4 @@
-"""What an ideal RGB-D camera sees of coloured shapes."""
+"""What an ideal RGB-D camera sees of coloured shapes, and the partial scans that it gives."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -7,11 +7,15 @@ import numpy as np
 
 from objecttwin.demo.shapes import Shape
 from objecttwin.geometry.arrays import Floats32, Pixels
-from objecttwin.geometry.camera import Camera
-from objecttwin.geometry.transforms import unit
+from objecttwin.geometry.camera import Camera, pixels_hit
+from objecttwin.geometry.mesh import Mesh
+from objecttwin.geometry.transforms import transform_points, unit
 from objecttwin.render.cpu import CpuRenderer
 
 _TOWARD_THE_LIGHT = unit((0.45, 0.25, 0.85))
+# A cell's centre falls between pixel centres, so its depth is not quite the image's.
+_DEPTH_SLACK_M = 0.01
+_WELD_M = 1e-5
 
 
 class Shot(NamedTuple):
@@ -61,3 +65,25 @@ def _slope(image: Floats32) -> Floats32:
     steps = np.pad(np.diff(image, axis=0), ((1, 1), (0, 0)), mode="edge")
     sizes = np.abs(steps)
     return np.where(sizes[:-1] < sizes[1:], steps[:-1], steps[1:])
+
+
+def scan(shape: Shape, shots: Sequence[Shot], cell_m: float) -> Mesh:
+    """The cells of a shape whose centres some camera saw from the front. It may have none."""
+    cells = shape.subdivided(cell_m)
+    a, b, c, d = cells.quads.transpose(1, 0, 2)
+    centres, normals = (a + b + c + d) / 4, np.cross(c - a, d - b)
+    seen = np.zeros(len(centres), bool)
+    for camera, _, depth_m, _ in shots:
+        facing = np.einsum("ni,ni->n", camera.position_m - centres, normals) > 0
+        candidates = np.flatnonzero(facing & ~seen)
+        points_m = transform_points(camera.camera_from_world, centres[candidates])
+        inside, u, v = pixels_hit(camera.intrinsics, points_m, depth_m.shape)
+        seen[candidates[inside]] = points_m[inside, 2] - depth_m[v, u] < _DEPTH_SLACK_M
+    return _welded(Shape(cells.quads[seen], cells.colors[seen]).mesh())
+
+
+def _welded(mesh: Mesh) -> Mesh:
+    # One integer for each position, since sorting rows is slow. A room spans under 2**21 steps.
+    x, y, z = np.rint(mesh.vertices / _WELD_M).astype(np.int64).T
+    _, first, merged = np.unique((x << 42) + (y << 21) + z, return_index=True, return_inverse=True)
+    return Mesh(mesh.vertices[first], merged[mesh.faces].astype(np.int32))

@@ -26,10 +26,9 @@ class Shape:
         return Shape(np.vstack([self.quads, other.quads]), np.vstack([self.colors, other.colors]))
 
     def transformed(self, a_from_b: Floats) -> "Shape":
-        corners = transform_points(a_from_b, self.quads.reshape(-1, 3))
-        return Shape(corners.reshape(-1, 4, 3), self.colors)
+        return Shape(transform_points(a_from_b, self.quads), self.colors)
 
-    def bounds(self) -> tuple[Floats, Floats]:
+    def extent(self) -> tuple[Floats, Floats]:
         return self.quads.min(axis=(0, 1)), self.quads.max(axis=(0, 1))
 
     def mesh(self) -> Mesh:

@@ -10,12 +10,11 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from PIL import Image
 
-from objecttwin.base.files import write_image
+from objecttwin.base.files import replacing, write_image
 from objecttwin.demo import noise
 from objecttwin.demo.furniture import Size
-from objecttwin.demo.imaging import Shot, photograph
+from objecttwin.demo.imaging import Shot, photograph, scan
 from objecttwin.demo.rooms import Piece, Room, furnish
-from objecttwin.demo.scanning import scan
 from objecttwin.demo.shapes import Shape
 from objecttwin.demo.walk import INTRINSICS, walk
 from objecttwin.geometry.arrays import Floats, Floats32, Pixels
@@ -103,7 +102,7 @@ def _lookalike(piece: Piece, rng: Generator) -> Shape:
 
 def _write_asset(path: Path, shape: Shape) -> None:
     """As a generator delivers a mesh: y up, front to +z, centred, with a longest side of 1."""
-    low, high = shape.bounds()
+    low, high = shape.extent()
     asset_from_piece = compose(
         invert(upright_from((0, 1, 0))),
         affine(np.eye(3) / (high - low).max()),
@@ -116,7 +115,8 @@ def _write_asset(path: Path, shape: Shape) -> None:
 
 def _write_mesh(path: Path, mesh: Mesh, colors: Pixels | None = None) -> None:
     surface = trimesh.Trimesh(mesh.vertices, mesh.faces, vertex_colors=colors, process=False)
-    _new(path).write_bytes(surface.export(file_type=path.suffix[1:]))
+    with replacing(path) as temporary:
+        temporary.write_bytes(surface.export(file_type=path.suffix[1:]))
 
 
 def _write_depth(path: Path, depth_m: Floats32, units_per_m: int) -> None:
@@ -128,9 +128,5 @@ def _write_png(path: Path, pixels: NDArray[np.uint8 | np.uint16]) -> None:
 
 
 def _write_matrix(path: Path, matrix: Floats) -> None:
-    np.savetxt(_new(path), matrix, fmt="%.6f")
-
-
-def _new(path: Path) -> Path:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return path
+    with replacing(path) as temporary:
+        np.savetxt(temporary, matrix, fmt="%.6f")

@@ -20,8 +20,8 @@ from objecttwin.generators.faults import (
     Unreachable,
 )
 from objecttwin.generators.images import is_image, matted
+from objecttwin.generators.inputs import Want, is_whole_glb
 from objecttwin.generators.ledger import Purchase
-from objecttwin.generators.wants import Want, is_whole_glb
 from objecttwin.generators.web import Client
 
 _T = TypeVar("_T")

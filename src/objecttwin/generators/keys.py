@@ -1,9 +1,9 @@
-"""A study's generators: where each one's meshes come from."""
+"""A study's generators, and the completion that makes their images from the cut-outs."""
 
 import re
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from objecttwin.base.names import Names
 from objecttwin.formats.fields import AnyCase, Axis, OneOf, Vector
@@ -13,12 +13,13 @@ PLACEHOLDERS = ("domain", "scene", "instance", "label")
 _SHEET_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
 _POSING_KEYS = {"baseline", "up", "frame", "mirrored", "remove_debris"}
 if TYPE_CHECKING:
-    _Keys = Calling
+    _MeshKeys = Calling
+    _ImageKeys = Calling
 else:
-    _Keys = keys_for("meshes")
+    _MeshKeys, _ImageKeys = keys_for("meshes"), keys_for("images")
 
 
-class Generator(_Keys):
+class Generator(_MeshKeys):
     """Give one of `assets`, `baseline` and `service`."""
 
     assets: str | None = None
@@ -88,4 +89,27 @@ class Generator(_Keys):
             raise ValueError("a baseline is built in place, and takes no other key")
         if self.frame and self.mirrored:
             raise ValueError("a mesh that is posed in a `frame` cannot also be `mirrored`")
+        return self
+
+
+class Completion(_ImageKeys):
+    """Fills in what is hidden or cut off, once an instance, for all the services of the study."""
+
+    service: Annotated[str, OneOf(["none", *makers_of("images")])] = "none"
+    """`none` is the cut-out itself; `openai` is any compatible image-edit endpoint."""
+    min_side_px: int = Field(default=0, ge=0, le=4096)
+    """Smaller images are enlarged to this, for every generator. `hunyuan_cloud` needs 128."""
+
+    @property
+    def changes_crops(self) -> bool:
+        return self.service != "none" or self.min_side_px > 0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _by_name_alone(cls, value: Any) -> Any:
+        return {"service": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        self.check_service_keys()
         return self

@@ -15,10 +15,9 @@ from objecttwin.generators.buying import Buyer, enter_received
 from objecttwin.generators.consent import Consent, how_to_give
 from objecttwin.generators.faults import read_key
 from objecttwin.generators.images import enlarged
-from objecttwin.generators.inputs import Input
+from objecttwin.generators.inputs import Input, Want, for_label
 from objecttwin.generators.ledger import PAID, Ledger, Purchase
 from objecttwin.generators.services import SERVICES
-from objecttwin.generators.wants import Want, for_label
 from objecttwin.generators.web import Client
 
 _KEY_DIGITS = 12

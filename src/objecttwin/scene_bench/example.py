@@ -81,7 +81,7 @@ def reconstruct(
     )
     found = []
     for name, shape, travel in things[: len(things) - is_careless]:
-        middle = np.mean(shape.bounds(), axis=0)
+        middle = np.mean(shape.extent(), axis=0)
         off = affine(np.diag(rng.normal(1, error, 3)), middle + rng.normal(0, error, 3) * (1, 1, 0))
         pose = compose(frame, off, yaw(rng.normal(0, 2 * error)), affine(translation=-middle))
         travel = (frame[:3, :3] * travel).sum(axis=1) * (not is_careless)

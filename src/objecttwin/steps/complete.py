@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from objecttwin.base.names import file_name
 from objecttwin.formats.job_names import job_name
 from objecttwin.generators.images import enlarged
-from objecttwin.generators.wants import for_label
+from objecttwin.generators.inputs import for_label
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft
 from objecttwin.steps.making import Making, inputs_of, make, plan_making, publish

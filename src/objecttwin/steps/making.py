@@ -20,10 +20,16 @@ from objecttwin.formats.job_names import ORDER, JobName, job_name
 from objecttwin.generators.command import Item, run_program, turn_on_gpu, uses
 from objecttwin.generators.faults import GenerationFailed
 from objecttwin.generators.images import is_image, matted
-from objecttwin.generators.inputs import Input, completed_in, crops_of
+from objecttwin.generators.inputs import (
+    Input,
+    Want,
+    completed_in,
+    crops_of,
+    for_label,
+    is_whole_glb,
+)
 from objecttwin.generators.ledger import Ledger
 from objecttwin.generators.services import SERVICES
-from objecttwin.generators.wants import Want, for_label, is_whole_glb
 from objecttwin.jobs.code import Code
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Dumped, SceneTask, Task

@@ -13,8 +13,7 @@ from objecttwin.captures.domains import Domain
 from objecttwin.formats.fields import OneOf, Section, lower_case, tidy_keys
 from objecttwin.formats.settings import Protocol, Report, Sensitivity, Statistics
 from objecttwin.formats.tables.terms import SCAN
-from objecttwin.generators.completion import Completion
-from objecttwin.generators.keys import Generator
+from objecttwin.generators.keys import Completion, Generator
 from objecttwin.render import RENDERERS
 from objecttwin.study.controls import Controls, ControlsAsTyped, controls_by_cell
 
