@@ -19,7 +19,7 @@ ALBUM = '''
     from objecttwin.captures.folders import matches, subfolders
     from objecttwin.captures.pairing import file_frame
     from objecttwin.captures.reader import Deferred, Format, Reader, Stream
-    from objecttwin.captures.scan_files import label_of
+    from objecttwin.captures.labels import label_of
     from objecttwin.meshes import load_mesh
 
 

@@ -16,8 +16,7 @@ from objecttwin.base.plugins import Table
 from objecttwin.captures.capture import Capture, Scan
 from objecttwin.captures.domains import Domain
 from objecttwin.captures.folders import matches
-from objecttwin.captures.reader import Deferred, Format, InstanceSource, Reader
-from objecttwin.captures.scan_files import watched_with
+from objecttwin.captures.reader import Deferred, Format, InstanceSource, Reader, watched_with
 from objecttwin.formats.fields import joined
 
 FORMATS: Table[Format] = Table(

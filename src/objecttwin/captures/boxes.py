@@ -8,14 +8,16 @@ import numpy as np
 from objecttwin.base.errors import InputError
 from objecttwin.captures.capture import Instance, Scan
 from objecttwin.captures.domains import Domain
-from objecttwin.captures.reader import Deferred, InstanceSource, Reader
-from objecttwin.captures.scan_files import SCAN_NAME, gltf_from_world, label_of, mesh_sources
+from objecttwin.captures.labels import label_of
+from objecttwin.captures.reader import Deferred, InstanceSource, Reader, mesh_sources
 from objecttwin.formats.fields import Positive, StudyPath
 from objecttwin.geometry.arrays import Floats, Indices
 from objecttwin.geometry.mesh import Mesh
-from objecttwin.geometry.transforms import affine, invert, transform_points
+from objecttwin.geometry.transforms import affine, compose, invert, transform_points, upright_from
 from objecttwin.meshes import load_named_meshes
 
+# What the exported scan is called, so that it can be told from the boxes drawn on it.
+SCAN_NAME = "scan"
 _SUFFIXES = (".glb", ".gltf", ".obj")
 _CLEARANCE_SHARE = 0.3  # of the tolerance, by default
 _MOST_TRIANGLES = 1000
@@ -47,6 +49,11 @@ class _Box(NamedTuple):
     name: str
     corners: Floats
     planes: Floats  # (n, 4), negative inside
+
+
+def gltf_from_world(up: Floats) -> Floats:
+    """Gives the turn into the y-up frame in which a scan is exported and boxes are drawn."""
+    return compose(invert(upright_from((0, 1, 0))), upright_from(up))
 
 
 def boxed_instances(path: Path, scan: Mesh, up: Floats, clearance_m: float) -> list[Instance]:

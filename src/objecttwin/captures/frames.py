@@ -1,11 +1,11 @@
 """`frames`: any posed RGB-D folder, described by globs."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple, Self, TypeVar
+from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import PositiveInt, model_validator
 
@@ -21,10 +21,9 @@ from objecttwin.captures.capture import Instance, Scan, Source, whole_files
 from objecttwin.captures.domains import CameraAxes, Domain, PoseDirection
 from objecttwin.captures.folders import MICROSECONDS_PER_S, by_number, find, matches, subfolders
 from objecttwin.captures.images import image_shape
-from objecttwin.captures.labels import NO_INSTANCES, instances_from_properties
+from objecttwin.captures.labels import NO_INSTANCES, instances_from_properties, label_of
 from objecttwin.captures.pairing import complete_frames, file_frame, nearest, tracked_cameras
-from objecttwin.captures.reader import Deferred, Format, Reader, Stream
-from objecttwin.captures.scan_files import label_of, mesh_sources, watched_with
+from objecttwin.captures.reader import Deferred, Format, Reader, Stream, mesh_sources, watched_with
 from objecttwin.formats.fields import AnyCase, Axis, Positive
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import resize_intrinsics
@@ -33,13 +32,6 @@ from objecttwin.meshes.ply import read_ply
 
 T = TypeVar("T")
 _GLOB_KEYS = ("depth", "color", "poses", "intrinsics", "color_intrinsics", "objects")
-
-
-class _Poses(NamedTuple):
-    ids: list[int]
-    stored: Floats  # (n, 4, 4)
-    name: Callable[[int], object]  # where a frame's pose is
-    files: dict[int, Source]  # empty for a trajectory
 
 
 class FramesDomain(Domain):
@@ -127,10 +119,7 @@ class FramesReader(Reader[FramesDomain]):
         partners = {"colour image": colors.keys(), "camera matrix": intrinsics.keys()}
         if domain.color_intrinsics is not None:
             partners["colour camera matrix"] = color_intrinsics.keys()
-        poses = self._poses(partners, sources, notes)
-        cameras = tracked_cameras(
-            poses.ids, poses.stored, poses.name, notes, domain.pose_direction, domain.camera_axes
-        )
+        cameras, pose_files = self._cameras(partners, sources, notes)
         for camera in cameras.values():
             camera[:3, 3] /= domain.pose_units_per_m
         if domain.intrinsics_size is not None:
@@ -143,7 +132,7 @@ class FramesReader(Reader[FramesDomain]):
             for i, pose in cameras.items()
         ]
         stream = Stream(frames, whole_files(sources), tuple(notes))
-        return stream.posed_by(poses.files) if poses.files else stream
+        return stream.posed_by(pose_files) if pose_files else stream
 
     def labelled_scan(self) -> Deferred[Scan]:
         if self.domain.objects:
@@ -221,9 +210,11 @@ class FramesReader(Reader[FramesDomain]):
         paired = self._paired(self._numbered(paths), key)
         return {frame: read_intrinsics(path) for frame, path in paired.items()}
 
-    def _poses(
+    def _cameras(
         self, partners: Mapping[str, Collection[int]], sources: list[Path], notes: list[str]
-    ) -> _Poses:
+    ) -> tuple[dict[int, Floats], dict[int, Source]]:
+        """Gives each frame's `camera_from_world`, and its pose file if it has one to itself."""
+        convention = self.domain.pose_direction, self.domain.camera_axes
         paths, offset = self._find("poses"), self.domain.pose_offset or 0
         trajectory = read_trajectory(paths[0]) if len(paths) == 1 else None
         if trajectory and (len(trajectory.poses) > 1 or "*" not in self.domain.poses):
@@ -231,11 +222,13 @@ class FramesReader(Reader[FramesDomain]):
             rows = self._paired(self._trajectory_rows(paths[0], trajectory), "poses", offset)
             ids = self._complete(rows, partners, notes)
             poses = trajectory.poses[[rows[frame] for frame in ids]]
-            return _Poses(ids, poses, lambda frame: f"{paths[0]}, pose {rows[frame]}", {})
+            places = {frame: f"{paths[0]}, pose {rows[frame]}" for frame in ids}
+            return tracked_cameras(ids, poses, places.get, notes, *convention), {}
         files = self._paired(self._numbered(paths), "poses", offset)
         ids = self._complete(files, partners, notes)
         poses = read_poses([files[frame] for frame in ids])
-        return _Poses(ids, poses, files.get, {frame: Source(files[frame]) for frame in ids})
+        cameras = tracked_cameras(ids, poses, files.get, notes, *convention)
+        return cameras, {frame: Source(files[frame]) for frame in ids}
 
     def _complete(
         self, posed: Collection[int], partners: Mapping[str, Collection[int]], notes: list[str]

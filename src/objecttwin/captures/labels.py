@@ -1,5 +1,6 @@
-"""Cutting instances out of a mesh that is labelled by vertex or by face."""
+"""Cutting instances out of a mesh that is labelled by vertex or by face, and naming them."""
 
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from objecttwin.meshes.ply import PlyMesh
 
 UNLABELLED = -1
 NO_INSTANCES = "For a scan with no labels, set `boxes` or `predictions`."
+# `chair_2`, or Blender's `chair.001`. A padded number, as in `obj_000006`, is part of the name.
+_COPY_SUFFIX = re.compile(r"(?<=.)(_(0|[1-9][0-9]{0,2})|\.[0-9]{3})$")
 _EMPTY = Mesh(np.zeros((0, 3)), np.zeros((0, 3), np.int32))
 
 
@@ -55,6 +58,10 @@ def cut(path: Path, mesh: Mesh, ids: Integers, declared: Iterable[int]) -> dict[
 
 def class_label(number: int, names: Mapping[int, str]) -> str:
     return names.get(number, f"class_{number}")
+
+
+def label_of(instance_id: str) -> str:
+    return _COPY_SUFFIX.sub("", instance_id)
 
 
 def property_by_face(path: Path, ply: PlyMesh, name: str, fix: str) -> Integers:

@@ -15,8 +15,7 @@ from objecttwin.captures.images import image_shape, read_color, read_depth
 from objecttwin.captures.labels import NO_INSTANCES
 from objecttwin.captures.number_files import json_fields
 from objecttwin.captures.pairing import complete_frames, tracked_cameras
-from objecttwin.captures.reader import Deferred, Format, Reader, Stream
-from objecttwin.captures.scan_files import mesh_sources
+from objecttwin.captures.reader import Deferred, Format, Reader, Stream, mesh_sources
 from objecttwin.formats.fields import AnyCase, Axis
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import resize_intrinsics

@@ -3,7 +3,7 @@
 import glob
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,16 +12,15 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from objecttwin.base.errors import InputError
-from objecttwin.captures.capture import Frame, Scan, Source, evenly_spaced
+from objecttwin.captures.capture import Frame, Scan, Source, evenly_spaced, whole_files
 from objecttwin.captures.domains import Domain
 from objecttwin.captures.folders import find_one, matches
 from objecttwin.captures.fusion import fuse
 from objecttwin.captures.pairing import corrected
-from objecttwin.captures.scan_files import mesh_sources
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import affine, compose
-from objecttwin.meshes import load_mesh
+from objecttwin.meshes import companion_files, load_mesh
 from objecttwin.meshes.ply import read_ply
 
 T = TypeVar("T")
@@ -191,3 +190,16 @@ class InstanceSource(Generic[D]):
     watched_paths: Callable[[Reader[D]], list[Path]]
     scan: Callable[[Reader[D]], Deferred[Scan]]
     extras: tuple[str, ...] = ()
+
+
+def watched_with(paths: Sequence[Path]) -> list[Path]:
+    """Adds the files that a glTF among these refers to. No other mesh needs a second."""
+    watched = list(paths)
+    for path in paths:
+        if path.name.lower().endswith((".gltf", ".glb")):
+            watched += companion_files(path)
+    return watched
+
+
+def mesh_sources(paths: Sequence[Path]) -> tuple[Source, ...]:
+    return whole_files(path for path in watched_with(paths) if path in paths or path.is_file())

@@ -1,7 +1,10 @@
 """The default back end: a numba rasterizer. This file divides the work; `kernels` does it."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,13 +18,13 @@ from objecttwin.render.kernels.clusters import CLUSTER_FACES, HIGH, bound, frame
 from objecttwin.render.kernels.drawing import PADDING, draw
 from objecttwin.render.kernels.tally import tally
 from objecttwin.render.kernels.triangles import project
-from objecttwin.render.threads import share
 
 # A mesh of many clusters is regrouped if they span, on average, this share of its size.
 SCATTERED_CLUSTERS, SCATTERED_SHARE = 200, 0.2
 LEAST_CLUSTERS_A_TASK = 1024
 # Of a view that threads share: strips differ in work, so whoever ends first takes another.
 STRIPS_A_THREAD = 2
+Task = TypeVar("Task")
 
 
 class _Strip(NamedTuple):
@@ -188,3 +191,27 @@ def _tasks(views: int, threads: int) -> list[tuple[int, int, int]]:
     spare = views % threads
     parts = [1] * (views - spare) + [threads // max(spare, 1) * STRIPS_A_THREAD] * spare
     return [(view, part, count) for view, count in enumerate(parts) for part in range(count)]
+
+
+@cache
+def _helpers(count: int) -> ThreadPoolExecutor:
+    """Keeps threads at hand, for calls so short that starting one would show."""
+    return ThreadPoolExecutor(count, "objecttwin-render")
+
+
+if hasattr(os, "register_at_fork"):  # a child has none of its parent's threads
+    os.register_at_fork(after_in_child=_helpers.cache_clear)
+
+
+def share(tasks: Sequence[Task], work: Callable[[Iterator[Task]], None], threads: int) -> None:
+    """Runs `work` on up to this many threads, the caller's among them, over one queue of tasks."""
+    queue = iter(tasks)
+    asked = [_helpers(threads - 1).submit(work, queue) for _ in range(1, min(threads, len(tasks)))]
+    try:
+        work(queue)
+    finally:
+        # One that is still busy for another caller would find the queue empty.
+        started = [helper for helper in asked if not helper.cancel()]
+        wait(started)
+    for helper in started:
+        helper.result()

@@ -13,8 +13,8 @@ from objecttwin.base.files import read_json_or_none, replacing, write_json
 from objecttwin.base.names import file_name, some_of
 from objecttwin.base.progress import progress_bar
 from objecttwin.base.sheets import write_sheet
+from objecttwin.captures.boxes import gltf_from_world
 from objecttwin.captures.domains import Domain
-from objecttwin.captures.scan_files import gltf_from_world
 from objecttwin.formats.tables.files import write_table
 from objecttwin.geometry.transforms import compose
 from objecttwin.measures.table import HEADLINE, MEASURES
