@@ -11,7 +11,7 @@ from support.tiny_study import furniture, write_scene
 from objecttwin.base.errors import InputError
 from objecttwin.captures.capture import Frame, Instance
 from objecttwin.formats.settings import Protocol
-from objecttwin.geometry.depth import DepthImage
+from objecttwin.geometry.camera import DepthImage
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.protocol.agreement import FRAMES, scene_agreement
 

@@ -9,8 +9,7 @@ from support.tiny_study import INTRINSICS, SHAPE, block, looking_at, ring
 from objecttwin import render_depth
 from objecttwin.captures.capture import evenly_spaced
 from objecttwin.formats.settings import Protocol
-from objecttwin.geometry.camera import Camera
-from objecttwin.geometry.depth import DepthImage
+from objecttwin.geometry.camera import Camera, DepthImage
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.sampling import sample_surface
 from objecttwin.protocol.views import estimate_merit

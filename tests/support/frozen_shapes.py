@@ -6,7 +6,7 @@ from support.tiny_study import INTRINSICS, SHAPE, ring
 from objecttwin import render_depth
 from objecttwin.captures.capture import Frame, Instance
 from objecttwin.formats.settings import Protocol
-from objecttwin.geometry.depth import DepthImage
+from objecttwin.geometry.camera import DepthImage
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.protocol.freeze import Freezer
 from objecttwin.protocol.scoring import Scorer

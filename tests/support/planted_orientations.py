@@ -11,8 +11,7 @@ from support.tiny_study import Y_UP_FROM_Z_UP, chair
 
 from objecttwin.controls.interface import Case
 from objecttwin.formats.settings import Protocol
-from objecttwin.geometry.camera import Camera
-from objecttwin.geometry.depth import DepthImage
+from objecttwin.geometry.camera import Camera, DepthImage
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import affine, invert
 from objecttwin.meshes.appearance import Appearance, Material

@@ -8,8 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from objecttwin.geometry.arrays import Floats, Pixels
-from objecttwin.geometry.camera import resize_intrinsics
-from objecttwin.geometry.depth import DepthImage
+from objecttwin.geometry.camera import DepthImage, resize_intrinsics
 from objecttwin.geometry.mesh import Mesh
 
 T = TypeVar("T")

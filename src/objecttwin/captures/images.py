@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from objecttwin.base.errors import InputError
 from objecttwin.base.limits import MAX_PIXELS
 from objecttwin.geometry.arrays import Pixels
-from objecttwin.geometry.depth import DepthImage
+from objecttwin.geometry.camera import DepthImage
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -18,8 +18,7 @@ from objecttwin.captures.capture import Frame, Source
 from objecttwin.captures.domains import DatasetDomain, Domain, TrackedDomain
 from objecttwin.captures.images import read_color, read_depth
 from objecttwin.geometry.arrays import Floats
-from objecttwin.geometry.camera import resize_intrinsics
-from objecttwin.geometry.depth import DepthImage
+from objecttwin.geometry.camera import DepthImage, resize_intrinsics
 
 T = TypeVar("T")
 

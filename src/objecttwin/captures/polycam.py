@@ -18,8 +18,7 @@ from objecttwin.captures.pairing import complete_frames, tracked_cameras
 from objecttwin.captures.reader import Deferred, Format, Reader, Stream, mesh_sources
 from objecttwin.formats.fields import AnyCase, Axis
 from objecttwin.geometry.arrays import Floats
-from objecttwin.geometry.camera import resize_intrinsics
-from objecttwin.geometry.depth import DepthImage
+from objecttwin.geometry.camera import DepthImage, resize_intrinsics
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import invert
 from objecttwin.meshes import load_mesh

@@ -19,7 +19,7 @@ from objecttwin.captures.images import check_size, read_color
 from objecttwin.captures.pairing import tracked_cameras
 from objecttwin.captures.reader import Stream
 from objecttwin.geometry.arrays import Floats, Pixels
-from objecttwin.geometry.depth import DepthImage
+from objecttwin.geometry.camera import DepthImage
 
 _VERSION = 4
 _START = struct.Struct("<IQ")  # version, length of the sensor's name

@@ -9,9 +9,9 @@ from objecttwin.controls.poses import STRETCHES, Poses, joined
 from objecttwin.controls.registration import register
 from objecttwin.controls.searching import Fit, Search, climb, departure, figures, leading
 from objecttwin.geometry.arrays import Floats
-from objecttwin.geometry.matrices import times
 from objecttwin.geometry.rotations import cube_rotations, spread_rotations
 from objecttwin.geometry.sampling import sample_surface
+from objecttwin.geometry.transforms import times
 
 # Thinned images misjudge depth L1 a little, so the climb keeps this far within the limit.
 _DEPTH_MARGIN = 0.95

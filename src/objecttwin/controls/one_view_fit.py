@@ -16,9 +16,8 @@ from objecttwin.controls.interface import (
 from objecttwin.controls.poses import STRETCHES, Freedom, Poses, joined
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import unproject
-from objecttwin.geometry.matrices import times
 from objecttwin.geometry.rotations import cube_rotations, spread_rotations
-from objecttwin.geometry.transforms import unit
+from objecttwin.geometry.transforms import times, unit
 
 _LEAST_PX = 30
 # Each axis stays within this factor of the size that the boxes gave.

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from objecttwin.geometry.arrays import Floats, Integers
-from objecttwin.geometry.matrices import times
 from objecttwin.geometry.rotations import rotations
+from objecttwin.geometry.transforms import times
 
 # A step is a turn about the world's axes (radians), a shift (metres) and the log of three scales.
 TURN, SHIFT, GROW = slice(0, 3), slice(3, 6), slice(6, 9)

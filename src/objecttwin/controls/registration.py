@@ -7,6 +7,7 @@ from objecttwin.controls.poses import SHIFT, TURN, Freedom, Poses
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.matrices import cross, solve
 from objecttwin.geometry.sampling import SurfaceSample
+from objecttwin.geometry.transforms import solve
 
 _CELLS = 56  # along the body's longest side
 _MARGIN_CELLS = 4

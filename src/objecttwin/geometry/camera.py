@@ -1,11 +1,17 @@
-"""A pinhole camera in OpenCV axes: x right, y down, z forward, integer (u, v) a pixel centre."""
+"""A pinhole camera, and the depth image that it records.
+
+The axes are OpenCV's: x right, y down, z forward, and an integer (u, v) is a pixel's centre.
+`DepthImage` is not in `captures`, so that scoring imports no reader.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from objecttwin.geometry.arrays import Floats, Integers
+from objecttwin.geometry.arrays import Floats, Floats32, Integers
 from objecttwin.geometry.transforms import invert, transform_points
 
 NEAR_PLANE_M = 0.01
@@ -64,3 +70,15 @@ def resize_intrinsics(
     resized[:2] *= scale[:, None]
     resized[:2, 2] += (scale - 1) / 2
     return resized
+
+
+@dataclass(frozen=True, eq=False)
+class DepthImage:
+    """Camera z as it was recorded: (h, w) uint16 or float32, finite, and 0 where not measured."""
+
+    values: NDArray[Any]
+    units_per_m: float
+
+    def metres(self, where: Any = ...) -> Floats32:
+        """Of the whole image, or of the pixels that an index picks."""
+        return np.divide(self.values[where], self.units_per_m, dtype=np.float32)

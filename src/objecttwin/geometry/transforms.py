@@ -1,4 +1,4 @@
-"""4x4 transforms, named `a_from_b`.
+"""4x4 transforms, named `a_from_b`, and batches of small matrices.
 
 Products go through `einsum`, whose order of summation is fixed; `@` would leave it to BLAS.
 """
@@ -29,7 +29,7 @@ def affines(linear: Floats, translation: Floats) -> Floats:
 
 def compose(*matrices: Floats) -> Floats:
     """The matrix product, left to right: `compose(a_from_b, b_from_c)` is `a_from_c`."""
-    return reduce(lambda left, right: np.einsum("ij,jk->ik", left, right), matrices)
+    return reduce(times, matrices)
 
 
 def invert(a_from_b: Floats) -> Floats:
@@ -78,3 +78,25 @@ def upright_from(up: ArrayLike) -> Floats:
     front = np.array([0.0, -1.0, 0.0] if np.abs(z).argmax() == 2 else [0.0, 0.0, 1.0])
     y = -unit(front - (front * z).sum() * z)
     return affine([np.cross(y, z), y, z])
+
+
+def times(left: Floats, right: Floats) -> Floats:
+    """Matrix products over any leading axes."""
+    return np.einsum("...ij,...jk->...ik", left, right)
+
+
+def solve(matrices: Floats, right: Floats) -> Floats:
+    """Gauss-Jordan on positive definite matrices. LAPACK's last bits vary with the processor."""
+    rows = np.concatenate([matrices, right[..., None]], axis=2)
+    for at in range(right.shape[1]):
+        pivot = rows[:, at] / rows[:, at, at, None]
+        rows = rows - rows[:, :, at, None] * pivot[:, None]
+        rows[:, at] = pivot
+    return rows[:, :, -1]
+
+
+def cross(a: Floats, b: Floats) -> Floats:
+    """Gives the cross products of (3, ...) vectors. On a few, `np.cross` takes 5 times as long."""
+    (x, y, z), (u, v, w) = a, b
+    return np.array([y * w - z * v, z * u - x * w, x * v - y * u])
+

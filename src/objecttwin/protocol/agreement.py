@@ -14,8 +14,7 @@ from objecttwin.base.errors import InputError
 from objecttwin.captures.capture import Frame, Instance, evenly_spaced
 from objecttwin.formats.settings import Protocol
 from objecttwin.geometry.arrays import Floats
-from objecttwin.geometry.camera import NEAR_PLANE_M, project
-from objecttwin.geometry.depth import DepthImage
+from objecttwin.geometry.camera import NEAR_PLANE_M, DepthImage, project
 from objecttwin.geometry.sampling import sample_surface
 
 FRAMES = 16

@@ -7,8 +7,7 @@ import numpy as np
 
 from objecttwin.formats.settings import Protocol
 from objecttwin.geometry.arrays import Floats, Mask, Pixels
-from objecttwin.geometry.camera import Camera, project, unproject
-from objecttwin.geometry.depth import DepthImage
+from objecttwin.geometry.camera import Camera, DepthImage, project, unproject
 from objecttwin.geometry.transforms import transform_points
 from objecttwin.render.cpu import CpuRenderer
 

@@ -6,8 +6,7 @@ from typing import Any
 
 from objecttwin.formats.settings import Occlusion, Protocol
 from objecttwin.geometry.arrays import Mask, Pixels
-from objecttwin.geometry.camera import Camera
-from objecttwin.geometry.depth import DepthImage
+from objecttwin.geometry.camera import Camera, DepthImage
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.protocol.anchor import Anchor
 

@@ -17,8 +17,7 @@ from objecttwin.formats.frozen.files import SCENE_FILE, read_arrays
 from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.formats.layout import Layout
 from objecttwin.formats.settings import Protocol
-from objecttwin.geometry.camera import Camera
-from objecttwin.geometry.depth import DepthImage
+from objecttwin.geometry.camera import Camera, DepthImage
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.protocol.anchor import Anchor, Shape
 from objecttwin.protocol.instance import FrozenInstance, FrozenView, SourceImages

@@ -8,8 +8,8 @@ import numpy as np
 from numba import njit
 
 from objecttwin.geometry.arrays import Floats
-from objecttwin.geometry.matrices import times
 from objecttwin.geometry.rotations import cube_rotations
+from objecttwin.geometry.transforms import times
 from objecttwin.scene_bench.boxes import Body, Box, frames_of, landmarks
 
 # Only a scene's largest objects are tried in threes, and only the best of those kept.
