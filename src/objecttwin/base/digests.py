@@ -23,7 +23,7 @@ def file_digest(path: Path, offset: int = 0, size: int | None = None) -> str:
 
 
 def digest_if_readable(path: Path, offset: int = 0, size: int | None = None) -> str | None:
-    """None for what is absent or unreadable; whoever needs the file says what that means."""
+    """Gives the digest, or None if the file is absent or unreadable, for the caller to explain."""
     try:
         return file_digest(path, offset, size) if path.is_file() else None
     except OSError:
@@ -49,7 +49,7 @@ def stamp(paths: Iterable[str | Path], results: Path) -> str:
 
 
 def file_stamps(paths: Iterable[str | Path], results: Path) -> dict[str, str]:
-    """What `stamp` goes by, for each file."""
+    """Gives what `stamp` goes by, for each file."""
     return dict(_states(paths, results))
 
 

@@ -10,7 +10,7 @@ from objecttwin.base.errors import InputError
 
 
 def fold(text: str) -> str:
-    """Without the differences that editors and file systems make: case, and composed accents."""
+    """Removes the differences that editors and file systems make: case, and composed accents."""
     return unicodedata.normalize("NFC", text).casefold()
 
 
@@ -30,7 +30,7 @@ class Names:
             self._by_loose.setdefault(_loose(name), []).append(name)
 
     def find(self, typed: str) -> str | None:
-        """None where nothing fits, or several do."""
+        """Finds the id. Gives None where nothing fits, or several do."""
         fitting = [typed] if typed in self._exact else self._by_loose.get(_loose(typed), [])
         return fitting[0] if len(fitting) == 1 else None
 
@@ -41,7 +41,7 @@ class Names:
         raise InputError(f"{lack} {typed!r}. {self.hint(typed)}")
 
     def hint(self, typed: str) -> str:
-        """A sentence for an error about `typed`."""
+        """Writes a sentence for an error about `typed`."""
         if nearest := get_close_matches(typed, list(self._exact), n=1):
             return f"Did you mean {nearest[0]!r}?"
         return f"The choices are: {some_of(self._exact)}." if self._exact else "There are none."
@@ -71,7 +71,7 @@ def _escape(pattern: str, text: str, mark: str) -> str:
 
 
 def file_name(name: str) -> str:
-    """The id as one part of a path: itself, unless it would hide the file or leave the folder."""
+    """Spells the id as one part of a path: itself, unless it would hide or leave the folder."""
     return _escape(r"^\.|[/\\\x00-\x1f]|%(?=[0-9A-F]{2})", name, "%")
 
 
@@ -80,7 +80,7 @@ def from_file_name(text: str) -> str:
 
 
 def wildcard(name: str) -> str:
-    """The id in characters that neither Snakemake, a shell nor Slurm reads anything into."""
+    """Spells the id in characters that Snakemake, a shell and Slurm read nothing into."""
     return _escape(r"^[.-]|[^A-Za-z0-9_.-]", name, "+")
 
 

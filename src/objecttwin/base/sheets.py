@@ -33,14 +33,14 @@ class Row:
 
 
 def read_sheet(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
-    """The sheet's filled rows. An optional column that it lacks is absent from `cells`."""
+    """Reads the sheet's filled rows. An optional column that it lacks is absent from `cells`."""
     return list(stream_sheet(path, required, optional))
 
 
 def stream_sheet(
     path: Path, required: Sequence[str], optional: Sequence[str] = ()
 ) -> Iterator[Row]:
-    """`read_sheet`, a row at a time."""
+    """Reads as `read_sheet` does, a row at a time."""
     if path.suffix.lower() in _WORKBOOK_SUFFIXES:
         raise InputError(f"{path}: a workbook cannot be read. Save the sheet as CSV.")
     text = read_text(path)
@@ -88,14 +88,14 @@ def _unguarded(cell: str) -> str:
 
 
 def _spelling(title: str) -> str:
-    """A column's title without its case, spaces and punctuation."""
+    """Gives a column's title without its case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", title.casefold())
 
 
 def _records(
     path: Path, text: str, skipped: int, separator: str
 ) -> Iterator[tuple[int, list[str]]]:
-    """The stripped cells of each record after `skipped` lines, and the line it starts on."""
+    """Yields the stripped cells of each record after `skipped` lines, and the line it starts on."""
     lines = (match.group() for match in islice(_LINE.finditer(text), skipped, None))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     line = skipped + 1
@@ -113,7 +113,7 @@ def _records(
 def _find_header(
     path: Path, text: str, required: Sequence[str], optional: Sequence[str]
 ) -> tuple[int, str]:
-    """The number of lines above the header, and the separator. A `sep=` line is just a title."""
+    """Finds how many lines lie above the header, and the separator. `sep=` is just a title."""
     known = {_spelling(name) for name in (*required, *optional)}
     nearest: tuple[int, list[str]] = (0, list(required))
     broken = None
@@ -170,7 +170,7 @@ def _positions(
 
 
 def _resembles(title: str, name: str) -> bool:
-    """A near spelling, swapped letters, or the name with words after it (`up axis`)."""
+    """Whether a title is a near spelling or anagram of the name, or adds words (`up axis`)."""
     typed, meant = _spelling(title), _spelling(name)
     return (
         re.split(r"[\W_]", title.casefold())[0] == meant

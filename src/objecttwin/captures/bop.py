@@ -208,7 +208,7 @@ class BopReader(Reader[BopDomain]):
 
 
 def _instance(track: Track, model: Mesh, world_from_camera: Mapping[int, Floats]) -> Instance:
-    """The object in its first pose. If it moves, every camera is taken relative to it."""
+    """Places the object in its first pose. If it moves, every camera is taken relative to it."""
     ids = sorted(track.camera_from_model)
     camera_from_model = np.array([track.camera_from_model[frame] for frame in ids])
     world_from_model = compose(world_from_camera[ids[0]], camera_from_model[0])
@@ -228,9 +228,9 @@ def _instance(track: Track, model: Mesh, world_from_camera: Mapping[int, Floats]
 
 
 def _farthest_move_m(mesh: Mesh, now_from_first: Floats) -> float:
-    """Of any corner of the mesh's bounds, under any of (n, 4, 4) motions."""
-    bounds = zip(mesh.vertices.min(axis=0), mesh.vertices.max(axis=0), strict=True)
-    corners = np.array(list(product(*bounds, [1.0])))
+    """Measures the most that a corner of the mesh's box moves, under (n, 4, 4) motions."""
+    extents = zip(mesh.vertices.min(axis=0), mesh.vertices.max(axis=0), strict=True)
+    corners = np.array(list(product(*extents, [1.0])))
     moves = np.einsum("nij,cj->nci", now_from_first, corners) - corners
     return float(np.sqrt((moves**2).sum(axis=2).max()))
 

@@ -23,7 +23,7 @@ class Track:
 
 
 def _most_copies(sightings: Sightings) -> dict[int, tuple[int, int]]:
-    """For each model, the most copies that a frame shows, and the first such frame."""
+    """Gives, for each model, the most copies that a frame shows, and the first such frame."""
     most: dict[int, tuple[int, int]] = {}
     for frame, models in sightings.items():
         for model, poses in models.items():
@@ -33,7 +33,7 @@ def _most_copies(sightings: Sightings) -> dict[int, tuple[int, int]]:
 
 
 def cameras_from_objects(sightings: Sightings) -> dict[int, Floats]:
-    """`camera_from_world` for a scene that stores none. The world is the first camera's frame.
+    """Infers `camera_from_world` where none is stored. The world is the first camera's frame.
 
     A later camera is placed by an object seen before, and stays put where there is none.
     """
@@ -51,7 +51,7 @@ def cameras_from_objects(sightings: Sightings) -> dict[int, Floats]:
 
 
 def track_objects(sightings: Sightings, world_from_camera: Mapping[int, Floats]) -> list[Track]:
-    """A scene is taken to hold as many copies of a model as its fullest frame shows."""
+    """Follows each object. A scene holds as many copies of a model as its fullest frame shows."""
     tracks = []
     for model, (copies, fullest) in _most_copies(sightings).items():
         seen = {frame: models[model] for frame, models in sightings.items() if model in models}

@@ -133,7 +133,7 @@ def _outside_m(planes: Floats, points: Floats) -> Floats:
 
 
 def _face_extents(points: Floats, faces: Indices) -> tuple[list[Floats], list[Floats]]:
-    """Each face's least and greatest coordinate, an axis at a time to spare memory."""
+    """Gives each face's least and greatest coordinate, an axis at a time to spare memory."""
     low, high = [], []
     for values in points.T:
         corners = values[faces.T]
@@ -143,7 +143,7 @@ def _face_extents(points: Floats, faces: Indices) -> tuple[list[Floats], list[Fl
 
 
 def _above_m(plane: Floats, points: Floats) -> Floats:
-    """Height over the plane `y = a x + b z + c`."""
+    """Measures the height over the plane `y = a x + b z + c`."""
     return points[..., 1] - (plane[0] * points[..., 0] + plane[1] * points[..., 2] + plane[2])
 
 
@@ -176,7 +176,7 @@ def _ground(box: _Box, triangles: Floats, clearance_m: float) -> Floats | None:
 
 
 def _probes(box: _Box) -> Floats:
-    """(x, z) points, evenly spaced just outside the box's footprint."""
+    """Gives (x, z) points, evenly spaced just outside the box's footprint."""
     from scipy.spatial import ConvexHull
 
     footprint = box.corners[:, ::2]
@@ -190,7 +190,7 @@ def _probes(box: _Box) -> Floats:
 
 
 def _plumb(probes: Floats, triangles: Floats) -> tuple[Indices, Floats]:
-    """Where vertical lines meet triangles, none of which is upright: (line, (x, y, z))."""
+    """Finds where vertical lines meet triangles, none of which is upright: (line, (x, y, z))."""
     flat = triangles[:, :, ::2]
     (west, south), (east, north) = flat.min(axis=1).T.copy(), flat.max(axis=1).T.copy()
     lines, hits = [], []
@@ -206,7 +206,7 @@ def _plumb(probes: Floats, triangles: Floats) -> tuple[Indices, Floats]:
 
 
 def _fit_plane(points: Floats) -> Floats:
-    """(a, b, c) by least squares, drawn toward level where the points lie along a line."""
+    """Fits (a, b, c) by least squares, drawn toward level where the points lie along a line."""
     centre = points.mean(axis=0)
     offsets = points - centre
     moments = np.einsum("ni,nj->ij", offsets, offsets) / len(points)

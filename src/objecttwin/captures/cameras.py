@@ -20,7 +20,7 @@ _FARTHEST_M = 1e9
 
 
 def pose_matrices(rows: Floats) -> Floats:
-    """(n, 4, 4) from (n, 16) or (n, 12), row-major."""
+    """Builds (n, 4, 4) from (n, 16) or (n, 12), row-major."""
     if rows.shape[1] == 12:
         rows = np.hstack([rows, np.tile(_LAST_ROW, (len(rows), 1))])
     return rows.reshape(-1, 4, 4)
@@ -31,7 +31,7 @@ def read_poses(paths: Sequence[Path]) -> Floats:
 
 
 def _read_pose(path: Path) -> list[float]:
-    """The 16 numbers of a file that holds one 4x4 or 3x4 pose."""
+    """Reads the 16 numbers of a file that holds one 4x4 or 3x4 pose."""
     rows = read_rows(path)
     if [len(row) for row in rows] not in ([4] * 4, [4] * 3, [16], [12]):
         raise InputError(
@@ -44,7 +44,7 @@ def _read_pose(path: Path) -> list[float]:
 def finite_rigid(
     poses: Floats, name: Callable[[int], object], tolerance: float = _RIGID_TOLERANCE
 ) -> Mask:
-    """Which of (n, 4, 4) poses are finite. A finite one that is not rigid is an error."""
+    """Tells which of (n, 4, 4) poses are finite. A finite one that is not rigid is an error."""
     finite = np.asarray(np.isfinite(poses).all(axis=(1, 2)))
     checked = np.where(finite[:, None, None], poses, np.eye(4)).clip(-_FARTHEST_M, _FARTHEST_M)
     gram = np.einsum("nji,njk->nik", checked[:, :3, :3], checked[:, :3, :3])
@@ -67,7 +67,7 @@ def finite_rigid(
 
 
 def invert_poses(a_from_b: Floats) -> Floats:
-    """`transforms.invert` for (n, 4, 4)."""
+    """Inverts (n, 4, 4) poses, as `transforms.invert` does one."""
     x, y, z = np.moveaxis(a_from_b[:, :3, :3], 2, 0)
     rows = np.stack([np.cross(y, z), np.cross(z, x), np.cross(x, y)], axis=1)
     linear = rows / (rows[:, 0] * x).sum(axis=1)[:, None, None]
@@ -88,7 +88,7 @@ def pinhole(fx: float, fy: float, cx: float, cy: float) -> Floats:
 
 
 def checked_intrinsics(matrix: Floats, name: object) -> Floats:
-    """The top-left (3, 3), if that is a pinhole camera's."""
+    """Gives the top-left (3, 3), if that is a pinhole camera's."""
     intrinsics = np.array(matrix[:3, :3], np.float64)
     (fx, _, _), (below, fy, _), last = intrinsics
     if not (np.isfinite(intrinsics).all() and min(fx, fy) > 0 and [below, *last] == [0, 0, 0, 1]):
@@ -115,7 +115,7 @@ class Trajectory(NamedTuple):
 
 
 def read_trajectory(path: Path) -> Trajectory:
-    """One pose a line, stacked matrices, Open3D's `.log` or TUM's `groundtruth.txt`."""
+    """Reads one pose a line, stacked matrices, Open3D's `.log` or TUM's `groundtruth.txt`."""
     rows = read_rows(path)
     widths = [len(row) for row in rows]
     if set(widths) in ({16}, {12}):
@@ -146,7 +146,7 @@ def _stacked(path: Path, rows: Floats) -> Trajectory:
 
 
 def _tum(path: Path, rows: Floats) -> Trajectory:
-    """Lines of `time tx ty tz qx qy qz qw`."""
+    """Reads lines of `time tx ty tz qx qy qz qw`."""
     quaternions = np.where(np.isfinite(rows[:, 4:]), rows[:, 4:].clip(-2, 2), np.nan)
     lengths = np.sqrt((quaternions**2).sum(axis=1))
     faulty = (np.abs(lengths - 1) > 0.01) | ~(np.abs(rows[:, 0]) < 1e12)

@@ -12,7 +12,7 @@ _NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)?")
 
 
 def subfolders(folder: Path) -> list[str]:
-    """Sorted names, less hidden folders and what unzipping a Mac's archive leaves.
+    """Lists sorted names, less hidden folders and what unzipping a Mac's archive leaves.
 
     A dangling link counts, so that a scene on a disk that is not mounted fails by name.
     """
@@ -25,14 +25,14 @@ def subfolders(folder: Path) -> list[str]:
 
 
 def matches(folder: Path, pattern: str) -> list[Path]:
-    """What a glob matches, sorted. The folder's own name is never read as a pattern."""
+    """Lists what a glob matches, sorted. The folder's own name is never read as a pattern."""
     # Unlike `Path.glob`, this passes over hidden files and takes absolute patterns.
     names = glob.glob(pattern.replace("\\", "/"), root_dir=folder, recursive=True)  # noqa: PTH207
     return [folder / name for name in sorted(names)]
 
 
 def find(folder: Path, pattern: str, fix: str) -> list[Path]:
-    """At least one match."""
+    """Lists the matches, and refuses a pattern that has none."""
     paths = matches(folder, pattern)
     if not paths:
         raise InputError(f"{folder}: no file matches {pattern}. {fix}")

@@ -184,7 +184,7 @@ class FramesReader(Reader[FramesDomain]):
         return self._numbered(self._find("depth"))
 
     def _paired(self, offered: Mapping[int, T], key: str, offset: int = 0) -> dict[int, T]:
-        """What each depth frame takes of these, which are sorted, under `pair_by`."""
+        """Picks what each depth frame takes of these, which are sorted, under `pair_by`."""
         ids = list(self._depths)
         if self.domain.pair_by == "time":
             return nearest(ids, offered, self.domain.max_time_gap_s * MICROSECONDS_PER_S)
@@ -244,7 +244,7 @@ class FramesReader(Reader[FramesDomain]):
         return complete_frames({i: depths[i] for i in ids}, partners, notes, skip=skip, fix=fix)
 
     def _trajectory_rows(self, path: Path, trajectory: Trajectory) -> dict[int, int]:
-        """Each pose's row, by the number or time that a depth frame would know it by."""
+        """Gives each pose's row, by the number or time that a depth frame would know it by."""
         domain, count = self.domain, len(trajectory.poses)
         first, last = min(self._depths), max(self._depths)
         if domain.pair_by == "time":

@@ -16,7 +16,7 @@ _TRUNCATION_VOXELS = 4.0
 
 
 def fuse(folder: Path, frames: Sequence[Frame], voxel_m: float, max_depth_m: float) -> Mesh:
-    """The same mesh, to the byte, however many threads fuse it."""
+    """Fuses the frames into a mesh: the same, to the byte, however many threads do it."""
     try:
         import open3d
     except ImportError as error:
@@ -61,7 +61,7 @@ def fuse(folder: Path, frames: Sequence[Frame], voxel_m: float, max_depth_m: flo
 
 
 def _in_order(mesh: Mesh) -> Mesh:
-    """Open3D's threads number vertices and triangles as they come."""
+    """Sorts the vertices and triangles, which Open3D's threads number as they come."""
     vertices, renumbered = np.unique(mesh.vertices, axis=0, return_inverse=True)
     faces = renumbered.reshape(-1)[mesh.faces]
     return Mesh(vertices, faces[np.lexsort(faces.T)].astype(np.int32))

@@ -57,7 +57,7 @@ def fit_up(frame: Frame, objects: Sequence[tuple[Floats, Floats]]) -> Floats | N
 
 
 def _surroundings(frame: Frame, objects: Sequence[tuple[Floats, Floats]]) -> Floats:
-    """Measured points, in the camera's frame, that are near some object's box and in none."""
+    """Gives the measured points, in the camera's frame, near some object's box and in none."""
     depth_m = frame.read_depth().metres()
     v, u = (axis[:: 1 + depth_m.size // 100_000] for axis in np.nonzero(depth_m))
     points = rays(frame.intrinsics, u, v) * depth_m[v, u, None]

@@ -47,7 +47,7 @@ def _opened(path: Path, content: bytes | None = None) -> Iterator["Image"]:
 
 
 def map_array(path: Path) -> NDArray[Any]:
-    """A .npy file, mapped rather than read: a header that claims too much costs nothing."""
+    """Maps a .npy file rather than read it, so that a header that claims too much costs nothing."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return np.lib.format.open_memmap(path, mode="r")
@@ -68,7 +68,7 @@ def _depth_array(path: Path) -> NDArray[Any]:
 
 
 def image_shape(path: Path) -> tuple[int, int]:
-    """(height, width), from the header alone."""
+    """Reads (height, width), from the header alone."""
     if path.suffix.lower() == ".npy":
         return _depth_array(path).shape
     with _opened(path) as image:
@@ -102,7 +102,7 @@ def read_depth(path: Path, units_per_m: float) -> DepthImage:
 
 
 def read_color(path: Path, content: bytes | None = None) -> Pixels:
-    """(h, w, 3) as stored, since the cameras know nothing of EXIF; from `content` if given."""
+    """Reads (h, w, 3) as stored, since cameras know nothing of EXIF; from `content` if given."""
     with _opened(path, content) as image:
         if image.mode[0] not in "IF":
             return np.array(image.convert("RGB"))

@@ -21,7 +21,7 @@ _EMPTY = Mesh(np.zeros((0, 3)), np.zeros((0, 3), np.int32))
 
 
 def face_ids(mesh: Mesh, vertex_ids: Integers) -> Integers:
-    """Each triangle takes the id that two of its corners share, or none."""
+    """Gives each triangle the id that two of its corners share, or none."""
     a, b, c = (vertex_ids[corner] for corner in mesh.faces.T)
     return np.where((a == b) | (a == c), a, np.where(b == c, b, UNLABELLED))
 
@@ -43,7 +43,7 @@ def _faces_by_id(path: Path, ids: Integers) -> dict[int, Integers]:
 
 
 def cut(path: Path, mesh: Mesh, ids: Integers, declared: Iterable[int]) -> dict[int, Mesh]:
-    """The piece of each id, by id. `path` is where the ids came from.
+    """Cuts out the piece of each id, by id. `path` is where the ids came from.
 
     A `declared` id that no triangle has gets an empty piece, so that the inventory lists it.
     """
@@ -65,7 +65,7 @@ def label_of(instance_id: str) -> str:
 
 
 def property_by_face(path: Path, ply: PlyMesh, name: str, fix: str) -> Integers:
-    """A face or vertex property of whole numbers, for each triangle."""
+    """Reads a face or vertex property of whole numbers, for each triangle."""
     values = ply.face_properties.get(name, ply.vertex_properties.get(name))
     if values is None:
         offered = ", ".join([*ply.vertex_properties, *ply.face_properties]) or "none"
@@ -79,7 +79,7 @@ def property_by_face(path: Path, ply: PlyMesh, name: str, fix: str) -> Integers:
 def instances_from_properties(
     path: Path, ply: PlyMesh, id_name: str, class_name: str | None, names: Mapping[int, str]
 ) -> list[Instance]:
-    """An instance's class is the commonest on its triangles; with no classes, its id."""
+    """Cuts out the instances. Each takes its triangles' commonest class, or with none, its id."""
     ids = property_by_face(path, ply, id_name, "Check `instance_property`.")
     stored = ids if id_name in ply.face_properties else ply.vertex_properties[id_name]
     labels = {}

@@ -33,7 +33,7 @@ def _no_number(form: re.Match[str]) -> str:
 
 
 def read_rows(path: Path) -> list[list[float]]:
-    """The numbers on each line, less empty lines, `#` comments, and titles above the first."""
+    """Reads each line's numbers, less empty lines, `#` comments, and titles above the first."""
     text = _SPREADSHEET_FORM.sub(_no_number, _WINDOWS_NAN.sub("nan", read_text(path)))
     text = _COMMENT.sub("", text).translate(_SEPARATORS)
     rows: list[list[float]] = []
@@ -64,7 +64,7 @@ def read_rows(path: Path) -> list[list[float]]:
 
 @contextmanager
 def json_fields(path: Path, expected: str) -> Iterator[Any]:
-    """A JSON file's content. A field that the block finds absent or misshapen is its fault."""
+    """Gives a JSON file's content, and blames it for a field the block finds absent or wrong."""
     try:
         yield json.loads(read_text(path))
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as e:

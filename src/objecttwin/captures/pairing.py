@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 
 def nearest(wanted: Collection[int], offered: Mapping[int, T], max_gap: float) -> dict[int, T]:
-    """For each wanted time, what is offered nearest to it, if that is near enough."""
+    """Picks, for each wanted time, what is offered nearest to it, if that is near enough."""
     times = sorted(offered)
     paired = {}
     for time in wanted:
@@ -43,7 +43,7 @@ def complete_frames(
     skip: bool,
     fix: str = "Restore what is missing",
 ) -> list[int]:
-    """The ids of the depth images that have every partner, such as "pose" and "colour image"."""
+    """Lists the ids of the depth images that have every partner, such as a "pose"."""
     ids = list(depths)
     for what, present in partners.items():
         lacking = [frame for frame in ids if frame not in present]
@@ -70,7 +70,7 @@ def tracked_cameras(
     direction: str = "world_from_camera",
     axes: str = "opencv",
 ) -> dict[int, Floats]:
-    """`camera_from_world` for the frames whose pose is finite. `name` says where a frame's is."""
+    """Gives `camera_from_world` where a frame's pose is finite. `name` says where a pose is."""
     finite = finite_rigid(poses, lambda index: name(ids[index]))
     if not finite.any():
         raise InputError(f"{name(ids[0])}: neither this pose nor any other is finite.")
@@ -89,7 +89,7 @@ def file_frame(
     intrinsics: Floats,
     color_intrinsics: Floats | None = None,
 ) -> Frame:
-    """A frame whose images are two files."""
+    """Builds a frame whose images are two files."""
     return Frame(
         frame,
         camera_from_world,

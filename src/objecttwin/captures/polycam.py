@@ -28,7 +28,7 @@ _FIX = 'Export "Raw Data" from Polycam in Developer Mode, and unzip it.'
 
 
 def _exports(folder: Path) -> list[Path]:
-    """The folders that hold `keyframes`; how deep that lies has changed between versions."""
+    """Finds the folders that hold `keyframes`; how deep that lies has changed between versions."""
     found = (path for depth in range(3) for path in matches(folder, "*/" * depth + "keyframes"))
     return [path.parent for path in found if "__MACOSX" not in path.relative_to(folder).parts]
 
@@ -99,7 +99,7 @@ class PolycamReader(Reader[PolycamDomain]):
         return stream.posed_by({frame: Source(cameras[frame]) for frame in ids})
 
     def _camera_set(self, depths: dict[int, Path], notes: list[str]) -> str:
-        """One set for the whole capture: optimised and raw poses do not share a world."""
+        """Chooses one set for the whole capture: optimised and raw poses do not share a world."""
         corrected = self.domain.cameras == "corrected"
         if self.domain.cameras == "auto":
             cameras, images = self._files("corrected_cameras"), self._files("corrected_images")
@@ -133,7 +133,7 @@ class PolycamReader(Reader[PolycamDomain]):
 
 
 def _read_camera(path: Path, depth_shape: tuple[int, int]) -> tuple[list[float], Floats]:
-    """The pose's 12 numbers, and the intrinsics at the depth image's size."""
+    """Reads the pose's 12 numbers, and the intrinsics at the depth image's size."""
     with json_fields(path, "a Polycam camera") as camera:
         pose = [float(camera[f"t_{row}{column}"]) for row in range(3) for column in range(4)]
         intrinsics = pinhole(*(float(camera[key]) for key in ("fx", "fy", "cx", "cy")))

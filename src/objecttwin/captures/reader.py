@@ -88,10 +88,10 @@ class Reader(ABC, Generic[D]):
 
     @abstractmethod
     def labelled_scan(self) -> Deferred[Scan]:
-        """The instances that the data set itself declares."""
+        """Gives the instances that the data set itself declares."""
 
     def own_mesh_path(self) -> Path | None:
-        """The format's own mesh of the whole scene, if it has one."""
+        """Gives the format's own mesh of the whole scene, if it has one."""
         return None
 
     def mesh_pattern(self) -> str | None:

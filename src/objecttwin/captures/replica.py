@@ -41,7 +41,7 @@ class ReplicaDomain(TrackedDomain):
 class ReplicaReader(Reader[ReplicaDomain]):
     @staticmethod
     def list_scenes(domain: ReplicaDomain) -> list[str]:
-        """Those that have frames, under their official names."""
+        """Lists the scenes that have frames, under their official names."""
         if not domain.frames_root.is_dir():
             raise InputError(f"{domain.frames_root}: no such folder. Check `frames_root`.")
         key_of = ReplicaReader.scene_key

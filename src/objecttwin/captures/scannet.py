@@ -85,7 +85,7 @@ class ScannetReader(Reader[ScannetDomain]):
         return _TRIPLES[self.domain.resolution]
 
     def _frame_folders(self) -> list[Path]:
-        """Where frames may be, the most complete first."""
+        """Lists where frames may be, the most complete first."""
         if self.domain.frames_root:
             return [self.domain.frames_root / self.scene]
         download = self.folder.parent.parent

@@ -74,7 +74,7 @@ def _read_info(path: Path) -> tuple[Floats, Floats, float]:
 
 
 def _fitted(intrinsics: Floats, image: Path) -> Floats:
-    """The exporter can resize images but leaves the intrinsics, whose centre gives their size."""
+    """Fits intrinsics to an image that the exporter resized. Their centre gives their size."""
     shape = image_shape(image)
 
     def off_centre(size: tuple[int, int]) -> float:

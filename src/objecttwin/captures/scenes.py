@@ -32,7 +32,7 @@ class Choice(TypedDict):
 
 
 def _is_no_scene(domain: Domain, name: str, results: Path) -> bool:
-    """Tells whether a folder of `root` holds results or instances, and nothing of a capture."""
+    """Whether a folder of `root` holds results or instances, and nothing of a capture."""
     if not captures.FORMATS[domain.format].takes_any_folder:
         return False
     folder = domain.root / name
@@ -93,7 +93,7 @@ class Scenes:
         return self._groups.get(scene) or self._reader.scene_group(scene)
 
     def choices(self) -> dict[str, list[Choice]] | None:
-        """The `instances` sheet's rows by scene; None without a sheet."""
+        """Reads the `instances` sheet's rows by scene; None without a sheet."""
         sheet = self.domain.instances
         if sheet is None:
             return None

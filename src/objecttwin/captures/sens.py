@@ -89,7 +89,7 @@ def _matrices(content: bytes) -> Floats:
 def _index(
     path: Path, file: BinaryIO, header: _Header
 ) -> tuple[Floats, list[tuple[int, int, int]]]:
-    """Every frame's pose, and its (offset, colour bytes, depth bytes)."""
+    """Reads every frame's pose, and its (offset, colour bytes, depth bytes)."""
     end, offset = os.fstat(file.fileno()).st_size, header.size
     most = 4 * max(math.prod(header.color_shape), math.prod(header.depth_shape))
     poses, spans = [], []
@@ -107,7 +107,7 @@ def _index(
 
 
 def read_sens(path: Path) -> Stream:
-    """A frame's id is its position, since timestamps can be faulty."""
+    """Reads a stream's frames. A frame's id is its position, since timestamps can be faulty."""
     with must_be("read", path, "Check the path."), path.open("rb", buffering=0) as file:
         header = _read_header(path, file)
         poses, spans = _index(path, file, header)

@@ -80,7 +80,7 @@ class AssetCheck:
         findings.paste(subject, {"up": axis})
 
     def _try_axes(self, mesh: Mesh, frozen: FrozenInstance) -> None:
-        # At the bounds anchor, where the sides that a scan lacks do not blur the comparison.
+        # At `bounds_anchor`, where the sides that a scan lacks do not blur the comparison.
         scorer = Scorer(frozen, "recorded")
         scores = [
             scorer.score(mesh, up, "bounds_anchor") for up in (self._generator.up or "y", *AXES)

@@ -57,7 +57,7 @@ class Calibration:
             self._check_level(scene)
 
     def conclude(self) -> None:
-        """Most keys hold for a whole domain, so scenes that need different ones must part."""
+        """Gives the lines to paste. Most keys hold for a domain, so scenes that differ part."""
         groups: dict[tuple[tuple[str, object], ...], list[str]] = defaultdict(list)
         for scene, wanted in self._wanted.items():
             groups[tuple(wanted.items())].append(scene)
@@ -82,7 +82,7 @@ class Calibration:
                 self._transforms = declared | self._transforms | {name: numbers}
 
     def _name_misfits(self, scene: Scene) -> None:
-        """A few objects that were moved after scanning do not fail a scene."""
+        """Names the few objects that seem moved since scanning. They do not fail a scene."""
         shares = scene.agreement.shares
         misfits = np.flatnonzero(shares < _MISFIT_SHARE)
         if 0 < len(misfits) < scene.agreement.tested:

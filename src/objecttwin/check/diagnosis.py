@@ -25,7 +25,7 @@ class Fix(NamedTuple):
 
 
 def find_fix(scene: Scene) -> Fix | None:
-    """Guesses are ranked on an imitation, but only reading the scene again confirms one."""
+    """Finds keys that mend the scene: ranked on an imitation, confirmed by reading it again."""
     if not scene.fault and _fit(scene.agreement) + _CLEARLY > 1:
         return None
     suspects = Suspects(scene)
@@ -40,7 +40,7 @@ def find_fix(scene: Scene) -> Fix | None:
 
 
 def _fit(agreement: Agreement) -> float:
-    """Over all instances, so that hiding one does not help."""
+    """Scores a fit over all instances, so that hiding one does not help."""
     return float(np.nansum(agreement.shares * agreement.seen_shares)) / len(agreement.shares)
 
 
@@ -49,7 +49,7 @@ def _is_better(new: Agreement, old: Agreement) -> bool:
 
 
 def _promising(scene: Scene, suspects: Suspects) -> list[_Guess]:
-    """The best first. A guess of more mistakes must fit clearly better than one of fewer."""
+    """Ranks guesses, the best first. One of more mistakes must fit clearly better."""
     mistakes = suspects.mistakes
 
     @cache

@@ -41,7 +41,7 @@ def find_tilt(scene: Scene) -> Tilt | None:
 
 
 def _axis_value(direction: Floats) -> str | tuple[float, ...]:
-    """An axis by its name, if the unit vector is near one."""
+    """Gives the name of the axis that the unit vector is near, or else its numbers."""
     for name, axis in AXES.items():
         if (direction * axis).sum() > _SAME_AXIS_COSINE:
             return name

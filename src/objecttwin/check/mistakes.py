@@ -174,7 +174,7 @@ class Suspects:
                 yield Mistake("mesh transform", name, keys, undo, name in common)
 
     def _declared_transform(self) -> tuple[str, Floats]:
-        """The scene as `world_from_mesh` spells it, and its matrix there."""
+        """Gives the scene as `world_from_mesh` spells it, and its matrix there."""
         for spelled, numbers in self._domain.world_from_mesh.items():
             if self._reader.scene_key(spelled) == self._reader.scene_key(self._scene.name):
                 return spelled, np.reshape(numbers, (4, 4))
@@ -201,7 +201,7 @@ def _on_poses(change: Callable[[Floats], Floats]) -> Callable[[Trial], Trial]:
 
 
 def _reread(declared: Keys, tried: Keys, cameras: Floats) -> Floats:
-    """The cameras that the same stored poses give under another convention."""
+    """Gives the cameras that the same stored poses give under another convention."""
     stored = opencv_cameras(cameras, "camera_from_world", declared["camera_axes"])
     if declared["pose_direction"] == "world_from_camera":
         stored = invert_poses(stored)

@@ -44,5 +44,5 @@ class Scene:
         return self.agreement.fault(self.settings)
 
     def under(self, keys: Keys) -> "Scene":
-        """Read again, with these keys in the study."""
+        """Reads the scene again, with these keys in the study."""
         return Scene(self.domain.model_copy(update=keys), self.name, self.choices, self.settings)

@@ -58,7 +58,7 @@ class StudyCheck:
             self._findings.fault(subject, str(error).removeprefix(f"{subject}: "))
 
     def _list_scenes(self) -> dict[str, dict[str, list[Choice] | None]]:
-        """By domain and scene, the rows of the `instances` sheet, if there is one to go by."""
+        """Lists each domain's scenes, with their rows of the `instances` sheet if it has one."""
         listed: dict[str, dict[str, list[Choice] | None]] = {}
         for domain in self._study.domains:
             with self._faults_of(f"domains.{domain}"):
@@ -69,7 +69,7 @@ class StudyCheck:
         return listed
 
     def _list_assets(self, listed: dict[str, dict[str, list[Choice] | None]], total: int) -> None:
-        """A faulty sheet is told once, rather than at each scene."""
+        """Starts each generator's check. A faulty sheet is told once, not at each scene."""
         first = next(((domain, next(iter(scenes))) for domain, scenes in listed.items()), None)
         for name, generator in self._study.generators.items():
             with self._faults_of(f"generators.{name}"):
@@ -119,7 +119,7 @@ class StudyCheck:
             self._check_assets(name, scene, index.labels, [*frozen], instances)
 
     def _instances(self, scene: Scene) -> _Instances:
-        """Those that would be scored, frozen in memory; all of them, if freezing would refuse."""
+        """Freezes in memory those that would be scored. Gives all, unfrozen, at a fault."""
         if scene.fault:
             yield from ((instance.id, None) for instance in scene.instances)
             return

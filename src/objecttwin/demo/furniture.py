@@ -41,7 +41,7 @@ def _ends(half: float, thickness: float) -> list[Span]:
 
 
 def _split(low: float, high: float, count: int, gap: float) -> list[Span]:
-    """Equal spans, with a gap between them and at both ends."""
+    """Gives equal spans, with a gap between them and at both ends."""
     return [(a + gap, b) for a, b in pairwise(np.linspace(low, high - gap, count + 1))]
 
 

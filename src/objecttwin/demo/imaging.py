@@ -26,7 +26,7 @@ class Shot(NamedTuple):
 
 
 def photograph(shapes: Iterable[Shape], cameras: Sequence[Camera]) -> Iterator[Shot]:
-    """One shot for each camera. The shapes must enclose the cameras."""
+    """Takes one shot for each camera. The shapes must enclose the cameras."""
     parts = [part for shape in shapes for part in shape.by_color()]
     renderers = [CpuRenderer(part.mesh()) for part in parts]
     palette = np.array([part.colors[0] for part in parts], np.float32)
@@ -44,7 +44,7 @@ def photograph(shapes: Iterable[Shape], cameras: Sequence[Camera]) -> Iterator[S
 
 
 def _cosines(camera: Camera, depth_m: Floats32) -> tuple[Floats32, Floats32]:
-    """Of each pixel's normal with the directions to the camera and to the light.
+    """Gives the cosines of each pixel's normal with the ways to the camera and to the light.
 
     On the plane n . p = 1, inverse depth is n . (x, y, 1), so its slopes give the normal.
     """
@@ -61,14 +61,14 @@ def _cosines(camera: Camera, depth_m: Floats32) -> tuple[Floats32, Floats32]:
 
 
 def _slope(image: Floats32) -> Floats32:
-    """Down the rows: the gentler of the steps before and after, which does not cross an edge."""
+    """Gives each row's gentler step, before or after it, which does not cross an edge."""
     steps = np.pad(np.diff(image, axis=0), ((1, 1), (0, 0)), mode="edge")
     sizes = np.abs(steps)
     return np.where(sizes[:-1] < sizes[1:], steps[:-1], steps[1:])
 
 
 def scan(shape: Shape, shots: Sequence[Shot], cell_m: float) -> Mesh:
-    """The cells of a shape whose centres some camera saw from the front. It may have none."""
+    """Keeps the cells of a shape whose centres some camera saw from the front. It may have none."""
     cells = shape.subdivided(cell_m)
     a, b, c, d = cells.quads.transpose(1, 0, 2)
     centres, normals = (a + b + c + d) / 4, np.cross(c - a, d - b)

@@ -22,7 +22,7 @@ _POSE_JITTER_RAD = np.radians(0.2)
 
 
 def measured_depth(shot: Shot, rng: Generator) -> Floats32:
-    """(h, w) in metres, noisy and quantized; 0 at edges, at grazing angles and in patches."""
+    """Gives noisy, quantized (h, w) metres; 0 at edges, at grazing angles and in patches."""
     height, width = shot.depth_m.shape
     noise = rng.standard_normal((height, width), np.float32)
     steps = np.rint(_DISPARITY_STEPS_AT_1_M / shot.depth_m + _DISPARITY_NOISE_STEPS * noise)
@@ -35,7 +35,7 @@ def measured_depth(shot: Shot, rng: Generator) -> Floats32:
 
 
 def jittered(world_from_camera: Floats, rng: Generator) -> Floats:
-    """The pose as a tracker would report it."""
+    """Gives the pose as a tracker would report it."""
     right, down, _ = np.eye(3) + np.cross(rng.normal(0, _POSE_JITTER_RAD, 3), np.eye(3))
     forward = np.cross(right, down)
     rotation = unit([right, np.cross(forward, right), forward])
@@ -43,7 +43,7 @@ def jittered(world_from_camera: Floats, rng: Generator) -> Floats:
 
 
 def roughened(scan: Mesh, rng: Generator) -> Mesh:
-    """The scan with a slow warp and a fine ripple, about 7 mm along each axis, and a few holes."""
+    """Adds a slow warp and a fine ripple, about 7 mm along each axis, and a few holes."""
     shifts_m = [
         0.006 * _waves(scan.vertices, 1.0, rng) + 0.003 * _waves(scan.vertices, 0.12, rng)
         for _ in range(3)
@@ -53,7 +53,7 @@ def roughened(scan: Mesh, rng: Generator) -> Mesh:
 
 
 def _waves(points_m: Floats, wavelength_m: float, rng: Generator) -> Floats:
-    """(n,): a smooth random function of position, with unit variance."""
+    """Draws (n,) values of a smooth random function of position, with unit variance."""
     count = 6
     wave_vectors = unit(rng.normal(size=(count, 3))) * 2 * np.pi / wavelength_m
     phases = np.einsum("ni,wi->wn", points_m, wave_vectors) + rng.uniform(0, 2 * np.pi, (count, 1))

@@ -98,7 +98,7 @@ class Room:
 
 
 def furnish(number: int, rng: Generator) -> Room:
-    """A room of five to eight pieces. Consecutive numbers give rooms of different uses."""
+    """Builds a room of five to eight pieces. Consecutive numbers give rooms of different uses."""
     plan = _PLANS[number % len(_PLANS)][: rng.integers(5, 9)]
     half_size_m = rng.uniform((2.3, 2.0), (2.8, 2.4))
     while (pieces := _arrange(plan, half_size_m, rng)) is None:
@@ -114,7 +114,7 @@ def furnish(number: int, rng: Generator) -> Room:
 def _arrange(
     plan: list[tuple[Spot, Kind]], half_size_m: Floats, rng: Generator
 ) -> list[Piece] | None:
-    """The plan's pieces in place, or None if the earlier ones left no room for one."""
+    """Places the plan's pieces. Gives None if the earlier ones left no room for one."""
     pieces: list[Piece] = []
     hosts: list[Piece] = []
     for spot, kind in plan:
@@ -152,7 +152,7 @@ def _by_a_wall(size: Size, half_size_m: Floats, rng: Generator) -> Floats:
 
 
 def _beside(size: Size, host: Piece, rng: Generator) -> Floats:
-    """Roughly facing the host's front or back."""
+    """Places a piece roughly facing the host's front or back."""
     distance_m = host.size.y + size.y + rng.uniform(0.1, 0.4)
     seat = _stand(rng.uniform(-0.6, 0.6) * host.size.x, distance_m, 0, rng.uniform(-0.7, 0.7))
     return compose(host.world_from_piece, yaw(rng.integers(2) * np.pi), seat)
@@ -179,7 +179,7 @@ def _apart(first: Piece, second: Piece) -> bool:
 
 
 def _structure(half_size_m: Floats, rng: Generator) -> dict[str, Shape]:
-    """The floor, walls and ceiling, facing inward."""
+    """Builds the floor, walls and ceiling, facing inward."""
     x, y = half_size_m
     floor = np.array([(-x, -y, 0), (x, -y, 0), (x, y, 0), (-x, y, 0)])
     ceiling = floor + np.array([0, 0, _WALL_HEIGHT_M])

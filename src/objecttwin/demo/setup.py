@@ -12,7 +12,7 @@ _MARKER, _MARKER_VERSION = ".objecttwin-demo.json", 1
 
 
 def ensure_demo(folder: Path) -> Path:
-    """Returns the study file. What is already there, edited or not, is left as it is."""
+    """Writes the demo and gives its study file. What is there, edited or not, is left as it is."""
     study = folder / "study.yaml"
     marker = read_json_or_none(folder / _MARKER, _MARKER_VERSION)
     if marker is None and any(
@@ -33,7 +33,7 @@ def ensure_demo(folder: Path) -> Path:
 
 
 def _without_prefix(text: str) -> str:
-    """With paths from the demo's own folder, and the comments after them still in line."""
+    """Makes paths start at the demo's own folder, and keeps the comments after them in line."""
     prefix = "../demo/"
     return re.sub(
         rf"{re.escape(prefix)}(\S+)( +#)?",

@@ -32,7 +32,7 @@ class Shape:
         return self.quads.min(axis=(0, 1)), self.quads.max(axis=(0, 1))
 
     def mesh(self) -> Mesh:
-        """Four vertices and two triangles for each quadrilateral, in order."""
+        """Gives four vertices and two triangles for each quadrilateral, in order."""
         first = 4 * np.arange(len(self.quads), dtype=np.int32)
         faces = first[:, None, None] + np.array([[0, 1, 2], [0, 2, 3]], np.int32)
         return Mesh(self.quads.reshape(-1, 3), faces.reshape(-1, 3))
@@ -42,7 +42,7 @@ class Shape:
         return [Shape(self.quads[mask], self.colors[mask]) for mask in chosen]
 
     def subdivided(self, cell_m: float) -> "Shape":
-        """The same surface, with each quadrilateral cut into cells of about this size or less."""
+        """Cuts each quadrilateral into cells of about this size or less."""
         sides_m = np.linalg.norm(self.quads[:, [1, 3]] - self.quads[:, :1], axis=2)
         cuts = np.ceil(sides_m / cell_m).astype(np.int64)
         cells = cuts.prod(axis=1)
@@ -69,7 +69,7 @@ def plain(quads: Floats, color: Color) -> Shape:
 
 
 def solid(boxes: Sequence[Box]) -> Shape:
-    """The outside of these boxes, each laid over those before it.
+    """Builds the outside of these boxes, each laid over those before it.
 
     No face is left buried where two boxes meet: it would move the surface's centroid.
     """
@@ -94,7 +94,7 @@ def solid(boxes: Sequence[Box]) -> Shape:
 
 
 def turned(profile: Sequence[Span], color: Color, centre: Span = (0, 0)) -> Shape:
-    """A closed upright solid of revolution, from its (radius, z) at rising heights."""
+    """Builds a closed upright solid of revolution, from its (radius, z) at rising heights."""
     angles = np.linspace(0, 2 * np.pi, _SIDES_OF_A_CIRCLE, endpoint=False)
     radius, z = np.array(profile).T[..., None]
     x, y = centre[0] + radius * np.cos(angles), centre[1] + radius * np.sin(angles)

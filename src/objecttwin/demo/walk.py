@@ -44,7 +44,7 @@ def _in_the_way(piece: Piece, eye: Floats) -> bool:
 
 
 def _look(eye: Floats, target: Floats) -> Floats:
-    """The `camera_from_world` of a level camera."""
+    """Gives the `camera_from_world` of a level camera."""
     forward = unit(target - eye)
     right = unit(np.cross(forward, (0, 0, 1)))
     return invert(affine(np.stack([right, np.cross(forward, right), forward], axis=1), eye))

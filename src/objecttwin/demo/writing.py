@@ -32,7 +32,7 @@ _OPENCV_FROM_OPENGL = affine(np.diag([1, -1, -1]))
 def write_demo_data(
     folder: Path, on_progress: Callable[[int, int], None] | None = None, scenes: int = 5
 ) -> None:
-    """Write `captures/DOMAIN/SCENE/` and `assets/GENERATOR/DOMAIN/SCENE/` into a folder.
+    """Writes `captures/DOMAIN/SCENE/` and `assets/GENERATOR/DOMAIN/SCENE/` into a folder.
 
     On one machine every call gives the same bytes, and a scene does not depend on how many
     `scenes` a domain has. `on_progress` gets the scenes written so far and their total.
@@ -52,7 +52,7 @@ def write_demo_data(
 
 
 def demo_room(domain: str, number: int) -> tuple[Room, Generator]:
-    """A scene's room, and the random stream that the rest of the scene is drawn from."""
+    """Gives a scene's room, and the random stream that the rest of the scene is drawn from."""
     rng = np.random.default_rng([_SEED, DOMAINS.index(domain), number])
     return furnish(number, rng), rng
 
@@ -74,7 +74,7 @@ def _write_capture(folder: Path, room: Room, rng: Generator, noisy: bool) -> Non
 
 
 def _write_clean_frames(folder: Path, shots: Sequence[Shot]) -> None:
-    """PNG colour, depth in millimetres, and a pose file a frame in OpenCV's axes."""
+    """Writes PNG colour, depth in millimetres, and a pose file a frame in OpenCV's axes."""
     for frame, (camera, color, depth_m, _) in enumerate(shots):
         _write_png(folder / f"color/{frame:04}.png", color)
         _write_depth(folder / f"depth/{frame:04}.png", depth_m, units_per_m=1000)
@@ -82,7 +82,7 @@ def _write_clean_frames(folder: Path, shots: Sequence[Shot]) -> None:
 
 
 def _write_noisy_frames(folder: Path, shots: Sequence[Shot], rng: Generator) -> None:
-    """JPEG colour, depth in fifths of a millimetre, and one trajectory in OpenGL's axes."""
+    """Writes JPEG colour, depth in fifths of a millimetre, and one trajectory in OpenGL's axes."""
     trajectory = []
     for frame, shot in enumerate(shots):
         path = folder / f"rgb/frame_{frame:04}.jpg"
@@ -95,13 +95,13 @@ def _write_noisy_frames(folder: Path, shots: Sequence[Shot], rng: Generator) -> 
 
 
 def _lookalike(piece: Piece, rng: Generator) -> Shape:
-    """Another piece of the same kind, with one side shorter and one longer."""
+    """Builds another piece of the same kind, with one side shorter and one longer."""
     stretch = rng.permutation([rng.uniform(0.7, 0.85), 1, rng.uniform(1.2, 1.45)])
     return piece.kind.build(Size(*stretch * piece.size), rng)
 
 
 def _write_asset(path: Path, shape: Shape) -> None:
-    """As a generator delivers a mesh: y up, front to +z, centred, with a longest side of 1."""
+    """Writes it as a generator would: y up, front to +z, centred, with a longest side of 1."""
     low, high = shape.extent()
     asset_from_piece = compose(
         invert(upright_from((0, 1, 0))),

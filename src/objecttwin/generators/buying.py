@@ -58,11 +58,11 @@ class Buyer:
         self.faults: list[tuple[Want, str]] = []
 
     def follow(self, wants: Sequence[Want], is_last_look: Callable[[Want], bool]) -> None:
-        """Tasks that earlier runs have left. This costs nothing."""
+        """Follows the tasks that earlier runs have left. This costs nothing."""
         self._each(wants, lambda want: self._follow(want, 0 if is_last_look(want) else None))
 
     def buy(self, wants: Sequence[Want], others: Sequence[Want]) -> None:
-        """`others` are all that the run wants of this service, including what it has."""
+        """Buys these. `others` are all that the run wants of the service, even what it has."""
         if self._client.hides_outages:
             self._sound = next((want for want in others if want.purchase.state == "done"), None)
         self._each(wants, self._buy)
@@ -98,7 +98,7 @@ class Buyer:
             self._doubted.append(want)
 
     def _attempt(self, want: Want) -> str | None:
-        """Why the service failed or refused the image there and then, if it did."""
+        """Asks for a result. Gives why the service failed or refused it at once, if it did."""
         if self._stopping.is_set():
             raise _Stopped
         try:
@@ -166,7 +166,7 @@ class Buyer:
             enter_received(purchase)
 
     def _settle_doubt(self, want: Want) -> None:
-        """A failure counts if it comes again between two signs that the server works."""
+        """Asks again, and counts a failure that comes between two signs that the server works."""
         assert not self._is_paid
         self._require_working()
         if (reason := self._attempt(want)) is not None:

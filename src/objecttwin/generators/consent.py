@@ -18,7 +18,7 @@ class Consent(NamedTuple):
 
 
 def grant(typed: Iterable[str]) -> None:
-    """To the jobs that this process starts. It replaces whatever the environment held."""
+    """Grants consent to the jobs that this process starts, in place of any in the environment."""
     kinds = {kind for one in typed for kind in one.lower().replace(",", " ").split()}
     if others := kinds.difference(KINDS):
         raise InputError(f"rebuy takes {', '.join(KINDS)}, not {min(others)!r}.")

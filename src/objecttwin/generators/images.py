@@ -36,7 +36,7 @@ def is_image(data: bytes) -> bool:
 
 
 def pixel_digest(data: bytes) -> str:
-    """The same however the image is compressed. Purchases are keyed by it: never change it."""
+    """Digests the pixels, however compressed. Purchases are keyed by it: never change it."""
     image = _decode(data)
     return hashlib.sha256(b"%dx%d:" % image.size + image.tobytes()).hexdigest()
 
@@ -46,7 +46,7 @@ def size_px(data: bytes) -> tuple[int, int]:
 
 
 def enlarged(data: bytes, min_side_px: int) -> bytes:
-    """The very same bytes, if the image is large enough."""
+    """Enlarges a small image. Gives the very same bytes if it is large enough."""
     if not min_side_px or (side := min(size := size_px(data))) >= min_side_px:
         return data
     width, height = (-(-length * min_side_px // side) for length in size)
@@ -54,7 +54,7 @@ def enlarged(data: bytes, min_side_px: int) -> bytes:
 
 
 def matted(data: bytes) -> bytes:
-    """A completed image as a cut-out: by its own alpha, or else less its plain background."""
+    """Cuts a completed image out: by its own alpha, or else from its plain background."""
     pixels = np.array(_decode(data))
     if (pixels[..., 3] >= _OPAQUE).all():
         from scipy import ndimage

@@ -43,7 +43,7 @@ def crops_of(index: SceneIndex) -> dict[str, Input]:
 
 
 def completed_in(results: Path, record: Mapping[str, Any]) -> dict[str, Input]:
-    """From a `complete` job's record."""
+    """Reads the images that a `complete` job's record names."""
     return {
         instance: Input(
             made["label"],
@@ -55,7 +55,7 @@ def completed_in(results: Path, record: Mapping[str, Any]) -> dict[str, Input]:
 
 
 def for_label(request: Mapping[str, Any], label: str) -> dict[str, Any]:
-    """The request for one instance."""
+    """Gives the request for one instance."""
     prompt = {"prompt": request["prompt"].replace("{label}", label)} if "prompt" in request else {}
     return {**request, **prompt}
 

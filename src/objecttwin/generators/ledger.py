@@ -98,7 +98,7 @@ class Purchase:
         _write_durably(self.record_file, json.dumps(record, indent=1, sort_keys=True).encode())
 
     def intend(self, image: bytes, details: Mapping[str, Any]) -> dict[str, Any]:
-        """Before a create request. Returns the record to put back if it is certainly refused."""
+        """Records a create request before it is sent. Gives what to put back if it is refused."""
         before = self.record
         earlier = before.get("earlier", []) + [self.provenance()] * (before["state"] != "new")
         for file in {self.received, self.result}:
@@ -114,7 +114,7 @@ class Purchase:
         _write_durably(self.received, data)
 
     def set_aside_received(self) -> None:
-        """It seems damaged, but may be the only copy, and merely unreadable for now."""
+        """Renames a file that seems damaged. It may be the only copy, and readable later."""
         with suppress(FileNotFoundError):
             self.received.replace(self.folder / f"damaged-{self.received.name}")
 
@@ -142,7 +142,7 @@ class Ledger:
         ]
 
     def restore(self, provenance: Mapping[str, Any], instance: str, copy: Path | None) -> None:
-        """From a results folder, after the store was deleted, damaged or exchanged for another."""
+        """Restores a purchase from a results folder, to a deleted, damaged or other store."""
         purchase = self.purchase(provenance["request"], provenance["pixels_sha256"])
         record, digest = purchase.record, provenance["result_sha256"]
         is_absent = not purchase.record_file.exists()
@@ -160,7 +160,7 @@ class Ledger:
 
     @contextmanager
     def locked(self, tell: Callable[[str], None]) -> Iterator[None]:
-        """One process at a time asks for anything. The lock ends with the process."""
+        """Lets one process at a time ask for anything. The lock ends with the process."""
         self.root.mkdir(parents=True, exist_ok=True)
         with (self.root / "lock").open("a") as file:
             try:

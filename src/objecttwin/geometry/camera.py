@@ -32,7 +32,7 @@ class Camera:
 
 
 def project(intrinsics: Floats, points_camera_m: Floats) -> tuple[Floats, Floats]:
-    """The (u, v) of (n, 3) points in front of the camera."""
+    """Gives the (u, v) of (n, 3) points in front of the camera."""
     x, y, z = points_camera_m.T
     (fx, skew, cx), (_, fy, cy) = intrinsics[:2]
     return (fx * x + skew * y) / z + cx, fy * y / z + cy
@@ -64,7 +64,7 @@ def unproject(camera: Camera, u: Floats, v: Floats, depth_m: Floats) -> Floats:
 def resize_intrinsics(
     intrinsics: Floats, old_shape: tuple[int, ...], new_shape: tuple[int, ...]
 ) -> Floats:
-    """The intrinsics of the same view at another (height, width)."""
+    """Gives the intrinsics of the same view at another (height, width)."""
     scale = np.array([new_shape[1] / old_shape[1], new_shape[0] / old_shape[0]])
     resized = intrinsics.astype(np.float64)
     resized[:2] *= scale[:, None]
@@ -80,5 +80,5 @@ class DepthImage:
     units_per_m: float
 
     def metres(self, where: Any = ...) -> Floats32:
-        """Of the whole image, or of the pixels that an index picks."""
+        """Gives the metres of the whole image, or of the pixels that an index picks."""
         return np.divide(self.values[where], self.units_per_m, dtype=np.float32)

@@ -12,7 +12,7 @@ _COLUMNS = 2048
 
 @kernel()
 def _upper_chain(x: Floats, y: Floats) -> Integers:
-    """The hull's corners along its top, from right to left, of points sorted by x and then y."""
+    """Finds the hull's top corners, from right to left, of points sorted by x and then y."""
     chain, length = np.empty(len(x), np.int64), 0
     for new in range(len(x) - 1, -1, -1):
         while length >= 2:
@@ -27,7 +27,7 @@ def _upper_chain(x: Floats, y: Floats) -> Integers:
 
 @kernel()
 def _may_be_corners(x: Floats, y: Floats) -> Mask:
-    """False for most points: those with a higher and a lower one on each side."""
+    """Rules out most points: those with a higher and a lower one on each side."""
     left, right = np.inf, -np.inf
     for value in x:
         left, right = min(left, value), max(right, value)
@@ -53,7 +53,7 @@ def _may_be_corners(x: Floats, y: Floats) -> Mask:
 
 
 def outline(points: Floats) -> Floats:
-    """The corners of the convex hull of (n, 2) points, counter-clockwise; two for a line.
+    """Gives the corners of the convex hull of (n, 2) points, counter-clockwise; two for a line.
 
     Qhull refuses a line, and importing it would cost every scoring job half a second.
     """
@@ -65,7 +65,7 @@ def outline(points: Floats) -> Floats:
 
 
 def longest_chord(corners: Floats) -> tuple[Floats, Floats]:
-    """The two corners that lie furthest apart."""
+    """Finds the two corners that lie furthest apart."""
     x, y = corners.T
     reach = [((x - one[0]) ** 2 + (y - one[1]) ** 2).max() for one in corners]
     start = corners[np.argmax(reach)]
@@ -73,7 +73,7 @@ def longest_chord(corners: Floats) -> tuple[Floats, Floats]:
 
 
 def area_centroid(corners: Floats, chord: tuple[Floats, Floats]) -> Floats:
-    """The (2,) centroid of the outline's inside, or the middle of a line."""
+    """Gives the (2,) centroid of the outline's inside, or the middle of a line."""
     middle = (chord[0] + chord[1]) / 2
     here = corners - middle
     after = np.roll(here, -1, axis=0)
@@ -84,7 +84,7 @@ def area_centroid(corners: Floats, chord: tuple[Floats, Floats]) -> Floats:
 
 
 def smallest_rectangle_angle_rad(corners: Floats) -> float:
-    """The direction of a side of the smallest enclosing rectangle; of equals, the nearest to x."""
+    """Finds the angle of a side of the smallest enclosing rectangle; of equals, nearest to x."""
     x, y = corners.T
     edges = np.roll(corners, -1, axis=0) - corners
     angles = np.arctan2(edges[:, 1], edges[:, 0])

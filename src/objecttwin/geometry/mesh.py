@@ -29,7 +29,7 @@ class Mesh:
         return Mesh(self.vertices[used], kept)
 
     def area_normals(self) -> Floats:
-        """(m, 3): each face's normal, as long as the face's area."""
+        """Gives the faces' (m, 3) normals, each as long as its face's area."""
         a, b, c = (self.vertices[self.faces[:, corner]] for corner in range(3))
         return np.cross(b - a, c - a) / 2
 
@@ -40,7 +40,7 @@ class Mesh:
 
 
 def renumber(faces: Indices, count: int) -> tuple[Mask | Indices | slice, Indices]:
-    """Which of `count` vertices the faces use, and the faces numbered among those alone."""
+    """Gives which of `count` vertices the faces use, and the faces numbered among those alone."""
     # Many small glTF primitives may share one long vertex list.
     if faces.size * 16 < count:
         numbers, renumbered = np.unique(faces, return_inverse=True)
@@ -53,7 +53,7 @@ def renumber(faces: Indices, count: int) -> tuple[Mask | Indices | slice, Indice
 
 
 def join(meshes: Sequence[Mesh]) -> Mesh:
-    """One mesh of all their faces, in order."""
+    """Makes one mesh of all their faces, in order."""
     offsets = np.cumsum([0, *(len(mesh.vertices) for mesh in meshes[:-1])])
     return Mesh(
         np.concatenate([mesh.vertices for mesh in meshes]),

@@ -34,19 +34,19 @@ def face_areas(mesh: Mesh) -> Floats:
 
 
 def centroid(mesh: Mesh, areas: Floats) -> tuple[Floats, Mask]:
-    """The surface's (3,) centroid, and which vertices belong to a face that has an area."""
+    """Gives the surface's (3,) centroid, and which vertices belong to a face that has an area."""
     weights = _corner_weights(mesh.faces, areas, len(mesh.vertices))
     return np.array(_weighted_sum(mesh.vertices, weights)) / weights.sum(), weights > 0
 
 
 def centre(mesh: Mesh, areas: Floats) -> tuple[Floats, Mesh]:
-    """The centroid, and the surface about it. A vertex of no face with an area is moved there."""
+    """Gives the centroid, and the surface about it. Vertices of no face with area go there."""
     middle, used = centroid(mesh, areas)
     return middle, Mesh(_shifted(mesh.vertices, middle, used), mesh.faces)
 
 
 def moment_tensors(centred: Mesh, areas: Floats) -> list[Floats]:
-    """The moment tensors of `ORDERS` about the origin, with the surface at unit RMS radius."""
+    """Gives the moment tensors of `ORDERS` about the origin, at unit RMS radius."""
     sums = np.zeros((len(_MONOMIALS), _LANES))
     _monomial_sums(centred.vertices, centred.faces, areas, sums)
     means = dict(zip(_MONOMIALS, sums.sum(axis=1) / areas.sum(), strict=True))
@@ -59,7 +59,7 @@ def moment_tensors(centred: Mesh, areas: Floats) -> list[Floats]:
 
 
 def ground_harmonics(centred: Mesh, areas: Floats, highest: int) -> NDArray[np.complex128]:
-    """The mean of w^m for m = 1 to `highest`, where w = x + iy and the largest |w| is 1.
+    """Gives the mean of w^m for m = 1 to `highest`, where w = x + iy and the largest |w| is 1.
 
     The m-th turns m times as fast as the surface, so it is the first to see m-fold symmetry.
     `centred` is as `centre` gives it.
@@ -115,7 +115,7 @@ def _shifted(points: Floats, origin: Floats, used: Mask) -> Floats:
 
 @inlined
 def _gather(points: Floats, faces: Indices, areas: Floats, first: int, batch: Floats) -> None:
-    """A column for each face from `first` on: its corners, then its area. Past the last, zeros."""
+    """Fills a column for each face from `first` on: its corners, then its area; then zeros."""
     points, faces = with_columns(points, 3), with_columns(faces, 3)
     count = min(_BATCH, len(faces) - first)
     for at in range(count):
@@ -131,7 +131,7 @@ def _gather(points: Floats, faces: Indices, areas: Floats, first: int, batch: Fl
 
 @inlined
 def _coordinates(batch: Floats, axis: int, at: int) -> _Three:
-    """Of the three corners of `_LANES` faces."""
+    """Loads one coordinate of the three corners of `_LANES` faces."""
     return (
         load(batch, axis, at, _LANES),
         load(batch, 3 + axis, at, _LANES),
@@ -159,7 +159,7 @@ def _monomial_sums(points: Floats, faces: Indices, areas: Floats, sums: Floats) 
 
 @inlined
 def _orbit(batch: Floats, axis: int, at: int, shared: float) -> _Three:
-    """One coordinate of an orbit's three points."""
+    """Gives one coordinate of an orbit's three points."""
     a, b, c = _coordinates(batch, axis, at)
     common, own = shared * (a + b + c), 1 - 3 * shared
     return common + own * a, common + own * b, common + own * c
@@ -188,7 +188,7 @@ def _add_product(sums: Floats, row: int, left: _Three, right: _Three) -> tuple[_
 
 @inlined
 def _times(z: tuple[Lanes, Lanes], x: Lanes, y: Lanes) -> tuple[Lanes, Lanes]:
-    """The complex product of z and x + iy."""
+    """Gives the complex product of z and x + iy."""
     return z[0] * x - z[1] * y, z[0] * y + z[1] * x
 
 

@@ -31,12 +31,12 @@ class Pieces(NamedTuple):
 
 
 def label_pieces(mesh: Mesh) -> Indices:
-    """Each face's piece, numbered from 0, with vertices at one position welded."""
+    """Gives each face's piece, numbered from 0, with vertices at one position welded."""
     return _label(mesh.vertices, mesh.faces)
 
 
 def measure_above(mesh: Mesh, piece_of_face: Indices, cut: float) -> Pieces:
-    """With each triangle clipped at the height `cut`."""
+    """Measures each piece, with its triangles clipped at the height `cut`."""
     rows = np.zeros((piece_of_face.max() + 1, 10))
     rows[:, _LOW:_HIGH], rows[:, _HIGH:_AREA] = np.inf, -np.inf
     _measure(mesh.vertices, mesh.faces, piece_of_face, float(cut), rows)

@@ -9,14 +9,14 @@ from objecttwin.geometry.transforms import mirrors
 
 
 def rotations(turns_rad: Floats) -> Floats:
-    """(n, 3, 3) from (n, 3) rotation vectors."""
+    """Builds (n, 3, 3) from (n, 3) rotation vectors."""
     angle_rad = np.sqrt((turns_rad * turns_rad).sum(axis=1))
     vector = turns_rad * np.sinc(angle_rad / (2 * np.pi))[:, None] / 2
     return from_quaternions(np.cos(angle_rad / 2), *vector.T)
 
 
 def spread_rotations(count: int) -> Floats:
-    """(count, 3, 3), evenly over SO(3): Alexa's super-Fibonacci spiral (CVPR 2022)."""
+    """Spreads (count, 3, 3) evenly over SO(3), by Alexa's super-Fibonacci spiral (CVPR 2022)."""
     position = np.arange(count) + 0.5
     inner, outer = np.sqrt(position / count), np.sqrt(1 - position / count)
     first, second = (2 * np.pi * position / ratio for ratio in (2**0.5, 1.533751168755204))

@@ -17,7 +17,7 @@ class SurfaceSample(NamedTuple):
 
 
 def sample_surface(mesh: Mesh, count: int, seed: int = 0) -> SurfaceSample:
-    """One point in each of `count` equal shares of the area, which beats independent draws."""
+    """Draws a point in each of `count` equal shares of the area, which beats independent draws."""
     # RandomState's stream, unlike Generator's, is fixed across numpy releases.
     jitter, first, second = np.random.RandomState(seed).random_sample((3, count))
     cumulative = np.cumsum(face_areas(mesh))

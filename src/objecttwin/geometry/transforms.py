@@ -12,7 +12,7 @@ from objecttwin.geometry.arrays import Floats, Mask
 
 
 def affine(linear: ArrayLike | None = None, translation: ArrayLike = (0, 0, 0)) -> Floats:
-    """The (4, 4) transform that applies a (3, 3) map, then a translation."""
+    """Builds the (4, 4) transform that applies a (3, 3) map, then a translation."""
     matrix = np.eye(4)
     if linear is not None:
         matrix[:3, :3] = linear
@@ -28,12 +28,12 @@ def affines(linear: Floats, translation: Floats) -> Floats:
 
 
 def compose(*matrices: Floats) -> Floats:
-    """The matrix product, left to right: `compose(a_from_b, b_from_c)` is `a_from_c`."""
+    """Multiplies left to right: `compose(a_from_b, b_from_c)` is `a_from_c`."""
     return reduce(times, matrices)
 
 
 def invert(a_from_b: Floats) -> Floats:
-    """The inverse of an affine (4, 4), by cofactors: stored rotations are rarely orthonormal."""
+    """Inverts an affine (4, 4) by cofactors: stored rotations are rarely orthonormal."""
     (a, b, c), (d, e, f), (g, h, i) = a_from_b[:3, :3].tolist()
     cofactors = [
         [e * i - f * h, c * h - b * i, b * f - c * e],
@@ -45,7 +45,7 @@ def invert(a_from_b: Floats) -> Floats:
 
 
 def transform_points(a_from_b: Floats, points_b: Floats) -> Floats:
-    """(..., 3) points, carried from frame b to frame a by (..., 4, 4) transforms that broadcast."""
+    """Carries (..., 3) points from frame b to frame a by (..., 4, 4) transforms that broadcast."""
     x, y, z = (points_b[..., axis] for axis in range(3))
     rows = ([a_from_b[..., row, column] for column in range(4)] for row in range(3))
     return np.stack([a * x + b * y + c * z + d for a, b, c, d in rows], axis=-1)
@@ -58,19 +58,19 @@ def mirrors(matrices: Floats) -> Mask:
 
 
 def yaw(angle_rad: float) -> Floats:
-    """The (4, 4) counter-clockwise turn about +z."""
+    """Gives the (4, 4) counter-clockwise turn about +z."""
     cos, sin = np.cos(angle_rad), np.sin(angle_rad)
     return affine([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
 
 
 def unit(vector: ArrayLike) -> Floats:
-    """The vector, or each row, at length 1."""
+    """Scales the vector, or each row, to length 1."""
     array = np.asarray(vector, dtype=np.float64)
     return array / np.sqrt((array * array).sum(axis=-1, keepdims=True))
 
 
 def upright_from(up: ArrayLike) -> Floats:
-    """The (4, 4) rotation that turns `up` to +z and the frame's front to -y.
+    """Gives the (4, 4) rotation that turns `up` to +z and the frame's front to -y.
 
     The front is +z, as in glTF, or -y for a frame whose up is nearest the z axis.
     """
@@ -81,12 +81,12 @@ def upright_from(up: ArrayLike) -> Floats:
 
 
 def times(left: Floats, right: Floats) -> Floats:
-    """Matrix products over any leading axes."""
+    """Multiplies matrices over any leading axes."""
     return np.einsum("...ij,...jk->...ik", left, right)
 
 
 def solve(matrices: Floats, right: Floats) -> Floats:
-    """Gauss-Jordan on positive definite matrices. LAPACK's last bits vary with the processor."""
+    """Solves positive definite systems by Gauss-Jordan. LAPACK's last bits vary by processor."""
     rows = np.concatenate([matrices, right[..., None]], axis=2)
     for at in range(right.shape[1]):
         pivot = rows[:, at] / rows[:, at, at, None]

@@ -28,7 +28,7 @@ _FACES_AT_A_TIME = 8192
 
 
 def load_mesh(path: str | os.PathLike[str]) -> Mesh:
-    """The triangles of a GLB, glTF, OBJ, PLY or STL file, with node transforms applied.
+    """Loads the triangles of a GLB, glTF, OBJ, PLY or STL file, with node transforms applied.
 
     `.vertices` is (n, 3) float64, in the file's own coordinates, and holds only the vertices that
     faces use. `.faces` is (m, 3) int32. A file with no usable surface raises `InputError`, whose
@@ -38,12 +38,12 @@ def load_mesh(path: str | os.PathLike[str]) -> Mesh:
 
 
 def load_appearance(path: str | os.PathLike[str]) -> Appearance:
-    """The mesh of `load_mesh`, with its colours and textures."""
+    """Loads the mesh of `load_mesh`, with its colours and textures."""
     return _load(Path(path), painted=True).surface
 
 
 def load_named_meshes(path: str | os.PathLike[str]) -> list[tuple[str, Mesh]]:
-    """The mesh of `load_mesh` by glTF node or OBJ object, in the file's order.
+    """Loads the mesh of `load_mesh` by glTF node or OBJ object, in the file's order.
 
     Names may repeat. What has no name, such as a whole PLY or STL file, is named "".
     """

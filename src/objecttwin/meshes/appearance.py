@@ -50,7 +50,7 @@ class Model:
 
 
 def join_surfaces(surfaces: Sequence[Appearance]) -> Appearance:
-    """One surface of several that share their list of materials."""
+    """Makes one surface of several that share their list of materials."""
     if len(surfaces) == 1:
         return surfaces[0]
     vertices = [len(surface.mesh.vertices) for surface in surfaces]
@@ -78,14 +78,14 @@ def _join_known(
 
 
 def with_alpha(colours: NDArray[Any]) -> Floats32:
-    """(n, 3) or (n, 4) colours as (n, 4)."""
+    """Gives (n, 3) or (n, 4) colours as (n, 4)."""
     rgba = np.ones((len(colours), 4), np.float32)
     rgba[:, : colours.shape[1]] = colours
     return rgba
 
 
 def linear_from_srgb(colours: NDArray[Any]) -> Floats32:
-    """(n, 4) linear RGBA from PLY's or OBJ's display colours: integers, or 0 to 1, or 0 to 255."""
+    """Gives (n, 4) linear RGBA from PLY's or OBJ's colours: integers, or 0 to 1, or 0 to 255."""
     if colours.dtype == np.uint16:
         full = 65535
     else:

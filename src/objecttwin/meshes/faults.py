@@ -38,7 +38,7 @@ def is_lasting(error: OSError) -> bool:
 
 @contextmanager
 def blaming(path: Path) -> Iterator[None]:
-    """Turn whatever goes wrong in reading `path` into an error that names it."""
+    """Turns whatever goes wrong in reading `path` into an error that names it."""
     try:
         # Non-finite coordinates are refused after the arithmetic, not warned of during it.
         with np.errstate(all="ignore"):

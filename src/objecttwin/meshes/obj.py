@@ -95,7 +95,7 @@ def _libraries(path: Path, lists: list[str]) -> list[Path]:
 
 
 def _columns(rows: Rows, first: int, last: int) -> Floats:
-    """Those fields of each line, NaN where it is shorter."""
+    """Gives those fields of each line, NaN where it is shorter."""
     starts = np.cumsum(rows.sizes) - rows.sizes
     table = np.full((len(starts), last - first), np.nan)
     for column in range(first, last):
@@ -105,7 +105,7 @@ def _columns(rows: Rows, first: int, last: int) -> Floats:
 
 
 def _from_zero(indices: Integers, used_on: Integers, defined_on: Integers) -> Integers:
-    """OBJ counts from 1, or back from the last element defined above the line that uses it."""
+    """Renumbers from 0. OBJ counts from 1, or back from the last element defined above the use."""
     if indices.size and indices.min() < 0:
         return np.where(indices < 0, indices + np.searchsorted(defined_on, used_on), indices - 1)
     return indices - 1
@@ -116,7 +116,7 @@ def _colours(vertices: Rows) -> Floats32 | None:
 
 
 def _uvs(lines: ObjLines, faces: Rows, corner_lines: Integers) -> Floats32 | None:
-    """One (u, v) a polygon corner, or None if none can be read: geometry stands without them."""
+    """Reads one (u, v) a polygon corner, or None if it cannot: geometry stands without them."""
     try:
         table = np.nan_to_num(_columns(lines.rows(b"vt", np.float64), 0, 2))
     except BadMeshFile:

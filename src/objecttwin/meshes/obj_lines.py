@@ -29,7 +29,7 @@ class Rows(NamedTuple):
 
 
 def statements(raw: bytes) -> bytes:
-    """One statement a line, unindented, without comment lines."""
+    """Gives one statement a line, unindented, without comment lines."""
     text = plain_lines(raw).replace(b"\t", b" ")
     # Comments go first: one that ends in a Windows folder does not continue on the next line.
     text = re.sub(rb"\n(?: *#[^\n]*| +)", b"\n", text)
@@ -58,11 +58,11 @@ class ObjLines:
             raise BadMeshFile("has free-form surfaces. Export them as polygons.")
 
     def positions(self, keyword: bytes) -> Integers:
-        """The numbers of the lines of a numeric keyword."""
+        """Gives the numbers of the lines of a numeric keyword."""
         return np.flatnonzero(self._is[keyword])
 
     def names(self, keyword: bytes) -> list[tuple[int, str]]:
-        """The number and the rest of each line of any other keyword."""
+        """Gives the number and the rest of each line of any other keyword."""
         return self._names.get(keyword, [])
 
     def rows(self, keyword: bytes, dtype: type[np.number]) -> Rows:

@@ -51,7 +51,7 @@ class PlyMesh:
 
 
 def read_ply(path: Path) -> PlyMesh:
-    """Raises `InputError` for a file that is damaged or has no triangles.
+    """Reads a scan. Raises `InputError` for a file that is damaged or has no triangles.
 
     A non-finite vertex that no face uses keeps its place in the list, moved onto the surface.
     """

@@ -100,7 +100,7 @@ def _add_line(header: Header, line: bytes) -> None:
 
 
 def read_columns(raw: bytes, header: Header) -> dict[str, Columns]:
-    """Each element's columns, in their declared types, except that decimal text stays float64."""
+    """Reads each element's columns in their declared types, but keeps decimal text float64."""
     body = _Body(raw, header)
     tables = {element.name: body.read(element) for element in header.elements}
     # A count that is too low would otherwise give part of the mesh.
@@ -136,7 +136,7 @@ class _Body:
         return struct.calcsize(self._stored(code))
 
     def _walk(self, element: Element, rows: int) -> tuple[list[int], int]:
-        """The lengths of the lists in the first rows, and where those rows end."""
+        """Gives the lengths of the lists in the first rows, and where those rows end."""
         steps, gap = [], 0
         for _, code, length_code in element.properties:
             if length_code:
@@ -160,7 +160,7 @@ class _Body:
         return lengths, at
 
     def _read_uniform(self, element: Element) -> Columns | None:
-        """The columns, if every row's lists are as long as the first row's."""
+        """Reads the columns, if every row's lists are as long as the first row's."""
         first, first_end = self._walk(element, min(element.rows, 1))
         width = first_end - self.at
         end = self.at + width * element.rows

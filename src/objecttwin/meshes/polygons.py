@@ -9,12 +9,12 @@ from objecttwin.meshes.faults import check_counts
 
 
 def triangle_counts(sizes: NDArray[np.integer]) -> Integers:
-    """How many triangles each polygon gives, from its number of corners."""
+    """Counts how many triangles each polygon gives, from its number of corners."""
     return np.maximum(sizes.astype(np.int64) - 2, 0)
 
 
 def fan(sizes: NDArray[np.integer]) -> Indices:
-    """(m, 3) positions in the polygons' joined corner lists: a,b,c,d gives a,b,c and a,c,d."""
+    """Gives (m, 3) places in the polygons' joined corner lists: a,b,c,d gives a,b,c and a,c,d."""
     counts = triangle_counts(sizes)
     check_counts(triangles=int(counts.sum()))
     first_corner = (np.cumsum(sizes, dtype=np.int64) - sizes).astype(np.int32)
@@ -30,7 +30,7 @@ def fan(sizes: NDArray[np.integer]) -> Indices:
 def triangulate(
     vertices: Floats, indices: NDArray[np.integer], sizes: NDArray[np.integer]
 ) -> Indices:
-    """As `fan`, except that a concave polygon is cut so that no triangle falls outside it."""
+    """Fans polygons, but cuts a concave one so that no triangle falls outside it."""
     corners = fan(sizes)
     if sizes.max() <= 3:
         return corners

@@ -36,7 +36,7 @@ def read_bytes(path: Path, at_most: int = -1) -> bytes:
 
 
 def plain_lines(raw: bytes) -> bytes:
-    """Text with a line feed before and after every line, still as bytes.
+    """Gives text with a line feed before and after every line, still as bytes.
 
     A mesh can be too large to decode, and its comments need not be in any one encoding.
     """
@@ -54,7 +54,7 @@ def decode_name(raw: bytes) -> str:
 
 
 def parse_numbers(text: bytes, dtype: type[np.number] = np.float64) -> NDArray[Any]:
-    """Every blank-separated number, in order."""
+    """Parses every blank-separated number, in order."""
     if not text or text.isspace():
         return np.empty(0, dtype)
     try:
@@ -66,7 +66,7 @@ def parse_numbers(text: bytes, dtype: type[np.number] = np.float64) -> NDArray[A
 
 
 def locate(asset: Path, name: str, beside: Path | None = None) -> Path | None:
-    """Where `name` points from the file `beside` (the asset by default), if it may be read."""
+    """Finds where `name` points from `beside` (the asset by default), if it may be read."""
     name = name.replace("\\", "/")
     if _NOT_RELATIVE.search(name):
         return None
@@ -91,7 +91,7 @@ def locate_all(asset: Path, names: Iterable[str], beside: Path | None = None) ->
 
 
 def read_optional(path: Path | None) -> bytes | None:
-    """A texture or material file, which geometry can do without."""
+    """Reads a texture or material file, which geometry can do without."""
     try:
         return read_bytes(path) if path else None
     except (OSError, BadMeshFile):

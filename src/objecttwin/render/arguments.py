@@ -12,7 +12,7 @@ from objecttwin.geometry.mesh import Mesh
 
 
 def checked_mesh(vertices: ArrayLike, faces: ArrayLike) -> Mesh:
-    """Shapes and types. The back end looks at the values, which it may share among threads."""
+    """Checks shapes and types. The back end checks the values, which it may do on many threads."""
     points, corners = _numbers("vertices", vertices), np.asarray(faces)
     for name, array in (("vertices", points), ("faces", corners)):
         if array.shape != (0,) and (array.ndim != 2 or array.shape[1] != 3):
@@ -68,7 +68,7 @@ def checked_cameras(
 
 
 def _matrices(name: str, values: ArrayLike, side: int) -> Floats:
-    """(n, side, side), from that or from a single matrix."""
+    """Gives (n, side, side), from that or from a single matrix."""
     array = _numbers(name, values)
     if not np.isfinite(array).all():
         raise not_finite(name)

@@ -14,7 +14,7 @@ from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.render.arguments import check_indices, common_shape
 from objecttwin.render.interface import Counts, Target, Window
-from objecttwin.render.kernels.clusters import CLUSTER_FACES, HIGH, bound, frame, locate
+from objecttwin.render.kernels.clusters import CLUSTER_FACES, HIGH, enclose, frame, locate
 from objecttwin.render.kernels.drawing import PADDING, draw
 from objecttwin.render.kernels.tally import tally
 from objecttwin.render.kernels.triangles import project
@@ -60,7 +60,7 @@ class CpuRenderer:
             self._boxes, _ = _cluster_boxes(self._vertices, self._faces, threads)
 
     def window(self, camera: Camera, world_from_mesh: Floats | None = None) -> Window:
-        """The render, at the cost of only the pixels that the mesh can touch."""
+        """Renders the mesh, at the cost of only the pixels that it can touch."""
         strips: list[_Strip] = []
         placement = np.eye(4) if world_from_mesh is None else world_from_mesh
         self._render([camera], placement[None], strips.append)
@@ -133,16 +133,16 @@ class CpuRenderer:
 def _cluster_boxes(
     vertices: Floats, faces: NDArray[np.uint32], threads: int
 ) -> tuple[Floats, bool]:
-    """Also whether every vertex is finite."""
+    """Gives each cluster's box, and whether every vertex is finite."""
     boxes = np.empty((-(-len(faces) // CLUSTER_FACES), 8))
     count = min(2 * threads, len(boxes) // LEAST_CLUSTERS_A_TASK + 1)
     sound: list[bool] = []
 
-    def bound_parts(parts: Iterator[int]) -> None:
+    def enclose_parts(parts: Iterator[int]) -> None:
         for part in parts:
-            sound.append(bound(vertices, faces, part, count, boxes))
+            sound.append(enclose(vertices, faces, part, count, boxes))
 
-    share(range(count), bound_parts, threads)
+    share(range(count), enclose_parts, threads)
     if not all(sound):
         check_indices(faces.view(np.int32), len(vertices))  # or else the fault is a vertex's
     return boxes, all(sound)
@@ -153,7 +153,7 @@ def _union(boxes: Floats) -> Floats:
 
 
 def _scatter(boxes: Floats) -> float:
-    """The mean size of a sample of the boxes, as a share of the size of them all."""
+    """Gives the mean size of a sample of the boxes, as a share of the size of them all."""
     sample = boxes[:: len(boxes) // 100]
     union = _union(sample)
     whole = (union[HIGH:] - union[:HIGH]).sum()
@@ -161,14 +161,14 @@ def _scatter(boxes: Floats) -> float:
 
 
 def _regrouped(vertices: Floats, faces: NDArray[np.uint32], boxes: Floats) -> NDArray[np.uint32]:
-    """The faces in an order that keeps neighbours together; decimated meshes often have none."""
+    """Orders the faces to keep neighbours together; decimated meshes often have no order."""
     cells = np.empty((len(vertices), 1), np.uint16)
     locate(vertices, _union(boxes)[None], cells)
     return faces.take(cells.take(faces[:, 0]).argsort(kind="stable"), axis=0)
 
 
 def projections_of(cameras: Sequence[Camera], world_from_mesh: Floats) -> Floats:
-    """(placements * cameras, 4, 4), as `project` takes them."""
+    """Builds the (placements * cameras, 4, 4) matrices that `project` takes."""
     intrinsics = np.array([camera.intrinsics for camera in cameras], float).reshape(-1, 3, 3)
     poses = np.array([camera.camera_from_world for camera in cameras], float).reshape(-1, 4, 4)
     # Composed first, so that a world's far origin cancels before it meets a vertex.
@@ -187,7 +187,7 @@ def _images(target: Target) -> tuple[Floats32, Mask]:
 
 
 def _tasks(views: int, threads: int) -> list[tuple[int, int, int]]:
-    """(view, part, parts). Only views of the last round are split, to keep every thread busy."""
+    """Lists (view, part, parts). Only the last round's views are split, to keep threads busy."""
     spare = views % threads
     parts = [1] * (views - spare) + [threads // max(spare, 1) * STRIPS_A_THREAD] * spare
     return [(view, part, count) for view, count in enumerate(parts) for part in range(count)]

@@ -50,7 +50,7 @@ class Renderer(Protocol):
     is_finite: bool  # of every vertex; one that no face uses need not be
 
     def depth(self, cameras: Sequence[Camera]) -> Floats32:
-        """(n, h, w), inf where empty, for cameras of one image size; the mesh is their world."""
+        """Renders (n, h, w), inf where empty, for same-size cameras whose world is the mesh's."""
 
     def count(
         self,
@@ -59,7 +59,7 @@ class Renderer(Protocol):
         tolerance_m: float,
         support_tolerance_m: float,
     ) -> Counts:
-        """Pixel counts for each of (poses, 4, 4) affine placements in each target.
+        """Counts pixels for each of (poses, 4, 4) affine placements in each target.
 
         With Z the render and D the recorded depth, a pixel is rendered where Z hits, D > 0 and
         Z - D, taken in float64, is at most `support_tolerance_m` inside the support or

@@ -97,7 +97,7 @@ class NvdiffrastRenderer:
         return Counts(totals[0].astype(np.int64), totals[1].astype(np.int64), totals[2])
 
     def _render(self, cameras: Sequence[Camera], world_from_mesh: Floats) -> Iterator[_Batch]:
-        """Each placement in each camera, all of one image size."""
+        """Draws each placement in each camera, all of one image size."""
         if not cameras:
             return
         for rows, columns in product(_tiles(cameras[0].height), _tiles(cameras[0].width)):
@@ -146,7 +146,7 @@ def _tiles(size_px: int) -> list[slice]:
 def _projections(
     cameras: Sequence[Camera], world_from_mesh: Floats, rows: slice, columns: slice
 ) -> Floats:
-    """(placements * cameras, 3, 4): from the mesh to this tile's clip x, y and w (camera z).
+    """Builds (placements * cameras, 3, 4): from the mesh to a tile's clip x, y and w (camera z).
 
     nvdiffrast samples column u of W at x/w = (2u + 1)/W - 1, and rows alike. With OpenCV's y,
     row 0 is then the top of the photograph, and nothing is flipped.
@@ -165,7 +165,7 @@ def _projections(
 
 
 def _clip_positions(vertices: Tensor, projections: Tensor) -> Tensor:
-    """(images, vertices, 4) float32, rounded only once they are relative to the camera."""
+    """Gives (images, vertices, 4) float32, rounded only once they are relative to the camera."""
     # Term by term: a matrix product's order of summation would depend on the batch.
     xyw = torch.addcmul(projections[..., 3:], projections[..., :1], vertices[:, 0])
     for axis in (1, 2):
@@ -184,7 +184,7 @@ def _tally(
     tolerance_m: float,
     support_tolerance_m: float,
 ) -> Tensor:
-    """(3, images) float64: the fields of `Counts`."""
+    """Counts the fields of `Counts`, as (3, images) float64."""
     behind_m = depth_m.double().sub_(recorded_m)
     rendered = torch.where(support, behind_m <= support_tolerance_m, behind_m <= tolerance_m)
     rendered &= (depth_m < torch.inf) & (recorded_m > 0)

@@ -53,7 +53,7 @@ class ShadedRenderer:
     def render(
         self, camera: Camera, world_from_mesh: Floats | None = None, supersample: int = 1
     ) -> Picture:
-        """The mesh at any affine placement; where it covers is the depth renderer's answer.
+        """Draws the mesh at any affine placement. It covers what the depth renderer does.
 
         With `supersample` n, a pixel is the mean of n x n samples, and its depth their least.
         """
@@ -86,13 +86,13 @@ class ShadedRenderer:
         return Picture(rgba.reshape(camera.height, camera.width, 4), np.min(samples_m, axis=0))
 
     def vertex_colours(self) -> Pixels:
-        """(n, 4) sRGB, unlit: each vertex's colour in the first face that uses it."""
+        """Gives (n, 4) sRGB, unlit: each vertex's colour in the first face that uses it."""
         vertices, corners = np.unique(self._faces, return_index=True)
         colours = self._colours(corners // 3, np.eye(3)[:, corners % 3])
         return _averaged(colours, vertices, len(self._vertices), 1)
 
     def _faces_seen(self, camera: Camera, world_from_mesh: Floats) -> tuple[Floats32, Indices]:
-        """Each pixel's depth and face; inf and -1 where it is empty."""
+        """Gives each pixel's depth and face; inf and -1 where it is empty."""
         points = np.empty((len(self._vertices), 4))
         project(self._vertices, projections_of([camera], world_from_mesh[None])[0], points)
         padded = (camera.height + 1, camera.width + 1)
@@ -101,7 +101,7 @@ class ShadedRenderer:
         return depth_m[:-1, :-1], np.ascontiguousarray(seen[:-1, :-1])
 
     def _colours(self, faces: Indices | Integers, weights: Floats) -> Floats:
-        """(n, 3) linear RGB at points given by their face and their (3, n) corner weights."""
+        """Gives (n, 3) linear RGB at points given by their face and their (3, n) corner weights."""
         surface = self._appearance
         materials = np.full(len(faces), NO_MATERIAL)
         if surface.face_materials is not None:
@@ -127,7 +127,7 @@ def on_background(rgba: Pixels, colour: tuple[int, int, int] = (255, 255, 255)) 
 
 
 def _decoded(encoded: bytes | None) -> Pixels | None:
-    """A texture that is missing, damaged or in a GPU's own format leaves the other colours."""
+    """Decodes a texture. Gives None if it is missing, damaged or in a GPU's own format."""
     try:
         return np.asarray(Image.open(io.BytesIO(encoded or b"")).convert("RGB"))
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
@@ -135,7 +135,7 @@ def _decoded(encoded: bytes | None) -> Pixels | None:
 
 
 def _meet(corners_m: Floats, directions: Floats) -> tuple[Floats, Floats]:
-    """Where (n, 3) rays meet (3, n, 3) faces: (3, n) corner weights, and |cos| with the normal."""
+    """Meets (n, 3) rays with (3, n, 3) faces: (3, n) corner weights, and |cos| with the normal."""
 
     def dot(left: Floats, right: Floats) -> Floats:
         return np.einsum("nk,nk->n", left, right)
@@ -151,7 +151,7 @@ def _meet(corners_m: Floats, directions: Floats) -> tuple[Floats, Floats]:
 
 
 def _sampled(texture: Pixels, uvs: Floats) -> Floats:
-    """(n, 3) linear RGB, interpolated between four texels. The image repeats."""
+    """Gives (n, 3) linear RGB, interpolated between four texels. The image repeats."""
     height, width = texture.shape[:2]
     x, y = (np.nan_to_num(uvs) % 1 * (width, height) - 0.5).T
     left, top = np.floor(x).astype(np.intp), np.floor(y).astype(np.intp)
@@ -165,7 +165,7 @@ def _sampled(texture: Pixels, uvs: Floats) -> Floats:
 
 
 def _averaged(colours: Floats, owners: Indices | Integers, pixels: int, samples: int) -> Pixels:
-    """(pixels, 4) sRGB, from the linear colours of the samples that hit and the pixel of each."""
+    """Averages the linear colours of the samples that hit, by pixel, into (pixels, 4) sRGB."""
     counts = np.bincount(owners, minlength=pixels)
     covered = np.flatnonzero(counts)
     sums = np.stack([np.bincount(owners, one, pixels).take(covered) for one in colours.T], axis=1)

@@ -2,7 +2,7 @@
 
 Numba vectorizes only simple loops. These give a kernel values of several lanes, with IEEE
 arithmetic in each: `+ - * /`, comparisons, `& |` and the functions here. A scalar operand stands
-for all lanes. Nothing checks bounds, and nothing can be called from Python.
+for all lanes. Nothing checks an index, and nothing can be called from Python.
 """
 
 import operator
@@ -34,7 +34,7 @@ class _Model(models.PrimitiveModel):  # type: ignore[misc]
 
 @intrinsic
 def pack(_: Any, numbers: Any) -> Any:
-    """The float64 lanes that hold a tuple of numbers."""
+    """Gives the float64 lanes that hold a tuple of numbers."""
     kind = _Vector(types.float64, len(numbers))
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
@@ -53,7 +53,7 @@ def lane(_: Any, lanes: Any, index: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def load(_: Any, array: Any, row: Any, column: Any, count: Any) -> Any:
-    """`array[row, column : column + count]`, for a constant count."""
+    """Loads `array[row, column : column + count]`, for a constant count."""
     kind = _Vector(array.dtype, count.literal_value)
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
@@ -74,7 +74,7 @@ def store(_: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
 
 @intrinsic
 def store_least(_: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
-    """As `store`, but only where a lane is less than what the array has."""
+    """Stores as `store` does, but only where a lane is less than what the array has."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
         address = _address(context, builder, array, lanes, args)
@@ -85,7 +85,7 @@ def store_least(_: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def with_columns(_: Any, array: Any, count: Any) -> Any:
-    """The same 2-D array, with its width known to the compiler, so that indexing is cheaper."""
+    """Gives the same 2-D array with its width known to the compiler, for cheaper indexing."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         width = context.get_constant(types.intp, count.literal_value)
@@ -119,7 +119,7 @@ def where(_: Any, mask: Any, lanes: Any, otherwise: Any) -> Any:
 
 @intrinsic
 def bits(_: Any, mask: Any) -> Any:
-    """A comparison's results as an integer, with lane 0 in the lowest bit."""
+    """Gives a comparison's results as an integer, with lane 0 in the lowest bit."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         packed = builder.bitcast(args[0], ir.IntType(mask.count))
@@ -164,11 +164,11 @@ def ceil(_: Any, lanes: Any) -> Any:
 
 
 def minimum(first: Lanes, second: Lanes) -> Lanes:
-    """The lesser in each lane; the second where either is NaN."""
+    """Gives the lesser in each lane; the second where either is NaN."""
 
 
 def maximum(first: Lanes, second: Lanes) -> Lanes:
-    """The greater in each lane; the second where either is NaN."""
+    """Gives the greater in each lane; the second where either is NaN."""
 
 
 def _filled(context: Any, builder: Any, kind: _Vector, values: Any, kinds: Iterable[Any]) -> Any:

@@ -45,7 +45,7 @@ def refusing_malformed() -> Iterator[None]:
 
 
 def natural(value: Any) -> int:
-    """A count, an offset or an index. JSON allows 3.0 for 3."""
+    """Reads a count, an offset or an index. JSON allows 3.0 for 3."""
     if isinstance(value, bool) or value < 0 or value != int(value):
         raise ValueError(value)
     return int(value)
@@ -63,7 +63,7 @@ def of_width(values: NDArray[Any], *widths: int) -> NDArray[Any]:
 
 
 def read_json(path: Path) -> tuple[Json, int | None]:
-    """The JSON and, for a GLB, where the next chunk starts. The content decides, not the suffix."""
+    """Reads the JSON and where a GLB's next chunk starts. The content decides, not the suffix."""
     head = read_bytes(path, _GLB_HEADER.size)
     size = path.stat().st_size
     start, length, next_chunk = 0, size, None
@@ -110,7 +110,7 @@ class Document:
         return items[natural(index)]
 
     def inflate(self, size: int) -> None:
-        """Count bytes about to be made that the file does not store as such."""
+        """Counts bytes about to be made that the file does not store as such."""
         self._inflated += size
         if self._inflated > MAX_DECOMPRESSED_BYTES:
             raise BadMeshFile(
@@ -119,7 +119,7 @@ class Document:
             )
 
     def view(self, index: Any) -> memoryview:
-        """A buffer view's bytes, decompressed."""
+        """Gives a buffer view's bytes, decompressed."""
         if index not in self._views:
             view = self.item("bufferViews", index)
             packed = extension(view, *MESHOPT)
@@ -127,7 +127,7 @@ class Document:
         return self._views[index]
 
     def fetch(self, uri: str) -> bytes:
-        """The bytes of a data URI, or of a file in the asset's folder."""
+        """Reads the bytes of a data URI, or of a file in the asset's folder."""
         if uri.startswith("data:"):
             return binascii.a2b_base64(uri.partition(",")[2])
         path = locate(self.path, unquote(uri))
@@ -171,7 +171,7 @@ class Document:
         return values
 
     def as_real(self, index: Any, values: NDArray[Any]) -> Floats:
-        """What stored values of this accessor stand for."""
+        """Gives what stored values of this accessor stand for."""
         if self.item("accessors", index).get("normalized") and values.dtype.kind in "iu":
             return np.maximum(values / np.iinfo(values.dtype).max, -1)
         return values.astype(np.float64)

@@ -18,7 +18,7 @@ _MESH, _SEQUENTIAL, _HAS_METADATA = 1, 0, 0x80
 def decode(
     document: Document, packed: Json, declared_triangles: int
 ) -> tuple[NDArray[Any], dict[str, NDArray[Any]]]:
-    """The (m, 3) faces, and the compressed attributes by their glTF names."""
+    """Decodes the (m, 3) faces, and the compressed attributes by their glTF names."""
     data = bytes(document.view(packed["bufferView"]))
     try:
         vertices, triangles = _claimed_counts(io.BytesIO(data))
@@ -41,7 +41,7 @@ def decode(
 
 
 def _claimed_counts(stream: io.BytesIO) -> tuple[int, int]:
-    """Vertices and triangles, by the bitstream specification's versions 2.0 to 2.2."""
+    """Counts vertices and triangles, by the bitstream specification's versions 2.0 to 2.2."""
     magic = stream.read(5)
     major, minor, geometry, method, _, flags = stream.read(6)
     if (magic, major, geometry) != (b"DRACO", 2, _MESH):

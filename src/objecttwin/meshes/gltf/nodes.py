@@ -27,7 +27,7 @@ class Hierarchy:
     """Every node's transform, since a skin's joints may lie outside the scene."""
 
     def __init__(self, document: Document, posed: list[Json] | None = None) -> None:
-        """`posed` takes the place of the file's nodes, at one moment of an animation."""
+        """Places the nodes. `posed` stands for the file's, at one moment of an animation."""
         self._document = document
         self.nodes: list[Json] = posed or document.json.get("nodes", [])
         children = [child for at in range(len(self.nodes)) for child in self._children(at)]
@@ -45,7 +45,7 @@ class Hierarchy:
             raise damaged(_NOT_A_TREE)
 
     def shown(self, holding: str = "mesh") -> list[tuple[int, int]]:
-        """Each visible node of the default scene with a mesh or camera, and the node that names it.
+        """Lists the default scene's unhidden nodes with a mesh or camera, and which names each.
 
         Optimizers move a named node's mesh to an unnamed child.
         """
@@ -77,7 +77,7 @@ class Hierarchy:
         return counts.pop() if counts else 1
 
     def world_from_copies(self, at: int) -> Floats:
-        """(k, 4, 4): one transform a GPU instance, or the node's own."""
+        """Gives (k, 4, 4) transforms: one for each GPU instance, or the node's own."""
         instanced = self._instanced(at)
         if not instanced:
             return self.world_from_node[at][None]
@@ -92,7 +92,7 @@ class Hierarchy:
         return np.einsum("ij,njk->nik", self.world_from_node[at], _matrices(*parts))
 
     def skinned(self, skin_index: Any, primitive: Primitive, positions: Floats) -> Floats:
-        """World positions. The joints alone place a skinned mesh: its own node is ignored."""
+        """Gives world positions. Joints alone place a skinned mesh: its own node is ignored."""
         skin = self._document.item("skins", skin_index)
         joints = np.stack([self.world_from_node[at] for at in self._existing(skin["joints"])])
         if "inverseBindMatrices" in skin:

@@ -35,7 +35,7 @@ def materials(document: Document) -> tuple[Material, ...]:
 
 
 def paint(document: Document, primitive: Primitive, surface: Appearance) -> Appearance:
-    """The surface of one copy of the primitive, with its colours, UVs and material."""
+    """Gives the surface of one copy of the primitive, with its colours, UVs and material."""
     reference: Json = {}
     if (number := primitive.json.get("material")) is not None:
         _, reference = _base_colour(document.item("materials", number))
@@ -52,7 +52,7 @@ def paint(document: Document, primitive: Primitive, surface: Appearance) -> Appe
 
 
 def _base_colour(material: Json) -> tuple[tuple[float, ...], Json]:
-    """The factor, and the reference to the texture."""
+    """Gives the factor, and the reference to the texture."""
     legacy = extension(material, "KHR_materials_pbrSpecularGlossiness")
     values = legacy or material.get("pbrMetallicRoughness", {})
     prefix = "diffuse" if legacy else "baseColor"

@@ -21,7 +21,7 @@ def mode(primitive: Json) -> int:
 
 
 def declared_size(document: Document, primitive: Json) -> tuple[int, int]:
-    """The most vertices that it can use, and its triangles, without reading either."""
+    """Gives the most vertices that it can use, and its triangles, without reading either."""
     position = primitive["attributes"].get("POSITION")
     if position is None or mode(primitive) < TRIANGLES:
         return 0, 0
@@ -58,7 +58,7 @@ class Primitive:
         return self._used_rows(self.json["attributes"][name], self._decoded.get(name), widths)
 
     def positions(self, weights: list[float]) -> Floats:
-        """(n, 3), morphed by these weights."""
+        """Gives the (n, 3) positions, morphed by these weights."""
         positions = self.attribute("POSITION", 3)
         for weight, target in zip(weights, self.json.get("targets", []), strict=False):
             if weight and "POSITION" in target:

@@ -57,7 +57,7 @@ def primitives_of(document: Document, mesh_index: int) -> list[Primitive]:
 
 
 def check_declared(document: Document, hierarchy: Hierarchy, shown: list[int]) -> None:
-    """Refuse a scene that is too large or has no surface, before any of its data is read."""
+    """Refuses a scene that is too large or has no surface, before any of its data is read."""
     vertices = triangles = placements = 0
     has_points = False
     for at in shown:

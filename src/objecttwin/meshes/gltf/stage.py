@@ -30,7 +30,7 @@ class _Channel:
     is_rotation: bool
 
     def at(self, time_s: float) -> Floats:
-        """Before the first key and after the last, the value is held."""
+        """Gives the value at a time. Before the first key and after the last, it is held."""
         keys = self.values[:, self.values.shape[1] // 2]
         later = int(np.searchsorted(self.times_s, time_s, side="right"))
         earlier = max(later - 1, 0)
@@ -47,7 +47,7 @@ class _Channel:
 
 
 def _slerp(start: Floats, end: Floats, t: float) -> Floats:
-    """Along the shorter arc. The result is not of unit length."""
+    """Interpolates along the shorter arc. The result is not of unit length."""
     cos = float((start * end).sum())
     turns = math.acos(min(abs(cos), 1)) / math.pi
     first, second = (share * np.sinc(share * turns) for share in (1 - t, t))
@@ -80,7 +80,7 @@ class Animation:
 
 
 def _target(target: Json) -> tuple[int, str] | None:
-    """None for what moves no node, such as a material's colour."""
+    """Gives the node and property that a channel drives; None for a material's colour, say."""
     if pointer := extension(target, "KHR_animation_pointer"):
         found = re.fullmatch(r"/nodes/(\d+)/(.*)", pointer["pointer"])
         if found and found[2] not in _PATHS:
@@ -116,7 +116,7 @@ class Stage:
         }
 
     def surfaces(self, time_s: float, *, painted: bool) -> dict[int, Appearance]:
-        """By node, in the world's axes. They lack their list of materials."""
+        """Gives each node's surface, in the world's axes. They lack their list of materials."""
         posed = self._posed(time_s)
         return {
             at: join_surfaces([place(self.document, posed, at, one, painted) for one in primitives])
@@ -124,7 +124,7 @@ class Stage:
         }
 
     def camera(self, time_s: float) -> tuple[Json, Floats] | None:
-        """The scene's first camera, and `world_from_camera`."""
+        """Gives the scene's first camera, and `world_from_camera`."""
         for at, _ in self.at_rest.shown("camera"):
             lens = self.document.item("cameras", self.at_rest.nodes[at]["camera"])
             return lens, self._posed(time_s).world_from_node[at]

@@ -33,7 +33,7 @@ class Node(NamedTuple):
 
 
 def write_glb(path: Path, nodes: Iterable[Node]) -> list[str]:
-    """Takes at least one node. Returns the names of those with a texture that cannot be decoded."""
+    """Writes one node or more. Gives the names of those with a texture that cannot be decoded."""
     builder = _Builder()
     for node in nodes:
         builder.add(node)
@@ -116,7 +116,7 @@ class _Builder:
         return primitive | ({"material": self._material(material, texture)} if material else {})
 
     def _material(self, material: Material, texture: int | None) -> int:
-        """Opaque and two-sided, as it was scored."""
+        """Adds a material that is opaque and two-sided, as it was scored."""
         paint = {"baseColorFactor": _shares(material.base_colour).tolist(), "metallicFactor": 0}
         if texture is not None:
             paint["baseColorTexture"] = {"index": texture}
@@ -158,7 +158,7 @@ def _shares(colours: Any) -> NDArray[Any]:
 
 
 def _png_or_jpeg(encoded: bytes) -> tuple[bytes, str] | None:
-    """The image in one of glTF's two formats, and its media type."""
+    """Gives the image in one of glTF's two formats, and its media type."""
     try:
         with Image.open(io.BytesIO(encoded)) as image:
             image.load()

@@ -28,8 +28,8 @@ from objecttwin.render.kernels.triangles import (
     V,
     Z,
     clip,
-    corner_bounds,
     empty_box,
+    face_box,
 )
 
 CLUSTER_FACES = 64
@@ -58,7 +58,7 @@ def box_at(boxes: Floats, index: int) -> tuple[Lanes, Lanes]:
 
 @inlined
 def pixels(low: Lanes, high: Lanes, first: Lanes, last: Lanes) -> tuple[Lanes, Lanes, bool]:
-    """A box cut to the pixels from `first` to `last`, and whether it holds a pixel's centre."""
+    """Cuts a box to the pixels `first` to `last`, and tells if it holds a pixel's centre."""
     low, high = ceil(maximum(low, first)), minimum(high, last)
     return low, high, bits(low <= high) & U_AND_V == U_AND_V
 
@@ -69,7 +69,7 @@ def _vertex(vertices: Floats, index: int) -> Lanes:
 
 
 @kernel(read(float64), read(uint32), int64, int64, written(float64))
-def bound(vertices: Floats, faces: Indices, part: int, parts: int, mesh_boxes: Floats) -> bool:
+def enclose(vertices: Floats, faces: Indices, part: int, parts: int, mesh_boxes: Floats) -> bool:
     """Fills in one part of the clusters' boxes in the mesh's own frame, with lanes (x, y, z, 0).
 
     False if that part of the faces has an index out of range, or of the vertices is not finite.
@@ -113,7 +113,7 @@ def locate(vertices: Floats, mesh_box: Floats, cells: Indices) -> None:
 
 @inlined
 def _projected(mesh_boxes: Floats, cluster: int, projection: Floats) -> tuple[Lanes, Lanes]:
-    """By interval arithmetic, a box that holds all of a cluster that is past the near plane."""
+    """Finds, by interval arithmetic, a box round all of a cluster that is past the near plane."""
     low = high = pack((0, 0, 0, 0))
     for axis in range(3):
         column = pack((projection[0, axis], projection[1, axis], 0, projection[2, axis]))
@@ -136,11 +136,11 @@ def _projected(mesh_boxes: Floats, cluster: int, projection: Floats) -> tuple[La
 def _measured(
     points: Floats, faces: Indices, cluster: int, first: Lanes, last: Lanes, outline: Floats
 ) -> tuple[Lanes, Lanes]:
-    """The box of those of a cluster's faces that reach into the image."""
+    """Gives the box of those of a cluster's faces that reach into the image."""
     all_low, all_high = empty_box()
     for index in members(faces, cluster):
         face = face_at(faces, index)
-        low, high = corner_bounds(points, face)
+        low, high = face_box(points, face)
         if lane(low, Z) < CLIP_M:
             _, low, high = clip(points, face, outline)
         if bits(maximum(low, first) <= minimum(high, last)) & U_AND_V == U_AND_V:

@@ -33,10 +33,10 @@ from objecttwin.render.kernels.triangles import (
     U,
     V,
     Z,
-    corner_bounds,
     draw_block,
     draw_large,
     draw_tiny,
+    face_box,
 )
 
 SCAN_WIDTH = 8
@@ -81,7 +81,7 @@ def _sift(
     """Lists the faces whose box holds a pixel's centre; gives how many, and if most are tiny."""
     count, sizes = 0, pack((0, 0, 0, 0))
     for index in members(faces, cluster):
-        low, high = corner_bounds(points, face_at(faces, index))
+        low, high = face_box(points, face_at(faces, index))
         sizes = sizes + (high - low)
         if lane(low, Z) < CLIP_M:
             if lane(high, Z) < CLIP_M:

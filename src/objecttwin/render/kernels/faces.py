@@ -7,7 +7,7 @@ from objecttwin.geometry.arrays import Floats, Floats32, Indices
 from objecttwin.geometry.compiled.compiling import kernel, read, written
 from objecttwin.geometry.compiled.lanes import lane, pack
 from objecttwin.render.kernels.clusters import face_at, pixels
-from objecttwin.render.kernels.triangles import CLIP_M, U, V, Z, clip, corner_bounds, draw_tiny
+from objecttwin.render.kernels.triangles import CLIP_M, U, V, Z, clip, draw_tiny, face_box
 
 
 @kernel(read(float64), read(uint32), written(float32), written(int32))
@@ -20,7 +20,7 @@ def find_faces(points: Floats, faces: Indices, depth_m: Floats32, seen: Indices)
     outline, quad_m = np.empty((4, 4)), np.empty((2, 2), np.float32)
     for index in range(len(faces)):
         face = face_at(faces, index)
-        low, high = corner_bounds(points, face)
+        low, high = face_box(points, face)
         if lane(low, Z) < CLIP_M:
             _, low, high = clip(points, face, outline)
         low, high, in_view = pixels(low, high, first, last)

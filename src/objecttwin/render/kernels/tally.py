@@ -24,7 +24,7 @@ def tally(
     tolerance_m: float,
     support_tolerance_m: float,
 ) -> tuple[int, int, float]:
-    """`Renderer.count` for one window, whose pixel (0, 0) is the image's (top, left)."""
+    """Counts as `Renderer.count` does, in a window whose (0, 0) is the image's (top, left)."""
     render_px, overlap_px, error_m = 0, 0, 0.0
     for row in range(top, bottom):
         zs, ds, supported = depth_m[row - top], recorded_m[row, left:], support[row, left:]

@@ -34,7 +34,7 @@ BLOCK_HEIGHT, BLOCK_WIDTH = 2, 4
 STEPS_PER_PX = 2.0**28
 # A vertex in the camera's own plane is moved this far, to give it a projection.
 LEAST_Z_M = 1e-12
-# Bounds have slack, so that only `_depths` decides a pixel.
+# Boxes have slack, so that only `_depths` decides a pixel.
 CLIP_M = NEAR_PLANE_M * (1 - 1e-6)
 SLACK_PX = 0.01
 
@@ -68,8 +68,8 @@ def project(vertices: Floats, projection: Floats, points: Floats) -> None:
 
 
 @inlined
-def corner_bounds(points: Floats, face: Face) -> tuple[Lanes, Lanes]:
-    """The least and greatest of a face's points: its box, if it is all past the near plane."""
+def face_box(points: Floats, face: Face) -> tuple[Lanes, Lanes]:
+    """Gives the least and greatest of a face's points: its box, if all past the near plane."""
     a, b, c = load(points, face[0], 0, 4), load(points, face[1], 0, 4), load(points, face[2], 0, 4)
     return minimum(minimum(a, b), c), maximum(maximum(a, b), c)
 
@@ -101,7 +101,7 @@ def _keep_nearest(z: Lanes, depth_m: Floats32, row: int, column: int) -> None:
 
 @inlined
 def _depths(points: Floats, face: Face, us: Lanes, vs: Lanes) -> Lanes:
-    """A face's float32 z at some pixels, inf where it misses. Every pixel is decided here.
+    """Gives a face's float32 z at some pixels, inf where it misses. Every pixel is decided here.
 
     With the pixel as origin, each corner's weight is the area of the opposite edge over the
     corner's z. The ray meets the face where no two weights differ in sign, even if a corner is
@@ -123,7 +123,7 @@ def _depths(points: Floats, face: Face, us: Lanes, vs: Lanes) -> Lanes:
 
 @inlined
 def _ranked_sum(a: Lanes, b: Lanes, c: Lanes) -> tuple[Lanes, Lanes, Lanes]:
-    """(sum, least, greatest), rounded alike for any order of corners and either winding."""
+    """Gives (sum, least, greatest), rounded alike for any order of corners and either winding."""
     low, high = minimum(a, b), maximum(a, b)
     least, middle, greatest = minimum(low, c), maximum(low, minimum(high, c)), maximum(high, c)
     return least + greatest + middle, least, greatest
@@ -178,7 +178,7 @@ def draw_large(
 
 @inlined
 def _span(outline: Floats, count: int, v0: float, v1: float) -> tuple[float, float]:
-    """The least and greatest u of a convex outline between two values of v."""
+    """Gives the least and greatest u of a convex outline between two values of v."""
     start, stop = np.inf, -np.inf
     au, av = outline[count - 1, U], outline[count - 1, V]
     for corner in range(count):
