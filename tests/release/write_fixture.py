@@ -153,7 +153,6 @@ def write_results():
 def write_bench_scene(folder, error, travel_m):
     from objecttwin.assets.files.appearance import Appearance
     from objecttwin.assets.files.gltf.writing import Node, write_glb
-
     from objecttwin.geometry.mesh import Mesh
 
     things = {

@@ -5,9 +5,8 @@ from scipy.ndimage import distance_transform_edt
 
 from objecttwin.controls.poses import SHIFT, TURN, Freedom, Poses
 from objecttwin.geometry.arrays import Floats
-from objecttwin.geometry.matrices import cross, solve
 from objecttwin.geometry.sampling import SurfaceSample
-from objecttwin.geometry.transforms import solve
+from objecttwin.geometry.transforms import cross, solve
 
 _CELLS = 56  # along the body's longest side
 _MARGIN_CELLS = 4

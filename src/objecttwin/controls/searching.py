@@ -13,12 +13,11 @@ from objecttwin.controls.interface import Case, Context
 from objecttwin.controls.poses import Freedom, Poses, basis_of, joined
 from objecttwin.controls.registration import Surface
 from objecttwin.geometry.arrays import Floats
-from objecttwin.geometry.matrices import times
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.moments import face_areas
 from objecttwin.geometry.rotations import rotations, spread_rotations
 from objecttwin.geometry.sampling import sample_surface
-from objecttwin.geometry.transforms import affine, compose, invert, transform_points
+from objecttwin.geometry.transforms import affine, compose, invert, times, transform_points
 from objecttwin.protocol.instance import FrozenView
 from objecttwin.protocol.placement import rounded
 from objecttwin.render import open_renderer

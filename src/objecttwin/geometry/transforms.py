@@ -99,4 +99,3 @@ def cross(a: Floats, b: Floats) -> Floats:
     """Gives the cross products of (3, ...) vectors. On a few, `np.cross` takes 5 times as long."""
     (x, y, z), (u, v, w) = a, b
     return np.array([y * w - z * v, z * u - x * w, x * v - y * u])
-

@@ -15,8 +15,7 @@ from objecttwin.captures.scenes import Choice
 from objecttwin.formats.settings import Protocol
 from objecttwin.geometry import moments
 from objecttwin.geometry.arrays import Floats, Mask, Pixels
-from objecttwin.geometry.camera import Camera
-from objecttwin.geometry.depth import DepthImage
+from objecttwin.geometry.camera import Camera, DepthImage
 from objecttwin.geometry.moments import face_areas
 from objecttwin.geometry.sampling import sample_surface
 from objecttwin.geometry.transforms import unit

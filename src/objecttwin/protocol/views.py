@@ -8,9 +8,8 @@ from numpy.typing import NDArray
 
 from objecttwin.formats.settings import Protocol
 from objecttwin.geometry.arrays import Floats
-from objecttwin.geometry.camera import NEAR_PLANE_M, Camera
+from objecttwin.geometry.camera import NEAR_PLANE_M, Camera, DepthImage
 from objecttwin.geometry.compiled.compiling import kernel
-from objecttwin.geometry.depth import DepthImage
 from objecttwin.geometry.sampling import SurfaceSample
 
 # A support estimated at under this share of the eligible size is not worth an exact render.

@@ -10,8 +10,7 @@ from scipy.spatial import ConvexHull
 
 from objecttwin.geometry.arrays import Floats, Indices
 from objecttwin.geometry.footprint import outline, smallest_rectangle_angle_rad
-from objecttwin.geometry.matrices import cross
-from objecttwin.geometry.transforms import compose, transform_points, unit, yaw
+from objecttwin.geometry.transforms import compose, cross, transform_points, unit, yaw
 from objecttwin.scene_bench.box_search import least_axes
 
 # Boxes whose volumes are within this share of each other are both the least.

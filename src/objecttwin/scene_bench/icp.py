@@ -10,9 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from objecttwin.geometry.arrays import Floats, Integers
-from objecttwin.geometry.matrices import cross, solve, times
 from objecttwin.geometry.rotations import rotations
-from objecttwin.geometry.transforms import solve, times
+from objecttwin.geometry.transforms import cross, solve, times
 from objecttwin.scene_bench.nearest import Triangles
 from objecttwin.scene_bench.starts import moved, similarities
 
