@@ -8,8 +8,7 @@ from support.tiny_study import file_bytes
 
 from objecttwin.base.errors import InputError
 from objecttwin.formats.layout import Layout
-from objecttwin.jobs.job import Job
-from objecttwin.jobs.records import is_sealed
+from objecttwin.jobs.records import is_sealed, read_record
 
 KINDS = {
     "raw depth": "captures/*/depth/*.png",
@@ -133,4 +132,4 @@ def test_a_run_does_not_build_on_a_damaged_record(whole):
         flipped(whole.results / "provenance/inventory.json", 200),
         pytest.raises(InputError, match=r"inventory\.json has been altered"),
     ):
-        Job(Layout(whole.results), None).record_of("inventory")
+        read_record(Layout(whole.results).provenance("inventory"))

@@ -6,6 +6,7 @@ import json
 import numpy as np
 from scipy.spatial.transform import Rotation
 from support.mesh_files import Gltf
+from support.tiny_study import pending
 
 from objecttwin.formats.job_names import BENCH
 from objecttwin.formats.layout import Layout
@@ -94,7 +95,7 @@ class Bench:
         request = Request(Flags(self.root, protocol=self.protocol, metrics=metrics, **flags))
         planner = Planner(request.write(layout, None), layout, is_bench=True)
         planner.plan(BENCH)
-        self.started = [plan.name for plan in planner.pending()]
+        self.started = [plan.name for plan in pending(planner)]
         for name in self.started:
             Batcher(planner).named(name).write(layout)
             layout.receipt(name).unlink(missing_ok=True)

@@ -166,6 +166,11 @@ class Run(logging.Handler):
             self.computed.add(what.replace("/", " ", 1))
 
 
+def pending(planner):
+    """The planned jobs that have to run, in an order in which they can."""
+    return [plan for name, plan in planner.plans.items() if not planner.is_done(name)]
+
+
 def run_in_process(study_file, results, step="tables", *ids, store=None, forced=()):
     """Plans a job and runs all that it needs, in order. An InputError comes straight out."""
     layout, run, logger = Layout(results), Run(), logging.getLogger("objecttwin")
@@ -175,7 +180,7 @@ def run_in_process(study_file, results, step="tables", *ids, store=None, forced=
     logger.setLevel(logging.INFO)
     logger.addHandler(run)
     try:
-        for plan in planner.pending():
+        for plan in pending(planner):
             run.started.append(plan.name)
             run_job(Job(layout, plan))
     finally:

@@ -7,7 +7,7 @@ import numpy as np
 
 from objecttwin.controls.interface import Case
 from objecttwin.geometry.arrays import Floats
-from objecttwin.geometry.transforms import compose
+from objecttwin.geometry.transforms import compose, mirrors
 from objecttwin.meshes.appearance import Appearance
 from objecttwin.protocol.instance import FrozenInstance, SourceImages
 
@@ -24,8 +24,7 @@ def make_case(
 ) -> tuple[Case, Floats]:
     """Gives the case and its `asset_from_file`. `surface` and `placed` are in the file's axes."""
     asset_from_file = np.eye(4)
-    x, y, z = placed["anchor"][:3, :3]
-    if (np.cross(x, y) * z).sum() < 0:
+    if mirrors(placed["anchor"][None])[0]:
         asset_from_file, surface = _FLIP, replace(surface, mesh=surface.mesh.transformed(_FLIP))
     hidden = "evidence" if is_bound else "novel"
     case = Case(

@@ -1,6 +1,5 @@
 """Where things are in a results folder."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from objecttwin.base.names import file_name
@@ -22,67 +21,29 @@ def files_in(folder: Path, tables: tuple[str, ...]) -> list[Path]:
     return [folder / name for name in files_of(tables)]
 
 
-@dataclass(frozen=True)
 class Layout:
-    root: Path
-
-    @property
-    def tables(self) -> Path:
-        return self.root / "tables"
-
-    @property
-    def summary(self) -> Path:
-        return self.root / SUMMARY_FILE
-
-    @property
-    def report(self) -> Path:
-        return self.root / "report"
-
-    @property
-    def report_page(self) -> Path:
-        return self.report / "index.html"
-
-    @property
-    def pictures(self) -> Path:
-        return self.report / "pictures"
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.tables = root / "tables"
+        self.summary = root / SUMMARY_FILE
+        self.cells = root / "cells"
+        self.sensitivity = root / "sensitivity"
+        self.report = root / "report"
+        self.report_page = self.report / "index.html"
+        self.pictures = self.report / "pictures"
+        self.inputs = root / "inputs"
+        self.check = root / "check"
+        self.twins = root / "twin"
+        self.bench_samples = root / "samples"
+        self.records = root / "provenance"
+        self.store = root / "store"  # unless another is named
+        self.outdated = root / "outdated"  # earlier tables, until the new ones are complete
+        self.work = root / "work"
+        self.failures = self.work / "failed"
 
     def paper_files(self) -> list[Path]:
         """Lists the report's PDF figures, and its LaTeX and Markdown tables."""
         return [*self.report.glob("figures/*.pdf"), *self.report.glob("tables/*")]
-
-    @property
-    def sensitivity(self) -> Path:
-        return self.root / "sensitivity"
-
-    @property
-    def twins(self) -> Path:
-        return self.root / "twin"
-
-    @property
-    def inputs(self) -> Path:
-        return self.root / "inputs"
-
-    @property
-    def check(self) -> Path:
-        return self.root / "check"
-
-    @property
-    def cells(self) -> Path:
-        return self.root / "cells"
-
-    @property
-    def store(self) -> Path:
-        """Unless another is named."""
-        return self.root / "store"
-
-    @property
-    def outdated(self) -> Path:
-        """Tables of an earlier state of the study, until the new ones are complete."""
-        return self.root / "outdated"
-
-    @property
-    def work(self) -> Path:
-        return self.root / "work"
 
     def frozen(self, domain: str, scene: str) -> Path:
         return self.root / "frozen" / domain / file_name(scene)
@@ -108,10 +69,6 @@ class Layout:
     def cell(self, domain: str, generator: str) -> Path:
         return self.cells / domain / generator
 
-    @property
-    def bench_samples(self) -> Path:
-        return self.root / "samples"
-
     def bench_sample(self, model: str, sample: str) -> Path:
         return self.bench_samples / file_name(model) / file_name(sample)
 
@@ -126,16 +83,8 @@ class Layout:
         """Exists once the job has carried out its plan."""
         return self.work / "done" / f"{job}.json"
 
-    @property
-    def failures(self) -> Path:
-        return self.work / "failed"
-
     def failure(self, job: str) -> Path:
         return self.failures / f"{job}.txt"
-
-    @property
-    def records(self) -> Path:
-        return self.root / "provenance"
 
     def provenance(self, job: str) -> Path:
         return self.records / f"{job}.json"

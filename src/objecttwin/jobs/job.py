@@ -3,7 +3,6 @@
 import os
 import platform
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any, Generic
 
 from objecttwin.base.digests import digest_if_readable, file_digest
 from objecttwin.base.files import read_json_or_none
-from objecttwin.formats.job_names import ORDER, JobName
+from objecttwin.formats.job_names import ORDER
 from objecttwin.formats.layout import Layout
 from objecttwin.jobs.code import Code
 from objecttwin.jobs.plans import AnyTask, Plan, Task, step_code
@@ -25,39 +24,21 @@ from objecttwin.jobs.records import (
 from objecttwin.jobs.store import Entry, Recipe, Store
 
 
-@dataclass(frozen=True)
 class Job(Generic[AnyTask]):
-    layout: Layout
-    plan: Plan[AnyTask]
-    threads: int = 1
-    batch: str = ""  # its name, where the job runs in one
-    _entries: dict[str, Entry] = field(default_factory=dict, init=False)
+    """`batch` is the name of the batch that it runs in, which has the log."""
 
-    @property
-    def name(self) -> JobName:
-        return self.plan.name
-
-    @property
-    def task(self) -> AnyTask:
-        return self.plan.task
-
-    @property
-    def log(self) -> Path:
-        return self.layout.log(self.batch or self.name).resolve()
-
-    @property
-    def store(self) -> Path:
-        return Path(self.task["store"] or self.layout.store)
-
-    @property
-    def _code(self) -> Code:
-        return step_code(self.name, self.task)
-
-    @property
-    def sheets(self) -> dict[str, Path]:
-        """Lists the users' sheets and lists that the planner read for this job. Watch them."""
-        task: Task = self.task
-        return {name: Path(path) for name, path in task.get("planned_from", {}).items()}
+    def __init__(
+        self, layout: Layout, plan: Plan[AnyTask], threads: int = 1, batch: str = ""
+    ) -> None:
+        self.layout, self.plan, self.threads = layout, plan, threads
+        self.name, self.task = plan.name, plan.task
+        self.log = layout.log(batch or plan.name).resolve()
+        task: Task = plan.task
+        self.store = Path(task["store"] or layout.store)
+        # The users' sheets and lists that the planner read for this job. Watch them.
+        self.sheets = {name: Path(path) for name, path in task.get("planned_from", {}).items()}
+        self._code = step_code(plan.name, task)
+        self._entries: dict[str, Entry] = {}
 
     def is_cached(
         self,

@@ -13,25 +13,14 @@ from objecttwin.formats.settings import Statistics
 from objecttwin.formats.tables.files import write_table
 from objecttwin.formats.tables.names import BENCH_TABLES
 from objecttwin.formats.tables.schemas import FORMAT_VERSION, FORMAT_VERSION_KEY, TableSpec
-from objecttwin.jobs.plans import Dumped, Task
+from objecttwin.scene_bench.request import Resolved
 from objecttwin.scene_bench.settings import DEFINITIONS
 from objecttwin.stats.intervals import Row, Sample, with_intervals
 
 _ENDS = ("ci_low", "ci_high", "t_low", "t_high")
 
 
-class Summarizing(Task):
-    models: list[str]
-    samples: list[str]
-    metrics: Sequence[str]
-    scene_settings: Dumped
-    renderer: str | None
-    allow_partial: bool
-    blender_version: str | None
-    templates: str  # their digest
-
-
-def summarize(results: Sequence[Row], task: Summarizing) -> dict[str, Any]:
+def summarize(results: Sequence[Row], task: Resolved) -> dict[str, Any]:
     models, metrics = task["models"], task["metrics"]
     scores: dict[str, dict[str, Row]] = {model: {} for model in models}
     for one in results:

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TypedDict
 
 from objecttwin.base.digests import json_digest
 from objecttwin.base.errors import InputError
@@ -14,7 +13,7 @@ from objecttwin.base.folder_lock import hold_lock
 from objecttwin.formats.job_names import BENCH
 from objecttwin.formats.layout import Layout
 from objecttwin.formats.outdated import set_aside
-from objecttwin.jobs.plans import Dumped
+from objecttwin.jobs.plans import Dumped, Task
 from objecttwin.scene_bench import dataset
 from objecttwin.scene_bench.blender import find_blender
 from objecttwin.scene_bench.settings import (
@@ -27,7 +26,7 @@ from objecttwin.scene_bench.settings import (
 REQUEST_VERSION = 1
 
 
-class Resolved(TypedDict):
+class Resolved(Task):
     """The request as the planner reads it."""
 
     format_version: int
@@ -43,7 +42,6 @@ class Resolved(TypedDict):
     gpus: list[str]
     workers_per_gpu: int
     allow_partial: bool
-    planned_from: dict[str, str]
 
 
 @dataclass(frozen=True)

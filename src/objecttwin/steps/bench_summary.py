@@ -16,9 +16,10 @@ from objecttwin.formats.outdated import set_aside
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft
 from objecttwin.report.template_files import template_digests
-from objecttwin.scene_bench.aggregate import Summarizing, summarize, write_tables
+from objecttwin.scene_bench.aggregate import summarize, write_tables
 from objecttwin.scene_bench.page import page
 from objecttwin.scene_bench.printout import SUMMARY_VERSION, missing_lines
+from objecttwin.scene_bench.request import Resolved
 from objecttwin.steps.benching import shares
 
 if TYPE_CHECKING:
@@ -27,20 +28,19 @@ if TYPE_CHECKING:
 _OWN_FILES = ("run_config.json", "pipeline.log", "reports/final_report.json", "renders/*.png")
 
 
+class Summarizing(Resolved):
+    blender_version: str | None
+    templates: str  # their digest
+
+
 def plan(planner: "Planner") -> Draft[Summarizing]:
     asked = planner.request
-    task = Summarizing(
-        models=asked["models"],
-        samples=asked["samples"],
-        metrics=asked["metrics"],
-        scene_settings=asked["scene_settings"],
-        renderer=asked["renderer"],
-        allow_partial=asked["allow_partial"],
-        blender_version=asked["blender"]["version"] if asked["blender"] else None,
-        templates=json_digest(template_digests()),
-        planned_from=asked["planned_from"],
-        stamp=stamp(asked["planned_from"].values(), planner.layout.root),
-    )
+    task: Summarizing = {
+        **asked,
+        "blender_version": asked["blender"]["version"] if asked["blender"] else None,
+        "templates": json_digest(template_digests()),
+        "stamp": stamp(asked["planned_from"].values(), planner.layout.root),
+    }
     steps = ["bench_geometry", "bench_images"] if asked["renderer"] else ["bench_geometry"]
     after = [job_name(step, share) for step in steps for share in shares(planner)]
     return Draft(task, after, Needs(mem_mb=1000, minutes=10))

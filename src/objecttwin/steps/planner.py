@@ -81,10 +81,6 @@ class Planner:
             self.drafts[name], self.plans[name] = draft, Plan(name, task, after)
         return self.plans[name]
 
-    def pending(self) -> list[Plan[Task]]:
-        """Lists the planned jobs that have to run, in an order in which they can."""
-        return [plan for name, plan in self.plans.items() if not self.is_done(name)]
-
     def _is_done(self, name: JobName) -> bool:
         plan = self.plan(name)
         is_due = self.drafts[name].is_due

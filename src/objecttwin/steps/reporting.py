@@ -1,4 +1,4 @@
-"""What the report's two steps share."""
+"""What the steps that read earlier tables share."""
 
 from collections.abc import Iterable
 from pathlib import Path

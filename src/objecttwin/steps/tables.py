@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from objecttwin.base.digests import digest_if_readable, file_digest
+from objecttwin.base.digests import file_digest
 from objecttwin.base.errors import InputError
 from objecttwin.base.files import clear_partials
 from objecttwin.formats.job_names import INVENTORY, job_name
@@ -23,6 +23,7 @@ from objecttwin.jobs.plans import Draft, Task
 from objecttwin.stats.compute import study_statistics
 from objecttwin.stats.printout import headline_rows
 from objecttwin.steps.cell import NEEDS
+from objecttwin.steps.reporting import verified_tables
 
 if TYPE_CHECKING:
     from objecttwin.steps.planner import Planner
@@ -58,13 +59,7 @@ def run(job: Job[Tables]) -> list[Path]:
         problems = [record["nothing_found"] for record in own if not record["is_empty"]]
         if problems and all(problems):
             raise InputError(f"generators.{generator}: {problems[0]}")
-    inputs = {}
-    for cell, record in records.items():
-        for name in (f"{table}.parquet" for table in CELL_TABLES):
-            path = layout.cell(*cell) / name
-            inputs["/".join([*cell, name])] = record["outputs"][name]
-            if digest_if_readable(path) != record["outputs"][name]:
-                raise InputError(f"{path.resolve()} has been altered. Delete it, and run again.")
+    inputs = verified_tables(job, *(job_name("cell", *cell) for cell in cells))
     entry = job.cached(
         {"statistics": job.task["statistics"]}, inputs, lambda folder: _write(folder, job, cells)
     )

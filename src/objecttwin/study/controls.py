@@ -10,9 +10,6 @@ from objecttwin.controls.interface import ControlSettings
 from objecttwin.controls.table import CONTROLS, with_starts
 from objecttwin.formats.fields import Section, tidy_keys
 
-SETTINGS_MODELS: dict[str, type[ControlSettings]] = {
-    name: control.settings for name, control in CONTROLS.items()
-}
 _FORMS = "give a list of names, each alone or as `- NAME: {KEY: VALUE}`"
 
 
@@ -51,8 +48,8 @@ else:
         __base__=Section,
         __doc__="The pose controls to run. Each adds an endpoint of its own name.",
         **{
-            name: (model | None, Field(default=None, description=model.__doc__))
-            for name, model in SETTINGS_MODELS.items()
+            name: (one.settings | None, Field(default=None, description=one.settings.__doc__))
+            for name, one in CONTROLS.items()
         },
     )
 
@@ -64,7 +61,7 @@ ControlsAsTyped = Annotated[
 
 def settings_of(controls: Controls, name: str) -> ControlSettings:
     """Gives a control's settings: its defaults, if only another control asks for it."""
-    return getattr(controls, name) or SETTINGS_MODELS[name]()
+    return getattr(controls, name) or CONTROLS[name].settings()
 
 
 def controls_by_cell(
