@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,9 +12,7 @@ from objecttwin.base.errors import InputError
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.meshes import load_appearance, load_mesh
 from objecttwin.meshes.appearance import Appearance
-
-if TYPE_CHECKING:
-    from objecttwin.protocol.instance import FrozenInstance
+from objecttwin.protocol.instance import FrozenInstance
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ class ScoredAsset:
                 yield f"{path} {'has changed' if found else 'is gone'} since it was scored"
 
     def surface(
-        self, instance: "FrozenInstance", row: Mapping[str, Any], with_colour: bool
+        self, instance: FrozenInstance, row: Mapping[str, Any], with_colour: bool
     ) -> Appearance:
         """Reads the surface that the anchor's `row` scored, and refuses one that has changed."""
         assert self.source
@@ -52,7 +50,7 @@ class ScoredAsset:
                 raise InputError(f"{change}. Run the study again.")
 
     def best_surface(
-        self, instance: "FrozenInstance", row: Mapping[str, Any]
+        self, instance: FrozenInstance, row: Mapping[str, Any]
     ) -> tuple[Appearance, InputError | None]:
         """Reads it in colour, or else plain and with the fault in its colours.
 
@@ -65,7 +63,7 @@ class ScoredAsset:
 
 
 def scored_surface(
-    instance: "FrozenInstance", asset: Path | str, row: Mapping[str, Any], with_colour: bool
+    instance: FrozenInstance, asset: Path | str, row: Mapping[str, Any], with_colour: bool
 ) -> Appearance:
     """Reads a file, or builds a baseline, less the debris that the anchor's `row` left out."""
     if isinstance(asset, str):

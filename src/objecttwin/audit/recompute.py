@@ -23,7 +23,7 @@ from objecttwin.formats.tables.files import read_parquet
 from objecttwin.formats.tables.schemas import TABLES
 from objecttwin.formats.tables.terms import SCAN
 from objecttwin.jobs.plans import Task
-from objecttwin.steps.scratch import run_again
+from objecttwin.steps.running import run_again
 
 Row = Mapping[str, Any]
 # The steps that make tables of what is stored. Named, so that no step that costs money is run.

@@ -5,14 +5,14 @@ A receipt decides only whether a job starts. Whether it then computes anything i
 
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Generic, TypedDict, TypeVar
+from typing import Any, Generic, Self, TypedDict, TypeVar
 
 from objecttwin.base.digests import json_digest, stamp
 from objecttwin.base.errors import InputError
-from objecttwin.base.files import read_json_or_none, write_json
+from objecttwin.base.files import read_json, read_json_or_none, write_json
 from objecttwin.base.needs import Needs
 from objecttwin.formats.job_names import JobName
 from objecttwin.formats.layout import Layout
@@ -67,6 +67,32 @@ class Plan(Generic[AnyTask]):
     @cached_property
     def digest(self) -> str:
         return json_digest([self.task, self.after])
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The jobs that one process does in turn. Snakemake knows it as one job."""
+
+    name: JobName
+    plans: list[Plan[Task]]
+    after: list[str]  # the batches that it follows
+    reads: list[str]
+    needs: Needs  # of all its jobs together
+    group: str | None  # on a cluster, a group's batches are submitted several at a time
+
+    def write(self, layout: Layout) -> None:
+        plans = [[plan.name, plan.task, plan.after] for plan in self.plans]
+        content = vars(self) | {"plans": plans, "needs": asdict(self.needs)}
+        write_json(layout.plan(self.name), {"format_version": FORMAT_VERSION, "batch": content})
+
+    @classmethod
+    def read(cls, layout: Layout, name: JobName) -> Self:
+        content = read_json(layout.plan(name), FORMAT_VERSION)["batch"]
+        plans = [
+            Plan(JobName(job), task, {JobName(earlier): after[earlier] for earlier in after})
+            for job, task, after in content["plans"]
+        ]
+        return cls(**content | {"name": name, "plans": plans, "needs": Needs(**content["needs"])})
 
 
 def step_module(name: JobName) -> str:

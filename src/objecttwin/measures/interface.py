@@ -5,7 +5,7 @@ modules that do, only inside its function.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -27,6 +27,10 @@ class ViewScore:
     @property
     def mask_iou(self) -> float:
         return self.overlap_px / (self.support_px + self.render_px - self.overlap_px)
+
+    @property
+    def row(self) -> dict[str, Any]:
+        return asdict(self) | {"mask_iou": self.mask_iou}
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ from objecttwin.base.errors import InputError
 from objecttwin.captures.capture import Frame, Instance, evenly_spaced
 from objecttwin.formats.settings import Protocol
 from objecttwin.geometry.arrays import Floats
-from objecttwin.geometry.camera import NEAR_PLANE_M, DepthImage, project
+from objecttwin.geometry.camera import DepthImage, pixels_hit
 from objecttwin.geometry.sampling import sample_surface
 
 FRAMES = 16
@@ -151,11 +151,9 @@ def _tally(samples: Samples, shot: Shot, tolerance_m: float) -> _Tally:
     points = np.einsum("nij,nkj->nki", turns, samples.points)
     points = (points + shot.camera_from_world[:, None, :3, 3]).reshape(-1, 3)
     height, width = shot.depth.values.shape
-    rows = np.flatnonzero(points[:, 2] >= NEAR_PLANE_M)
-    u, v = np.rint(project(shot.intrinsics, points[rows]))
-    inside = (u >= 0) & (u < width) & (v >= 0) & (v < height)
-    stored = shot.depth.values[v[inside].astype(int), u[inside].astype(int)]
-    rows = rows[inside][stored > 0]
+    rows, u, v = pixels_hit(shot.intrinsics, points, (height, width))
+    stored = shot.depth.values[v, u]
+    rows = rows[stored > 0]
     owners, points = rows // each, points[rows]
     behind_m = points[:, 2] - stored[stored > 0] / np.float64(shot.depth.units_per_m)
     normals = np.einsum("nij,nj->ni", turns[owners], samples.normals.reshape(-1, 3)[rows])

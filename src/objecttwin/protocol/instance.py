@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from objecttwin.formats.settings import Occlusion, Protocol
 from objecttwin.geometry.arrays import Mask, Pixels
 from objecttwin.geometry.camera import Camera, DepthImage
 from objecttwin.geometry.mesh import Mesh
-from objecttwin.protocol.anchor import Anchor
+
+if TYPE_CHECKING:
+    from objecttwin.protocol.anchor import Anchor
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +27,7 @@ class FrozenInstance:
     id: str
     label: str
     scan: Mesh
-    anchor: Anchor
+    anchor: "Anchor"
     views: list[FrozenView]  # by frame id
     tolerance_m: float
     settings: Protocol

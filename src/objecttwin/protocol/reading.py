@@ -6,10 +6,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from objecttwin.base.errors import InputError
 from objecttwin.base.names import Names, some_of
@@ -19,15 +20,16 @@ from objecttwin.formats.layout import Layout
 from objecttwin.formats.settings import Protocol
 from objecttwin.geometry.camera import Camera, DepthImage
 from objecttwin.geometry.mesh import Mesh
-from objecttwin.protocol.anchor import Anchor, Shape
 from objecttwin.protocol.instance import FrozenInstance, FrozenView, SourceImages
-from objecttwin.protocol.scoring import Scorer
+
+if TYPE_CHECKING:
+    from objecttwin.protocol.scoring import Scorer
 
 # Now, since building a deferred model on several threads at once fails in older pydantic.
 Protocol.model_rebuild()
 
 
-class FrozenScene(Mapping[str, Scorer]):
+class FrozenScene(Mapping[str, "Scorer"]):
     """A scene's included instances by id, each read from disk when it is asked for."""
 
     def __init__(self, index: SceneIndex, with_evidence: bool = True) -> None:
@@ -44,7 +46,7 @@ class FrozenScene(Mapping[str, Scorer]):
     def __len__(self) -> int:
         return len(self._index.instances)
 
-    def __getitem__(self, instance: str) -> Scorer:
+    def __getitem__(self, instance: str) -> "Scorer":
         if instance not in self._index.instances:
             raise KeyError(f"no frozen instance {instance!r}. {Names(self).hint(str(instance))}")
         return self._scorer(instance)
@@ -53,7 +55,11 @@ class FrozenScene(Mapping[str, Scorer]):
         """Pickles the scene unread, so that a data loader can hand it to its workers."""
         return FrozenScene, (self._index, self._with_evidence)
 
-    def _read_scorer(self, name: str) -> Scorer:
+    def _read_scorer(self, name: str) -> "Scorer":
+        # Not at the top: a job that finds all its results in the store needs no compiled kernel.
+        from objecttwin.protocol.anchor import Anchor, Shape
+        from objecttwin.protocol.scoring import Scorer
+
         scene, record = self._index.record, self._index.instances[name]
         arrays = self._read_arrays(record["arrays"])
         anchor, shape = record["anchor"], Shape.from_json(record["anchor"]["scan"])
@@ -95,8 +101,6 @@ def open_frozen(results: str | os.PathLike[str], domain: str, scene: str) -> Fro
 
 def source_images(index: SceneIndex, instance: FrozenInstance) -> SourceImages:
     """Reads an instance's photograph and cut-out."""
-    from PIL import Image
-
     crop = dict(index.instances[instance.id]["crop"])
     files = (io.BytesIO(index.read(crop.pop(key))) for key in ("photograph", "file"))
     photograph, cutout = (np.array(Image.open(file)) for file in files)

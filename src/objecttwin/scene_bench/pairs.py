@@ -1,4 +1,4 @@
-"""What the jobs that go through a batch of samples share."""
+"""Planning and reading a job's share of the samples."""
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
@@ -7,14 +7,22 @@ from typing import Any
 
 from objecttwin.base.digests import digest_if_readable, stamp
 from objecttwin.base.errors import InputError
+from objecttwin.base.files import read_json_or_none
+from objecttwin.formats.job_names import JobName
+from objecttwin.formats.layout import Layout
 from objecttwin.jobs.plans import Dumped, Task
-from objecttwin.jobs.records import source
+from objecttwin.jobs.records import PROVENANCE_VERSION, source
 from objecttwin.scene_bench import dataset
 from objecttwin.scene_bench.blender import Blender
+from objecttwin.scene_bench.request import Resolved
 from objecttwin.scene_bench.scene import Scene, read_gltf
 from objecttwin.scene_bench.settings import Settings
 
 Result = dict[str, Any]
+# A job takes a second or two to start; a pair, a tenth of one unless Blender has to run.
+_PAIRS_A_JOB, _PAIRS_A_JOB_WITH_BLENDER = 60, 12
+# Each step is told only its own settings, so that a change to another's recomputes nothing.
+IMAGE_SETTINGS = {"renderer", "resolution", "render_samples", "lighting", "background"}
 
 
 def read_scene(
@@ -34,6 +42,37 @@ class SamplesTask(Task):
     samples: list[str]
     blender: dict[str, str] | None
     scene_settings: Dumped
+
+
+def shares(asked: Resolved) -> dict[str, Sequence[str]]:
+    """Splits the samples into numbered shares."""
+    pairs = _PAIRS_A_JOB_WITH_BLENDER if asked["is_slow"] else _PAIRS_A_JOB
+    samples, size = asked["samples"], max(pairs // len(asked["models"]), 1)
+    return {f"{at // size:04d}": samples[at : at + size] for at in range(0, len(samples), size)}
+
+
+def samples_task(asked: Resolved, share: str, settings: set[str], layout: Layout) -> SamplesTask:
+    samples = shares(asked)[share]
+    folders = (
+        dataset.sample_folder(Path(asked["root"]), model, sample)
+        for model in (dataset.TRUTH, *asked["models"])
+        for sample in samples
+    )
+    return SamplesTask(
+        batch=share,
+        root=asked["root"],
+        models=asked["models"],
+        samples=[*samples],
+        blender=asked["blender"],
+        scene_settings={key: asked["scene_settings"][key] for key in settings},
+        stamp=stamp(folders, layout.root),
+    )
+
+
+def has_failed(layout: Layout, name: JobName) -> bool:
+    """Whether a pair failed last time. That may have been the machine's fault, so it runs again."""
+    record = read_json_or_none(layout.provenance(name), PROVENANCE_VERSION) or {}
+    return any(one["status"] == "failed" for one in record.get("results", ()))
 
 
 class Samples:

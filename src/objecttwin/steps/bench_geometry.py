@@ -11,8 +11,14 @@ from objecttwin.formats.job_names import job_name
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft
 from objecttwin.scene_bench.dataset import TRUTH
-from objecttwin.scene_bench.pairs import Result, Samples, SamplesTask
-from objecttwin.steps.benching import IMAGE_SETTINGS, has_failed, samples_task
+from objecttwin.scene_bench.pairs import (
+    IMAGE_SETTINGS,
+    Result,
+    Samples,
+    SamplesTask,
+    has_failed,
+    samples_task,
+)
 
 if TYPE_CHECKING:
     from objecttwin.steps.planner import Planner
@@ -20,8 +26,9 @@ if TYPE_CHECKING:
 
 def plan(planner: "Planner", share: str) -> Draft[SamplesTask]:
     own = planner.request["scene_settings"].keys() - IMAGE_SETTINGS - {"clip_model", "statistics"}
-    is_due = has_failed(planner, job_name("bench_geometry", share))
-    return Draft(samples_task(planner, share, own), [], Needs(2000, minutes=30), is_due=is_due)
+    is_due = has_failed(planner.layout, job_name("bench_geometry", share))
+    task = samples_task(planner.request, share, own, planner.layout)
+    return Draft(task, [], Needs(mem_mb=2000, minutes=30), is_due=is_due)
 
 
 def run(job: Job[SamplesTask]) -> list[Path]:

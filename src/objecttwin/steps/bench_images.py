@@ -24,8 +24,14 @@ from objecttwin.jobs.store import Entry
 from objecttwin.measures.encoders import ImageEncoder, model_files
 from objecttwin.scene_bench.dataset import METADATA, TRUTH
 from objecttwin.scene_bench.images import Studio, n_clip, photometric_loss
-from objecttwin.scene_bench.pairs import Result, Samples, SamplesTask
-from objecttwin.steps.benching import IMAGE_SETTINGS, has_failed, samples_task
+from objecttwin.scene_bench.pairs import (
+    IMAGE_SETTINGS,
+    Result,
+    Samples,
+    SamplesTask,
+    has_failed,
+    samples_task,
+)
 
 if TYPE_CHECKING:
     from objecttwin.steps.planner import Planner
@@ -40,7 +46,7 @@ class Imaging(SamplesTask):
 def plan(planner: "Planner", share: str) -> Draft[Imaging]:
     asked = planner.request
     task: Imaging = {
-        **samples_task(planner, share, {*IMAGE_SETTINGS, "frames", "objects"}),
+        **samples_task(asked, share, {*IMAGE_SETTINGS, "frames", "objects"}, planner.layout),
         "clip": asked["clip"],
         "gpus": asked["gpus"],
         "workers_per_gpu": asked["workers_per_gpu"],
@@ -49,7 +55,7 @@ def plan(planner: "Planner", share: str) -> Draft[Imaging]:
         task["extras"] = ["torch", "transformers"]
         task["stamp"] = stamp([task["clip"]], planner.layout.root) + str(task["stamp"])
     needs = Needs(mem_mb=4000, minutes=120, gpu=bool(task["gpus"]))
-    is_due = has_failed(planner, job_name("bench_images", share))
+    is_due = has_failed(planner.layout, job_name("bench_images", share))
     return Draft(task, [job_name("bench_geometry", share)], needs, is_due=is_due)
 
 

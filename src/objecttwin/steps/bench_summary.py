@@ -18,9 +18,9 @@ from objecttwin.jobs.plans import Draft
 from objecttwin.report.template_files import template_digests
 from objecttwin.scene_bench.aggregate import summarize, write_tables
 from objecttwin.scene_bench.page import page
+from objecttwin.scene_bench.pairs import shares
 from objecttwin.scene_bench.printout import SUMMARY_VERSION, missing_lines
 from objecttwin.scene_bench.request import Resolved
-from objecttwin.steps.benching import shares
 
 if TYPE_CHECKING:
     from objecttwin.steps.planner import Planner
@@ -42,7 +42,7 @@ def plan(planner: "Planner") -> Draft[Summarizing]:
         "stamp": stamp(asked["planned_from"].values(), planner.layout.root),
     }
     steps = ["bench_geometry", "bench_images"] if asked["renderer"] else ["bench_geometry"]
-    after = [job_name(step, share) for step in steps for share in shares(planner)]
+    after = [job_name(step, share) for step in steps for share in shares(asked)]
     return Draft(task, after, Needs(mem_mb=1000, minutes=10))
 
 

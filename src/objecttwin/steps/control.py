@@ -3,8 +3,8 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import asdict, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ import numpy as np
 from objecttwin.assets.scored import ScoredAsset
 from objecttwin.base.digests import json_digest
 from objecttwin.base.files import write_json
+from objecttwin.controls.cases import make_case
 from objecttwin.controls.interface import Case, Context, Failure, Outcome, control_named, module_of
 from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.formats.job_names import job_name
@@ -21,9 +22,9 @@ from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.transforms import compose
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft, Dumped, GeneratorTask, Task
+from objecttwin.protocol.reading import FrozenScene, source_images
 
 if TYPE_CHECKING:
-    from objecttwin.protocol.reading import FrozenScene
     from objecttwin.steps.planner import Planner
 
 _OUTCOME_FILE = "outcome.json"
@@ -101,6 +102,7 @@ class _ScenePlacer:
         self.control = control_named(self.name)
         self.settings = self.control.settings(**settings)
         self.index = SceneIndex(job.layout.frozen(task["domain"], task["scene"]))
+        self.frozen = FrozenScene(self.index)
         place = task["domain"], task["scene"], task["generator"]
         self.scored = job.record_of(job_name("score", *place))
         earlier = [self.scored]
@@ -120,13 +122,6 @@ class _ScenePlacer:
             for key, value in settings.items()
             if not isinstance(getattr(self.settings, key), Path)
         }
-
-    @cached_property
-    def frozen(self) -> "FrozenScene":
-        # Not at the top: a job that finds every pose in the store needs no compiled kernel.
-        from objecttwin.protocol.reading import FrozenScene
-
-        return FrozenScene(self.index)
 
     def anchored(self, instance: str, endpoint: str = "anchor") -> dict[str, Any]:
         return self.rows["instances", instance, endpoint][0]
@@ -182,9 +177,6 @@ class _ScenePlacer:
                 load, size_bytes = [], 0
 
     def _case(self, name: str) -> tuple[Case, Floats]:
-        from objecttwin.controls.cases import make_case
-        from objecttwin.protocol.reading import source_images
-
         instance, in_colour = self.frozen[name].instance, self.control.uses_colour
         surface = ScoredAsset.of(self.scored, name).surface(
             instance, self.anchored(name), in_colour
@@ -223,8 +215,7 @@ class _ScenePlacer:
             **score.measures,
             "world_from_asset": compose(score.world_from_asset, asset_from_file).ravel().tolist(),
         }
-        views = [asdict(view) | {"mask_iou": view.mask_iou} for view in score.views]
-        return told | {"columns": columns, "views": views}
+        return told | {"columns": columns, "views": [view.row for view in score.views]}
 
 
 def _is_placement(matrix: Floats) -> bool:

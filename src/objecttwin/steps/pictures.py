@@ -1,7 +1,7 @@
 """The report's pictures of the worst instances."""
 
 from collections import defaultdict
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,12 +19,12 @@ from objecttwin.formats.tables.files import read_table
 from objecttwin.formats.tables.terms import endpoint_order
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft, Task
+from objecttwin.protocol.reading import FrozenScene, source_images
 from objecttwin.report.instances import Key, key_of, to_picture
 from objecttwin.report.results import Row, with_gaps
 from objecttwin.steps.reporting import remove_dropped, verified_tables
 
 if TYPE_CHECKING:
-    from objecttwin.protocol.reading import FrozenScene
     from objecttwin.steps.planner import Planner
 
 _PHOTOGRAPHS, _ERRORS = "sheet.jpg", "sheet.png"
@@ -70,14 +70,8 @@ class _SceneDrawer:
 
     def __init__(self, job: Job[Pictures], domain: str, scene: str) -> None:
         self._index = SceneIndex(job.layout.frozen(domain, scene))
+        self._frozen = FrozenScene(self._index, with_evidence=False)
         self._scored = cache(lambda by: job.record_of(job_name("score", domain, scene, by)))
-
-    @cached_property
-    def _frozen(self) -> "FrozenScene":
-        # Not at the top: a job that finds every picture in the store needs no compiled kernel.
-        from objecttwin.protocol.reading import FrozenScene
-
-        return FrozenScene(self._index, with_evidence=False)
 
     def recipe(self, rows: list[Row]) -> tuple[dict[str, Any], dict[str, str | None]]:
         instance, files = rows[0]["instance"], self._index.record["files"]
@@ -92,7 +86,6 @@ class _SceneDrawer:
         return settings, scored["inputs"] | {"frozen": self._index.geometry_digest(instance)}
 
     def draw(self, rows: list[Row], folder: Path) -> None:
-        from objecttwin.protocol.reading import source_images
         from objecttwin.report import pictures
 
         instance = self._frozen[rows[0]["instance"]].instance

@@ -19,7 +19,7 @@ from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft, Dumped, SceneTask, Task
 from objecttwin.measures.table import MEASURES
 from objecttwin.protocol.variants import Variant, variants_of
-from objecttwin.steps.scratch import run_again
+from objecttwin.steps.running import run_again
 
 if TYPE_CHECKING:
     from objecttwin.steps.planner import Planner

@@ -4,17 +4,20 @@ import ctypes
 import gc
 import logging
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
+from objecttwin.base.digests import file_digest
 from objecttwin.base.errors import InputError
-from objecttwin.base.files import write_text
+from objecttwin.base.files import copy_unless_there, write_text
 from objecttwin.formats.job_names import JobName
 from objecttwin.formats.layout import Layout
-from objecttwin.jobs.batches import Batch
 from objecttwin.jobs.job import Job
-from objecttwin.jobs.plans import Task, begin, finish, is_done, step_module
+from objecttwin.jobs.plans import Batch, Plan, Task, begin, finish, is_done, step_module
+from objecttwin.jobs.records import read_record
 
 # M_TRIM_THRESHOLD and M_MMAP_THRESHOLD
 _MALLOC_OPTIONS = {-1: 256 << 20, -3: 32 << 20}
@@ -25,6 +28,26 @@ def run_job(job: Job[Task]) -> None:
     after = begin(job.layout, job.plan)
     watched = import_module(step_module(job.name)).run(job)
     finish(job.layout, job.plan, after, watched)
+
+
+def run_again(
+    record: Mapping[str, Any], task: Task, results: Layout, scratch: Layout, threads: int = 1
+) -> Job[Task]:
+    """Runs the recorded job with this task in `scratch`, for a variant or an audit.
+
+    An earlier job that has not run there lends its results: generated assets are scored again,
+    never made again.
+    """
+    for earlier in record["after"]:
+        if not scratch.provenance(earlier).exists():
+            path = results.provenance(earlier)
+            copy_unless_there(path, scratch.provenance(earlier), file_digest(path))
+            for file in read_record(path)["published"]:
+                (scratch.root / file).parent.mkdir(parents=True, exist_ok=True)
+                (scratch.root / file).symlink_to((results.root / file).absolute())
+    scratch.root.mkdir(parents=True, exist_ok=True)
+    run_job(job := Job(scratch, Plan(JobName(record["job"]), task, {}), threads))
+    return job
 
 
 def run_batch(results: str, name: str, threads: str, listing: str = "") -> int:

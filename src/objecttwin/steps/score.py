@@ -2,7 +2,6 @@
 
 import json
 import os
-from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NotRequired
@@ -35,9 +34,9 @@ from objecttwin.jobs.watching import Watch
 from objecttwin.measures.interface import ViewScore
 from objecttwin.measures.score import Score, lost_score
 from objecttwin.meshes import companion_files, load_mesh
+from objecttwin.protocol.reading import FrozenScene
 
 if TYPE_CHECKING:
-    from objecttwin.protocol.reading import FrozenScene
     from objecttwin.steps.planner import Planner
 
 _SCORES_FILE = "scores.json"
@@ -140,6 +139,7 @@ class _SceneScorer:
     def __init__(self, job: Job[Scoring]) -> None:
         self.job, self.watch = job, Watch(job.layout.root)
         self.index = SceneIndex(job.layout.frozen(job.task["domain"], job.task["scene"]))
+        self.frozen = FrozenScene(self.index, with_evidence=False)
         settings = job.task.get("settings")
         self.generator = Generator(**settings) if settings else None  # None for the scan
         self.endpoints = self.generator.endpoints if self.generator else (SCAN,)
@@ -198,13 +198,6 @@ class _SceneScorer:
         url = made["purchase"] and made["purchase"]["base_url"]
         is_other = url and url != self.generation["task"]["base_url"]
         return OTHER_SERVER.format(url) if is_other else None
-
-    @cached_property
-    def frozen(self) -> "FrozenScene":
-        # Not at the top: a job that finds every score in the store needs no compiled kernel.
-        from objecttwin.protocol.reading import FrozenScene
-
-        return FrozenScene(self.index, with_evidence=False)
 
     def columns_of(self, instance: str) -> dict[str, Any]:
         return {
@@ -304,5 +297,5 @@ def _result(score: Score) -> dict[str, Any]:
         "world_from_asset": None if placement is None else placement.ravel().tolist(),
         "yaw_ambiguous": score.yaw_ambiguous,
         "note": score.note,
-        "views": [asdict(view) | {"mask_iou": view.mask_iou} for view in score.views],
+        "views": [view.row for view in score.views],
     }

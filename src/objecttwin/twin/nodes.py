@@ -17,6 +17,7 @@ from objecttwin.geometry.arrays import Floats, Mask
 from objecttwin.geometry.mesh import Mesh, join
 from objecttwin.geometry.moments import face_areas
 from objecttwin.geometry.sampling import sample_surface
+from objecttwin.geometry.transforms import mirrors
 from objecttwin.meshes.appearance import NO_MATERIAL, Appearance, Material
 from objecttwin.meshes.gltf.writing import Node
 from objecttwin.twin.scored import Scored
@@ -37,8 +38,7 @@ def placed_node(name: str, surface: Appearance, gltf_from_asset: Floats) -> Node
     origin_m = (low_m + high_m) / 2
     origin_m[1] = low_m[1]
     faces, uvs = surface.mesh.faces, surface.corner_uvs
-    x, y, z = gltf_from_asset[:3, :3]
-    if (np.cross(x, y) * z).sum() < 0:  # a reflection would turn the faces inside out
+    if mirrors(gltf_from_asset[None])[0]:  # a reflection would turn the faces inside out
         faces, uvs = faces[:, ::-1], None if uvs is None else uvs[:, ::-1]
     surface = replace(surface, mesh=Mesh(vertices_m - origin_m, faces), corner_uvs=uvs)
     return Node(name, _all_painted(surface), tuple(origin_m.tolist()))

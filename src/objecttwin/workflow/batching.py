@@ -12,7 +12,7 @@ from functools import cache
 
 from objecttwin.base.needs import Needs
 from objecttwin.formats.job_names import JobName, job_name
-from objecttwin.jobs.batches import Batch
+from objecttwin.jobs.plans import Batch
 from objecttwin.steps.planner import Planner
 
 _OTHERS = re.compile(r"\+and_\d+_more")  # which no escaped id holds

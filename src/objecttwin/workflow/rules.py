@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from snakemake.io import ancient, apply_wildcards
 
 from objecttwin.base.packaged import WORKFLOW_ROOT
-from objecttwin.jobs.batches import Batch
+from objecttwin.jobs.plans import Batch
 
 if TYPE_CHECKING:
     from objecttwin.workflow.wiring import Wiring

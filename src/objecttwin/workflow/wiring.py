@@ -25,8 +25,7 @@ from objecttwin.formats.job_names import REPORT, SENSITIVITY, TABLES, JobName
 from objecttwin.formats.layout import Layout
 from objecttwin.formats.outdated import drop_replaced, set_aside
 from objecttwin.generators.consent import grant
-from objecttwin.jobs.batches import Batch
-from objecttwin.jobs.plans import Plan, Task
+from objecttwin.jobs.plans import Batch, Plan, Task
 from objecttwin.workflow import in_environment
 from objecttwin.workflow.outcome import FINISHED, STARTED, failures, outcome_text
 from objecttwin.workflow.repairs import repair_snakemake
