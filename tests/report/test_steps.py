@@ -95,7 +95,7 @@ def test_the_audit_covers_it_and_an_altered_table_is_not_shown(moved):
     moved.content["report"] = {"pictures": 1}
     with (
         flipped(moved.results / "tables" / "gaps.parquet", 100),
-        pytest.raises(InputError, match=r"gaps\.parquet has been altered"),
+        pytest.raises(InputError, match=r"gaps\.parquet: missing or altered"),
     ):
         moved.run("report")
 

@@ -11,6 +11,7 @@ from rocrate.rocrate import ROCrate
 
 from objecttwin.audit.chain import Chain
 from objecttwin.audit.lock import lock_of
+from objecttwin.audit.values import versions_of
 from objecttwin.base.digests import file_digest, json_digest
 from objecttwin.base.files import replacing, write_json
 from objecttwin.base.names import wildcard
@@ -123,14 +124,8 @@ def _inputs(crate: ROCrate, chain: Chain) -> list[Any]:
 
 
 def _versions(chain: Chain) -> str:
-    versions = {
-        f"{name} {number}"
-        for link in chain.links.values()
-        for name, number in {
-            "objecttwin": link.code["objecttwin"],
-            **link.code["libraries"],
-        }.items()
-    }
+    found = (pair for link in chain.links.values() for pair in versions_of(link.code).items())
+    versions = {f"{name} {number}" for name, number in found if name != "code"}
     code = {f"{link.step} {link.code['sha256']}" for link in chain.links.values()}
     return (
         f"Run with {', '.join(sorted(versions))}. Digests of the code: {', '.join(sorted(code))}."

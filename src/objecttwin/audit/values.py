@@ -100,10 +100,10 @@ def _settings(task: Mapping[str, Any]) -> dict[str, Any]:
 
 def changed_code(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[Pair]:
     """Yields the differences between two records' `code`."""
-    for pair in pairs(_versions(old), _versions(new)):
+    for pair in pairs(versions_of(old), versions_of(new)):
         if pair.old != pair.new:
             yield pair
 
 
-def _versions(code: Mapping[str, Any]) -> dict[str, str]:
+def versions_of(code: Mapping[str, Any]) -> dict[str, str]:
     return {"code": code["sha256"], "objecttwin": code["objecttwin"], **code["libraries"]}

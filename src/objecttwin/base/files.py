@@ -1,5 +1,6 @@
 """Writing files so that a killed job or a full disk leaves the old one or the new, never a part."""
 
+import hashlib
 import io
 import json
 import shutil
@@ -61,6 +62,14 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, value: Any, indent: int | None = None) -> None:
     write_text(path, json.dumps(value, sort_keys=True, allow_nan=False, indent=indent) + "\n")
+
+
+def read_unaltered(path: Path, sha256: str | None, fix: str) -> bytes:
+    """Reads a file that a job wrote, and refuses it if it no longer has this digest."""
+    content = path.read_bytes() if path.is_file() else b""
+    if hashlib.sha256(content).hexdigest() != sha256:
+        raise InputError(f"{path.resolve()}: missing or altered. {fix}")
+    return content
 
 
 def read_json(path: Path, newest_version: int) -> dict[str, Any]:

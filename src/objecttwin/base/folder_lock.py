@@ -1,6 +1,6 @@
 """One run at a time in a results folder.
 
-Snakemake's own lock outlives a killed run, and is taken only after the plans are rewritten.
+Snakemake's own lock outlives a killed run, and is taken only after planning.
 """
 
 import fcntl
@@ -24,5 +24,5 @@ def hold_lock(work: Path) -> IO[str]:
             f"another run is using {work.parent}. Wait for it, or choose another results folder."
         ) from error
     except OSError:
-        pass  # some cluster file systems have no locks; the plans' tokens still catch a clash
+        pass  # some cluster file systems have no locks; receipts still catch a clash
     return file

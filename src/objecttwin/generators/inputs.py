@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from objecttwin.base.errors import InputError
+from objecttwin.base.files import read_unaltered
 from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.generators.images import pixel_digest
 from objecttwin.generators.ledger import Ledger, Purchase
@@ -23,20 +23,12 @@ class Input(NamedTuple):
         return None if self.image is None else hashlib.sha256(self.image).hexdigest()
 
 
-def _read(path: Path, sha256: str) -> bytes:
-    data = path.read_bytes()
-    if hashlib.sha256(data).hexdigest() != sha256:
-        raise InputError(f"{path.resolve()} has been altered. Run again to restore it.")
-    return data
-
-
 def crops_of(index: SceneIndex) -> dict[str, Input]:
     inputs = {}
     for instance, record in index.instances.items():
         crop, label = record["crop"], index.labels[instance]
         if crop["accepted"]:
-            image = _read(index.folder / crop["file"], index.record["files"][crop["file"]])
-            inputs[instance] = Input(label, image)
+            inputs[instance] = Input(label, index.read(crop["file"]))
         else:
             inputs[instance] = Input(label, None, f"crop filtered: {crop['reason']}")
     return inputs
@@ -44,14 +36,12 @@ def crops_of(index: SceneIndex) -> dict[str, Input]:
 
 def completed_in(results: Path, record: Mapping[str, Any]) -> dict[str, Input]:
     """Reads the images that a `complete` job's record names."""
-    return {
-        instance: Input(
-            made["label"],
-            made["file"] and _read(results / made["file"], record["published"][made["file"]]),
-            made["note"],
-        )
-        for instance, made in record["made"].items()
-    }
+    inputs, fix = {}, "Run again to restore it."
+    for instance, made in record["made"].items():
+        file = made["file"]
+        image = file and read_unaltered(results / file, record["published"][file], fix)
+        inputs[instance] = Input(made["label"], image, made["note"])
+    return inputs
 
 
 def for_label(request: Mapping[str, Any], label: str) -> dict[str, Any]:

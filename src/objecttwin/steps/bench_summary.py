@@ -1,7 +1,6 @@
 """The scene benchmark's files for each sample, then its tables, summary and page."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +11,7 @@ from objecttwin.base.files import write_json, write_text
 from objecttwin.base.needs import Needs
 from objecttwin.formats.job_names import job_name
 from objecttwin.formats.layout import BENCH_SUMMARY_FILE
-from objecttwin.formats.outdated import set_aside
+from objecttwin.formats.outdated import retire
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft
 from objecttwin.report.template_files import template_digests
@@ -58,7 +57,9 @@ def run(job: Job[Summarizing]) -> list[Path]:
     config = head | {key: task[key] for key in ("metrics", "renderer", "blender_version")}
     config |= {"settings": task["scene_settings"], "allow_partial": task["allow_partial"]}
     written = [file for one in results for file in _write_sample(job, one, head, config)]
-    _set_aside_others(job, {*written, *renders})
+    # What an earlier run wrote for other models, samples or settings.
+    found = {one for name in _OWN_FILES for one in layout.bench_samples.glob(f"*/*/{name}")}
+    retire(layout, sorted(found - {*written, *renders}))
     if missing and (not task["allow_partial"] or len(missing) == len(results)):
         fix = "" if task["allow_partial"] else " To aggregate the rest, add --allow_partial."
         count = f"{len(missing)} of {len(results)} rows are missing, so there is no aggregate."
@@ -113,14 +114,3 @@ def _account(result: dict[str, Any], config: dict[str, Any]) -> Iterator[str]:
     yield f"alignment ({config['settings']['alignment']}): {result['truth_from_prediction']}"
     yield f"renderer: {config['renderer'] or 'none'}"
     yield from (f"{name}: {value}" for name, value in result["metrics"].items())
-
-
-def _set_aside_others(job: Job[Summarizing], current: set[Path]) -> None:
-    """Sets aside what an earlier run wrote for other models, samples or settings."""
-    top = job.layout.bench_samples
-    others = [one for name in _OWN_FILES for one in top.glob(f"*/*/{name}") if one not in current]
-    set_aside(job.layout, others)
-    for file in others:
-        with suppress(OSError):  # not empty
-            for folder in file.relative_to(top).parents[:-1]:
-                (top / folder).rmdir()

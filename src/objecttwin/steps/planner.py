@@ -58,7 +58,8 @@ class Planner:
 
             self.request = cast("Resolved", read_json(file, REQUEST_VERSION))
         else:
-            self.study = load_study(file)
+            self.study = study = load_study(file)
+            self.cells = controls_by_cell(study.controls, study.domains, study.generators)
         self.plans: dict[JobName, Plan[Any]] = {}  # each after those that it follows
         self.drafts: dict[JobName, Draft[Task]] = {}
         self.ordered: list[Cell] = []  # the cells that services are paid for
@@ -85,14 +86,6 @@ class Planner:
         plan = self.plan(name)
         is_due = self.drafts[name].is_due
         return not is_due and all(map(self.is_done, plan.after)) and is_done(self.layout, plan)
-
-    @cached_property
-    def cells(self) -> dict[Cell, list[str]]:
-        """The study's cells, sorted, with each one's controls."""
-        study = self.study
-        return dict(
-            sorted(controls_by_cell(study.controls, study.domains, study.generators).items())
-        )
 
     def used_scenes(self, domains: Iterable[str] = ()) -> dict[str, list[str]]:
         """Lists the scenes of these domains, or else of all."""

@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from objecttwin.base.digests import digest_if_readable
-from objecttwin.base.errors import InputError
+from objecttwin.base.files import read_unaltered
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Task
 
@@ -16,10 +15,7 @@ def verified_tables(job: Job[Task], *earlier_jobs: str) -> dict[str, str | None]
         for name, digest in job.record_of(earlier)["published"].items():
             path = job.layout.root / name
             if path.suffix == ".parquet" or path == job.layout.summary:
-                if digest_if_readable(path) != digest:
-                    raise InputError(
-                        f"{path.resolve()} has been altered. Delete it, and run again."
-                    )
+                read_unaltered(path, digest, "Delete it, and run again.")
                 digests[name] = digest
     return digests
 

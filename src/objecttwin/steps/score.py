@@ -20,7 +20,7 @@ from objecttwin.assets.origins import (
 )
 from objecttwin.base.digests import digest_if_readable, stamp
 from objecttwin.base.errors import InputError, Mishap
-from objecttwin.base.files import write_json
+from objecttwin.base.files import read_unaltered, write_json
 from objecttwin.base.names import file_name
 from objecttwin.base.needs import Needs
 from objecttwin.formats.frozen.index import SceneIndex
@@ -161,8 +161,8 @@ class _SceneScorer:
         assets, results = {}, self.job.layout.root.resolve()
         for instance, made in self.made.items():
             if self.generator and (name := made["file"]):
-                if digest_if_readable(results / name) != self.generation["published"][name]:
-                    raise InputError(f"{results / name} has been altered. Run again to restore it.")
+                digest = self.generation["published"][name]
+                read_unaltered(results / name, digest, "Run again to restore it.")
                 assets[instance] = Assignment(results / name, name, self.generator.service_up)
         return assets
 

@@ -1,6 +1,5 @@
 """The study's tables: every cell's rows, and the comparisons between cells."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,7 +11,7 @@ from objecttwin.base.errors import InputError
 from objecttwin.base.files import clear_partials
 from objecttwin.formats.job_names import INVENTORY, job_name
 from objecttwin.formats.layout import SUMMARY_FILE
-from objecttwin.formats.outdated import set_aside
+from objecttwin.formats.outdated import retire
 from objecttwin.formats.settings import Statistics
 from objecttwin.formats.summary import Summarized, write_summary
 from objecttwin.formats.tables.files import read_table, write_table
@@ -99,7 +98,4 @@ def _set_aside_other_cells(job: Job[Tables], cells: list[tuple[str, str]]) -> No
     for summary in job.layout.cells.glob(f"*/*/{SUMMARY_FILE}"):
         if summary.parts[-3:-1] not in cells:
             name = job_name("cell", *summary.parts[-3:-1])
-            set_aside(job.layout, [*job.layout.tables_of(name), job.layout.provenance(name)])
-            with suppress(OSError):  # not empty
-                summary.parent.rmdir()
-                summary.parents[1].rmdir()
+            retire(job.layout, [*job.layout.tables_of(name), job.layout.provenance(name)])

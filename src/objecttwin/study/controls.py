@@ -67,7 +67,7 @@ def settings_of(controls: Controls, name: str) -> ControlSettings:
 def controls_by_cell(
     controls: Controls, domains: Collection[str], generators: Collection[str]
 ) -> dict[tuple[str, str], list[str]]:
-    """Lists each cell's controls, sorted. A cell that the study lacks is a `ValueError`."""
+    """Lists the cells and their controls, sorted. An unknown cell is a `ValueError`."""
     found: dict[tuple[str, str], set[str]] = {(d, g): set() for d in domains for g in generators}
     for name, settings in controls:
         if settings is None:
@@ -83,7 +83,7 @@ def controls_by_cell(
             for one in _named(domain.strip(), domains, f"{where}: there is no domain"):
                 for by in _named(generator.strip(), generators, f"{where}: there is no generator"):
                     found[one, by] |= implied
-    return {cell: sorted(names) for cell, names in found.items()}
+    return {cell: sorted(names) for cell, names in sorted(found.items())}
 
 
 def _named(typed: str, names: Collection[str], problem: str) -> Collection[str]:

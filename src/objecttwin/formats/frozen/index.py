@@ -1,13 +1,12 @@
 """A frozen scene's records, read without opening any array, and the checks for adopting one."""
 
-import hashlib
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from objecttwin.base.digests import digest_if_readable, file_digest, json_digest
+from objecttwin.base.digests import file_digest, json_digest
 from objecttwin.base.errors import InputError
-from objecttwin.base.files import read_json
+from objecttwin.base.files import read_json, read_unaltered
 from objecttwin.formats.frozen.files import FORMAT_VERSION, SCENE_FILE, STUDY_FILE
 
 # Raised when a release measures something else under the same settings.
@@ -30,11 +29,8 @@ class SceneIndex:
 
     def read(self, name: str) -> bytes:
         """Reads one of the scene's files, and checks it against its digest."""
-        path = self.folder / name
-        content = path.read_bytes() if path.is_file() else b""
-        if hashlib.sha256(content).hexdigest() != self.record["files"][name]:
-            raise InputError(f"{path}: missing or altered since freezing. Freeze or copy it again.")
-        return content
+        fix = "Freeze or copy the scene again."
+        return read_unaltered(self.folder / name, self.record["files"][name], fix)
 
     @property
     def protocol_digest(self) -> str:
@@ -66,11 +62,10 @@ class SceneIndex:
 def verified_files(index: SceneIndex) -> dict[str, str]:
     """Verifies each of the scene's files, and gives its digest by its path from the folder."""
     files: dict[str, str] = index.record["files"]
-    for name, digest in files.items():
+    for name in files:
         if name.startswith("/") or ".." in PurePosixPath(name).parts:
             raise InputError(f"{index.folder / SCENE_FILE}: names a file outside its own folder.")
-        if digest_if_readable(index.folder / name) != digest:
-            raise InputError(f"{index.folder / name}: missing or altered. Copy the scene again.")
+        index.read(name)
     return files | {SCENE_FILE: index.study["scene_sha256"]}
 
 
