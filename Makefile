@@ -35,7 +35,7 @@ gpu: .venv/.test
 	$(BIN)/python benchmarks/gpu.py
 
 docs: install
-	$(BIN)/python -m objecttwin.study.reference
+	$(BIN)/python tools/study_reference.py
 
 lock: install
 	$(INSTALL) uv

@@ -39,6 +39,7 @@ if TYPE_CHECKING:
 
 class Imaging(SamplesTask):
     clip: str | None
+    clip_stamp: str | None
     gpus: list[str]
     workers_per_gpu: int
 
@@ -47,13 +48,12 @@ def plan(planner: "Planner", share: str) -> Draft[Imaging]:
     asked = planner.request
     task: Imaging = {
         **samples_task(asked, share, {*IMAGE_SETTINGS, "frames", "objects"}, planner.layout),
-        "clip": asked["clip"],
+        "clip": (clip := asked["clip"]),
+        "clip_stamp": clip and stamp([clip], planner.layout.root),
+        "extras": ["torch", "transformers"] if clip else [],
         "gpus": asked["gpus"],
         "workers_per_gpu": asked["workers_per_gpu"],
     }
-    if task["clip"]:
-        task["extras"] = ["torch", "transformers"]
-        task["stamp"] = stamp([task["clip"]], planner.layout.root) + str(task["stamp"])
     needs = Needs(mem_mb=4000, minutes=120, gpu=bool(task["gpus"]))
     is_due = has_failed(planner.layout, job_name("bench_images", share))
     return Draft(task, [job_name("bench_geometry", share)], needs, is_due=is_due)
