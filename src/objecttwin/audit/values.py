@@ -101,7 +101,8 @@ def _settings(task: Mapping[str, Any]) -> dict[str, Any]:
 def changed_code(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[Pair]:
     """Yields the differences between two records' `code`."""
     for pair in pairs(versions_of(old), versions_of(new)):
-        if pair.old != pair.new:
+        # Other code may well use other libraries.
+        if pair.old != pair.new and (old["sha256"] == new["sha256"] or (pair.old and pair.new)):
             yield pair
 
 
