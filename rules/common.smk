@@ -1,6 +1,6 @@
 # `wiring.jobs(RULE, "STEP/...")` ties a rule to objecttwin/steps/STEP.py, which plans and does its
 # jobs. A rule with the wildcard `scenes` does several scenes in one process. Which files it writes
-# then goes by the scenes, so its output is a listing of their records. See docs/architecture.md.
+# then goes by the scenes, so a rule's first output lists its records. See docs/architecture.md.
 
 from objecttwin.formats.layout import BENCH_SUMMARY_FILE, SUMMARY_FILE, files_in
 from objecttwin.formats.tables.names import (

@@ -10,7 +10,7 @@ fetching = wiring.jobs("fetch_weights", "weights/{control}")
 rule fetch_weights:
     """Downloads a control's model, on the host that has a network."""
     output:
-        layout.listing("fetched/{control}"),
+        listing=layout.listing("fetched/{control}"),
     log:
         fetching.log,
     params:
@@ -21,7 +21,7 @@ rule fetch_weights:
         fetching.environment
     localrule: True
     shell:
-        wiring.command("{output:q} > {log:q} 2>&1")
+        wiring.command()
 
 
 for control in CONTROLS:
@@ -36,7 +36,7 @@ for control in CONTROLS:
             start=placing.after(*CONTROL_RULES),
             weights=placing.after("fetch_weights"),
         output:
-            layout.listing(f"placed/{batch}"),
+            listing=layout.listing(f"placed/{batch}"),
         log:
             placing.log,
         params:
@@ -48,4 +48,4 @@ for control in CONTROLS:
         conda:
             placing.environment
         shell:
-            wiring.command("{output:q} > {log:q} 2>&1")
+            wiring.command()

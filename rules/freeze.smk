@@ -15,7 +15,7 @@ rule freeze_scene:
     input:
         capture=freezing.users_files,
     output:
-        layout.listing("frozen/{domain}/{scenes}"),
+        listing=layout.listing("frozen/{domain}/{scenes}"),
     log:
         freezing.log,
     params:
@@ -27,7 +27,7 @@ rule freeze_scene:
     conda:
         freezing.environment
     shell:
-        wiring.command("{output:q} > {log:q} 2>&1")
+        wiring.command()
 
 
 rule list_inventory:
@@ -35,7 +35,8 @@ rule list_inventory:
     input:
         frozen=listing.after("freeze_scene"),
     output:
-        files_in(layout.tables, FROZEN_TABLES),
+        listing=layout.listing("listed"),
+        tables=files_in(layout.tables, FROZEN_TABLES),
     log:
         listing.log,
     params:
@@ -47,4 +48,4 @@ rule list_inventory:
     conda:
         listing.environment
     shell:
-        wiring.command("> {log:q} 2>&1")
+        wiring.command()

@@ -11,7 +11,7 @@ rule order_from_services:
     input:
         crops=ordering.after("freeze_scene", "complete_scene"),
     output:
-        layout.listing("ordered"),
+        listing=layout.listing("ordered"),
     log:
         ordering.log,
     params:
@@ -22,7 +22,7 @@ rule order_from_services:
         ordering.environment
     localrule: True
     shell:
-        wiring.command("{output:q} 2> {log:q}")
+        wiring.command("2> {log:q}")
 
 
 rule complete_scene:
@@ -31,7 +31,7 @@ rule complete_scene:
         crops=completing.after("freeze_scene"),
         bought=completing.after("order_from_services"),
     output:
-        layout.listing("completed/{domain}/{scenes}"),
+        listing=layout.listing("completed/{domain}/{scenes}"),
     log:
         completing.log,
     params:
@@ -41,7 +41,7 @@ rule complete_scene:
     conda:
         completing.environment
     shell:
-        wiring.command("{output:q} > {log:q} 2>&1")
+        wiring.command()
 
 
 rule generate_scene:
@@ -50,7 +50,7 @@ rule generate_scene:
         crops=generating.after("freeze_scene", "complete_scene"),
         bought=generating.after("order_from_services"),
     output:
-        layout.listing("generated/{domain}/{scenes}/{generator}"),
+        listing=layout.listing("generated/{domain}/{scenes}/{generator}"),
     log:
         generating.log,
     params:
@@ -60,4 +60,4 @@ rule generate_scene:
     conda:
         generating.environment
     shell:
-        wiring.command("{output:q} > {log:q} 2>&1")
+        wiring.command()

@@ -5,11 +5,11 @@ reporting = wiring.jobs("write_report", "report")
 
 
 rule draw_pictures:
-    """Draws each cell's worst instances."""
+    """Draws each cell's worst instances, in report/pictures/."""
     input:
         tables=drawing.after("aggregate_study"),
     output:
-        directory(layout.pictures),
+        listing=layout.listing("drawn"),
     log:
         drawing.log,
     params:
@@ -21,7 +21,7 @@ rule draw_pictures:
     conda:
         drawing.environment
     shell:
-        wiring.command("> {log:q} 2>&1")
+        wiring.command()
 
 
 rule write_report:
@@ -30,9 +30,10 @@ rule write_report:
         pictures=reporting.after("draw_pictures"),
         variants=reporting.after("compare_variants"),
     output:
-        layout.report_page,
+        listing=layout.listing("reported"),
+        page=layout.report_page,
         # A folder, since which figures there are depends on the tables.
-        report(
+        figures=report(
             directory(layout.report / "figures"),
             patterns=["{figure}.pdf"],
             caption="../workflow/report/figures.rst",
@@ -50,4 +51,4 @@ rule write_report:
     conda:
         reporting.environment
     shell:
-        wiring.command("> {log:q} 2>&1")
+        wiring.command()

@@ -9,7 +9,7 @@ summing = wiring.jobs("bench_summary", "bench_summary")
 rule bench_geometry:
     """Aligns each prediction, and measures its boxes. The results are in the job's record."""
     output:
-        layout.listing("aligned/{share}"),
+        listing=layout.listing("aligned/{share}"),
     log:
         aligning.log,
     params:
@@ -19,7 +19,7 @@ rule bench_geometry:
     conda:
         aligning.environment
     shell:
-        wiring.command("{output:q} > {log:q} 2>&1")
+        wiring.command()
 
 
 rule bench_images:
@@ -27,7 +27,7 @@ rule bench_images:
     input:
         aligned=rendering.after("bench_geometry"),
     output:
-        layout.listing("rendered/{share}"),
+        listing=layout.listing("rendered/{share}"),
     log:
         rendering.log,
     params:
@@ -37,7 +37,7 @@ rule bench_images:
     conda:
         rendering.environment
     shell:
-        wiring.command("{output:q} > {log:q} 2>&1")
+        wiring.command()
 
 
 rule bench_summary:
@@ -46,9 +46,10 @@ rule bench_summary:
         aligned=summing.after("bench_geometry"),
         rendered=summing.after("bench_images"),
     output:
-        files_in(layout.root, BENCH_TABLES),
-        layout.root / BENCH_SUMMARY_FILE,
-        layout.report_page,
+        listing=layout.listing("summed"),
+        tables=files_in(layout.root, BENCH_TABLES),
+        summary=layout.root / BENCH_SUMMARY_FILE,
+        page=layout.report_page,
     log:
         summing.log,
     params:
@@ -58,4 +59,4 @@ rule bench_summary:
     conda:
         summing.environment
     shell:
-        wiring.command("> {log:q} 2>&1")
+        wiring.command()

@@ -11,7 +11,7 @@ rule score_scene:
         assets=scoring.users_files,
         generated=scoring.after("generate_scene"),
     output:
-        layout.listing("scored/{domain}/{scenes}/{generator}"),
+        listing=layout.listing("scored/{domain}/{scenes}/{generator}"),
     log:
         scoring.log,
     params:
@@ -23,4 +23,4 @@ rule score_scene:
     conda:
         scoring.environment
     shell:
-        wiring.command("{output:q} > {log:q} 2>&1")
+        wiring.command()

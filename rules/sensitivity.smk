@@ -17,7 +17,7 @@ rule rescore_scene:
         frozen=rescoring.after("freeze_scene"),
         scored=rescoring.after("score_scene"),
     output:
-        layout.listing("rescored/{domain}/{scenes}"),
+        listing=layout.listing("rescored/{domain}/{scenes}"),
     log:
         rescoring.log,
     params:
@@ -27,7 +27,7 @@ rule rescore_scene:
     conda:
         rescoring.environment
     shell:
-        wiring.command("{output:q} > {log:q} 2>&1")
+        wiring.command()
 
 
 rule compare_variants:
@@ -36,7 +36,8 @@ rule compare_variants:
         tables=comparing.after("aggregate_study"),
         rescored=comparing.after("rescore_scene"),
     output:
-        files_in(layout.sensitivity, SENSITIVITY_TABLES),
+        listing=layout.listing("compared"),
+        tables=files_in(layout.sensitivity, SENSITIVITY_TABLES),
     log:
         comparing.log,
     params:
@@ -48,4 +49,4 @@ rule compare_variants:
     conda:
         comparing.environment
     shell:
-        wiring.command("> {log:q} 2>&1")
+        wiring.command()

@@ -10,8 +10,9 @@ rule aggregate_cell:
         scored=cells.after("score_scene"),
         placed=cells.after(*CONTROL_RULES),
     output:
-        files_in(layout.cell("{domain}", "{generator}"), CELL_TABLES),
-        layout.cell("{domain}", "{generator}") / SUMMARY_FILE,
+        listing=layout.listing("tabled/{domain}/{generator}"),
+        tables=files_in(layout.cell("{domain}", "{generator}"), CELL_TABLES),
+        summary=layout.cell("{domain}", "{generator}") / SUMMARY_FILE,
     log:
         cells.log,
     params:
@@ -23,7 +24,7 @@ rule aggregate_cell:
     conda:
         cells.environment
     shell:
-        wiring.command("> {log:q} 2>&1")
+        wiring.command()
 
 
 rule aggregate_study:
@@ -32,8 +33,9 @@ rule aggregate_study:
         inventory=gathering.after("list_inventory"),
         cells=gathering.after("aggregate_cell"),
     output:
-        files_in(layout.tables, STUDY_TABLES),
-        layout.summary,
+        listing=layout.listing("joined"),
+        tables=files_in(layout.tables, STUDY_TABLES),
+        summary=layout.summary,
     log:
         gathering.log,
     params:
@@ -45,4 +47,4 @@ rule aggregate_study:
     conda:
         gathering.environment
     shell:
-        wiring.command("> {log:q} 2>&1")
+        wiring.command()

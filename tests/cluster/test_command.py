@@ -74,7 +74,7 @@ def test_a_dry_run_shows_the_jobs_and_runs_none(tiny):
     assert run.returncode == 0
     assert run.stdout.count("rule freeze_scene:") == 1
     assert f"input: {tiny.folder / 'captures'}\n" in run.stdout
-    assert "output: tables/views.parquet" in run.stdout
+    assert "output: work/joined.txt, tables/views.parquet" in run.stdout
     assert "gpu" not in run.stdout.replace(str(tiny.folder), "")
     assert not (tiny.results / "frozen").exists()
 
@@ -101,3 +101,16 @@ def test_ctrl_c_waits_for_snakemake_and_says_what_is_kept(tiny):
     assert rest.endswith("Finished work is kept; run again to go on.\n")
     assert "Traceback" not in rest
     assert not (tiny.results / "summary.json").exists()
+
+
+def test_forcing_one_control_leaves_the_others_and_an_edited_table_starts_nothing(tmp_path):
+    study = TinyStudy(tmp_path, scenes=["a"])
+    study.content |= {"controls": ["hybrid", "one_view_fit"], "report": {"pictures": 0}}
+    study.run("report")
+    forced = objecttwin("run", study.file, "--forcerun", "control_hybrid", cwd=tmp_path)
+    assert forced.returncode == 0, forced.stderr
+    assert (study.results / "logs/control/hybrid").is_dir()
+    assert not (study.results / "logs/control/one_view_fit").exists()
+    for name in ("cells/room/made/gaps.parquet", "tables/gaps.parquet"):
+        (study.results / name).write_bytes(b"edited")
+    assert "Nothing to be done" in objecttwin("run", study.file, "-n", cwd=tmp_path).stdout

@@ -30,7 +30,6 @@ class Layout:
         self.sensitivity = root / "sensitivity"
         self.report = root / "report"
         self.report_page = self.report / "index.html"
-        self.pictures = self.report / "pictures"
         self.inputs = root / "inputs"
         self.check = root / "check"
         self.twins = root / "twin"

@@ -47,8 +47,7 @@ def run(job: Job[Pictures]) -> list[Path]:
     for row in instances:
         if key_of(row) in chosen:
             endpoints[key_of(row)].append(row)
-    folder, published, stems = job.layout.pictures, [], []
-    folder.mkdir(parents=True, exist_ok=True)
+    folder, published, stems = job.layout.report / "pictures", [], []
     order = endpoint_order(bounds())
     for place, keys in groupby(endpoints, key=lambda key: key[:2]):
         scene = _SceneDrawer(job, *place)

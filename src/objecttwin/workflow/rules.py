@@ -20,20 +20,23 @@ class Jobs:
 
     def __init__(self, wiring: "Wiring", rule: str, pattern: str) -> None:
         self._wiring, self._rule, self.pattern = wiring, rule, pattern
-        self._names = re.compile(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", pattern))
+        self.names = re.compile(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", pattern))
         self.log = str(wiring.layout.log(pattern))
 
     def outputs_of(self, batch: str) -> list[str]:
         """Lists a batch's outputs; none if it is another rule's."""
-        if not (match := self._names.fullmatch(batch)):
+        if not (match := self.names.fullmatch(batch)):
             return []
         outputs = self._wiring.workflow.get_rule(self._rule).output
         return [apply_wildcards(str(output), match.groupdict()) for output in outputs]
 
     def after(self, *rules: str) -> Callable[[Any], list[str]]:
-        """Makes an input function for what those rules wrote for a job, less the CSV twins."""
+        """Makes an input function for what those rules wrote for a job, less the CSV twins.
+
+        Only a listing's time counts, so that a table which a user edits starts no job.
+        """
         return lambda wildcards: [
-            output
+            output if output.endswith(".txt") else ancient(output)
             for earlier in self._batch(wildcards).after
             for rule in rules
             for output in self._wiring.rules[rule].outputs_of(earlier)

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -60,7 +60,7 @@ class Wiring:
         self.rules: dict[str, Jobs] = {}
         self._config: Mapping[str, Any] = workflow.config_settings.config
         self._batches: dict[str, Batch] = {}
-        self._has_started = False
+        self._will_run, self._has_started = cache(self._is_to_run), False
         self.layout = Layout(Path(str(self._config.get("results", "results"))))
         with _ending_on_bad_input():
             if set(str(self.layout.root)) & set("{}"):
@@ -75,14 +75,14 @@ class Wiring:
     def jobs(self, rule: str, pattern: str) -> Jobs:
         return self.rules.setdefault(rule, Jobs(self, rule, pattern))
 
-    def command(self, rest: str) -> str:
-        """Gives the shell command that runs a batch, with `rest` after it."""
+    def command(self, redirect: str = "> {log:q} 2>&1") -> str:
+        """Gives the shell command that runs a batch, and writes its listing."""
         start = [sys.executable, "-P", "-m", "objecttwin.steps"]
         if DeploymentMethod.CONDA in self.workflow.deployment_settings.deployment_method:
             installed_in = str(distribution("objecttwin").locate_file(""))
             start = ["python", "-P", in_environment.__file__, installed_in]
         fixed = literal(shlex.join([*start, str(self.layout.root)]))
-        return f"{fixed} {{params.batch:q}} {{threads}} {rest}"
+        return f"{fixed} {{params.batch:q}} {{threads}} {{output.listing:q}} {redirect}"
 
     def batch(self, name: str) -> Batch:
         if name not in self._batches:
@@ -108,9 +108,11 @@ class Wiring:
         jobs = (plan.name for plan in self.batch(name).plans)
         return any(map(self._will_run, jobs)) or Path(self._outputs(name)[0]).exists()
 
-    def _will_run(self, job: JobName) -> bool:
-        planner, asked = self._planner, self.workflow.dag_settings
-        return not planner.is_done(job) or asked.forceall or job.step in planner.forced
+    def _is_to_run(self, job: JobName) -> bool:
+        asked, earlier = self.workflow.dag_settings, self._planner.plans[job].after
+        named = (self.rules[one].names.fullmatch(job) for one in self.rules.keys() & asked.forcerun)
+        is_forced = asked.forceall or any(named) or any(map(self._will_run, earlier))
+        return not self._planner.is_done(job) or is_forced
 
     def _outputs(self, batch: str) -> list[str]:
         return [output for jobs in self.rules.values() for output in jobs.outputs_of(batch)]

@@ -87,9 +87,9 @@ def with_nulls(table: pa.Table, schema: pa.Schema) -> pa.Table:
 def read_parquet(path: Path, columns: Sequence[str]) -> pa.Table:
     """Reads those of `columns` that the file has. A file in a newer format is refused."""
     try:
-        # An open file, because Arrow takes some paths for URLs.
+        # An open file, as Arrow takes some paths for URLs; no threads, which may hold it at exit.
         with path.open("rb") as file:
-            parquet = pq.ParquetFile(file)
+            parquet = pq.ParquetFile(file, pre_buffer=False)
             schema = parquet.schema_arrow
             version = int((schema.metadata or {}).get(FORMAT_VERSION_KEY, FORMAT_VERSION))
             if version > FORMAT_VERSION:
@@ -99,7 +99,7 @@ def read_parquet(path: Path, columns: Sequence[str]) -> pa.Table:
                 )
             if parquet.metadata.num_rows > MAX_TABLE_ROWS:
                 raise InputError(f"{path}: has over {MAX_TABLE_ROWS:,} rows. Split it by domain.")
-            table = parquet.read([name for name in columns if name in schema.names])
+            table = parquet.read([one for one in columns if one in schema.names], use_threads=False)
             table.validate(full=True)
             return table
     except (OSError, ValueError, pa.ArrowException) as error:
