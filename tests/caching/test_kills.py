@@ -1,4 +1,3 @@
-import multiprocessing
 import os
 import random
 import signal
@@ -8,32 +7,8 @@ import time
 
 import pytest
 from support.commands import COMMAND, objecttwin
+from support.random_use import run_apart
 from support.tiny_study import TinyStudy, file_bytes, run_in_process
-
-FILE_EVENTS = {"open", "os.mkdir", "os.remove", "os.rename", "os.rmdir", "shutil.copyfile"}
-
-
-def run_until(study_file, results, last_event, seen):
-    """Dies without warning at its `last_event`-th touch of the results folder."""
-
-    def watch(event, arguments):
-        if event in FILE_EVENTS and str(arguments[0]).startswith(str(results)):
-            seen.value += 1
-            if seen.value == last_event:
-                os.kill(os.getpid(), signal.SIGKILL)
-
-    sys.addaudithook(watch)
-    run_in_process(study_file, results)
-
-
-def run_apart(study_file, results, last_event=0):
-    """The exit code, and how many touches it made."""
-    forking = multiprocessing.get_context("fork")
-    seen = forking.RawValue("i", 0)
-    child = forking.Process(target=run_until, args=(study_file, results, last_event, seen))
-    child.start()
-    child.join(120)
-    return child.exitcode, seen.value
 
 
 @pytest.fixture(scope="module")

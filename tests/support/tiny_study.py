@@ -15,6 +15,7 @@ from objecttwin.formats.layout import Layout
 from objecttwin.jobs.job import Job
 from objecttwin.steps.planner import Planner
 from objecttwin.steps.running import run_job
+from objecttwin.steps.tidying import Tidier
 from objecttwin.workflow.batching import Batcher
 
 SHAPE = (120, 160)
@@ -180,9 +181,14 @@ def run_in_process(study_file, results, step="tables", *ids, store=None, forced=
     logger.setLevel(logging.INFO)
     logger.addHandler(run)
     try:
-        for plan in pending(planner):
+        plans, tidier = pending(planner), Tidier(planner)
+        for plan in plans:
+            tidier.withdraw(plan.name)
+        for plan in plans:
             run.started.append(plan.name)
             run_job(Job(layout, plan))
+        tidier.finish({name for name in planner.plans if layout.receipt(name).exists()})
+        run.told = tidier.lines
     finally:
         logger.removeHandler(run)
     return run

@@ -14,6 +14,7 @@ from objecttwin.formats.tables.names import (
 )
 
 SUMMARY_FILE = "summary.json"
+TWIN_MANIFEST, TWIN_VERSION = "twin.json", 1
 BENCH_SUMMARY_FILE = "results_summary.json"
 
 
@@ -37,6 +38,7 @@ class Layout:
         self.records = root / "provenance"
         self.store = root / "store"  # unless another is named
         self.outdated = root / "outdated"  # earlier tables, until the new ones are complete
+        self.kept = self.outdated / "kept"  # what was edited or paid for; never deleted
         self.work = root / "work"
         self.failures = self.work / "failed"
 

@@ -1,9 +1,13 @@
 """Keeping an earlier run's tables out of the way, so that a failed run leaves none to misread."""
 
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Collection, Iterable
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
+from objecttwin.base.digests import digest_if_readable, file_digest
+from objecttwin.base.files import copy_unless_there
 from objecttwin.formats.layout import Layout
 
 
@@ -15,20 +19,27 @@ def set_aside(layout: Layout, files: Iterable[Path]) -> None:
             file.replace(kept)
 
 
-def retire(layout: Layout, files: Sequence[Path]) -> None:
-    """Sets aside what the study no longer has, and removes the folders that this leaves empty."""
-    set_aside(layout, files)
-    for file in files:
-        with suppress(OSError):  # not empty
-            for folder in file.relative_to(layout.root).parents[:-2]:
-                (layout.root / folder).rmdir()
+def keep(layout: Layout, file: Path) -> Path:
+    """Copies a file to where nothing is ever deleted or overwritten, and gives the copy."""
+    first, sha256 = layout.kept / file.relative_to(layout.root), file_digest(file)
+    names = (first.with_stem(f"{first.stem}.{n}") if n else first for n in count())
+    copy = next(one for one in names if digest_if_readable(one) in (None, sha256))
+    copy_unless_there(file, copy, sha256)
+    return copy
 
 
 def drop_replaced(layout: Layout) -> None:
     """Deletes what was set aside and has been made again."""
-    for kept in [*sorted(layout.outdated.rglob("*"), reverse=True), layout.outdated]:
-        if kept.is_dir():
+    for old in filter(Path.is_file, [*layout.outdated.rglob("*")]):
+        name = old.relative_to(layout.outdated)
+        if not old.is_relative_to(layout.kept) and (layout.root / name).exists():
+            old.unlink()
+    remove_empty(layout.outdated)
+
+
+def remove_empty(top: Path, but: Collection[Path] = ()) -> None:
+    """Removes the folders in `top` that hold no file, and itself if it holds none."""
+    for folder, _, files in os.walk(top, topdown=False):
+        if not files and Path(folder) not in but:
             with suppress(OSError):  # not empty
-                kept.rmdir()
-        elif kept.is_file() and (layout.root / kept.relative_to(layout.outdated)).exists():
-            kept.unlink()
+                Path(folder).rmdir()

@@ -6,20 +6,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from objecttwin.base.digests import digest_if_readable, json_digest
-from objecttwin.base.files import read_json_or_none, write_json
+from objecttwin.base.files import write_json
 from objecttwin.base.names import file_name
 from objecttwin.base.needs import Needs
 from objecttwin.base.sheets import write_sheet
 from objecttwin.formats.frozen.files import SCENE_FILE, STUDY_FILE
 from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.formats.job_names import job_name
-from objecttwin.formats.outdated import set_aside
-from objecttwin.formats.summary import SUMMARY_VERSION
 from objecttwin.formats.tables.files import write_table
 from objecttwin.formats.tables.names import FROZEN_TABLES, files_of
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft, Task
-from objecttwin.jobs.store import Entry
+from objecttwin.jobs.store import Entry, Store
 
 if TYPE_CHECKING:
     from objecttwin.steps.planner import Planner
@@ -56,10 +54,6 @@ def run(job: Job[Inventory]) -> list[Path]:
         inputs[f"{domain}/{scene}/{STUDY_FILE}"] = frozen["study_sha256"]
         notes += [f"{domain}/{scene}: {note}" for note in frozen["notes"]]
     entry = job.cached({}, inputs, lambda folder: _write(folder, job))
-    summary = read_json_or_none(layout.summary, SUMMARY_VERSION)
-    if summary and summary.get("frozen_sha256") != json_digest(inputs):
-        # After `objecttwin freeze` alone, the scores beside these tables would be of other views.
-        set_aside(layout, [layout.summary, *layout.tables.glob("*")])
     entry.publish(layout.tables, {name: name for name in files_of(FROZEN_TABLES)})
     entry.publish(layout.inputs, {"manifest.csv": "manifest.csv"})
     offered = {domain: _offer_sheet(job, entry, domain) for domain in scenes}
@@ -133,9 +127,12 @@ def _offer_sheet(job: Job[Inventory], entry: Entry, domain: str) -> dict[str, st
     in_use = job.task["sheets"][domain]
     for name in chain(["instances.csv"], (f"instances.new{n or ''}.csv" for n in count())):
         found = digest_if_readable(folder / name)
-        is_untouched = before == {"name": name, "sha256": found}
         is_in_use = in_use and Path(in_use).resolve() == (folder / name).resolve()
-        if found in (None, entry.outputs[ours]) or (is_untouched and not is_in_use):
+        if found in (None, entry.outputs[ours]):
+            break
+        # The store knows our sheets too, in case a job was killed before it wrote its record.
+        is_recorded = before == {"name": name, "sha256": found}
+        if not is_in_use and (is_recorded or found in Store(job.store).outputs_of("inventory")):
             break
     entry.publish(folder, {ours: name})
     return {"name": name, "sha256": entry.outputs[ours]}

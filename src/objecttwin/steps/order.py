@@ -131,4 +131,6 @@ def _restore(job: Job[Ordering], ledger: Ledger) -> None:
                 if record and made["purchase"]:
                     name = "{domain}/{scene}/".format(**record["task"]) + instance
                     copy = made["file"] and job.layout.root / made["file"]
+                    if copy and not copy.exists():  # its scene or generator had left the study
+                        copy = job.layout.kept / made["file"]
                     ledger.restore(made["purchase"], name, copy)

@@ -51,7 +51,8 @@ class Planner:
         is_bench: bool = False,
     ) -> None:
         self.file, self.layout = file.absolute(), layout
-        self.forced, self.is_audit, self._is_bench = forced, is_audit, is_bench
+        self.forced, self.is_audit, self.is_bench = forced, is_audit, is_bench
+        self.store = store or layout.store
         self._store = store and str(store.absolute())
         if is_bench:
             from objecttwin.scene_bench.request import REQUEST_VERSION
@@ -77,7 +78,7 @@ class Planner:
             task = json.loads(json.dumps(draft.task))
             task |= {"code": json_digest(step_code(name, task)), "store": self._store}
             # Not in a scene's, so that renaming the study restarts few jobs.
-            if "scene" not in task and not self._is_bench:
+            if "scene" not in task and not self.is_bench:
                 task["study"] = str(self.file)
             self.drafts[name], self.plans[name] = draft, Plan(name, task, after)
         return self.plans[name]

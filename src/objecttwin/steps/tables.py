@@ -8,10 +8,7 @@ import pyarrow.compute as pc
 
 from objecttwin.base.digests import file_digest
 from objecttwin.base.errors import InputError
-from objecttwin.base.files import clear_partials
 from objecttwin.formats.job_names import INVENTORY, job_name
-from objecttwin.formats.layout import SUMMARY_FILE
-from objecttwin.formats.outdated import retire
 from objecttwin.formats.settings import Statistics
 from objecttwin.formats.summary import Summarized, write_summary
 from objecttwin.formats.tables.files import read_table, write_table
@@ -62,9 +59,7 @@ def run(job: Job[Tables]) -> list[Path]:
     entry = job.cached(
         {"statistics": job.task["statistics"]}, inputs, lambda folder: _write(folder, job, cells)
     )
-    clear_partials(layout.tables)
     entry.publish(layout.tables)
-    _set_aside_other_cells(job, cells)
     inventory = job.record_of(INVENTORY)
     write_summary(
         layout.summary,
@@ -91,11 +86,3 @@ def _write(folder: Path, job: Job[Tables], cells: list[tuple[str, str]]) -> None
     settings = Statistics(**job.task["statistics"])
     for name, rows in study_statistics(read_table("instances", folder), settings, cells).items():
         write_table(name, rows, folder)
-
-
-def _set_aside_other_cells(job: Job[Tables], cells: list[tuple[str, str]]) -> None:
-    """Sets aside the cells that the study no longer has."""
-    for summary in job.layout.cells.glob(f"*/*/{SUMMARY_FILE}"):
-        if summary.parts[-3:-1] not in cells:
-            name = job_name("cell", *summary.parts[-3:-1])
-            retire(job.layout, [*job.layout.tables_of(name), job.layout.provenance(name)])

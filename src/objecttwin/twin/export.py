@@ -15,6 +15,7 @@ from objecttwin.base.progress import progress_bar
 from objecttwin.base.sheets import write_sheet
 from objecttwin.captures.boxes import gltf_from_world
 from objecttwin.captures.domains import Domain
+from objecttwin.formats.layout import TWIN_MANIFEST, TWIN_VERSION
 from objecttwin.formats.tables.files import write_table
 from objecttwin.geometry.transforms import compose
 from objecttwin.measures.table import HEADLINE, MEASURES
@@ -27,8 +28,7 @@ from objecttwin.twin.nodes import placed_node, raw_capture, rest_of_scan
 from objecttwin.twin.picks import Pick, Picks
 from objecttwin.twin.scored import Candidate, Key, Scored
 
-FORMAT_VERSION = 1
-_MANIFEST, _PICKS = "twin.json", "picks.csv"
+_PICKS = "picks.csv"
 _COPIED = ("status", *MEASURES, "world_from_asset", "asset_sha256", "note")
 _EXTRAS = ("label", "generator", "endpoint", HEADLINE.name)
 
@@ -41,7 +41,7 @@ class Twin:
         self.lines: list[str] = []
         # The digests of what we wrote, to tell it from what the user has edited or added.
         self._manifest: dict[str, Any] = {"picks": None, "scenes": {}}
-        self._manifest |= read_json_or_none(folder / _MANIFEST, FORMAT_VERSION) or {}
+        self._manifest |= read_json_or_none(folder / TWIN_MANIFEST, TWIN_VERSION) or {}
 
     def warn(self, warnings: list[str]) -> None:
         self.lines += [f"Warning: {warning}" for warning in warnings]
@@ -96,8 +96,8 @@ class Twin:
         self.lines.append(f"Transforms: {self._folder / 'transforms.csv'}")
 
     def _remember(self, **parts: Any) -> None:
-        self._manifest |= parts | {"format_version": FORMAT_VERSION}
-        write_json(self._folder / _MANIFEST, self._manifest, indent=1)
+        self._manifest |= parts | {"format_version": TWIN_VERSION}
+        write_json(self._folder / TWIN_MANIFEST, self._manifest, indent=1)
 
     def _candidate(self, key: Key, generator: str) -> Candidate:
         return self._scored.candidates((key[0], generator))[key]

@@ -23,7 +23,6 @@ from objecttwin.base.names import from_wildcard
 from objecttwin.base.packaged import DEMO_STUDY
 from objecttwin.formats.job_names import REPORT, SENSITIVITY, TABLES, JobName
 from objecttwin.formats.layout import Layout
-from objecttwin.formats.outdated import drop_replaced, set_aside
 from objecttwin.generators.consent import grant
 from objecttwin.jobs.plans import Batch, Plan, Task
 from objecttwin.workflow import in_environment
@@ -33,6 +32,7 @@ from objecttwin.workflow.rules import Jobs, literal
 
 if TYPE_CHECKING:
     from objecttwin.steps.planner import Planner
+    from objecttwin.steps.tidying import Tidier
     from objecttwin.workflow.batching import Batcher
 
 # `launched` says that the `objecttwin` command will tell the outcome itself.
@@ -127,38 +127,35 @@ class Wiring:
             batch.write(self.layout)
 
     def _withdraw(self, plans: Iterable[Plan[Task]]) -> None:
-        """Takes the receipts of the jobs that will run, and sets aside their outdated tables."""
-        layout = self.layout
         for name in [plan.name for plan in plans if self._will_run(plan.name)]:
-            layout.receipt(name).unlink(missing_ok=True)
-            if not self._planner.is_done(name):
-                set_aside(layout, layout.tables_of(name))
-                if name == SENSITIVITY:  # which this run may not make again
-                    set_aside(layout, [layout.provenance(name)])
-                if name == REPORT:  # its figures and tables are as easily misread
-                    set_aside(layout, layout.paper_files())
+            self._tidier.withdraw(name)
 
     def on_success(self) -> None:
-        drop_replaced(self.layout)
-        self._tell_outcome()
+        self._end()
 
     def on_error(self) -> None:
         if not self._config.get("launched"):
             print("\n".join(f"Error: {line}" for line in failures(self.layout)), file=sys.stderr)
 
     def _notice_nothing_to_do(self, record: logging.LogRecord) -> bool:
-        """Tells the outcome of a run that has no job, for which Snakemake calls no handler."""
+        """Ends a run that has no job, for which Snakemake calls no handler."""
         if record.msg == NOTHING_TO_BE_DONE_MSG and not self.workflow.dryrun:
-            self._tell_outcome()
+            self._end()
         return True
 
-    def _tell_outcome(self) -> None:
+    @_ending_on_bad_input()
+    def _end(self) -> None:
+        """Clears what is not of the present study, and tells the outcome."""
         planner, layout = self._planner, self.layout
         finished = [
             name
-            for name in filter(layout.tables_of, [*planner.plans])
+            for name in [*planner.plans]
             if planner.is_done(name) or (self._has_started and layout.receipt(name).exists())
         ]
+        self._tidier.finish(set(finished))
+        for line in self._tidier.lines:
+            print(line, flush=True)
+        finished = [*filter(layout.tables_of, finished)]
         if not self._tell_command(FINISHED + json.dumps(finished)):
             for job in finished:
                 if job == TABLES or TABLES not in planner.plans:
@@ -169,6 +166,12 @@ class Wiring:
         if is_launched := bool(self._config.get("launched")):
             print(line, file=sys.stderr, flush=True)
         return is_launched
+
+    @cached_property
+    def _tidier(self) -> "Tidier":
+        from objecttwin.steps.tidying import Tidier
+
+        return Tidier(self._planner)
 
     @cached_property
     def _batcher(self) -> "Batcher":

@@ -1,0 +1,46 @@
+"""Setting aside an exported twin that the study's results no longer bear out."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from objecttwin.base.digests import digest_if_readable
+from objecttwin.base.errors import InputError
+from objecttwin.base.files import read_json_or_none
+from objecttwin.formats.layout import TWIN_MANIFEST, TWIN_VERSION, Layout, files_in
+from objecttwin.formats.outdated import keep, remove_empty, set_aside
+from objecttwin.formats.tables.files import read_table
+from objecttwin.formats.tables.terms import KEY
+
+_PLACED = (*KEY, "status", "asset_sha256", "world_from_asset")
+
+
+def set_aside_twins(layout: Layout, has_scene: Callable[[str, str], bool]) -> Iterator[str]:
+    """Moves each such twin to `outdated/`, but for picks that the user edited, and says so."""
+    for manifest in sorted(layout.twins.glob(f"*/{TWIN_MANIFEST}")):
+        folder, written = manifest.parent, read_json_or_none(manifest, TWIN_VERSION)
+        if not written or _is_current(layout, folder, has_scene):
+            continue
+        picks, name = folder / "picks.csv", folder.relative_to(layout.root)
+        scenes = {folder / file: sha256 for file, sha256 in written["scenes"].items()}
+        files = [one for one in scenes if one.resolve().is_relative_to(folder.resolve())]
+        for file in files:
+            if digest_if_readable(file) not in (None, scenes[file]):
+                keep(layout, file)
+        files += [picks] * (digest_if_readable(picks) == written["picks"])
+        set_aside(layout, [*files, *files_in(folder, ("transforms",)), manifest])
+        yield f"{name} was of earlier results, and is now in outdated/. Export it again."
+    remove_empty(layout.twins)
+
+
+def _is_current(layout: Layout, folder: Path, has_scene: Callable[[str, str], bool]) -> bool:
+    try:
+        rows = read_table("transforms", folder).select(_PLACED).to_pylist()
+        cells = {(row["domain"], row["generator"]) for row in rows if row["generator"]}
+        tables = (read_table("instances", layout.cell(*cell)).select(_PLACED) for cell in cells)
+        scored = {repr(row) for table in tables for row in table.to_pylist()}
+    except InputError:
+        return False
+    return all(
+        repr(row) in scored if row["generator"] else has_scene(row["domain"], row["scene"])
+        for row in rows
+    )
