@@ -5,10 +5,15 @@ import shutil
 import pytest
 import yaml
 from support.auditing import Audit, flipped, holding
-from support.tiny_study import block, chair, run_in_process, write_asset
+from support.tiny_study import block, chair, file_bytes, pending, run_in_process, write_asset
 
 from objecttwin.audit.values import changed_settings
+from objecttwin.formats.job_names import job_name
+from objecttwin.formats.layout import Layout
 from objecttwin.jobs import code
+from objecttwin.jobs.job import Job
+from objecttwin.steps.planner import Planner
+from objecttwin.steps.running import run_job
 
 
 def edited(study, change):
@@ -92,7 +97,19 @@ def test_a_cell_rerun_alone_outdates_the_tables_only_if_it_changed(done):
     assert "cell/room/made" in done.run("cell", "room", "made").started
     Audit(done.results).passes()
     write_asset(done.asset("a", "chair_1"), block((1, 1, 1), (0, 0, 0)))
+    before = file_bytes(done.results / "tables")
     done.run("cell", "room", "made")
+    assert not (done.results / "summary.json").exists()
+    assert file_bytes(done.results / "outdated/tables")["gaps.csv"] == before["gaps.csv"]
+    Audit(done.results).passes()
+
+
+def test_a_run_that_stops_after_a_cell_leaves_the_tables_stale(done):
+    write_asset(done.asset("a", "chair_1"), block((1, 1, 1), (0, 0, 0)))
+    planner = Planner(done.file, Layout(done.results))
+    planner.plan(job_name("cell", "room", "made"))
+    for plan in pending(planner):
+        run_job(Job(planner.layout, plan))
     Audit(done.results).names("stale", done.results / "tables", done.results / "summary.json")
 
 

@@ -10,7 +10,7 @@ from objecttwin.base.packaged import WORKFLOW_ROOT
 
 PROJECT = tomllib.loads((WORKFLOW_ROOT / "pyproject.toml").read_text())["project"]
 # These run beside the jobs, in the install that starts them.
-NOT_IN_JOBS = {"snakemake", "rocrate"}
+NOT_IN_JOBS = {"psutil", "rocrate", "snakemake"}
 CONDA_NAMES = {"matplotlib-base": "matplotlib", "pytorch": "torch"}
 
 

@@ -1,6 +1,7 @@
-"""Whole runs on a real Slurm. They mostly wait, so one test makes all three at once."""
+"""Whole runs on a real Slurm. They mostly wait, so one test makes all of them at once."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -17,11 +18,13 @@ QUICK = "--slurm-init-seconds-before-status-checks", "2", "--seconds-between-sta
 
 
 def test_studies_run_on_slurm(tiny, odd, tmp_path):
-    with running_slurm() as slurm, ThreadPoolExecutor() as pool:
+    with running_slurm() as slurm, ThreadPoolExecutor(5) as pool:
         runs = [
             pool.submit(literal_command_in_a_checkout, slurm, tiny, tmp_path / "checkout"),
             pool.submit(odd_names_on_two_threads, slurm, odd),
             pool.submit(failing_gpu_job, slurm, tmp_path / "gpu"),
+            pool.submit(killed_job_from_inside_a_job, slurm, tmp_path / "killed"),
+            pool.submit(bad_input_with_memory_in_the_profile, slurm, tmp_path / "bad"),
         ]
         for run in runs:
             run.result()
@@ -56,6 +59,7 @@ def literal_command_in_a_checkout(slurm, study, checkout):
     for job in (scenes, statistics):
         assert (job["JobState"], job["Partition"]) == ("COMPLETED", "main")
         assert "TresPerJob" not in job
+        assert job["Account"] == "(null)"  # this user has none
 
 
 def odd_names_on_two_threads(slurm, study):
@@ -93,3 +97,45 @@ def failing_gpu_job(slurm, folder):
         assert (job["Partition"], job["TresPerJob"]) == ("gpus", "gres:gpu:1")
     megabytes = [int(job["MinMemoryNode"].removesuffix("M")) for job in (first, retry)]
     assert megabytes[1] == 2 * megabytes[0]
+
+
+def killed_job_from_inside_a_job(slurm, folder):
+    study = TinyStudy(folder, scenes=["a"])
+    shutil.copy(study.asset("a", "chair_1"), folder / "one.glb")
+    # The first time, it kills the job's process as the kernel does for memory.
+    script = '[ -e killed ] || { touch killed; kill -9 $PPID; exit; }; cp one.glb "$1"'
+    command = ["sh", "-c", script, "{image}", "{output}"]
+    study.content["generators"]["made"] = {"service": "command", "command": command}
+    study.run("inventory")
+    inner = [
+        *COMMAND,
+        "run",
+        study.save(),
+        "--profile",
+        "slurm",
+        *QUICK,
+        "--until",
+        "generate_scene",
+    ]
+    outer = "sbatch", "--wait", "--mem-per-cpu=900", "--output=outer.log"
+    run = submit(slurm, *outer, "--wrap", shlex.join(map(str, inner)), cwd=folder)
+    assert run.returncode == 0, (folder / "outer.log").read_text()
+    assert (study.results / "assets/room/made/a/chair_1.glb").is_file()
+    first, retry = (job for job in slurm.jobs_in(study.results) if job["MinMemoryNode"] != "1200M")
+    assert (first["JobState"], first["MinMemoryNode"]) == ("FAILED", "16000M")
+    assert (retry["JobState"], retry["MinMemoryNode"]) == ("COMPLETED", "32000M")
+    assert (first["TimeLimit"], retry["TimeLimit"]) == ("02:00:00", "04:00:00")
+
+
+def bad_input_with_memory_in_the_profile(slurm, folder):
+    study = TinyStudy(folder, scenes=["a"])
+    (folder / "captures/a/depth/3.png").write_bytes(b"truncated")
+    profile = shutil.copytree(WORKFLOW_ROOT / "profiles/slurm", folder / "mine")
+    with (profile / "profile.yaml").open("a") as file:
+        file.write("default-resources: {mem_mb_per_cpu: 300, mem: 400MB}\n")
+    command = *COMMAND, "freeze", study.file, "--profile", profile, *QUICK
+    run = submit(slurm, *command, cwd=folder, SBATCH_MEM_PER_CPU="200")
+    assert run.returncode == 1
+    assert "freeze room/a: " in run.stderr and "3.png" in run.stderr, run.stderr
+    (only,) = slurm.jobs_in(study.results)
+    assert only["MinMemoryNode"] == "2000M"

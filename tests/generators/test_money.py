@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 from PIL import Image
 from support.task_server import error
-from support.tiny_study import frames_domain, furniture, write_scene
+from support.tiny_study import file_bytes, frames_domain, furniture, write_scene
 
 from objecttwin.base.errors import InputError
 from objecttwin.cli import main
@@ -192,3 +192,19 @@ def test_keys_are_of_pixels_and_settings_and_never_change(tmp_path):
         "the viewpoint, proportions, colours and every visible part as they are. Show nothing "
         "else, and no shadow, on a plain background.",
     }
+
+
+def test_what_was_paid_for_outlives_its_scene_and_even_the_store(study, tasks):
+    study.add_scene("b", 1)
+    study.use("made", "tripo", tasks)
+    study.run()
+    bought = file_bytes(study.results / "assets/room/made/b")
+    study.content["domains"]["room"]["exclude"] = {"b": "for now"}
+    study.run()
+    assert not (study.results / "assets/room/made/b").exists()
+    assert file_bytes(study.results / "outdated/kept/assets/room/made/b") == bought
+    shutil.rmtree(study.results / "store")
+    del study.content["domains"]["room"]["exclude"]
+    study.run()
+    assert file_bytes(study.results / "assets/room/made/b") == bought
+    assert tasks.charged.total() == 4

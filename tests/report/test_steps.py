@@ -38,7 +38,7 @@ def test_only_what_changed_is_drawn_again(moved):
 
     write_asset(moved.asset("a", "chair_1"), chair(0.9))
     moved.run("cell", "room", "made")
-    assert file_bytes(layout.report) == before
+    assert file_bytes(layout.outdated / "report") == before and not layout.report.exists()
     moved.run("tables")
     assert not Planner(moved.file, layout).is_done(REPORT)
     tables = file_bytes(layout.tables)

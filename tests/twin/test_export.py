@@ -25,7 +25,12 @@ from support.twins import (
     validator_complaints,
 )
 
+from objecttwin.formats.job_names import job_name
+from objecttwin.formats.layout import Layout
+from objecttwin.jobs.job import Job
 from objecttwin.meshes import load_appearance, load_mesh
+from objecttwin.steps.planner import Planner
+from objecttwin.steps.running import run_job
 
 ODD = "=é chair & [1]"
 TILT = trimesh.transformations.euler_matrix(0.5, -0.9, 2.0) + np.outer(
@@ -195,7 +200,8 @@ def test_a_moved_study_exports_the_same_and_a_scene_that_lost_its_assets_loses_i
 
     shutil.rmtree(tiny.asset("b", "any").parent)
     assert f"{tiny.asset('b', 'chair_1')} is gone" in export(tiny.results, code=1)
-    tiny.run("score", "room", "b", "made")
+    planner = Planner(tiny.file, Layout(tiny.results))  # a run that stops after one job
+    run_job(Job(planner.layout, planner.plan(job_name("score", "room", "b", "made"))))
     assert "room/made are out of date" in export(tiny.results, code=1)
     tiny.run()
     assert "room/b: no instance has an asset" in export(tiny.results)

@@ -6,12 +6,12 @@ import json
 import shutil
 import uuid
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from objecttwin.base.digests import digest_if_readable
-from objecttwin.base.errors import InputError
+from objecttwin.base.errors import InputError, writing
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -20,13 +20,19 @@ if TYPE_CHECKING:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Gives a temporary path, which takes the place of `path` if the block ends well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        yield temporary
-        temporary.replace(path)
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            yield temporary
+            temporary.replace(path)
+    except PermissionError as error:
+        if error.filename in (str(temporary), temporary):  # a name that tells the user nothing
+            error.filename, error.filename2 = str(path.absolute()), None
+        raise
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):
+            temporary.unlink()
 
 
 def clear_partials(folder: Path) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from objecttwin.base.errors import InputError
+from objecttwin.base.errors import InputError, told
 from objecttwin.cli import (
     audit,
     check,
@@ -27,7 +27,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except (InputError, OSError) as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(told(error)) from error
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

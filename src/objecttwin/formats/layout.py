@@ -87,6 +87,10 @@ class Layout:
     def failure(self, job: str) -> Path:
         return self.failures / f"{job}.txt"
 
+    def refusal(self, job: str) -> Path:
+        """Names the mark of a job that failed on bad input, which no retry would mend."""
+        return self.failures / f"{job}.refused"
+
     def provenance(self, job: str) -> Path:
         return self.records / f"{job}.json"
 

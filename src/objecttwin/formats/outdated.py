@@ -1,7 +1,7 @@
 """Keeping an earlier run's tables out of the way, so that a failed run leaves none to misread."""
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -37,9 +37,9 @@ def drop_replaced(layout: Layout) -> None:
     remove_empty(layout.outdated)
 
 
-def remove_empty(top: Path, but: Collection[Path] = ()) -> None:
+def remove_empty(top: Path) -> None:
     """Removes the folders in `top` that hold no file, and itself if it holds none."""
     for folder, _, files in os.walk(top, topdown=False):
-        if not files and Path(folder) not in but:
+        if not files:
             with suppress(OSError):  # not empty
                 Path(folder).rmdir()

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from objecttwin.base.digests import folder_digests, json_digest
-from objecttwin.base.errors import Mishap
+from objecttwin.base.errors import Mishap, writing
 from objecttwin.base.files import copy_unless_there, read_json_or_none, write_json
 from objecttwin.jobs.code import Code
 
@@ -62,8 +62,8 @@ class Store:
                 write_json(path, record)
             except PermissionError as error:
                 raise Mishap(
-                    f"{path.parent}: cannot be written. To share a store, its users need one "
-                    "group, `chmod -R g+w` on it, and `umask 002`."
+                    f"{path.parent}: cannot be written ({error.strerror}). To share a store, its "
+                    "users need one group, `chmod -R g+w` on it, and `umask 002`."
                 ) from error
 
     def has(self, recipe: Recipe) -> bool:
@@ -87,9 +87,10 @@ class Store:
             _log.info("cached %s", what)
             return entry
         scratch = self.root / SCRATCH / uuid.uuid4().hex
-        (scratch / "new" / "files").mkdir(parents=True)
         try:
-            compute(scratch / "new" / "files")
+            with writing(self.root):
+                (scratch / "new" / "files").mkdir(parents=True)
+                compute(scratch / "new" / "files")
             outputs = folder_digests(scratch / "new" / "files")
             # No time or host: whoever computes a lost entry again must restore the same bytes.
             record = {"format_version": FORMAT_VERSION, **Entry(recipe, home, outputs).provenance()}

@@ -18,7 +18,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from objecttwin.base.digests import file_digest, json_digest
-from objecttwin.base.errors import InputError
+from objecttwin.base.errors import InputError, MayPass
 from objecttwin.geometry.arrays import Floats32, Pixels
 
 EXTRAS = ("torch", "transformers")
@@ -70,7 +70,7 @@ def fetch(model: str | Path, revision: str | None = None, may_download: bool = T
                 return Checkpoint(folder, folder.name)
     if not may_download:
         raise InputError(f"{model!r} is neither a folder nor in Hugging Face's cache.")
-    raise InputError(
+    raise MayPass(
         f"The encoder {model!r} cannot be had from Hugging Face ({cause}). Check its name and "
         "the network, or give the path of a folder that holds it."
     )

@@ -3,7 +3,6 @@
 import ctypes
 import gc
 import logging
-import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from importlib import import_module
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from objecttwin.base.digests import file_digest
-from objecttwin.base.errors import InputError
+from objecttwin.base.errors import InputError, MayPass, told, writing
 from objecttwin.base.files import copy_unless_there, write_text
 from objecttwin.formats.job_names import JobName
 from objecttwin.formats.layout import Layout
@@ -21,6 +20,7 @@ from objecttwin.jobs.records import read_record
 
 # M_TRIM_THRESHOLD and M_MMAP_THRESHOLD
 _MALLOC_OPTIONS = {-1: 256 << 20, -3: 32 << 20}
+_MORE_MEMORY = "Use fewer --cores, or on a cluster ask for more with --set-resources."
 
 
 def run_job(job: Job[Task]) -> None:
@@ -74,31 +74,37 @@ def run_batch(results: str, name: str, threads: str, listing: str = "") -> int:
 def _attempt(job: Job[Task]) -> int:
     """Runs the job. If it fails, leaves a message for the end of the run and gives 1."""
     # Beforehand, since a killed process can tell nothing.
-    _note_failure(
-        job,
-        "its process was killed, or crashed. If memory ran out, use fewer --cores, or on a "
-        f"cluster ask for more. Its log is {job.log}.",
-    )
+    killed = f"its process was killed or crashed, perhaps for lack of memory (see {job.log}). "
+    _note_failure(job, killed + _MORE_MEMORY)
     try:
-        run_job(job)
+        with writing(job.layout.root):
+            run_job(job)
     except (InputError, OSError) as error:
-        message = str(error)
+        message, is_refused = told(error), not isinstance(error, MayPass | OSError)
+    except MemoryError:
+        message, is_refused = f"memory ran out. {_MORE_MEMORY}", False
     except Exception as error:
         logging.exception("unexpected error")
-        message = f"unexpected {error!r}. The details are in {job.log}."
+        message, is_refused = f"unexpected {error!r}. The details are in {job.log}.", False
     else:
         job.layout.failure(job.name).unlink(missing_ok=True)
         return 0
-    print(f"error: {_note_failure(job, message)}", file=sys.stderr)
+    _note_failure(job, message, is_refused)
+    logging.error("error: %s", message)
     return 1
 
 
-def _note_failure(job: Job[Task], message: str) -> str:
-    message = f"{job.name.step} {'/'.join(job.name.ids)}".strip() + f": {message}"
-    with suppress(OSError):  # the disk may be full; then the earlier guess must not stand
-        job.layout.failure(job.name).unlink(missing_ok=True)
-        write_text(job.layout.failure(job.name), message)
-    return message
+def _note_failure(job: Job[Task], message: str, is_refused: bool = False) -> None:
+    subject, note = (
+        f"{job.name.step} {'/'.join(job.name.ids)}".strip(),
+        job.layout.failure(job.name),
+    )
+    with suppress(OSError):
+        note.parent.mkdir(parents=True, exist_ok=True)
+        # In place, which takes no more room on a disk that has filled since the last note.
+        note.write_text(f"{subject}: {message}", encoding="utf-8", errors="backslashreplace")
+        refusal = job.layout.refusal(job.name)
+        refusal.touch() if is_refused else refusal.unlink(missing_ok=True)
 
 
 def tune_process() -> None:

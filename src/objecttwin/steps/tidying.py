@@ -82,7 +82,7 @@ class Tidier:
         records = {job: self._record(job) for job in self._recorded(*_OF_SCENES, *_GATHERING)}
         self._current |= dict.fromkeys(finished, True)
         live: set[Path] = set()
-        dead: dict[Path, str | None] = {}  # with the digest under which each may be deleted
+        dead: dict[Path, str | None] = {}  # each with its digest, or None if it must be kept
         for job, record in records.items():
             files = {layout.root / name: sha for name, sha in record.get("published", {}).items()}
             if job.step in _OF_SCENES and not self._is_in_study(job):
@@ -108,12 +108,12 @@ class Tidier:
                 continue
             elif folder in ("check", "scans"):
                 if not self._has_scene(path.parent.name, from_file_name(path.stem)):
-                    self._remove(path, name, None)
+                    self._remove(path, name, "")
             elif path in dead and folder != "inputs":
                 self._remove(path, name, dead[path])
             elif self._is_as_written(path, name, dead.get(path)):
                 path.unlink()
-        remove_empty(top, but=[self._layout.pictures])
+        remove_empty(top)
 
     def _clear_outdated(self) -> None:
         """Deletes the tables that no job will replace, such as a dropped generator's."""
@@ -126,7 +126,7 @@ class Tidier:
         remove_empty(outdated)
 
     def _remove(self, path: Path, name: Path, sha256: str | None) -> None:
-        if not self._is_as_written(path, name, sha256):
+        if sha256 is None or not self._is_as_written(path, name, sha256):
             self._kept.append(keep(self._layout, path))
         path.unlink()
 
@@ -164,7 +164,8 @@ class Tidier:
             return ids in self._planner.cells
         if job.step == "generate" and not getattr(study.generators.get(ids[2]), "service", None):
             return False
-        if job.step == "complete" and not study.completion.changes_crops:
+        is_served = any(one.service for one in study.generators.values())
+        if job.step == "complete" and not (study.completion.changes_crops and is_served):
             return False
         return len(ids) < 2 or self._has_scene(*ids[:2])
 

@@ -1,16 +1,20 @@
 """Running the packaged workflow from any folder."""
 
+import errno
 import json
+import os
 import re
 import signal
 import subprocess
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from objecttwin.base.errors import InputError
+import psutil
+
+from objecttwin.base.errors import NO_ROOM, InputError
 from objecttwin.base.folder_lock import hold_lock
 from objecttwin.base.names import wildcard
 from objecttwin.base.packaged import WORKFLOW_ROOT
@@ -90,12 +94,13 @@ def _follow(command: list[str], log: Path, is_shown: bool) -> tuple[int, list[st
         show, file = None, None
         for line in process.stderr:
             lines.append(line)
-            if file:
-                file.write(line)
-            elif line.startswith(STARTED):
-                log.parent.mkdir(exist_ok=True)
-                file = stack.enter_context(log.open("w", encoding="utf-8", buffering=1))
-                file.writelines(lines)
+            with suppress(OSError):  # a full disk is told at the end
+                if file:
+                    file.write(line.encode())
+                elif line.startswith(STARTED):
+                    log.parent.mkdir(exist_ok=True)
+                    file = stack.enter_context(log.open("wb", buffering=0))
+                    file.write("".join(lines).encode())
             if line.startswith(_STOPPING):
                 is_stopping.set()
             if is_shown:
@@ -116,14 +121,16 @@ def _stopping_in_order(
     """Outlives Ctrl-C, so that Snakemake has time to cancel its jobs on the cluster."""
     received = []
 
-    def pass_on() -> None:
+    def pass_on(number: int) -> None:
         # A terminal signals Snakemake too, and a second signal would cut its cleaning short.
-        if not is_stopping.wait(timeout=3):
+        if not is_stopping.wait(timeout=3 if number == signal.SIGINT else 0):
             process.send_signal(signal.SIGINT)
+            is_stopping.wait(timeout=3)
+            _end_jobs(process.pid)
 
     def stop(number: int, _frame: object) -> None:
         received.append(number)
-        threading.Thread(target=pass_on, daemon=True).start()
+        threading.Thread(target=pass_on, args=[number], daemon=True).start()
 
     before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
@@ -136,6 +143,15 @@ def _stopping_in_order(
         raise SystemExit(128 + received[0])
 
 
+def _end_jobs(snakemake: int) -> None:
+    """Ends the jobs that run on this machine, for which Snakemake would wait."""
+    with suppress(psutil.Error):
+        for child in psutil.Process(snakemake).children(recursive=True):
+            with suppress(psutil.Error):
+                if child.cmdline()[1:2] == ["-P"]:  # as `Wiring.command` starts them
+                    child.terminate()
+
+
 def _explain(layout: Layout, text: str) -> str:
     """Says why Snakemake stopped, from the jobs' messages or else from its account."""
     if STARTED in text and (messages := failures(layout)):
@@ -144,11 +160,15 @@ def _explain(layout: Layout, text: str) -> str:
             advice = "The tables are complete, but there is no report. Fix this and run again"
         if all(message.startswith(("rescore ", "sensitivity:")) for message in messages):
             advice = "The sensitivity target did not finish. Fix this and run again"
-        if any(message.startswith("freeze") for message in messages):
+        if any(layout.failures.glob("freeze/*/*.refused")):
             advice += ", or leave a scene out with the domain's `exclude: {SCENE: reason}`"
         return "\n".join([*messages, f"{advice}."])
     if ours := re.search(r"^Error: (.*)", text, re.MULTILINE | re.DOTALL):
         return ours[1].strip()
+    for cause in map(os.strerror, (*NO_ROOM, errno.EACCES, errno.EROFS)):
+        # Snakemake's own files, or a job's log. A full disk names no file.
+        if met := re.search(rf"{cause}(?:: '(.*)')?", text):
+            return f"{(layout.root / (met[1] or '')).absolute()}: cannot be written ({cause})."
     if flag := re.search(r"^usage: .*?^[^\n]*?: error: ([^\n]*)", text, re.MULTILINE | re.DOTALL):
         return f"{flag[1]}. See `objecttwin run --help` and `snakemake --help`."
     lines = list(dict.fromkeys(_SLURM_FAULT.findall(text)))[-5:] or text.splitlines()[-15:]

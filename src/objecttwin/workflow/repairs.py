@@ -4,8 +4,10 @@ Each repair says which fault it mends. Where what it would change has gone, it i
 Snakemake behaves as it does by itself.
 """
 
+import os
 import shlex
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -23,9 +25,30 @@ def repair_snakemake() -> None:
         _rewrite_command,
         _tell_why_groups_fail,
         _escape_slurm_log,
+        _keep_slurm_conf,
     ):
         with suppress(AttributeError, ImportError):
             repair()
+
+
+def retry_unless(is_hopeless: Callable[[list[Any]], bool]) -> None:
+    """Keeps Snakemake from retrying a job or group for which that is pointless.
+
+    It cannot tell bad input from a lack of memory, and would queue the job again for both.
+    """
+
+    def unless_hopeless(original: property) -> property:
+        def restart_times(job: Any) -> int:
+            members = job.jobs if job.is_group() else [job]
+            return 0 if is_hopeless([*members]) else original.__get__(job)
+
+        return property(restart_times)
+
+    with suppress(AttributeError, ImportError):
+        from snakemake.jobs import GroupJob, Job
+
+        for kind in (Job, GroupJob):
+            kind.restart_times = unless_hopeless(kind.restart_times)
 
 
 def _keep_one_timer() -> None:
@@ -117,3 +140,20 @@ def _escape_slurm_log() -> None:
         return original(job, params | {"slurm_logfile": escaped}, **options)
 
     plugin.get_submit_command = get_submit_command
+
+
+def _keep_slurm_conf() -> None:
+    """Keeps `SLURM_CONF` in a run that starts inside a job, or `sbatch` finds no cluster.
+
+    The plugin drops it with the variables of the job, whose memory request would clash with ours.
+    """
+    import snakemake_executor_plugin_slurm as plugin
+
+    original = plugin.delete_slurm_environment
+
+    def delete_slurm_environment() -> None:
+        kept = {name: value for name, value in os.environ.items() if name.startswith("SLURM_CONF")}
+        original()
+        os.environ.update(kept)
+
+    plugin.delete_slurm_environment = delete_slurm_environment

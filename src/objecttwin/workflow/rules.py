@@ -57,6 +57,8 @@ class Jobs:
             "mem_mb": lambda wildcards, attempt: needs(wildcards).mem_mb * 2 ** (attempt - 1),
             "runtime": lambda wildcards, attempt: needs(wildcards).minutes * 2 ** (attempt - 1),
             "gpu": lambda wildcards: 1 if needs(wildcards).gpu else None,
+            # Or a profile's default would take the place of mem_mb, and never grow.
+            "mem_mb_per_cpu": lambda wildcards: None,
             "at_once": 1,  # the profile limits how many of a group's jobs run side by side
             # The Slurm plugin would override sbatch's own variables with its guesses.
             "slurm_account": os.environ.get("SBATCH_ACCOUNT"),

@@ -17,7 +17,7 @@ from snakemake.common import NOTHING_TO_BE_DONE_MSG
 from snakemake.logging import logger
 from snakemake.settings.types import DeploymentMethod
 
-from objecttwin.base.errors import InputError
+from objecttwin.base.errors import InputError, told
 from objecttwin.base.folder_lock import hold_lock
 from objecttwin.base.names import from_wildcard
 from objecttwin.base.packaged import DEMO_STUDY
@@ -27,7 +27,7 @@ from objecttwin.generators.consent import grant
 from objecttwin.jobs.plans import Batch, Plan, Task
 from objecttwin.workflow import in_environment
 from objecttwin.workflow.outcome import FINISHED, STARTED, failures, outcome_text
-from objecttwin.workflow.repairs import repair_snakemake
+from objecttwin.workflow.repairs import repair_snakemake, retry_unless
 from objecttwin.workflow.rules import Jobs, literal
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def _ending_on_bad_input() -> Iterator[None]:
     try:
         yield
     except (InputError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr, flush=True)
+        print(f"Error: {told(error)}", file=sys.stderr, flush=True)
         raise SystemExit(1) from None
 
 
@@ -71,6 +71,7 @@ class Wiring:
         repair_snakemake()
         if workflow.is_main_process:
             logger.addFilter(self._notice_nothing_to_do)
+            retry_unless(self._met_bad_input_alone)
 
     def jobs(self, rule: str, pattern: str) -> Jobs:
         return self.rules.setdefault(rule, Jobs(self, rule, pattern))
@@ -129,6 +130,12 @@ class Wiring:
     def _withdraw(self, plans: Iterable[Plan[Task]]) -> None:
         for name in [plan.name for plan in plans if self._will_run(plan.name)]:
             self._tidier.withdraw(name)
+
+    def _met_bad_input_alone(self, snakemake_jobs: list[Any]) -> bool:
+        batches = (self.batch(job.params.batch) for job in snakemake_jobs if job.params)
+        jobs = (plan.name for batch in batches for plan in batch.plans)
+        failed = [job for job in jobs if self.layout.failure(job).exists()]
+        return bool(failed) and all(self.layout.refusal(job).exists() for job in failed)
 
     def on_success(self) -> None:
         self._end()

@@ -2,12 +2,15 @@
 
 import hashlib
 import inspect
+import os
+import stat
+import tempfile
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from numba import njit, types
+from numba import config, njit, types
 
 from objecttwin.geometry.compiled.quick_cache import hasten_loading
 
@@ -27,7 +30,12 @@ def kernel(*arguments: Any, **options: Any) -> Callable[[Any], Any]:
         # Numba's disk cache watches only a kernel's own file, though its code comes from several.
         # The cache files are named for the kernel, so a digest in that name retires them.
         function.__qualname__ += f"_{_digest(Path(inspect.getfile(function)).parent)}"
-        dispatcher = njit(nogil=True, cache=True, **_OPTIONS, **options)(function)
+        compiler = njit(nogil=True, cache=True, **_OPTIONS, **options)
+        try:
+            dispatcher = compiler(function)
+        except RuntimeError:  # neither the install nor the home folder can be written
+            config.CACHE_DIR = _private_folder()
+            dispatcher = compiler(function)
         hasten_loading(dispatcher)
         if arguments:
             dispatcher.compile(arguments)
@@ -35,6 +43,15 @@ def kernel(*arguments: Any, **options: Any) -> Callable[[Any], Any]:
         return dispatcher
 
     return compiled
+
+
+def _private_folder() -> str:
+    """Gives a temporary folder for compiled kernels, which no other user may have written to."""
+    folder = Path(tempfile.gettempdir(), f"objecttwin-kernels-{os.getuid()}")
+    folder.mkdir(0o700, exist_ok=True)
+    status = folder.lstat()
+    is_ours = status.st_uid == os.getuid() and status.st_mode == stat.S_IFDIR | 0o700
+    return str(folder) if is_ours else tempfile.mkdtemp()
 
 
 @cache

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from importlib.metadata import PackageNotFoundError, version
 from typing import TYPE_CHECKING, Any
 
-from objecttwin.base.errors import InputError
+from objecttwin.base.errors import MayPass
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.render.interface import Backend, Renderer
 
@@ -19,8 +19,8 @@ _GET_TORCH = "Install a CUDA build of PyTorch (https://pytorch.org/get-started/)
 _GET_NVDIFFRAST = "Install it as https://nvlabs.github.io/nvdiffrast/ describes"
 
 
-def cannot_run(cause: str, fix: str) -> InputError:
-    return InputError(f"The renderer nvdiffrast cannot run: {cause}. {fix}, or use `cpu`.")
+def cannot_run(cause: str, fix: str) -> MayPass:
+    return MayPass(f"The renderer nvdiffrast cannot run: {cause}. {fix}, or use `cpu`.")
 
 
 def _check() -> None:
