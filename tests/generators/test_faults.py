@@ -114,7 +114,7 @@ def test_a_task_that_never_ends_is_resumed_or_given_up(study, tasks):
         ("download", Answer(403), "HTTP 403"),
         ("poll", Answer(503), "HTTP 503"),
         ("poll", success(status="cancelled"), "cancelled"),
-        ("poll", success(status="failed", error_code=1001), "1001"),
+        ("poll", success(status="failed", error_code=2018), "service itself failed.*2018"),
         ("create", error(403, 2010, "no credit"), "no credit"),
         ("create", error(429, 1007, Retry_After="86400"), "1007"),
         ("upload", Answer(500), "HTTP 500"),

@@ -226,11 +226,12 @@ def test_tencent_cloud(study, signed, monkeypatch):
     signed.inject("create", busy, after_working(signed_server.error("InternalError")))
     with pytest.raises(InputError, match="outcome is unknown"):
         study.run()
-    failed = signed_server.response(Status="FAIL", ErrorCode="FailedOperation", ErrorMessage="odd")
+    code = "OperationDenied.ImageIllegalDetected"
+    failed = signed_server.response(Status="FAIL", ErrorCode=code, ErrorMessage="odd")
     signed.inject("poll", Answer(502), signed_server.response(Status="RUN"), failed)
     study.run(rebuy=["unknown"])
     rows = study.anchored("made")
-    assert rows["chair_1"]["note"] == "hunyuan_cloud: FailedOperation: odd"
+    assert rows["chair_1"]["note"] == f"hunyuan_cloud: {code}: odd"
     assert rows["crate_1"]["status"] == "visible"
     assert signed.charged == {
         rows["chair_1"]["input_sha256"]: 2,

@@ -9,8 +9,9 @@ from support.loopback_server import Answer, LoopbackServer
 KEY = "sk-only-for-these-tests-9876543210"
 
 
-def error(status, code, message="no"):
-    return Answer(status, {"error": {"message": message, "type": "t", "param": None, "code": code}})
+def error(status, code, message="no", kind="t"):
+    body = {"error": {"message": message, "type": kind, "param": None, "code": code}}
+    return Answer(status, body, (("x-request-id", "req_1"),))
 
 
 class EditServer(LoopbackServer):

@@ -5,8 +5,8 @@ from support.loopback_server import MESH, Answer, LoopbackServer
 KEY = "tsk_only-for-these-tests-0123456789"
 
 
-def error(status, code, message="no", **headers):
-    body = {"code": code, "message": message, "suggestion": "", "request_id": "r"}
+def error(status, code, message="no", suggestion="", **headers):
+    body = {"code": code, "message": message, "suggestion": suggestion, "request_id": "r"}
     return Answer(
         status, body, tuple((name.replace("_", "-"), one) for name, one in headers.items())
     )

@@ -9,7 +9,7 @@ from objecttwin.base.errors import InputError
 from objecttwin.cli import options
 from objecttwin.formats.layout import Layout
 
-_OPEN = ("unknown", "running", "stalled")
+_OPEN = ("unknown", "running", "stalled", "misjudged")
 
 
 @click.command()
@@ -25,7 +25,7 @@ def paid(
 
     It sends nothing. The next run acts on it.
     """
-    from objecttwin.generators.ledger import Ledger
+    from objecttwin.generators.ledger import GIVEN_UP, Ledger
 
     task = task and task.strip()
     if bool(task) + give_up != bool(key):
@@ -54,5 +54,5 @@ def paid(
         if task:
             found[0].update(state="running", task_id=task, reason=None)
         else:
-            found[0].update(state="failed", result_sha256=None, reason="given up by the user")
+            found[0].update(state="failed", result_sha256=None, reason=GIVEN_UP)
     click.echo("Noted. Run the study again.")

@@ -25,12 +25,17 @@ def without_keys(text: str) -> str:
     return text
 
 
+def _one_line(text: str) -> str:
+    line = "".join(one if one.isprintable() else " " for one in without_keys(text)[:2000])
+    return " ".join(line.split())[:_MESSAGE_LENGTH].rstrip(".")
+
+
 class ServiceFault(Exception):
     """Its message is one short line, without any key that the server may have echoed."""
 
-    def __init__(self, message: str, retry_after_s: float = 0) -> None:
-        line = "".join(one if one.isprintable() else " " for one in without_keys(message)[:2000])
-        super().__init__(" ".join(line.split())[:_MESSAGE_LENGTH].rstrip("."))
+    def __init__(self, message: str, retry_after_s: float = 0, request_id: object = None) -> None:
+        for_support = f" (request {_one_line(str(request_id))})" if request_id else ""
+        super().__init__(_one_line(message) + for_support)
         self.retry_after_s = retry_after_s
 
 
@@ -47,7 +52,7 @@ class Busy(ServiceFault):
 
 
 class Unreachable(Busy):
-    """No connection was made, so nothing was sent."""
+    """No connection was made, or the service said that it is down."""
 
 
 class Unclear(ServiceFault):

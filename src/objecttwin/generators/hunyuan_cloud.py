@@ -6,35 +6,34 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from objecttwin.formats.fields import AXES
-from objecttwin.generators import faults
-from objecttwin.generators.faults import Busy, GenerationFailed, Lost, Refused, Unclear
+from objecttwin.generators.faults import Busy, GenerationFailed, Refused, Unclear, Unreachable
 from objecttwin.generators.services import Service
 from objecttwin.generators.web import Client, MeshKeys, renamed, web_access
 
-_REGION = "ap-guangzhou"
+_INTERNATIONAL_HOST = "hunyuan.intl.tencentcloudapi.com"
+# The same calls are signed for another product, version and usual region on each site.
+_MAINLAND = ("ai3d", "2025-05-13", "ap-guangzhou")
+_INTERNATIONAL = ("hunyuan", "2023-09-01", "ap-singapore")
 _SIDES_PX, _MAX_BYTES = (128, 5000), 6_000_000
-# The start of a code, of those that all of Tencent Cloud shares.
+# The start of a code. The 3D API lists none: these are all of Tencent Cloud's, and its sisters'.
 _REFUSALS = (
     *("AuthFailure", "Unauthorized", "Invalid", "MissingParameter", "UnknownParameter"),
     *("Unsupported", "ResourceInsufficient", "ResourceUnavailable", "LimitExceeded"),
+    *("OperationDenied", "ResourcesSoldOut", "RequestSizeLimitExceeded", "NoSuch", "ActionOffline"),
+    *("FailedOperation.ResourcePackExhausted", "FailedOperation.FreeResourcePackExhausted"),
+    *("FailedOperation.ServiceNotActivated", "FailedOperation.ServiceStop"),
 )
 _NEVER_SENT = ("NewConnectionError", "NameResolutionError", "CERTIFICATE_VERIFY_FAILED")
-# Anywhere in a failed job's code. `FailedOperation.InnerError` may mean a fault, a spent quota or
-# a failed generation, so the user must say which.
-_NOT_THE_MODELS_FAULT = (
-    *("InternalError", "InnerError", "ServerError", "Service", "Timeout", "LimitExceeded"),
-    *("Resource", "AuthFailure", "Unauthorized", "QueueFull"),
-)
 
 
 class CloudKeys(MeshKeys):
     region: str | None = None
-    """For `hunyuan_cloud`. By default `ap-guangzhou`."""
+    """For `hunyuan_cloud`. By default `ap-guangzhou`, or `ap-singapore` if international."""
 
 
 class HunyuanCloud(Client):
     def __init__(self, access: Mapping[str, Any], *secrets: str) -> None:
-        from tencentcloud.ai3d.v20250513.ai3d_client import Ai3dClient
+        from tencentcloud.common.common_client import CommonClient
         from tencentcloud.common.credential import Credential
         from tencentcloud.common.profile.client_profile import ClientProfile
         from tencentcloud.common.profile.http_profile import HttpProfile
@@ -43,7 +42,15 @@ class HunyuanCloud(Client):
         url = urlsplit(self.base_url)
         http = HttpProfile(protocol=url.scheme, endpoint=url.netloc, reqTimeout=120)
         profile = ClientProfile(httpProfile=http, language="en-US")
-        self._new_sdk_client = lambda: Ai3dClient(Credential(*secrets), access["region"], profile)
+        name, version, region = _INTERNATIONAL if url.hostname == _INTERNATIONAL_HOST else _MAINLAND
+        self._new_sdk_client = lambda: CommonClient(
+            name, version, Credential(*secrets), access.get("region", region), profile
+        )
+
+    @staticmethod
+    def blames_model(reason: str) -> bool:
+        # Content moderation. No code is known to mean that the model made nothing of an image.
+        return "IllegalDetected" in reason.partition(":")[0]
 
     def objection(self, image: bytes) -> str | None:
         from objecttwin.generators.images import size_px
@@ -67,9 +74,7 @@ class HunyuanCloud(Client):
     def poll(self, task_id: str) -> str | None:
         job = self._call("QueryHunyuanTo3DProJob", {"JobId": task_id})
         if job.get("Status") == "FAIL":
-            code = str(job.get("ErrorCode"))
-            kind = Lost if any(sign in code for sign in _NOT_THE_MODELS_FAULT) else GenerationFailed
-            raise kind(f"{code}: {job.get('ErrorMessage')}")
+            raise self.failure(f"{job.get('ErrorCode')}: {job.get('ErrorMessage')}")
         if job.get("Status") != "DONE":
             return None
         for file in job.get("ResultFile3Ds") or ():
@@ -83,21 +88,22 @@ class HunyuanCloud(Client):
         except Exception as error:  # the SDK's own, or its parser's on a body that is cut short
             code = str(getattr(error, "code", type(error).__name__))
             told = f"{code}: {getattr(error, 'message', error)}"
-        never_sent = any(sign in told for sign in _NEVER_SENT)
-        if code == "ClientNetworkError" and never_sent:
-            raise faults.Unreachable(told)
-        if code.startswith("RequestLimitExceeded"):
-            raise Busy(told)
-        if "IllegalDetected" in code:  # content moderation
+            request_id = getattr(error, "requestId", None)
+        if self.blames_model(told):
             raise GenerationFailed(told)
-        raise Refused(told) if code.startswith(_REFUSALS) else Unclear(told)
+        never_sent = code == "ClientNetworkError" and any(sign in told for sign in _NEVER_SENT)
+        if never_sent or code == "ServiceUnavailable":
+            raise Unreachable(told, request_id=request_id)
+        if code.startswith("RequestLimitExceeded"):
+            raise Busy(told, request_id=request_id)
+        raise (Refused if code.startswith(_REFUSALS) else Unclear)(told, request_id=request_id)
 
 
 SERVICE = Service(
     keys=CloudKeys,
     makes=("meshes",),
     request={"model": "3.0", "texture": True, "face_count": None},
-    access=web_access("https://ai3d.tencentcloudapi.com", 3, max_requests=None, region=_REGION),
+    access=web_access("https://ai3d.tencentcloudapi.com", 3, max_requests=None, region=None),
     client=HunyuanCloud,
     secrets=("TENCENTCLOUD_SECRET_ID", "TENCENTCLOUD_SECRET_KEY"),
     extras=("tencentcloud.ai3d",),

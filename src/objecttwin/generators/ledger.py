@@ -18,13 +18,15 @@ from typing import Any, Literal
 from objecttwin.base.digests import digest_if_readable, json_digest
 from objecttwin.base.errors import InputError
 from objecttwin.base.files import read_json_or_none, replacing
-from objecttwin.generators.services import makers_of
+from objecttwin.generators.services import SERVICES, makers_of
 
 FORMAT_VERSION = 1
 PAID = "paid"
 # new: nothing is owed. unknown: a request may have been charged. running: there is a task to
 # follow. stalled: following it came to nothing. received: here, but not yet entered as done.
-State = Literal["new", "unknown", "running", "stalled", "received", "done", "failed"]
+# misjudged: stored as failed by an earlier release, for a reason that is the service's own.
+State = Literal["new", "unknown", "running", "stalled", "received", "done", "failed", "misjudged"]
+GIVEN_UP = "given up by the user"
 _PUBLIC = ("request", "pixels_sha256", "base_url", "task_id", "asked_at", "result_sha256", "reason")
 
 
@@ -86,6 +88,9 @@ class Purchase:
             if self.is_image and self.received.exists():
                 return "received"
             return "running" if record.get("task_id") else "unknown"
+        if record["state"] == "failed" and (reason := str(record.get("reason"))) != GIVEN_UP:
+            client = SERVICES[self.service].client if self.service in SERVICES else None
+            return "misjudged" if client and not client.blames_model(reason) else "failed"
         is_open = record["state"] not in ("done", "failed")
         return "received" if is_open and self.received.exists() else record["state"]
 

@@ -19,6 +19,9 @@ _CONTENT_CODES = (
     "image_content_policy_violation",
 )
 
+# In an error's type or code. These come with 429, but waiting does not help.
+_NO_CREDIT = ("insufficient_quota", "credit_balance", "spend_limit", "usage_limit", "billing_")
+
 
 class ImageEditKeys(WebKeys):
     size: str | None = None
@@ -54,9 +57,9 @@ class ImageEdit(Client):
         code, message = reply.field("error", "code"), reply.field("error", "message")
         if code in _CONTENT_CODES:
             raise GenerationFailed(f"{code}: {message}")
-        if code == "insufficient_quota":  # comes with 429, but waiting does not help
-            raise Refused(f"{code}: {message}")
-        raise reply.fault(message)
+        names = f"{reply.field('error', 'type')} {code}"
+        kind = Refused if any(sign in names for sign in _NO_CREDIT) else None
+        raise reply.fault(f"{code}: {message}" if code else message, kind)
 
     def poll(self, task_id: str) -> str:
         return task_id

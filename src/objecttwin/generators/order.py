@@ -22,6 +22,13 @@ from objecttwin.generators.web import Client
 
 _KEY_DIGITS = 12
 _FAULTS_SHOWN = 8
+# The kinds of consent with which a purchase in each state is made again.
+_REBOUGHT_WITH = {
+    "unknown": {"unknown"},
+    "stalled": {"unknown"},
+    "failed": {"failed"},
+    "misjudged": {"unknown", "failed"},
+}
 
 
 @dataclass
@@ -120,8 +127,8 @@ class Order:
         state = purchase.state
         if state == "new" or (state == "unknown" and not is_paid):
             return True
-        kind = {"unknown": "unknown", "stalled": "unknown", "failed": "failed"}.get(state)
-        return kind in self.consent.kinds and purchase.record.get("run") != self.consent.run
+        is_allowed = not self.consent.kinds.isdisjoint(_REBOUGHT_WITH.get(state, ()))
+        return is_allowed and purchase.record.get("run") != self.consent.run
 
     def _due(self, line: Line) -> list[Want]:
         return _distinct(want for want in line.wants if self._is_due(want.purchase, line.is_paid))
@@ -161,7 +168,7 @@ class Order:
             faults = [
                 (want, want.purchase.record.get("reason") or _why_unknown(want.purchase))
                 for want in _distinct(line.wants)
-                if want.purchase.state == "unknown"
+                if want.purchase.state in ("unknown", "misjudged")
                 and not self._is_due(want.purchase, line.is_paid)
             ]
             yield from self._explain(line, faults)
@@ -254,9 +261,15 @@ class Order:
                     "The outcome is unknown, so the request is not repeated. Look in the service's "
                     f"console. {'' if purchase.is_image else adopt}"
                 )
+            elif state == "misjudged":
+                fault += f" ({key}, task {record.get('task_id')})"
+                advice[state] = (
+                    "An earlier release scored this as `missing`, but it is not known to be the "
+                    "model's failure. "
+                )
             elif state in ("running", "stalled"):
                 fault += f" ({key})" if purchase.is_image else f" ({key}, task {record['task_id']})"
-                advice["task"] = "The task is saved: run again to go on with it, at no cost. "
+                advice["task"] = "The task is saved: run again to look at it anew, at no cost. "
             told.append(f"{line.name}: {want.instance}: {fault}.")
         if len(told) > _FAULTS_SHOWN:
             told[_FAULTS_SHOWN:] = [f"`{command}` lists the {len(told) - _FAULTS_SHOWN} others."]

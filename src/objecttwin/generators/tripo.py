@@ -1,5 +1,6 @@
 """Tripo's API, version 3."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote
@@ -17,14 +18,24 @@ _FAULTS: dict[str, type[faults.ServiceFault]] = {
     "1007": Busy,  # requests too fast
     "2000": Busy,  # too many tasks at once
     "2001": Lost,  # no such task
-    "2008": GenerationFailed,  # content policy
     "2010": Refused,  # no credit
     "2015": Refused,  # a retired model
 }
-_NOT_THE_MODELS_FAULT = {"1000", "1001", *_FAULTS} - {"2008"}
+_CONTENT_POLICY = "2008"
+# A task's codes are another list than a request's, and no whole one is published. Tripo's own
+# faults bear a code, as 2018 for a timeout, so a failure with none counts unless its words tell.
+_OF_AN_OUTAGE = "time.{0,2}out|expire|queue|internal|server|service|system|unavailable"
+_THE_MODELS = re.compile(
+    rf"task banned|(code|task failed) {_CONTENT_POLICY}\b|task failed(?! -?\d|.*({_OF_AN_OUTAGE}))",
+    re.IGNORECASE,
+)
 
 
 class Tripo(Client):
+    @staticmethod
+    def blames_model(reason: str) -> bool:
+        return bool(_THE_MODELS.match(reason))
+
     def prepare(self, image: bytes) -> str:
         files = {"file": ("input.png", image, "image/png")}
         return str(self._call("POST", "files", "file_token", files=files)["file_token"])
@@ -41,10 +52,8 @@ class Tripo(Client):
         status, code = task["status"], task.get("error_code")
         details = (code, task.get("error_msg") or task.get("error_message"))
         told = " ".join(map(str, filter(None, (f"task {status}", *details))))
-        if status in ("failed", "banned") and str(code) not in _NOT_THE_MODELS_FAULT:
-            raise GenerationFailed(told)
         if status in ("failed", "banned", "cancelled", "expired"):
-            raise Lost(told)
+            raise self.failure(told)
         if status != "success":
             return None
         if not (url := (task.get("output") or {}).get("model_url")):
@@ -56,8 +65,11 @@ class Tripo(Client):
         reply = self.send(method, url, self.secrets[0], **options)
         if code := reply.field("code"):
             told = f"code {code}: {reply.field('message')}"
-            kind = _FAULTS.get(str(code))
-            raise kind(told, reply.retry_after_s) if kind else reply.fault(told)
+            if str(code) == _CONTENT_POLICY:
+                raise GenerationFailed(told)
+            if suggestion := reply.field("suggestion"):
+                told = f"{told.rstrip('.')}. {suggestion}"
+            raise reply.fault(told, _FAULTS.get(str(code)))
         if reply.status >= 300 or not reply.field("data", needed):
             raise reply.fault()
         return dict(reply.field("data"))

@@ -13,13 +13,24 @@ from pydantic import Field, field_validator
 
 from objecttwin.base.limits import MAX_DOWNLOAD_BYTES
 from objecttwin.formats.fields import Positive
-from objecttwin.generators.faults import Busy, Lost, Refused, ServiceFault, Unclear, Unreachable
+from objecttwin.generators.faults import (
+    Busy,
+    GenerationFailed,
+    Lost,
+    Refused,
+    ServiceFault,
+    Unclear,
+    Unreachable,
+)
 from objecttwin.generators.services import Calling, is_loopback
 
 if TYPE_CHECKING:
     import httpx
 
 _CONNECT_S, _ANSWER_S = 30, 120
+# Any other status from 300 to 499 is a refusal, and the rest leave the outcome unknown.
+_BY_STATUS: dict[int, type[ServiceFault]] = {429: Busy, 503: Unreachable}
+_BY_STATUS |= dict.fromkeys((303, 408, 425, 499), Unclear)
 
 
 class WebKeys(Calling):
@@ -60,7 +71,7 @@ def web_access(base_url: str, concurrency: int, **more: Any) -> dict[str, Any]:
 class Reply(NamedTuple):
     status: int
     content: bytes
-    retry_after_s: float
+    headers: Mapping[str, str]
 
     def field(self, *path: str | int) -> Any:
         """Reads a value from a JSON body. Gives None if it is not there."""
@@ -72,12 +83,15 @@ class Reply(NamedTuple):
             return None
         return value
 
-    def fault(self, detail: object = None) -> ServiceFault:
-        """Gives the fault that the status alone implies."""
-        message = f"HTTP {self.status}: {detail or self.content.decode(errors='replace')}"
-        is_refusal = 300 <= self.status < 500 and self.status not in (303, 408, 499)
-        kind = Busy if self.status == 429 else Refused if is_refusal else Unclear
-        return kind(message, self.retry_after_s)
+    def fault(self, detail: object = None, kind: type[ServiceFault] | None = None) -> ServiceFault:
+        """Gives a fault of this kind, or else of the one that the status implies."""
+        implied = _BY_STATUS.get(self.status, Refused if 300 <= self.status < 500 else Unclear)
+        ids = self.field("request_id"), *map(self.headers.get, ("X-Request-ID", "X-Tripo-Trace-ID"))
+        return (kind or implied)(
+            f"HTTP {self.status}: {detail or self.content.decode(errors='replace')}",
+            _seconds(self.headers.get("Retry-After", "")),
+            next(filter(None, ids), None),
+        )
 
 
 def _seconds(retry_after: str) -> float:
@@ -97,6 +111,20 @@ class Client:
     def __init__(self, access: Mapping[str, Any], *secrets: str) -> None:
         self.access, self.secrets = access, secrets
         self.base_url: str = access["base_url"]
+
+    @staticmethod
+    def blames_model(reason: str) -> bool:
+        """Whether a failure with this reason is the model's. Stored reasons are judged anew by it.
+
+        A service whose tasks can fail for reasons of its own lists those that are not.
+        """
+        return True
+
+    def failure(self, reason: str) -> ServiceFault:
+        """Gives the fault of a task that has ended with no result."""
+        failed = GenerationFailed(reason)
+        is_models = self.blames_model(str(failed))  # judged as it will be stored
+        return failed if is_models else Lost(f"the service itself failed: {reason}")
 
     def objection(self, image: bytes) -> str | None:
         """Says why the service would not take this image, and the fix."""
@@ -118,7 +146,7 @@ class Client:
             raise Lost("the result's address is not https")
         reply = self.send("GET", url, follow_redirects=True)
         if reply.status != 200:  # an address that has lapsed is renewed by the next poll
-            raise Unclear(f"the download gave HTTP {reply.status}", reply.retry_after_s)
+            raise reply.fault("the download failed", Unclear)
         return reply.content
 
     @cached_property
@@ -153,7 +181,7 @@ class Client:
             raise Unclear(f"no answer within {wait_s:g} s") from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise Unclear(f"the answer broke off: {error}") from None
-        return Reply(got.status_code, bytes(content), _seconds(got.headers.get("Retry-After", "")))
+        return Reply(got.status_code, bytes(content), got.headers)
 
 
 def renamed(request: Mapping[str, Any], **wire_names: str) -> dict[str, Any]:
