@@ -173,6 +173,13 @@ def test_a_hang_is_ended_even_behind_a_wrapper_script(case, checkout, tmp_path):
         assert psutil.Process(started(checkout)[0]).status() == psutil.STATUS_ZOMBIE
 
 
+def test_an_interrupt_ends_the_worker(case, checkout):
+    script(checkout, {CHAIR: "interrupt"})
+    with pytest.raises(KeyboardInterrupt):
+        run(checkout, [case])
+    assert not psutil.pid_exists(started(checkout)[0])
+
+
 def test_too_few_pixels_never_reach_it(case, checkout):
     support = case.source_view.support.copy()
     support.ravel()[np.flatnonzero(support)[99:]] = False

@@ -1,13 +1,20 @@
+import io
 import os
 import shutil
 from pathlib import Path
 
 import pytest
+from PIL import Image
 from support import edit_server, loopback_only, signed_server, task_server
 from support.blocking_server import BlockingServer
 from support.tiny_study import TinyStudy
 
 from objecttwin.generators import consent
+from objecttwin.generators.buying import Buyer
+from objecttwin.generators.inputs import Want
+from objecttwin.generators.keys import Completion, Generator
+from objecttwin.generators.ledger import Ledger
+from objecttwin.generators.order import Line
 
 
 @pytest.fixture(autouse=True)
@@ -81,3 +88,24 @@ tasks = _serving(task_server.TaskServer)
 blocking = _serving(BlockingServer)
 signed = _serving(signed_server.SignedServer)
 edits = _serving(edit_server.EditServer)
+SERVERS = {"tripo": "tasks", "hunyuan_cloud": "signed", "openai": "edits", "hunyuan": "blocking"}
+
+
+@pytest.fixture
+def buy(request, tmp_path):
+    """Buys one result, with faults injected. Gives the purchase, what was told, and the server."""
+
+    def buy(service, stage="create", *faults):
+        if service == "hunyuan_cloud":
+            pytest.importorskip("tencentcloud.ai3d", exc_type=ImportError)
+        server = request.getfixturevalue(SERVERS[service])
+        server.inject(stage, *faults)
+        kind, path = (Completion, "/v1") if service == "openai" else (Generator, "")
+        keys = kind(service=service, base_url=server.url + path, poll_s=0.001, model="m")
+        line = Line("made", keys.request, keys.access, [])
+        Image.new("RGBA", (128, 128)).save(image := io.BytesIO(), "PNG")
+        want = Want(Ledger(tmp_path), "room/a/chair", keys.request, image.getvalue())
+        (buyer := Buyer(line.client, line.is_paid, "run")).buy([want], [want])
+        return want.purchase, " ".join(told for _, told in buyer.faults), server
+
+    return buy

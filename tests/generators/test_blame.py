@@ -1,46 +1,18 @@
 """Whose fault each answer of a service is, and what it leaves in the ledger."""
 
-import io
 import re
 import shutil
 
 import pytest
 from click.testing import CliRunner
-from PIL import Image
 from support import edit_server, signed_server, task_server
 from support.loopback_server import Answer
 
 from objecttwin.base.errors import InputError
 from objecttwin.cli import main
 from objecttwin.generators import hunyuan_cloud
-from objecttwin.generators.buying import Buyer
-from objecttwin.generators.inputs import Want
-from objecttwin.generators.keys import Completion, Generator
 from objecttwin.generators.ledger import Ledger
-from objecttwin.generators.order import Line
 from objecttwin.generators.tripo import Tripo
-
-SERVERS = {"tripo": "tasks", "hunyuan_cloud": "signed", "openai": "edits", "hunyuan": "blocking"}
-
-
-@pytest.fixture
-def buy(request, tmp_path):
-    """Buys one result, with faults injected. Gives the purchase, what was told, and the server."""
-
-    def buy(service, stage="create", *faults):
-        if service == "hunyuan_cloud":
-            pytest.importorskip("tencentcloud.ai3d", exc_type=ImportError)
-        server = request.getfixturevalue(SERVERS[service])
-        server.inject(stage, *faults)
-        kind, path = (Completion, "/v1") if service == "openai" else (Generator, "")
-        keys = kind(service=service, base_url=server.url + path, poll_s=0.001, model="m")
-        line = Line("made", keys.request, keys.access, [])
-        Image.new("RGBA", (128, 128)).save(image := io.BytesIO(), "PNG")
-        want = Want(Ledger(tmp_path), "room/a/chair", keys.request, image.getvalue())
-        (buyer := Buyer(line.client, line.is_paid, "run")).buy([want], [want])
-        return want.purchase, " ".join(told for _, told in buyer.faults), server
-
-    return buy
 
 
 def task(status="failed", **more):
@@ -105,7 +77,7 @@ def test_a_refusal_is_told_at_once_and_leaves_nothing_open(buy, service, answer,
     assert said in told
 
 
-@pytest.mark.parametrize("service", SERVERS)
+@pytest.mark.parametrize("service", ["tripo", "hunyuan", "hunyuan_cloud", "openai"])
 @pytest.mark.parametrize(("times", "state"), [(2, "done"), (6, "new")])
 def test_a_service_that_is_down_is_asked_again_briefly(buy, service, times, state):
     down = signed_server.error("ServiceUnavailable") if service == "hunyuan_cloud" else Answer(503)

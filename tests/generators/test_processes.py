@@ -1,7 +1,6 @@
 """Real processes: killed, side by side, and under Snakemake."""
 
 import subprocess
-import sys
 
 import pytest
 from support import edit_server, task_server
@@ -53,8 +52,8 @@ def test_an_image_that_arrived_just_before_a_kill_is_kept(study, tasks, edits, m
     study.use("made", "tripo", tasks)
     study.complete_with(edits)
     with monkeypatch.context() as patch:
-        patch.setattr("objecttwin.generators.buying.matted", lambda _: sys.exit(9))
-        with pytest.raises(SystemExit):
+        patch.setattr("objecttwin.generators.buying.matted", lambda _: 1 / 0)
+        with pytest.raises(InputError, match="ZeroDivisionError"):
             study.run()
     study.run()
     assert [*edits.charged.values()] == [1, 1]

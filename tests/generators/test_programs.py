@@ -105,11 +105,11 @@ def test_an_error_may_be_declared_a_failure_but_a_time_limit_never(study):
         study.run()
 
 
-def test_a_job_that_is_terminated_keeps_what_is_finished(study):
+def test_a_job_that_is_interrupted_keeps_what_is_finished(study):
     study.content["generators"]["made"] = program(study, BATCH)
     trouble = study.folder / "trouble.py"
-    trouble.write_text("time.sleep(0.3); os.kill(os.getppid(), 15); time.sleep(60)")
-    with pytest.raises((InputError, KeyboardInterrupt)):
+    trouble.write_text("time.sleep(0.3); os.kill(os.getppid(), 2); time.sleep(60)")
+    with pytest.raises(KeyboardInterrupt):
         study.run()
     calls(study)
     trouble.unlink()

@@ -29,7 +29,9 @@ def misbehave(how):
         raise RuntimeError("CUDA out of memory. Tried to allocate 2.00 GiB")
     if how in ("crash", "be_killed"):
         os.kill(os.getpid(), signal.SIGUSR1 if how == "crash" else signal.SIGKILL)
-    if how == "hang":
+    if how == "interrupt":
+        os.kill(os.getppid(), signal.SIGINT)
+    if how in ("hang", "interrupt"):
         time.sleep(60)
 
 

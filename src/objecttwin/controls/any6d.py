@@ -10,6 +10,7 @@ from pydantic import Field
 
 from objecttwin.base.digests import file_digest, json_digest
 from objecttwin.base.needs import Needs
+from objecttwin.base.programs import run_to_end
 from objecttwin.controls.any6d_process import Worker, cannot_run, environment
 from objecttwin.controls.interface import Case, Context, Control, ControlSettings, Json, Outcome
 from objecttwin.formats.fields import StudyPath
@@ -47,20 +48,14 @@ def _check(settings: Any6dSettings) -> None:
     for pattern in ("estimater.py", *WEIGHTS, _EXTENSION):
         if not any(path.is_file() for path in checkout.glob(pattern)):
             raise cannot_run(f"controls.any6d.checkout, {checkout}, has no {pattern}")
+    command: list[str | Path] = [python, "-c", _LIST_ABSENT, *PACKAGES]
     try:
-        tried = subprocess.run(
-            [python, "-c", _LIST_ABSENT, *PACKAGES],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            cwd=checkout,
-            env=environment(python),
-            timeout=120,
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        cause = getattr(error, "strerror", "no answer")
+        status, printed = run_to_end(command, 120, checkout, environment(python))
+    except OSError as error:
+        cause = error.strerror
         raise cannot_run(f"controls.any6d.python, {python}, does not run ({cause})") from error
-    if tried.returncode:
-        said = tried.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+    if status != 0:
+        said = printed.strip().rpartition("\n")[2] if status else "no answer"
         raise cannot_run(f"controls.any6d.python, {python}, is not its environment's ({said})")
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from objecttwin.base.errors import InputError
+from objecttwin.base.programs import end_group
 from objecttwin.controls import any6d_worker
 
 INSTRUCTIONS = "https://github.com/taeyeopl/Any6D#installation"
@@ -54,10 +55,7 @@ class Worker:
     def close(self) -> None:
         if process := self._process:
             self._process = None
-            # The whole group, since `python` may be a script that starts the real one.
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+            end_group(process)
             assert process.stdin
             process.stdin.close()
 

@@ -2,8 +2,8 @@
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
@@ -18,6 +18,7 @@ from objecttwin.generators.faults import (
     ServiceFault,
     Unclear,
     Unreachable,
+    without_keys,
 )
 from objecttwin.generators.images import is_image, matted
 from objecttwin.generators.inputs import Want, is_whole_glb
@@ -28,6 +29,7 @@ _T = TypeVar("_T")
 _ATTEMPTS = 6
 _LONGEST_WAIT_S = 60
 _FAILURES_BEFORE_A_MESH = 5
+_GRACE_S = 20  # Slurm, by default, kills 30 s after its SIGTERM
 
 
 class _Stopped(Exception):
@@ -52,6 +54,7 @@ class Buyer:
         self._client, self._is_paid, self._run = client, is_paid, run
         self._limit_s, self._poll_s = client.access["time_limit_s"], client.access["poll_s"]
         self._stopping, self._interrupted = threading.Event(), threading.Event()
+        self._paying: set[Want] = set()  # sent, with no answer on the disk yet
         # For a server that hides outages: an image that it could make, and failures before any.
         self._sound: Want | None = None
         self._doubted: list[Want] = []
@@ -69,23 +72,42 @@ class Buyer:
         self._each(self._doubted, self._settle_doubt)
 
     def _each(self, wants: Sequence[Want], work: Callable[[Want], None]) -> None:
-        def guarded(want: Want) -> None:
-            try:
-                work(want)
-            except _Stopped:
-                pass
-            except Exception as error:  # none may escape with a key in its message
-                self._stopping.set()
-                told = error if isinstance(error, ServiceFault) else ServiceFault(repr(error))
-                self.faults.append((want, str(told)))
+        """Works on the wants side by side. An interrupt waits only for paid requests' answers."""
+        waiting = deque(wants)
 
-        with ThreadPoolExecutor(self._client.access["concurrency"]) as pool:
-            try:
-                list(pool.map(guarded, wants))
-            except KeyboardInterrupt:
-                self._stopping.set()
-                self._interrupted.set()
-                raise
+        def take_turns() -> None:
+            with suppress(IndexError):
+                while not self._interrupted.is_set():
+                    self._guarded(work, waiting.popleft())
+
+        # Daemons, since a pool's threads would hold up the exit until their server answers.
+        count = self._client.access["concurrency"]
+        threads = [threading.Thread(target=take_turns, daemon=True) for _ in range(count)]
+        try:
+            for thread in threads:
+                thread.start()
+            for thread in threads:
+                thread.join()
+        except KeyboardInterrupt:
+            self._stopping.set()
+            self._interrupted.set()
+            deadline = time.monotonic() + _GRACE_S
+            while self._is_paid and self._paying and time.monotonic() < deadline:
+                time.sleep(0.02)
+            raise
+
+    def _guarded(self, work: Callable[[Want], None], want: Want) -> None:
+        try:
+            work(want)
+        except _Stopped:
+            pass
+        except Exception as error:  # none may escape with a key in its message
+            self._stopping.set()
+            if isinstance(error, OSError):  # whole, since it ends in the path
+                told = without_keys(str(error))
+            else:
+                told = str(error if isinstance(error, ServiceFault) else ServiceFault(repr(error)))
+            self.faults.append((want, told))
 
     def _buy(self, want: Want) -> None:
         if (reason := self._attempt(want)) is None:
@@ -122,9 +144,16 @@ class Buyer:
         }
 
     def _create(self, want: Want, prepared: Any) -> None:
+        self._paying.add(want)  # first, so that an interrupt either waits for it or stops it
+        try:
+            if self._stopping.is_set():
+                raise _Stopped
+            self._send(want, prepared)
+        finally:
+            self._paying.discard(want)
+
+    def _send(self, want: Want, prepared: Any) -> None:
         purchase = want.purchase
-        if self._stopping.is_set():
-            raise _Stopped
         before = purchase.intend(want.image, self._details(want))
         try:
             answer = self._client.create(prepared, want.request)

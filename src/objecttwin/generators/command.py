@@ -7,12 +7,9 @@ import os
 import platform
 import re
 import shlex
-import signal
-import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -20,6 +17,7 @@ from pydantic import Field, field_validator
 
 from objecttwin.base.errors import InputError
 from objecttwin.base.needs import Needs
+from objecttwin.base.programs import run_to_end
 from objecttwin.formats.fields import StudyPath
 from objecttwin.generators.faults import without_keys
 from objecttwin.generators.services import Calling, Service
@@ -107,43 +105,18 @@ def run_program(
         for argument in map(os.path.expanduser, request["command"])
     ]
     _log.info("running %s", without_keys(shlex.join(arguments)))
-    with TemporaryFile() as printed:
-        code = _run(arguments, folder, limit_s * len(items), printed)
-        printed.seek(0)
-        text = without_keys(printed.read().decode(errors="replace"))
+    try:
+        code, printed = run_to_end(arguments, limit_s * len(items), folder)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"cannot start {arguments[0]!r} in {folder}: {error}. Correct the `command`."
+        ) from error
+    text = without_keys(printed)
     _log.info("| %s", text)
     if code is None:
         return Exit(None, f"{arguments[0]} was stopped after time_limit_s, {limit_s:g} s each")
     last = "".join(text.strip().splitlines()[-1:])[:200]
     return Exit(code, f"{arguments[0]} ended with status {code}{last and f' ({last})'}")
-
-
-def _run(arguments: list[str], folder: Path, limit_s: float, printed: Any) -> int | None:
-    try:
-        process = subprocess.Popen(
-            arguments,
-            cwd=folder,
-            stdin=subprocess.DEVNULL,
-            stdout=printed,
-            stderr=subprocess.STDOUT,
-            process_group=0,  # so that its workers end with it, and free the GPU
-        )
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"cannot start {arguments[0]!r} in {folder}: {error}. Correct the `command`."
-        ) from error
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        return process.wait(limit_s)
-    except subprocess.TimeoutExpired:
-        return None
-    except KeyboardInterrupt:  # as at a cluster's time limit: the caller keeps what is finished
-        return -signal.SIGINT
-    finally:
-        signal.signal(signal.SIGTERM, before)
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
 
 
 SERVICE = Service(

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from objecttwin.base.errors import InputError
+from objecttwin.base.programs import run_to_end
 from objecttwin.geometry.mesh import Mesh, join
 from objecttwin.geometry.transforms import affine, compose
 from objecttwin.meshes import refuse_placeholder
@@ -93,19 +93,8 @@ def find_blender(typed: str) -> Blender:
 
 
 def _run(command: list[str], folder: str | None = None) -> str:
-    try:
-        return subprocess.run(
-            command,
-            cwd=folder,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            encoding="utf-8",
-            errors="replace",
-            timeout=_TIMEOUT_S,
-        ).stdout
-    except subprocess.TimeoutExpired:
-        return f"nothing, for {_TIMEOUT_S} seconds"
+    status, said = run_to_end(command, _TIMEOUT_S, folder)
+    return f"nothing, for {_TIMEOUT_S} seconds" if status is None else said
 
 
 def _by_node(parts: list[dict[str, Any]], arrays: Any) -> dict[int, Appearance]:

@@ -177,19 +177,20 @@ class _Program:
         task, made, misplaced = self._job.task, {}, None
         with TemporaryDirectory(prefix="program-", dir=self._job.layout.work.resolve()) as scratch:
             items = [self._item(one, Path(scratch, str(n))) for n, one in enumerate(batch)]
-            code, told = run_program(
-                self._request,
-                items,
-                Path(task["folder"]),
-                task["time_limit_s"],
-                Path(scratch, "manifest.json"),
-            )
+            folder, manifest = Path(task["folder"]), Path(scratch, "manifest.json")
+            try:
+                code, told = run_program(
+                    self._request, items, folder, task["time_limit_s"], manifest
+                )
+            except KeyboardInterrupt:  # as at a cluster's time limit
+                for item in filter(self._is_finished_in_batch, items):
+                    self._stored(item.instance, partial(self._keep, item))
+                raise
             # A signal is the machine's doing, and a batch's status speaks of no one instance.
             is_own = code is not None and code > 0 and code not in _SHELLS_STATUSES
             is_failure = is_own and self._request["missing_on_error"] and not self._is_batch
             for item in items:
-                exists = item.output.is_file()
-                if exists and (code == 0 or (self._is_batch and _is_whole(item.output))):
+                if (code == 0 and item.output.is_file()) or self._is_finished_in_batch(item):
                     compute = partial(self._keep, item)
                 elif code == 0 and (other := self._written_instead(item)):
                     misplaced = other
@@ -213,6 +214,11 @@ class _Program:
                 "with status 0 and no output, or the study says `missing_on_error: true`."
             )
         return made
+
+    def _is_finished_in_batch(self, item: Item) -> bool:
+        """Whether the output is complete. False for a format that does not show where it ends."""
+        data = item.output.read_bytes() if self._is_batch and item.output.is_file() else b""
+        return is_whole_glb(data) or is_image(data)
 
     def _written_instead(self, item: Item) -> str | None:
         """Finds a result under another name: a mistake in the study, not the model's failure."""
@@ -248,12 +254,6 @@ def _matte(item: Item, folder: Path) -> None:
 
 def _note_failure(why: str, folder: Path) -> None:
     (folder / _FAILURE_FILE).write_text(f"command: {why}", encoding="utf-8")
-
-
-def _is_whole(output: Path) -> bool:
-    """Whether the file is complete. False for a format that does not show where it ends."""
-    data = output.read_bytes()
-    return is_whole_glb(data) or is_image(data)
 
 
 def _dependencies(paths: Mapping[str, str]) -> dict[str, dict[str, Any]]:
