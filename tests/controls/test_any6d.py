@@ -182,11 +182,11 @@ def test_an_interrupt_ends_the_worker(case, checkout):
 
 def test_too_few_pixels_never_reach_it(case, checkout):
     support = case.source_view.support.copy()
-    support.ravel()[np.flatnonzero(support)[99:]] = False
+    support.ravel()[np.flatnonzero(support)[199:]] = False
     small = replace(case, views=[replace(case.source_view, support=support)])
     script(checkout, {"erode": "everything", "always": "raise"})
     tiny, eroded = run(checkout, [small, case])
-    assert tiny.reason == "Any6D needs 100 pixels of support, not 99"
+    assert tiny.reason == "Any6D needs 200 pixels of support, not 199"
     assert "too few pixels" in eroded.reason and eroded.evidence["valid_px"] == 0
 
 

@@ -22,8 +22,9 @@ from objecttwin.meshes.appearance import Appearance, with_alpha
 from objecttwin.protocol.instance import SourceImages
 from objecttwin.render.shading import ShadedRenderer
 
-# Its outlier filter takes 1% of the mask's pixels as its number of neighbours.
-LEAST_MASK_PX = 100
+# Its outlier filter takes 1% of the mask's pixels as its number of neighbours. A point is its own
+# first neighbour, and with no second, every point is dropped.
+LEAST_MASK_PX = 200
 # As a share of the mesh's size; single precision would pass.
 _FIT_TOLERANCE = 1e-5
 
