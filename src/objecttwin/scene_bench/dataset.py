@@ -13,8 +13,11 @@ from objecttwin.meshes import companion_files
 from objecttwin.scene_bench.settings import parse_json_object
 
 TRUTH, METADATA = "gt", "metadata.json"
+_NO_MODELS = (TRUTH, "manifests")
 # Where a folder has several, the first is read: it needs no Blender.
 SCENE_FILES = ("scene.glb", "scene.gltf", "scene.blend")
+_ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".7z", ".rar")
+_OTHER_SCENES = (".fbx", ".obj", ".ply", ".stl", ".dae", ".abc", ".usd", ".usda", ".usdc", ".usdz")
 NO_BLENDER = "needs Blender. Add --blender_bin, or export it as scene.glb."
 
 
@@ -24,9 +27,18 @@ def is_blend(path: Path) -> bool:
 
 def folders_in(folder: Path) -> list[str]:
     if not folder.is_dir():
+        if packed := next(filter(Path.is_file, _archives_for(folder)), None):
+            raise InputError(f"{packed}: is an archive. Unpack it, and use its folder.")
         raise InputError(f"{folder}: is not a folder. --data_root holds gt/ and a folder a model.")
     names = (one.name for one in folder.iterdir() if one.is_dir())
     return sorted(name for name in names if not name.startswith((".", "__MACOSX")))
+
+
+def _archives_for(folder: Path) -> list[Path]:
+    """Names the archives that may stand in a folder's place."""
+    if folder.name.lower().endswith(_ARCHIVES):
+        return [folder]
+    return [Path(f"{folder}{suffix}") for suffix in _ARCHIVES]
 
 
 def _entry_named(folder: Path, name: str) -> Path | None:
@@ -53,7 +65,13 @@ def find_scene(folder: Path) -> Path | None:
 def scene_in(folder: Path) -> Path:
     if path := find_scene(folder):
         return path
-    raise InputError(f"{folder}: has no {', '.join(SCENE_FILES[:-1])} or {SCENE_FILES[-1]}.")
+    told = f"{folder}: has no {', '.join(SCENE_FILES[:-1])} or {SCENE_FILES[-1]}."
+    for other in filter(Path.is_file, [*sorted(folder.glob("*")), *_archives_for(folder)]):
+        if other.name.lower().endswith(_ARCHIVES):
+            raise InputError(f"{told} Unpack {other.name}.")
+        if other.suffix.lower() in _OTHER_SCENES:
+            raise InputError(f"{told} {other.name} is not read: export it as scene.glb.")
+    raise InputError(told)
 
 
 def files_behind(scene: Path) -> list[Path]:
@@ -64,15 +82,15 @@ def files_behind(scene: Path) -> list[Path]:
 
 
 def models_in(root: Path, typed: Sequence[str]) -> list[str]:
-    """Lists the models that were typed, or else every folder beside the truth's."""
-    present = [name for name in folders_in(root) if typed or fold(name) != TRUTH]
+    """Lists the models that were typed, or else every folder but the benchmark's own."""
+    present = [name for name in folders_in(root) if typed or fold(name) not in _NO_MODELS]
     models = {Names(present).require(one.rstrip("/"), f"{root}: has no model") for one in typed}
     return sorted(models or present)
 
 
 def read_track(root: Path, manifest: Path | None) -> dict[str, Any]:
     """Reads each selected sample, with any `sha256`. With no manifest, all the truth's count."""
-    truth = path_in(root, TRUTH)
+    truth = path_in(root, TRUTH) if root.is_dir() else root
     present = folders_in(truth)
     track: dict[str, Any] = {} if manifest else dict.fromkeys(present)
     names = Names(present)
