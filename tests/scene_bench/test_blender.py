@@ -8,14 +8,17 @@ import numpy as np
 import pytest
 from PIL import Image
 from scipy.spatial import KDTree
-from support.box_scenes import GEOMETRY, THREE, box, save, similarity
+from support.box_scenes import CUBE, CUBE_FACES, GEOMETRY, THREE, animate, box, save, similarity
+from support.mesh_files import Gltf
 
+from objecttwin.base.errors import InputError
 from objecttwin.scene_bench.blender import find_blender
 from objecttwin.scene_bench.scene import read_gltf
 from objecttwin.scene_bench.settings import Settings
 
 pytestmark = pytest.mark.skipif(not shutil.which("blender"), reason="Blender is not installed")
 
+START = ["blender", "-b", "--factory-startup", "--python-exit-code", "1", "--python-expr"]
 # Blender itself makes the scene and its GLB twin.
 MAKE_TWINS = """
 import sys, bpy, numpy
@@ -24,6 +27,9 @@ blend, glb, marker = sys.argv[-3:]
 scene = bpy.context.scene  # with a cube, a camera and a light
 scene.render.resolution_x, scene.render.resolution_y, scene.frame_end = 300, 200, 25
 scene.camera.data.lens, scene.view_settings.exposure = 30, 3
+if hasattr(scene.render.image_settings, "media_type"):
+    scene.render.image_settings.media_type = "VIDEO"
+scene.render.image_settings.file_format = "FFMPEG"
 cube = scene.objects["Cube"]
 cube.scale = (1, 0.6, 0.4)
 cube.modifiers.new("", "BEVEL")
@@ -59,8 +65,7 @@ def test_a_blend_file_scores_as_its_glb_twin_and_runs_no_script(bench, tmp_path)
     files = [bench.root / model / "a" / f"scene.{model}" for model in ("blend", "glb")]
     for file in files:
         file.parent.mkdir(parents=True)
-    start = ["blender", "-b", "--factory-startup", "--python-exit-code", "1", "--python-expr"]
-    subprocess.run([*start, MAKE_TWINS, "--", *files, tmp_path / "ran"], check=True)
+    subprocess.run([*START, MAKE_TWINS, "--", *files, tmp_path / "ran"], check=True)
     save(bench.root / "gt" / "a", [*THREE, box((0, 0, 0), (2, 1, 1), to=(1, 0, 0))])
     assert bench.run({"alignment": "none"}, blender_bin="blender") is None
     for metric in GEOMETRY:
@@ -98,6 +103,44 @@ def test_blender_renders_the_aligned_prediction(bench):
     # Both animations play: at z = 0 a unit is 5 pixels from (30, 20).
     last = coverage(bench, "m", "prediction", 1)
     assert [last[10, 40], last[30, 20], last[10, 30], last[30, 30]] == [True, True, False, False]
+
+
+def test_later_animations_keep_their_times(tmp_path):
+    gltf = Gltf()
+    for number, times_s in enumerate([(0, 1), (0, 1), (0.3, 0.8)]):
+        node = gltf.add("nodes", mesh=gltf.mesh(CUBE, CUBE_FACES))
+        animate(gltf, node, "translation", times_s, [(0, 2 * number, 0), (9, 2 * number, 0)])
+    gltf.json["scenes"] = [{"nodes": [0, 1, 2]}]
+    (path := tmp_path / "scene.glb").write_bytes(gltf.glb())
+    ours = read_gltf(path, Settings(), None)
+    theirs = find_blender("blender").read(path, Settings(), None)
+    assert theirs.times_s == pytest.approx(ours.times_s)
+    for a, b in zip(ours.wholes, theirs.wholes, strict=True):
+        assert KDTree(a.vertices).query(b.vertices)[0].max() < 1e-3
+
+
+APPEND_AND_LINK = """
+import sys, bpy
+library, *scenes = sys.argv[-3:]
+bpy.ops.wm.save_as_mainfile(filepath=library)
+for path, is_linked in zip(scenes, (False, True)):
+    bpy.ops.wm.read_factory_settings()
+    cube = {"directory": library + "/Object/", "filename": "Cube"}
+    bpy.ops.wm.append(**cube, do_reuse_local_id=True)
+    if is_linked:
+        bpy.ops.wm.link(**cube)
+    bpy.ops.wm.save_as_mainfile(filepath=path)
+"""
+
+
+def test_a_file_elsewhere_is_refused_only_if_it_is_read(tmp_path):
+    (tmp_path / "a").mkdir()
+    files = [tmp_path / f"{name}.blend" for name in ("library", "a/appended", "a/linked")]
+    subprocess.run([*START, APPEND_AND_LINK, "--", *files], check=True)
+    blender = find_blender("blender")
+    assert len(blender.read(files[1], Settings(), None).names) == 2
+    with pytest.raises(InputError, match=r"library\.blend, outside its folder"):
+        blender.read(files[2], Settings(), None)
 
 
 def test_a_damaged_blend_file_fails_alone(bench):

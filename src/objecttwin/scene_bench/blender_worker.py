@@ -26,8 +26,8 @@ def open_scene(path: str) -> Any:
     if path.lower().endswith(".blend"):
         bpy.ops.wm.open_mainfile(filepath=path, load_ui=False, use_scripts=False)
         folder = Path(os.path.abspath(path)).parent  # noqa: PTH100
-        for used in map(os.path.normpath, bpy.utils.blend_paths(absolute=True, packed=False)):
-            if Path(used).is_file() and not Path(used).is_relative_to(folder):
+        for used in _needed_files():
+            if used.is_file() and not used.is_relative_to(folder):
                 raise Refusal(f"uses {used}, outside its folder. Pack its resources into it.")
     else:
         _import_gltf(path)
@@ -45,16 +45,37 @@ def open_scene(path: str) -> Any:
     return bpy.context.scene
 
 
+def _needed_files() -> list[Path]:
+    """Lists the files that the open one reads, but for those that come with Blender."""
+    import bpy
+
+    def whole(path: str, library: Any = None) -> Path:
+        return Path(os.path.normpath(bpy.path.abspath(path, library=library)))
+
+    # Where an appended block once came from is listed too, though it is never read.
+    origins = {
+        whole(origin.filepath, one.library)
+        for one in bpy.data.user_map()
+        if (origin := getattr(one, "library_weak_reference", None))
+    }
+    linked = {whole(one.filepath) for one in bpy.data.libraries}
+    listed = set(map(whole, bpy.utils.blend_paths(absolute=True, packed=False)))
+    own = Path(bpy.utils.system_resource("DATAFILES")).resolve()
+    return sorted(one for one in listed - (origins - linked) if own not in one.resolve().parents)
+
+
 def _import_gltf(path: str) -> None:
     import bpy
 
     bpy.ops.wm.read_factory_settings(use_empty=True)
     vars(np).setdefault("bool", bool)  # Blender 3.4's importer uses what NumPy 1.24 dropped
     bpy.ops.import_scene.gltf(filepath=path)
-    # The importer plays only the file's first animation, and stacks the others.
+    # The importer plays only the file's first animation, and stacks the others at frame 1.
     for one in (*bpy.data.objects, *bpy.data.shape_keys):
         for track in one.animation_data.nla_tracks if one.animation_data else ():
             track.mute = False
+            for strip in track.strips:
+                strip.frame_start_ui = strip.action_frame_start  # moves it, at the same length
 
 
 def _fps(scene: Any) -> float:
@@ -112,7 +133,7 @@ def _view(scene: Any) -> dict[str, Any] | None:
     cameras = [scene.camera, *(one for one in scene.objects if one.type == "CAMERA")]
     if (camera := next(filter(None, cameras), None)) is None:
         return None
-    corners = np.array(camera.data.view_frame(scene=scene))
+    corners = np.array(camera.data.view_frame(scene=scene), float)  # JSON takes no float32
     slopes = corners[:, :2] / -corners[:, 2:]
     width, height = sides = np.ptp(slopes, axis=0)
     return {
@@ -205,6 +226,8 @@ def _neutral_studio(scene: Any, order: dict[str, Any]) -> None:
         | {"use_adaptive_sampling": False, "device": "GPU" if order["on_gpu"] else "CPU"},
         scene.eevee: {"taa_render_samples": order["samples"]},
     }
+    if hasattr(scene.render.image_settings, "media_type"):  # from 5.0, it limits the formats
+        scene.render.image_settings.media_type = "IMAGE"
     for settings, values in wanted.items():
         for name, value in values.items():
             setattr(settings, name, value)
