@@ -2,11 +2,13 @@
 
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 from support import edit_server, signed_server, task_server
-from support.loopback_server import Answer
+from support.loopback_server import MESH, Answer
+from support.tiny_study import chair
 
 from objecttwin.base.errors import InputError
 from objecttwin.cli import main
@@ -133,3 +135,40 @@ def test_a_timeout_cached_as_the_models_is_told_and_bought_again_only_if_asked(
     study.run(rebuy=[kind])
     assert [*tasks.charged.values()] == [2, 1]
     assert study.anchored("made")["chair_1"]["status"] == "visible"
+
+
+@pytest.mark.parametrize(
+    ("service", "stage", "data", "suffix"),
+    [
+        ("tripo", "download", b"Kaydara FBX Binary  \0", ".fbx"),
+        ("hunyuan_cloud", "download", b"PK\3\4 and more", ".zip"),
+        ("hunyuan", "create", chair(0.3).export(file_type="stl"), ".stl"),
+        ("hunyuan", "create", chair(0.3).export(file_type="obj").encode(), ".obj"),
+    ],
+    ids=["fbx", "zip", "stl", "obj"],
+)
+def test_another_format_is_named_and_kept(buy, service, stage, data, suffix):
+    purchase, told, server = buy(service, stage, Answer(200, data))
+    assert told == f"a {suffix} file came, and only a GLB file is taken"
+    assert [file.read_bytes() for file in purchase.unread] == [data]
+    assert len(server.requests[stage]) == 1
+
+
+def test_a_result_that_the_user_converts_is_scored(study, tasks):
+    study.use("made", "tripo", tasks)
+    tasks.inject("download", Answer(200, b"PK\3\4"))
+    with pytest.raises(InputError, match=r"save that beside it as `result\.glb`") as caught:
+        study.run()
+    Path(re.search(r"kept as (.*)unread\.zip", str(caught.value))[1], "result.glb").write_bytes(
+        MESH
+    )
+    study.run()
+    assert (study.statuses("made"), [*tasks.charged.values()]) == (["visible"] * 2, [1, 1])
+
+
+def test_a_programs_fbx_is_no_failure_of_its_model(study):
+    command = ["sh", "-c", 'touch "$1/mesh.fbx"', "{image}", "{output_dir}"]
+    for more in ({}, {"output": "mesh.fbx"}):
+        study.content["generators"]["made"] = {"service": "command", "command": command, **more}
+        with pytest.raises(InputError, match=r"mesh\.fbx is of a format that is not read"):
+            study.run()

@@ -23,6 +23,7 @@ from objecttwin.generators.faults import (
 from objecttwin.generators.images import is_image, matted
 from objecttwin.generators.inputs import Want, is_whole_glb
 from objecttwin.generators.ledger import Purchase
+from objecttwin.generators.other_formats import suffix_of
 from objecttwin.generators.web import Client
 
 _T = TypeVar("_T")
@@ -41,7 +42,7 @@ def enter_received(purchase: Purchase) -> None:
     try:
         _checked(purchase, data)
         purchase.finish(matted(data) if purchase.is_image else data)
-    except Unclear:  # damaged since it came
+    except (Unclear, Lost):  # damaged since it came, or converted wrongly
         purchase.set_aside_received()
     except GenerationFailed as failure:
         purchase.update(state="failed", reason=str(failure))
@@ -238,7 +239,10 @@ class Buyer:
 
 
 def _checked(purchase: Purchase, data: bytes) -> bytes:
-    if not (is_image if purchase.is_image else is_whole_glb)(data):
-        kind = "image" if purchase.is_image else "GLB file"
-        raise Unclear(f"the {len(data):,} bytes that came are not a whole {kind}")
-    return data
+    if (is_image if purchase.is_image else is_whole_glb)(data):
+        return data
+    kind = "PNG, JPEG or WebP image" if purchase.is_image else "GLB file"
+    if suffix := suffix_of(data):
+        purchase.keep_unread(data, suffix)
+        raise Lost(f"a {suffix} file came, and only a {kind} is taken")
+    raise Unclear(f"the {len(data):,} bytes that came are not a whole {kind}")

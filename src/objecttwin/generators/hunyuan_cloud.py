@@ -77,10 +77,11 @@ class HunyuanCloud(Client):
             raise self.failure(f"{job.get('ErrorCode')}: {job.get('ErrorMessage')}")
         if job.get("Status") != "DONE":
             return None
-        for file in job.get("ResultFile3Ds") or ():
-            if str(file.get("Type")).upper() == "GLB":
-                return str(file["Url"])
-        raise Unclear("the job is done, but names no GLB")
+        # With no GLB, another file is still what was paid for, and its address lapses.
+        urls = {str(one.get("Type")).upper(): one["Url"] for one in job.get("ResultFile3Ds") or ()}
+        if not (url := urls.get("GLB") or urls.get("OBJ") or urls.get("FBX")):
+            raise Unclear("the job is done, but names no mesh")
+        return str(url)
 
     def _call(self, action: str, body: Mapping[str, Any]) -> dict[str, Any]:
         try:

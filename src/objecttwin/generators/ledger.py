@@ -73,6 +73,11 @@ class Purchase:
         return self.folder / "received" if self.is_image else self.result
 
     @property
+    def unread(self) -> list[Path]:
+        """What came in another format, and is kept for the user to convert."""
+        return sorted(self.folder.glob("unread.*"))
+
+    @property
     def record(self) -> dict[str, Any]:
         if not self.record_file.exists():
             return {"state": "new"}
@@ -106,7 +111,7 @@ class Purchase:
         """Records a create request before it is sent. Gives what to put back if it is refused."""
         before = self.record
         earlier = before.get("earlier", []) + [self.provenance()] * (before["state"] != "new")
-        for file in {self.received, self.result}:
+        for file in {self.received, self.result, *self.unread}:
             if file.exists():
                 file.replace(file.with_name(f"earlier{len(earlier)}-{file.name}"))
         _write_durably(self.folder / "input.png", image)
@@ -117,6 +122,9 @@ class Purchase:
 
     def receive(self, data: bytes) -> None:
         _write_durably(self.received, data)
+
+    def keep_unread(self, data: bytes, suffix: str) -> None:
+        _write_durably(self.folder / f"unread{suffix}", data)
 
     def set_aside_received(self) -> None:
         """Renames a file that seems damaged. It may be the only copy, and readable later."""

@@ -251,7 +251,11 @@ class Order:
         for want, fault in sorted(faults, key=lambda pair: pair[0].instance):
             purchase, record = want.purchase, want.purchase.record
             state, key = purchase.state, f"KEY {purchase.key[:_KEY_DIGITS]}"
-            if state == "unknown" and not line.is_paid:
+            if state in ("unknown", "stalled") and purchase.unread:
+                fault += f" ({key}). It is kept as {purchase.unread[0]}"
+                name = purchase.received.name
+                advice["unread"] = f"Convert it, save that beside it as `{name}`, and run again. "
+            elif state == "unknown" and not line.is_paid:
                 fault += f" ({key})"
                 advice[state] = "The server's log says why. Restart it, and run again. "
             elif state == "unknown":

@@ -42,6 +42,7 @@ if TYPE_CHECKING:
 
 _FAILURE_FILE = "objecttwin-failure.txt"
 _IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
+_UNREAD_MESH_SUFFIXES = (".zip", ".fbx", ".usd", ".usda", ".usdc", ".usdz", ".dae", ".3mf", ".off")
 # How a wrapping script tells that its program could not start, or was killed by a signal.
 _SHELLS_STATUSES = range(126, 160)
 # Not ours: an upgrade must not redo hours of GPU work, nor change images that were paid for.
@@ -142,7 +143,10 @@ class _Program:
         self._job, self._inputs, self._request = job, inputs, job.task["request"]
         self._output: str = self._request.get("output", "image.png" if makes_images else "mesh.glb")
         self._keep = _matte if makes_images else _copy
-        self._suffixes = _IMAGE_SUFFIXES if makes_images else MESH_SUFFIXES
+        self._suffixes = (
+            _IMAGE_SUFFIXES if makes_images else (*MESH_SUFFIXES, *_UNREAD_MESH_SUFFIXES)
+        )
+        _require_readable(self._output)
         self._is_batch = uses(self._request, "manifest")
         self.sources = _dependencies(job.task["depends_on"])
         # Forcing the job starts a new take, which later runs keep to.
@@ -202,6 +206,7 @@ class _Program:
                     continue
                 made[item.instance] = self._stored(item.instance, compute)
         if misplaced:
+            _require_readable(misplaced)
             raise InputError(
                 f"the program wrote {misplaced}, and no {self._output}. If that is its result, say "
                 f"`output: {misplaced}`. If it failed, it must leave no such file."
@@ -232,6 +237,15 @@ class _Program:
         (image := folder / "input.png").write_bytes(given.image)
         prompt = for_label(self._request, given.label).get("prompt", "")
         return Item(instance, given.label, prompt, image, output, folder / "output")
+
+
+def _require_readable(output: str) -> None:
+    """Refuses a format that we do not read, which would be scored as the model's failure."""
+    if output.lower().endswith(_UNREAD_MESH_SUFFIXES):
+        raise InputError(
+            f"the program's {output} is of a format that is not read. Have it write one of "
+            f"{', '.join(MESH_SUFFIXES)}, and name that file in `output`."
+        )
 
 
 def _pruned(_folder: Path) -> None:
