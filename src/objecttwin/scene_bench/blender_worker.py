@@ -76,6 +76,8 @@ def _import_gltf(path: str) -> None:
             track.mute = False
             for strip in track.strips:
                 strip.frame_start_ui = strip.action_frame_start  # moves it, at the same length
+    # Blender 5 plays a track that was muted only once its graph is rebuilt, as a new object forces.
+    bpy.context.scene.collection.objects.link(bpy.data.objects.new("rebuild", None))
 
 
 def _fps(scene: Any) -> float:
