@@ -1,5 +1,6 @@
 """Whose fault each answer of a service is, and what it leaves in the ledger."""
 
+import errno
 import re
 import shutil
 from pathlib import Path
@@ -172,3 +173,16 @@ def test_a_programs_fbx_is_no_failure_of_its_model(study):
         study.content["generators"]["made"] = {"service": "command", "command": command, **more}
         with pytest.raises(InputError, match=r"mesh\.fbx is of a format that is not read"):
             study.run()
+
+
+def test_a_task_that_cannot_be_recorded_is_named(buy, monkeypatch):
+    def full(path, _data):
+        raise OSError(errno.ENOSPC, "No space left on device", str(path))
+
+    def fill_disk(work):
+        monkeypatch.setattr("objecttwin.generators.ledger._write_durably", full)
+        return work()
+
+    purchase, told, _ = buy("tripo", "create", fill_disk)
+    assert purchase.state == "unknown"
+    assert re.search(r"task task-0 was created.*No space left", told)

@@ -160,14 +160,17 @@ class Buyer:
             answer = self._client.create(prepared, want.request)
             if isinstance(answer, bytes):
                 purchase.receive(_checked(purchase, answer))
-            else:
-                purchase.update(state="running", task_id=answer)
+                return
         except (Busy, Refused):
             purchase.update(**before)
             raise
         except (Unclear, Lost, GenerationFailed) as fault:
             purchase.update(reason=str(fault))
             raise
+        try:
+            purchase.update(state="running", task_id=answer)
+        except OSError as error:  # as on a full disk: the id is all that we have for the money
+            raise Unclear(f"task {answer} was created, but cannot be recorded: {error}") from None
 
     def _follow(self, want: Want, limit_s: float | None = None) -> None:
         purchase = want.purchase
