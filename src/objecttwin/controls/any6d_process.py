@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from objecttwin.base.errors import InputError
+from objecttwin.base.errors import MayPass
 from objecttwin.base.programs import end_group
 from objecttwin.controls import any6d_worker
 
@@ -24,8 +24,8 @@ class NoPose(Exception):
     """Any6D raised, crashed, hung or answered nonsense. The input or the machine may be why."""
 
 
-def cannot_run(cause: str) -> InputError:
-    return InputError(f"Any6D cannot run: {cause}. See {INSTRUCTIONS}, or remove the control.")
+def cannot_run(cause: str) -> MayPass:
+    return MayPass(f"Any6D cannot run: {cause}. See {INSTRUCTIONS}, or remove the control.")
 
 
 def environment(python: Path) -> dict[str, str]:

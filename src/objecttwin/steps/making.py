@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, NamedTuple, NotRequired
 
 from objecttwin.base.digests import digest_if_readable, file_digest, stamp
-from objecttwin.base.errors import InputError
+from objecttwin.base.errors import InputError, MayPass
 from objecttwin.base.files import remove_unchanged, replacing
 from objecttwin.base.names import some_of
 from objecttwin.formats.frozen.index import SceneIndex
@@ -212,11 +212,11 @@ class _Program:
                 f"`output: {misplaced}`. If it failed, it must leave no such file."
             )
         if len(made) < len(batch):
-            raise InputError(
+            raise MayPass(
                 f"{some_of((one for one in batch if one not in made), 3)}: {told}. What it printed "
-                f"is in {self._job.log}. This may be the "
-                "machine's fault, so it is not counted as the model's: for that, a program ends "
-                "with status 0 and no output, or the study says `missing_on_error: true`."
+                f"is in {self._job.log}. This may be the machine's fault, so it is not counted as "
+                "the model's: for that, a program ends with status 0 and no output, or the study "
+                "says `missing_on_error: true`."
             )
         return made
 
@@ -249,7 +249,7 @@ def _require_readable(output: str) -> None:
 
 
 def _pruned(_folder: Path) -> None:
-    raise InputError("the store was pruned while this job ran. Run it again.")
+    raise MayPass("the store was pruned while this job ran. Run it again.")
 
 
 def _copy(item: Item, folder: Path) -> None:
