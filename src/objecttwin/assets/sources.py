@@ -1,6 +1,8 @@
 """Listing each generator's files, scene by scene."""
 
+import os
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
@@ -65,7 +67,7 @@ class SheetAssets:
             if typed := row.cells.get("domain"):
                 candidates = [Names(domains).require(typed, f"{where}: the study has no domain")]
             if place := _place_of(row.cells["scene"], candidates, scenes_of, where):
-                self._rows[place].append(_parse(row, where))
+                self._rows[place].append(_parse(row, where, sheet.parent))
 
     def listing(self, domain: str, scene: str) -> Listing:
         rows = self._rows[domain, scene]
@@ -100,7 +102,7 @@ def _place_of(
     return places[0] if places else None
 
 
-def _parse(row: Row, where: str) -> SheetRow:
+def _parse(row: Row, where: str, folder: Path) -> SheetRow:
     try:
         up = parse_axis(row.cells["up"]) if row.cells.get("up") else None
     except ValueError as error:
@@ -108,6 +110,9 @@ def _parse(row: Row, where: str) -> SheetRow:
     if "\0" in (path := row.cells["path"].replace("\\", "/")):
         raise InputError(f"{where}: the path holds a null character. Type it again.")
     path = str(Path(path).expanduser()) if path.startswith("~/") else path
+    # A Mac writes accents as characters apart, in a sheet or in a file's name.
+    spellings = (path, *(unicodedata.normalize(form, path) for form in ("NFC", "NFD")))
+    path = next((one for one in spellings if os.path.lexists(folder / one)), path)
     parsed = SheetRow(instance=row.cells["instance"], path=path, up=up, line=row.line)
     if digest := row.cells.get("input_sha256", "").lower():
         if not re.fullmatch("[0-9a-f]{64}", digest):
