@@ -81,7 +81,7 @@ def test_other_ways_to_type_it_mean_the_same(tmp_path, old, new, encoding):
         ("up: z", "up: z\n    up: y", "line 8: .*duplicate key"),
         ("up: z", "up: z\n    Up: y", "given twice"),
         ("    up: z", "\tup: z", "line 7: not valid YAML"),
-        ("up: z", "up:\N{NO-BREAK SPACE}z", "no-break spaces"),
+        ("up: z", '"up":\xa0z', "no-break spaces"),
         ("meshes/{instance}", "{instance}", "line 11: .*single quotes"),
         ("{instance}", "{instances}", r"\{instances\} is no placeholder.*'instance'"),
         ("mine:", "scan:", "rename that generator"),

@@ -14,6 +14,8 @@ MAX_FRAMES = 1_000_000
 MAX_DECOMPRESSED_BYTES = 1_000_000_000
 # A study file, a sheet, a trajectory or a data set's JSON.
 MAX_TEXT_BYTES = 256_000_000
+# The values that a study file's aliases and merges may add to those that it spells out.
+MAX_ALIASED_VALUES = 200_000
 # Rows of one Parquet table.
 MAX_TABLE_ROWS = 50_000_000
 # Labelled objects, or a front end's masks, in one scene.

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from decimal import Decimal
 from difflib import get_close_matches
 from urllib.parse import unquote
 
@@ -15,7 +16,10 @@ def fold(text: str) -> str:
 
 
 def _loose(text: str) -> str:
-    # A spreadsheet turns 000001 into 1, and pandas turns 1 into 1.0.
+    text = unicodedata.normalize("NFKC", text)  # no-break spaces, and full-width forms
+    # A spreadsheet turns 000001 into 1 or 1.00E+00, and pandas turns 1 into 1.0.
+    if re.fullmatch(r"\d([.,]\d{1,20})?E\+\d\d", text):
+        text = f"{Decimal(text.replace(',', '.')):f}"
     number = re.fullmatch(r"0*(\d+)(?:[.,]0*)?", text)
     return number[1] if number else fold(text)
 

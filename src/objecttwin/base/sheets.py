@@ -43,9 +43,7 @@ def stream_sheet(
     """Reads as `read_sheet` does, a row at a time."""
     if path.suffix.lower() in _WORKBOOK_SUFFIXES:
         raise InputError(f"{path}: a workbook cannot be read. Save the sheet as CSV.")
-    text = read_text(path)
-    if text.startswith("PK\x03\x04"):
-        raise InputError(f"{path}: a workbook or an archive, not text. Save the sheet as CSV.")
+    text = read_text(path, "Save the sheet as CSV.")
     skipped, separator = _find_header(path, text, required, optional)
     records = _records(path, text, skipped, separator)
     header_line, header = next(records)

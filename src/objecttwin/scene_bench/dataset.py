@@ -94,7 +94,8 @@ def read_track(root: Path, manifest: Path | None) -> dict[str, Any]:
     present = folders_in(truth)
     track: dict[str, Any] = {} if manifest else dict.fromkeys(present)
     names = Names(present)
-    for number, line in enumerate(read_text(manifest).split("\n") if manifest else (), 1):
+    lines = re.split(r"\r\n?|\n", read_text(manifest)) if manifest else []
+    for number, line in enumerate(lines, 1):
         if line.strip():
             row = parse_json_object(line, where := f"{manifest}, line {number}")
             typed = row.get("sample_id")

@@ -1,7 +1,7 @@
 """An instances table that anyone may have made, checked before any statistic is taken."""
 
 import re
-import sys
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
@@ -110,6 +110,7 @@ class _Ledger:
         self._path, self._unit = path, unit
         # (domain, generator, endpoint) -> (scene, instance) -> line
         self._lines: dict[tuple[str, str, str], dict[tuple[str, str], int]] = defaultdict(dict)
+        self._ids: dict[str, str] = {}  # as first spelt: a Mac writes accents as characters apart
         self._agreed: dict[tuple[str, ...], tuple[str, int]] = {}
 
     def enter(self, number: int, cells: dict[str, str]) -> dict[str, Any]:
@@ -117,7 +118,9 @@ class _Ledger:
             row = _parse_row(cells)
         except ValueError as error:
             raise self._fault(number, str(error)) from error
-        domain, scene, instance, generator, endpoint = (sys.intern(row[name]) for name in KEY)
+        for name in KEY:
+            row[name] = self._ids.setdefault(unicodedata.normalize("NFC", row[name]), row[name])
+        domain, scene, instance, generator, endpoint = (row[name] for name in KEY)
         first = self._lines[domain, generator, endpoint].setdefault((scene, instance), number)
         if first != number:
             raise self._fault(
