@@ -59,6 +59,9 @@ class Wiring:
         self.workflow = workflow
         self.rules: dict[str, Jobs] = {}
         self._config: Mapping[str, Any] = workflow.config_settings.config
+        # We read the study ourselves. Snakemake would expand its aliases, to hash its own copy.
+        for key in workflow.config.keys() - _CONFIG_KEYS:
+            del workflow.config[key]
         self._batches: dict[str, Batch] = {}
         self._will_run, self._has_started = cache(self._is_to_run), False
         self.layout = Layout(Path(str(self._config.get("results", "results"))))
