@@ -105,7 +105,8 @@ class _Comparison:
         record = self.chain.record(link.job)
         if record.get("raw_checked") is False:
             return
-        domain = parse_domain(task["capture"])
+        # An earlier release spelt out Replica's `up`, and so read no gravity.
+        domain = parse_domain({"up": link.task["capture"].get("up")} | task["capture"])
         capture = open_capture(domain, task["scene"])
         frames = evenly_spaced(capture.frames, task["protocol"]["max_frames"])
         locate = self.present.locator(link)

@@ -59,10 +59,19 @@ def pairs(old: Any, new: Any, keys: tuple[str, ...] = ()) -> Iterator[Pair]:
 
 def changed_settings(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[Pair]:
     """Yields the differences between two tasks. Paths are left out: their files are compared."""
-    for pair in pairs(_settings(old), _settings(new)):
+    for pair in pairs(_settings(_with_unset_up(old, new)), _settings(new)):
         is_new_and_unused = pair.keys[0] not in old and len(pair.keys) == 1 and not pair.new
         if pair.old != pair.new and not pair.are_paths and not is_new_and_unused:
             yield pair
+
+
+def _with_unset_up(old: Mapping[str, Any], new: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Undoes the default that tasks older than `depth_along` spelt out for Replica's `up`."""
+    capture = old.get("capture", {})
+    is_old_replica = capture.get("format") == "replica" and "depth_along" not in capture
+    if is_old_replica and capture.get("up") == [0, 0, 1] and "up" not in new.get("capture", {}):
+        return {**old, "capture": capture | {"up": None}}
+    return old
 
 
 @cache
@@ -71,6 +80,7 @@ def _defaults(model: type[BaseModel]) -> dict[str, Any]:
         name: to_jsonable_python(field.get_default(call_default_factory=True))
         for name, field in model.model_fields.items()
         if not field.is_required()
+        and name != "up"  # which is spelt out unless the capture gives it
     }
 
 

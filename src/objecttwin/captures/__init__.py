@@ -15,7 +15,7 @@ from objecttwin.base.errors import InputError
 from objecttwin.base.plugins import Table
 from objecttwin.captures.capture import Capture, Scan
 from objecttwin.captures.domains import Domain
-from objecttwin.captures.folders import matches
+from objecttwin.captures.folders import is_archive, matches, unpacking_hint
 from objecttwin.captures.reader import Deferred, Format, InstanceSource, Reader, watched_with
 from objecttwin.formats.fields import joined
 
@@ -73,9 +73,16 @@ def reader_of(domain: Domain, scene: str) -> Reader[Any]:
 
 def list_scenes(domain: Domain) -> list[str]:
     """Lists every scene under the domain's root, sorted, broken ones included."""
-    if not domain.root.is_dir():
-        raise InputError(f"{domain.root}: no such folder. Check the domain's `root`.")
-    return sorted(FORMATS[domain.format].reader.list_scenes(domain))
+    if domain.root.is_file():
+        fix = "Unpack it" if is_archive(domain.root) else "Unpack or export the recording"
+        raise InputError(f"{domain.root}: is a file. {fix}, and set `root` to that folder.")
+    try:
+        if not domain.root.is_dir():
+            raise InputError(f"{domain.root}: no such folder. Check the domain's `root`.")
+        return sorted(FORMATS[domain.format].reader.list_scenes(domain))
+    except InputError as error:
+        roots = (value for key, value in domain if key.endswith("root") and value)
+        raise InputError(f"{error}{unpacking_hint(*roots)}") from error
 
 
 def watched_paths(domain: Domain, scene: str) -> list[Path]:
@@ -99,4 +106,4 @@ def open_capture(domain: Domain, scene: str) -> Capture:
     if not stream.frames:
         raise InputError("no frame has a finite pose. Check the poses, or `exclude` the scene.")
     sources = tuple(dict.fromkeys([*stream.sources, *scan.sources]))
-    return Capture(stream.frames, sources, scan.read, stream.notes)
+    return Capture(stream.frames, sources, scan.read, stream.notes, reader.corrections)

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from objecttwin.base.errors import InputError
 from objecttwin.geometry.arrays import Floats, Pixels
 from objecttwin.geometry.camera import DepthImage, resize_intrinsics
 from objecttwin.geometry.mesh import Mesh
@@ -14,6 +15,8 @@ from objecttwin.geometry.mesh import Mesh
 T = TypeVar("T")
 Shape = tuple[int, ...]
 MM_PER_M = 1000
+# ScanNet's colour and depth, which show one view, differ in shape by 0.4%.
+_SHAPE_TOLERANCE = 0.02
 
 
 @dataclass(frozen=True)
@@ -40,9 +43,29 @@ class Frame:
     sources: tuple[Source, ...]  # all that the two functions below read, and its own pose file
     read_depth: Callable[[], DepthImage]
     read_color: Callable[[], Pixels]  # (h, w, 3) RGB, from the same pose
+    is_color_turn_stated: bool = False
+
+    def color_fault(self, depth_shape: Shape, color_shape: Shape) -> str | None:
+        """Says why a colour image of this shape cannot be laid over the depth, if it cannot."""
+        (height, width), (rows, columns) = color_shape[:2], depth_shape
+        sizes = f"frame {self.id}'s colour is {width} x {height} and its depth {columns} x {rows}"
+        if (width - height) * (columns - rows) < 0 and not self.is_color_turn_stated:
+            return (
+                f"{sizes}, so one is turned. Set `color_turn_deg` to the colour's "
+                "counter-clockwise turn, 90 or 270, and `color_intrinsics` if it has its own view"
+            )
+        stretch = width * rows / (height * columns)
+        if self.color_intrinsics is None and abs(np.log(stretch)) > _SHAPE_TOLERANCE:
+            return (
+                f"{sizes}, so they cannot share a camera. Set `color_intrinsics` to the colour "
+                "camera's `[fx, fy, cx, cy]`, and check `color_turn_deg`"
+            )
+        return None
 
     def intrinsics_of_color(self, depth_shape: Shape, color_shape: Shape) -> Floats:
         """Gives the (3, 3) intrinsics of the colour image."""
+        if fault := self.color_fault(depth_shape, color_shape):
+            raise InputError(f"{fault}. `objecttwin check` looks for the values.")
         if self.color_intrinsics is None:
             return resize_intrinsics(self.intrinsics, depth_shape, color_shape)
         return self.color_intrinsics
@@ -83,6 +106,7 @@ class Capture:
     read_scan: Callable[[], Scan]
     # What the reader passed over, such as frames with no pose, for the user to be told.
     notes: tuple[str, ...] = ()
+    corrections: tuple[str, ...] = ()  # those of `CORRECTIONS` that the reader applied
 
 
 def evenly_spaced(frames: Sequence[T], most: int) -> list[T]:

@@ -14,6 +14,13 @@ def _affine(numbers: tuple[float, ...]) -> tuple[float, ...]:
     return numbers
 
 
+def _quarter_turns(angle_deg: int) -> int:
+    if angle_deg % 90:
+        raise ValueError("a turn is 0, 90, 180 or 270")
+    return angle_deg % 360
+
+
+Lens = tuple[Positive, Positive, float, float]
 Matrix = Annotated[tuple[float, ...], AfterValidator(_affine)]
 PoseDirection = Annotated[Literal["world_from_camera", "camera_from_world"], AnyCase]
 CameraAxes = Annotated[Literal["opencv", "opengl"], AnyCase]
@@ -46,6 +53,12 @@ class Domain(Section):
     """The world's up direction."""
     tolerance_m: Positive = 0.05
     """How far a surface may lie from the recorded depth and still agree with it."""
+    depth_along: Annotated[Literal["z", "ray"], AnyCase] = "z"
+    """What depth measures: camera `z`, or the distance along each pixel's `ray`."""
+    color_turn_deg: Annotated[int, AfterValidator(_quarter_turns)] | None = None
+    """The counter-clockwise turn, 0, 90, 180 or 270, that lays the colour as the depth lies."""
+    color_intrinsics: Lens | None = None
+    """The colour camera after that turn, as `[fx, fy, cx, cy]`, in place of the format's own."""
     instances: StudyPath | None = None
     """A sheet that names the instances to keep."""
     skip_unpaired: bool = False

@@ -6,8 +6,10 @@ from pathlib import Path
 
 from objecttwin.base.errors import InputError, must_be
 from objecttwin.base.limits import MAX_FRAMES
+from objecttwin.base.names import some_of
 
 MICROSECONDS_PER_S = 1_000_000
+_ARCHIVE = re.compile(r"\.(zip|7z|rar|tgz|tar(\.(gz|bz2|xz|zst))?)$", re.IGNORECASE)
 _NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)?")
 
 
@@ -35,8 +37,31 @@ def find(folder: Path, pattern: str, fix: str) -> list[Path]:
     """Lists the matches, and refuses a pattern that has none."""
     paths = matches(folder, pattern)
     if not paths:
-        raise InputError(f"{folder}: no file matches {pattern}. {fix}")
+        hint = unpacking_hint(folder, is_scene=True)
+        raise InputError(f"{folder}: no file matches {pattern}. {fix}{hint}")
     return paths
+
+
+def is_archive(path: Path) -> bool:
+    return bool(_ARCHIVE.search(path.name))
+
+
+def packed_in(folder: Path) -> list[Path]:
+    """Lists a folder's archives, but for those beside a folder of their name."""
+    archives = filter(is_archive, matches(folder, "*.*"))
+    return [path for path in archives if not (folder / _ARCHIVE.sub("", path.name)).is_dir()]
+
+
+def unpacking_hint(*folders: Path, is_scene: bool = False) -> str:
+    """Gives a sentence to append to an error, if what is missing may be in an archive."""
+    for folder in folders:
+        beside = (
+            path for path in packed_in(folder.parent) if _ARCHIVE.sub("", path.name) == folder.name
+        )
+        above = [] if folder.exists() or not is_scene else packed_in(folder.parent)
+        if packed := packed_in(folder) or [*beside] or above:
+            return f" Archives are not read: unpack {some_of(map(str, packed), 3)}."
+    return ""
 
 
 def find_one(folder: Path, pattern: str, fix: str) -> Path:

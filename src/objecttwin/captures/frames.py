@@ -18,7 +18,7 @@ from objecttwin.captures.cameras import (
     read_trajectory,
 )
 from objecttwin.captures.capture import Instance, Scan, Source, whole_files
-from objecttwin.captures.domains import CameraAxes, Domain, PoseDirection
+from objecttwin.captures.domains import CameraAxes, Domain, Lens, PoseDirection
 from objecttwin.captures.folders import MICROSECONDS_PER_S, by_number, find, matches, subfolders
 from objecttwin.captures.images import image_shape
 from objecttwin.captures.labels import NO_INSTANCES, instances_from_properties, label_of
@@ -45,12 +45,12 @@ class FramesDomain(Domain):
     """Glob of the depth images. The last integer in a file's name is its frame id."""
     depth_units_per_m: Positive
     """What a stored depth value is divided by to give metres: 1000 for millimetres."""
-    intrinsics: str | tuple[Positive, Positive, float, float]
+    intrinsics: str | Lens
     """The depth camera: a 3x3 or 4x4 file, a glob of one file a frame, or `[fx, fy, cx, cy]`."""
     intrinsics_size: tuple[PositiveInt, PositiveInt] | None = None
     """The `[width, height]` that `intrinsics` is for, if that is not the depth image's."""
-    color_intrinsics: str | tuple[Positive, Positive, float, float] | None = None
-    """The colour camera's matrix. By default the depth camera's, scaled to the colour image."""
+    color_intrinsics: str | Lens | None = None  # type: ignore[assignment]
+    """The colour camera, after any `color_turn_deg`. By default the depth camera's, scaled."""
     poses: str
     """A glob of one 4x4 or 3x4 file a frame, or one trajectory file."""
     pose_direction: PoseDirection = "world_from_camera"

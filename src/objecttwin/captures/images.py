@@ -3,15 +3,17 @@
 import io
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
-from objecttwin.base.errors import InputError
+from objecttwin.base.errors import InputError, must_be
+from objecttwin.base.file_kinds import refuse_other_kind
 from objecttwin.base.limits import MAX_PIXELS
+from objecttwin.captures.image_ends import png_pixel_stream, require_all_rows, require_jpeg_end
 from objecttwin.geometry.arrays import Pixels
 from objecttwin.geometry.camera import DepthImage
 
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
 
 _FORMATS = ("PNG", "JPEG", "TIFF", "PPM", "BMP", "WEBP")
 _DEPTH_FORMS = "Depth must be a 16-bit PNG, PGM or TIFF, or a float TIFF or .npy"
+_CONVERT = f"Convert it. {_DEPTH_FORMS}, and colour a PNG or JPEG."
+_GREATEST = 2**16 - 1
 
 
 def check_size(name: object, height: int, width: int) -> None:
@@ -30,35 +34,85 @@ def check_size(name: object, height: int, width: int) -> None:
 
 
 @contextmanager
-def _opened(path: Path, content: bytes | None = None) -> Iterator["Image"]:
-    from PIL import Image
+def _opened(path: Path, file: BinaryIO) -> Iterator["Image"]:
+    from PIL import Image, UnidentifiedImageError
 
     try:
         with (
             warnings.catch_warnings(action="ignore"),  # of sizes that `check_size` refuses
-            Image.open(path if content is None else io.BytesIO(content), "r", _FORMATS) as image,
+            Image.open(file, "r", _FORMATS) as image,
         ):
             check_size(path, image.height, image.width)
             yield image
     except (InputError, MemoryError):
         raise
     except Exception as error:  # Pillow's decoders raise many kinds on damaged files
-        raise InputError(f"{path}: not a readable image ({error}). Restore the file.") from error
+        refuse_other_kind(path, _CONVERT)
+        if not isinstance(error, UnidentifiedImageError):
+            fault = f"damaged or cut short ({error}). Restore the file."
+        elif samples := _tiff_samples(path):
+            fault = f"is a TIFF of a kind that is not read ({samples}). {_CONVERT}"
+            fault += " A float TIFF must have one channel of 32 bits."
+        else:
+            fault = "does not begin as a PNG, JPEG, TIFF, PGM, BMP or WebP image does. Convert it "
+            fault += "if it is of another kind, or else restore it."
+        raise InputError(f"{path}: {fault}") from error
 
 
-def map_array(path: Path) -> NDArray[Any]:
+def _tiff_samples(path: Path) -> str | None:
+    """Describes the samples of a TIFF whose directory is sound."""
+    from PIL import TiffImagePlugin as tiff
+
+    with suppress(Exception), warnings.catch_warnings(action="error"), path.open("rb") as file:
+        head = file.read(16)
+        tags = tiff.ImageFileDirectory_v2(head if head[2] == ord("+") else head[:8])
+        file.seek(tags.next)
+        tags.load(file)
+        bits = tags[tiff.BITSPERSAMPLE]
+        return f"{len(bits)} x {bits[0]} bits a pixel, compression {tags.get(tiff.COMPRESSION, 1)}"
+    return None
+
+
+def _open_file(path: Path) -> io.BufferedReader:
+    with must_be("read", path, "Restore the file."):
+        return path.open("rb")
+
+
+@contextmanager
+def _whole(path: Path, content: bytes | None = None) -> Iterator["Image"]:
+    """Opens an image for the block to decode, and refuses one that ends early or in zeros."""
+    file = _open_file(path) if content is None else io.BytesIO(content)
+    with file, _opened(path, file) as image:
+        pixels_at = file.tell()
+        file.seek(0)
+        content = file.read() if image.format in ("PNG", "JPEG", "MPO") else b""
+        if image.format == "PNG":
+            png_pixel_stream(content)
+        elif content:
+            require_jpeg_end(content, pixels_at)
+        yield image
+        # Pillow leaves absent rows black, so no other image is inflated twice.
+        last_row = 0, image.height - 1, image.width, image.height
+        if image.format == "PNG" and not any(image.crop(last_row).tobytes()):
+            require_all_rows(content)
+
+
+def map_array(path: Path, fix: str) -> NDArray[Any]:
     """Maps a .npy file rather than read it, so that a header that claims too much costs nothing."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return np.lib.format.open_memmap(path, mode="r")
     except Exception as error:  # NumPy parses the header as Python, with as many ways to fail
+        with _open_file(path) as file:
+            if not file.peek().startswith(np.lib.format.MAGIC_PREFIX):
+                refuse_other_kind(path, fix)
         raise InputError(
             f"{path}: not a whole .npy file of plain numbers ({error}). Save it with numpy.save."
         ) from error
 
 
 def _depth_array(path: Path) -> NDArray[Any]:
-    values = map_array(path)
+    values = map_array(path, _CONVERT)
     if values.ndim == 3 and 1 in (values.shape[0], values.shape[2]):
         values = values[..., 0] if values.shape[2] == 1 else values[0]
     if values.ndim != 2 or values.dtype.kind not in "fiu" or values.dtype.itemsize < 2:
@@ -71,12 +125,12 @@ def image_shape(path: Path) -> tuple[int, int]:
     """Reads (height, width), from the header alone."""
     if path.suffix.lower() == ".npy":
         return _depth_array(path).shape
-    with _opened(path) as image:
+    with _open_file(path) as file, _opened(path, file) as image:
         return image.height, image.width
 
 
 def _depth_image(path: Path) -> NDArray[Any]:
-    with _opened(path) as image:
+    with _whole(path) as image:
         if image.mode[0] not in "IF":
             raise InputError(
                 f"{path}: an 8-bit or colour image, which is only a picture of depth. "
@@ -91,19 +145,27 @@ def _depth_image(path: Path) -> NDArray[Any]:
 
 def read_depth(path: Path, units_per_m: float) -> DepthImage:
     values = _depth_array(path) if path.suffix.lower() == ".npy" else _depth_image(path)
-    if values.dtype == np.uint16 and not isinstance(values, np.memmap):
-        return DepthImage(values, units_per_m)
-    if values.dtype.kind != "f" and values.min() >= 0 and values.max() < 2**16:
-        return DepthImage(np.array(values, np.uint16, order="C"), units_per_m)
-    with np.errstate(over="ignore", invalid="ignore"):
-        floats = np.array(values, np.float32, order="C")
-    floats[~(np.isfinite(floats) & (floats > 0))] = 0
-    return DepthImage(floats, units_per_m)
+    return measured_depth(values, units_per_m)
+
+
+def measured_depth(stored: NDArray[Any], units_per_m: float) -> DepthImage:
+    """Gives stored depth with 0 for all that is no measurement, however it was marked."""
+    if stored.dtype.kind != "f" and stored.min() >= 0 and stored.max() <= _GREATEST:
+        values: NDArray[Any] = np.array(stored, np.uint16, order="C")
+    else:
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = np.array(stored, np.float32, order="C")
+        values[~(np.isfinite(values) & (values > 0))] = 0
+    # Also in a wider type: a 16-bit image that was saved again keeps its marks.
+    has_marks = bool(values.max() == _GREATEST)
+    if has_marks:
+        values[values == _GREATEST] = 0
+    return DepthImage(values, units_per_m, has_marks)
 
 
 def read_color(path: Path, content: bytes | None = None) -> Pixels:
     """Reads (h, w, 3) as stored, since cameras know nothing of EXIF; from `content` if given."""
-    with _opened(path, content) as image:
+    with _whole(path, content) as image:
         if image.mode[0] not in "IF":
             return np.array(image.convert("RGB"))
         gray = np.nan_to_num(np.asarray(image, np.float64), posinf=0).clip(0)

@@ -13,11 +13,12 @@ from typing import TypeVar
 import numpy as np
 
 from objecttwin.base.errors import InputError
-from objecttwin.captures.cameras import finite_rigid, invert_poses, opencv_cameras
+from objecttwin.captures.cameras import finite_rigid, invert_poses, opencv_cameras, pinhole
 from objecttwin.captures.capture import Frame, Source
 from objecttwin.captures.domains import DatasetDomain, Domain, TrackedDomain
 from objecttwin.captures.images import read_color, read_depth
-from objecttwin.geometry.arrays import Floats
+from objecttwin.captures.ray_depth import z_from_ray
+from objecttwin.geometry.arrays import Floats, Pixels
 from objecttwin.geometry.camera import DepthImage, resize_intrinsics
 
 T = TypeVar("T")
@@ -112,7 +113,24 @@ def corrected(frames: list[Frame], domain: Domain) -> tuple[list[Frame], tuple[S
         shapes = domain.intrinsics_size[::-1], frames[0].read_depth().values.shape
         sources = frames[0].sources
         frames = [replace(f, intrinsics=resize_intrinsics(f.intrinsics, *shapes)) for f in frames]
+    if domain.depth_along == "ray":
+        frames = [replace(f, read_depth=partial(_as_z, f)) for f in frames]
+    if (turn_deg := domain.color_turn_deg) is not None:
+        frames = [
+            replace(f, read_color=partial(_turned, f, turn_deg), is_color_turn_stated=True)
+            for f in frames
+        ]
+    if isinstance(lens := domain.color_intrinsics, tuple):
+        frames = [replace(f, color_intrinsics=pinhole(*lens)) for f in frames]
     return frames, sources
+
+
+def _as_z(frame: Frame) -> DepthImage:
+    return z_from_ray(frame.read_depth(), frame.intrinsics)
+
+
+def _turned(frame: Frame, turn_deg: int) -> Pixels:
+    return np.ascontiguousarray(np.rot90(frame.read_color(), turn_deg // 90))
 
 
 def _in_units(read_depth: Callable[[], DepthImage], units_per_m: float) -> DepthImage:

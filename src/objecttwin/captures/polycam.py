@@ -1,5 +1,6 @@
 """`polycam`: a phone's raw export. Its world is y-up, and its cameras have OpenGL's axes."""
 
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Annotated, Literal
@@ -153,7 +154,7 @@ def _confident_depth(
             raise InputError(
                 f"{file}: is not {shape[1]} x {shape[0]}, as the first depth is. {_FIX}"
             )
-    return DepthImage(depth.values * (levels >= least), depth.units_per_m)
+    return replace(depth, values=depth.values * (levels >= least))
 
 
 FORMAT = Format(PolycamDomain, PolycamReader, takes_any_folder=True)

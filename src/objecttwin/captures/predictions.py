@@ -25,6 +25,7 @@ _SUFFIXES = (".txt", ".npy")
 _DUPLICATE_IOU = 0.5
 _CHUNK_VALUES = 8_000_000
 _OTHER_MESH = "Masks must index this very mesh's vertices: check `mesh`, or ScanNet's `resolution`."
+_AS_MASK = "Write a 0 or a 1 for every vertex, as `numpy.isin(range(vertices), ids)` gives."
 
 
 class PredictionKeys(Domain):
@@ -80,9 +81,12 @@ def _read_index(path: Path, min_score: float) -> list[_Entry]:
     return sorted((e for e in entries if e.score >= min_score), key=lambda entry: -entry.score)
 
 
-def _members(path: Path, values: NDArray[Any]) -> Mask:
+def _members(path: Path, values: NDArray[Any], member: Any) -> Mask:
+    """Reads masks. Each holds only 0 and its one value of `member`, such as 1 or 255."""
     if values.dtype.kind == "f" and not (values == values.round()).all():
         raise InputError(f"{path}: holds fractions, but a mask is 0 or 1. Threshold it first.")
+    if not ((values == 0) | ((values == member) & (values > 0))).all():
+        raise InputError(f"{path}: holds ids of points or of instances, not a mask. {_AS_MASK}")
     return np.asarray(values != 0)
 
 
@@ -96,27 +100,29 @@ def _from_text(path: Path, count: int, domain: PredictionKeys) -> Iterator[_Pred
             values = np.array(read_text(entry.path).split(), np.float64)
         except ValueError:
             raise InputError(f"{entry.path}: not one number a line. Export it again.") from None
+        members = _members(entry.path, values, values.max(initial=0))
         if len(values) != count:
             raise InputError(
                 f"{entry.path}: {len(values):,} lines for {count:,} vertices. {_OTHER_MESH}"
             )
         label = class_label(entry.class_number, domain.class_names)
-        yield _Prediction(name, label, _members(entry.path, values))
+        yield _Prediction(name, label, members)
 
 
 def _from_array(path: Path, count: int) -> Iterator[_Prediction]:
     """Reads an array of masks. It has no scores, so the smaller mask comes first."""
-    masks = map_array(path)
+    masks = map_array(path, "Save the masks with numpy.save, as one array of (vertices, masks).")
     if masks.ndim != 2 or masks.dtype.kind not in "biuf" or count not in masks.shape:
         raise InputError(
             f"{path}: {masks.dtype} of shape {masks.shape}, but the mesh needs numbers of shape "
-            f"({count}, masks). {_OTHER_MESH}"
+            f"({count}, masks), not lists of ids. {_OTHER_MESH}"
         )
     masks = masks if len(masks) == count else masks.T
     if not 0 < masks.shape[1] <= MAX_INSTANCES or masks.size > 8 * MAX_DECOMPRESSED_BYTES:
         raise InputError(f"{path}: {masks.shape[1]:,} masks, which is none or too many.")
     rows = _CHUNK_VALUES // masks.shape[1] // 8 * 8
-    chunks = (_members(path, masks[start : start + rows]) for start in range(0, count, rows))
+    member = masks.max(axis=0)
+    chunks = (_members(path, masks[at : at + rows], member) for at in range(0, count, rows))
     packed = np.concatenate([np.packbits(chunk, axis=0) for chunk in chunks])
     for column in np.argsort(np.bitwise_count(packed).sum(axis=0), kind="stable").tolist():
         vertices = np.unpackbits(packed[:, column], count=count).view(bool)

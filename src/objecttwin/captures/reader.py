@@ -14,7 +14,7 @@ import numpy as np
 from objecttwin.base.errors import InputError
 from objecttwin.captures.capture import Frame, Scan, Source, evenly_spaced, whole_files
 from objecttwin.captures.domains import Domain
-from objecttwin.captures.folders import find_one, matches
+from objecttwin.captures.folders import find_one, is_archive, matches, unpacking_hint
 from objecttwin.captures.fusion import fuse
 from objecttwin.captures.pairing import corrected
 from objecttwin.geometry.arrays import Floats
@@ -141,9 +141,14 @@ class Reader(ABC, Generic[D]):
             raise InputError(f"{paths[0]} and {paths[1]} are both this scene's {key}. Remove one.")
         if not paths:
             names = " or ".join(f"{self.scene}{suffix}" for suffix in suffixes)
+            place = getattr(self.domain, key)
+            others = [path.name for path in matches(place, f"{glob.escape(self.scene)}.*")]
+            fix = f"{others[0]} is of a kind that is not read: convert it. " if others else ""
+            if is_archive(place):
+                fix = "Unpack it. "
             raise InputError(
-                f"{getattr(self.domain, key)}: no {names} there. Check `{key}`, the folder of "
-                "one such file a scene."
+                f"{place}: no {names} there. {fix}Check `{key}`, the folder of one such file a "
+                f"scene.{unpacking_hint(place)}"
             )
         return paths[0]
 
@@ -159,13 +164,22 @@ class Reader(ABC, Generic[D]):
             raise InputError(f"{self.domain.root}: the format does not say where up is. Set `up`.")
         return np.array(self.domain.up)
 
-    def in_world(self, stored: Mesh) -> Mesh:
-        """Applies `mesh_units_per_m` and `world_from_mesh` to a scan as its file holds it."""
+    @property
+    def corrections(self) -> tuple[str, ...]:
+        """Lists those of `CORRECTIONS` that change how this scene is read."""
+        return ()
+
+    @property
+    def world_from_stored(self) -> Floats:
         world_from_stored = affine(np.eye(3) / self.domain.mesh_units_per_m)
         for scene, numbers in self.domain.world_from_mesh.items():
             if self.scene_key(scene) == self.scene_key(self.scene):
                 world_from_stored = compose(np.reshape(numbers, (4, 4)), world_from_stored)
-        if np.array_equal(world_from_stored, np.eye(4)):
+        return world_from_stored
+
+    def in_world(self, stored: Mesh) -> Mesh:
+        """Applies `mesh_units_per_m` and `world_from_mesh` to a scan as its file holds it."""
+        if np.array_equal(world_from_stored := self.world_from_stored, np.eye(4)):
             return stored
         return stored.transformed(world_from_stored)
 

@@ -4,6 +4,10 @@ import re
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import SerializerFunctionWrapHandler, model_serializer
 
 from objecttwin.base.errors import InputError
 from objecttwin.captures.cameras import checked_intrinsics, pinhole, read_trajectory
@@ -15,8 +19,10 @@ from objecttwin.captures.labels import cut, property_by_face
 from objecttwin.captures.number_files import json_fields
 from objecttwin.captures.pairing import complete_frames, file_frame, tracked_cameras
 from objecttwin.captures.reader import Deferred, Format, Reader, Stream
-from objecttwin.formats.fields import Axis, StudyPath
+from objecttwin.formats.fields import Axis, StudyPath, parse_axis
+from objecttwin.formats.frozen.corrections import GRAVITY
 from objecttwin.geometry.arrays import Floats
+from objecttwin.geometry.transforms import unit
 from objecttwin.meshes.ply import read_ply
 
 _MESH, _INFO = "habitat/mesh_semantic.ply", "habitat/info_semantic.json"
@@ -24,6 +30,8 @@ _RELEASE = "`root` must be Replica's official release: the copies beside the fra
 # The trajectory, depth images and colour images.
 _NICE_SLAM = ("traj.txt", "results/depth*.png", "results/frame*.jpg")
 _VMAP = ("traj_w_c.txt", "depth/depth_*.png", "rgb/rgb_*.png")
+# Of the release's scenes, room_2 is 8.7 degrees off, and the others within 1.5.
+_MOST_TILT_DEG = 3
 _SCENE = re.compile(r"(room|office|hotel|apartment|frl_?apartment)_?[0-9]+", re.IGNORECASE)
 
 
@@ -31,11 +39,17 @@ class ReplicaDomain(TrackedDomain):
     """Replica's official release in `root`, with frames that others rendered of it."""
 
     up: Axis = (0.0, 0.0, 1.0)
-    """The world's up direction."""
+    """The world's up direction. If unset, a scene's `gravity_dir` rules when over 3 degrees off."""
     frames_root: StudyPath
     """The folder of NICE-SLAM's or vMAP's scenes. A scene is one that has frames here."""
     sequence: str = "imap/00"
     """For vMAP's layout, the folder under each scene that holds the frames."""
+
+    @model_serializer(mode="wrap")
+    def _leaving_up_unset(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Leaves out an unset `up`, so that a job can tell it from a typed z."""
+        is_set = "up" in self.model_fields_set
+        return {key: value for key, value in dump(self).items() if key != "up" or is_set}
 
 
 class ReplicaReader(Reader[ReplicaDomain]):
@@ -116,7 +130,39 @@ class ReplicaReader(Reader[ReplicaDomain]):
             file_frame(frame, camera, depths[frame], units_per_m, colors[frame], intrinsics)
             for frame, camera in cameras.items()
         ]
+        sources += filter(None, [self._gravity_file])
+        if self._tilted_up is not None:
+            notes.append(
+                f"Its gravity_dir is over {_MOST_TILT_DEG} degrees from -z, so up is "
+                f"{(self.up.round(4) + 0.0).tolist()}. Set `up` to overrule that."
+            )
         return Stream(frames, whole_files(sources), tuple(notes))
+
+    @property
+    def _gravity_file(self) -> Path | None:
+        path = self.folder / _INFO
+        return path if "up" not in self.domain.model_fields_set and path.exists() else None
+
+    @cached_property
+    def _tilted_up(self) -> Floats | None:
+        """Gives the opposite of `gravity_dir`, if `up` is unset and that is clearly not z."""
+        if not (info := self._gravity_file):
+            return None
+        with json_fields(info, "Replica's list of objects") as content:
+            up = 0.0 - np.array(parse_axis(content.get("gravity_dir", "-z")))
+        if up[2] >= np.cos(np.radians(_MOST_TILT_DEG)):
+            return None
+        if self.domain.mesh:  # `world_from_mesh` is then another file's
+            return up
+        return unit((self.world_from_stored[:3, :3] * up).sum(axis=1))
+
+    @property
+    def up(self) -> Floats:
+        return super().up if self._tilted_up is None else self._tilted_up
+
+    @property
+    def corrections(self) -> tuple[str, ...]:
+        return () if self._tilted_up is None else (GRAVITY,)
 
     def own_mesh_path(self) -> Path:
         return find_one(self.folder, _MESH, _RELEASE)

@@ -107,7 +107,7 @@ class ScannetReader(Reader[ScannetDomain]):
             if (sens := folder / f"{self.scene}.sens").exists():
                 return read_sens(sens)
             if holds_export(folder):
-                return read_export(folder, skip_unpaired=self.domain.skip_unpaired)
+                return read_export(folder, self.domain)
         raise InputError(
             f"{folders[0]}: holds neither {self.scene}.sens nor exported frames. Download the "
             ".sens file, or set `frames_root` to the folder of exports or of scannet_frames_25k."

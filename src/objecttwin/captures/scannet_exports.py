@@ -8,6 +8,7 @@ from objecttwin.base.errors import InputError
 from objecttwin.base.text import read_text
 from objecttwin.captures.cameras import checked_intrinsics, read_intrinsics, read_poses
 from objecttwin.captures.capture import MM_PER_M, Source, whole_files
+from objecttwin.captures.domains import Domain
 from objecttwin.captures.folders import by_number, find, find_one
 from objecttwin.captures.images import image_shape
 from objecttwin.captures.pairing import complete_frames, file_frame, tracked_cameras
@@ -30,7 +31,7 @@ def export_paths(folder: Path) -> list[Path]:
     return [folder / name for name in names]
 
 
-def read_export(folder: Path, *, skip_unpaired: bool) -> Stream:
+def read_export(folder: Path, domain: Domain) -> Stream:
     if (folder / "_info.txt").is_file():
         patterns = [f"*.{kind}.*" for kind in _KINDS]
         sources = [folder / "_info.txt"]
@@ -44,11 +45,15 @@ def read_export(folder: Path, *, skip_unpaired: bool) -> Stream:
     depths, colors, poses = (by_number(find(folder, pattern, _FIX)) for pattern in patterns)
     notes: list[str] = []
     ids = complete_frames(
-        depths, {"pose": poses, "colour image": colors}, notes, skip=skip_unpaired
+        depths, {"pose": poses, "colour image": colors}, notes, skip=domain.skip_unpaired
     )
     cameras = tracked_cameras(ids, read_poses([poses[i] for i in ids]), poses.get, notes)
     images = depths[min(cameras)], colors[min(cameras)]
-    fitted = _fitted(depth_camera, images[0]), _fitted(color_camera, images[1])
+    shape, (height, width) = map(image_shape, images)
+    # Turned colour is fitted as it will lie once `color_turn_deg`, which it needs, is set.
+    is_turned = (width - height) * (shape[1] - shape[0]) < 0 and domain.color_turn_deg != 0
+    color_shape = (width, height) if is_turned else (height, width)
+    fitted = _fitted(depth_camera, images[0], shape), _fitted(color_camera, images[1], color_shape)
     frames = [
         file_frame(frame, camera, depths[frame], units_per_m, colors[frame], *fitted)
         for frame, camera in cameras.items()
@@ -73,9 +78,8 @@ def _read_info(path: Path) -> tuple[Floats, Floats, float]:
     return checked_intrinsics(depth, path), checked_intrinsics(color, path), units_per_m
 
 
-def _fitted(intrinsics: Floats, image: Path) -> Floats:
+def _fitted(intrinsics: Floats, image: Path, shape: tuple[int, int]) -> Floats:
     """Fits intrinsics to an image that the exporter resized. Their centre gives their size."""
-    shape = image_shape(image)
 
     def off_centre(size: tuple[int, int]) -> float:
         return float(np.abs((intrinsics[1::-1, 2] + 0.5) / size - 0.5).max())

@@ -9,7 +9,7 @@ from objecttwin.base.names import Names, fold
 from objecttwin.base.sheets import read_sheet
 from objecttwin.base.text import read_text
 from objecttwin.captures.domains import Domain
-from objecttwin.captures.folders import matches
+from objecttwin.captures.folders import matches, unpacking_hint
 from objecttwin.formats.layout import Layout
 
 _YES = {"", "yes", "y", "true", "t", "1", "1.0", "x", "keep"}
@@ -87,6 +87,7 @@ class Scenes:
             return scene
         raise InputError(
             f"{where}: {self.domain.root} has no scene {typed!r}. {self._names.hint(typed)}"
+            + unpacking_hint(self.domain.root)
         )
 
     def group(self, scene: str) -> str:

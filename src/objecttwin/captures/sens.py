@@ -12,10 +12,11 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from objecttwin.base.errors import InputError, must_be
+from objecttwin.base.file_kinds import refuse_other_kind
 from objecttwin.base.limits import MAX_FRAMES
 from objecttwin.captures.cameras import checked_intrinsics
 from objecttwin.captures.capture import Frame, Source
-from objecttwin.captures.images import check_size, read_color
+from objecttwin.captures.images import check_size, measured_depth, read_color
 from objecttwin.captures.pairing import tracked_cameras
 from objecttwin.captures.reader import Stream
 from objecttwin.geometry.arrays import Floats, Pixels
@@ -55,6 +56,7 @@ def _unpack(path: Path, file: BinaryIO, layout: struct.Struct, offset: int) -> t
 
 
 def _read_header(path: Path, file: BinaryIO) -> _Header:
+    refuse_other_kind(path, "Download the .sens file itself.")
     version, name_size = _unpack(path, file, _START, 0)
     if version != _VERSION or name_size > _SLACK_BYTES:
         raise _damaged(path, f"it does not begin as a .sens file of version {_VERSION}")
@@ -147,7 +149,7 @@ def _depth(source: Source, header: _Header) -> DepthImage:
             source.path, f"the depth at byte {source.offset:,} is no {width} x {height} image"
         )
     values = np.frombuffer(content, "<u2").reshape(height, width)
-    return DepthImage(values.astype(np.uint16), header.units_per_m)
+    return measured_depth(values, header.units_per_m)
 
 
 def _color(source: Source, header: _Header) -> Pixels:

@@ -1,10 +1,13 @@
 """One domain's calibration: each scene's verdict, and the study lines that would mend them."""
 
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 
 from objecttwin.base.names import some_of
+from objecttwin.captures import FORMATS
+from objecttwin.captures.folders import packed_in
 from objecttwin.check.diagnosis import find_fix
 from objecttwin.check.findings import Findings
 from objecttwin.check.level import find_tilt
@@ -21,10 +24,17 @@ class Calibration:
         self._domain, self._layout, self._findings = domain, layout, findings
         self._wanted: dict[str, Keys] = {}  # by scene; empty for one that is right as it is
         self._transforms: Keys = {}
+        self._packed: list[Path] | None = None  # archives that may be further scenes
         self.tilted: set[str] = set()  # scenes whose `up` is in doubt
 
     def add(self, scene: Scene) -> None:
         findings, subject, agreement = self._findings, self._subject(scene), scene.agreement
+        if self._packed is None:
+            takes_all = (
+                scene.domain.scenes is None and FORMATS[scene.domain.format].takes_any_folder
+            )
+            has_folder = (scene.domain.root / scene.name).is_dir()
+            self._packed = packed_in(scene.domain.root) if takes_all and has_folder else []
         figures = (
             f"agreement {agreement.share:.3f}, seen {agreement.seen_share:.3f} "
             f"(instances: {agreement.tested} of {len(scene.instances)}, frames: {agreement.frames})"
@@ -46,6 +56,8 @@ class Calibration:
                 f"{fix.agreement.share:.3f} and seen {fix.agreement.seen_share:.3f}."
             )
             self._want(scene, fix.keys)
+        elif scene.color_fault and not scene.depth_fault:
+            findings.detail("The images' edges do not tell the values. Take them from the camera.")
         elif scene.fault:
             self._name_misfits(scene)
             findings.detail(
@@ -62,6 +74,9 @@ class Calibration:
         for scene, wanted in self._wanted.items():
             groups[tuple(wanted.items())].append(scene)
         section = f"domains.{self._domain}"
+        if self._packed:
+            names = some_of(path.name for path in self._packed)
+            self._findings.warn(section, f"archives are not read. If scenes, unpack {names}.")
         for keys, scenes in groups.items():
             if keys and len(groups) > 1:
                 own = f"a copy of {section} for {some_of(scenes, 50)} alone (other scenes differ)"

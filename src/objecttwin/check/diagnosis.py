@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from objecttwin.base.errors import InputError
-from objecttwin.check.mistakes import Suspects
+from objecttwin.check.color import find_color_fix
+from objecttwin.check.mistakes import DEPTH_ALONG, Suspects
 from objecttwin.check.scene import Keys, Scene
 from objecttwin.protocol.agreement import Agreement, measure
 
@@ -25,8 +26,18 @@ class Fix(NamedTuple):
 
 
 def find_fix(scene: Scene) -> Fix | None:
-    """Finds keys that mend the scene: ranked on an imitation, confirmed by reading it again."""
-    if not scene.fault and _fit(scene.agreement) + _CLEARLY > 1:
+    """Finds keys that mend the scene's geometry, and then its colour, which rests on that."""
+    fix = _geometry_fix(scene)
+    mended = scene.under(fix.keys) if fix else scene
+    if mended.depth_fault or not (color := find_color_fix(mended)):
+        return fix
+    names, keys = (fix.names, fix.keys) if fix else ([], {})
+    return Fix([*names, color.name], keys | color.keys, mended.agreement)
+
+
+def _geometry_fix(scene: Scene) -> Fix | None:
+    """Finds keys that mend the geometry: ranked on an imitation, confirmed by reading it again."""
+    if not scene.depth_fault and _fit(scene.agreement) + _CLEARLY > 1:
         return None
     suspects = Suspects(scene)
     for guess in _promising(scene, suspects)[:_MOST_CONFIRMATIONS]:
@@ -34,7 +45,9 @@ def find_fix(scene: Scene) -> Fix | None:
         keys = {key: value for mistake in mistakes for key, value in mistake.keys.items()}
         with suppress(InputError):
             fixed = scene.under(keys)
-            if not fixed.fault and (scene.fault or _is_better(fixed.agreement, scene.agreement)):
+            if not fixed.depth_fault and (
+                scene.depth_fault or _is_better(fixed.agreement, scene.agreement)
+            ):
                 return Fix([mistake.name for mistake in mistakes], keys, fixed.agreement)
     return None
 
@@ -64,15 +77,20 @@ def _promising(scene: Scene, suspects: Suspects) -> list[_Guess]:
 
     common = [at for at, mistake in enumerate(mistakes) if mistake.common]
     guesses = ranked([(at,) for at in range(len(mistakes))])
-    if not guesses:
-        return []
-    if scene.fault and tried(guesses[0]).fault(scene.settings):
+    if (
+        scene.agreement.is_bent and scene.depth_fault
+    ):  # known from the depth alone, whatever the fit
+        known = next(at for at, mistake in enumerate(mistakes) if mistake.kind == DEPTH_ALONG)
+        guesses = ranked([(known,), *(tuple(sorted((known, *one))) for one in guesses)])
+        more = [tuple(sorted((*guesses[0], at))) for at in common]
+        return ranked(list(dict.fromkeys([*guesses, *more])))
+    if scene.depth_fault and tried(guesses[0]).fault(scene.settings):
         guesses = ranked([*guesses, *combinations(common, 2)])
-    if not (scene.fault or _is_better(tried(guesses[0]), tried(()))):
+    if not (scene.depth_fault or _is_better(tried(guesses[0]), tried(()))):
         return []
     for _ in range(2):  # a mistake that does less harm shows once the worse ones are undone
         more = [tuple(sorted((*best, at))) for best in guesses[:1] for at in common]
         guesses = ranked(list(dict.fromkeys([*guesses, *more])))
-    if scene.fault:
+    if scene.depth_fault:
         return [one for one in guesses if _fit(tried(one)) > _fit(tried(()))]
     return [one for one in guesses if _is_better(tried(one), tried(()))]

@@ -15,6 +15,7 @@ from objecttwin.base.text import read_text
 from objecttwin.captures import FORMATS, reader_of
 from objecttwin.captures.cameras import invert_poses, opencv_cameras
 from objecttwin.captures.capture import evenly_spaced
+from objecttwin.captures.ray_depth import ray_from_z, z_from_ray
 from objecttwin.check.scene import ANY_UP, Keys, Scene
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import resize_intrinsics
@@ -22,6 +23,7 @@ from objecttwin.geometry.rotations import cube_symmetries
 from objecttwin.geometry.transforms import affine, compose, invert
 from objecttwin.protocol.agreement import FRAMES, Samples, Shot, sample_instances, shot_of
 
+DEPTH_ALONG = "depth along"
 _SAMPLES = 96
 _LENGTH_UNITS = {1: "metres", 100: "centimetres", 1000: "millimetres"}
 # Metres, centimetres, KITTI, Matterport3D, TUM, Replica and BOP among them.
@@ -69,6 +71,7 @@ class Suspects:
             *self._pose_mistakes(),
             *self._depth_units(),
             *self._intrinsics_sizes(),
+            self._depth_along(),
             *self._mesh_units(),
             *self._mesh_transforms(),
         ]
@@ -138,8 +141,16 @@ class Suspects:
                 undo = _on_shots(partial(_for_size, declared, size))
                 yield Mistake("intrinsics", name, {"intrinsics_size": size}, undo)
 
+    def _depth_along(self) -> Mistake:
+        if self._domain.depth_along == "z":
+            name, along, convert = "the depth is the distance along each ray", "ray", z_from_ray
+        else:
+            name, along, convert = "the depth is camera z", "z", ray_from_z
+        undo = _on_shots(lambda shot: shot._replace(depth=convert(shot.depth, shot.intrinsics)))
+        return Mistake(DEPTH_ALONG, name, {"depth_along": along}, undo)
+
     def _mesh_units(self) -> Iterator[Mistake]:
-        if not self._scene.fault:  # no scan agrees at a tenth of its size, or at ten times it
+        if not self._scene.depth_fault:  # no scan agrees at a tenth of its size, or at ten times it
             return
         world_from_mesh = self._declared_transform()[1]
         for units, word in _LENGTH_UNITS.items():

@@ -7,6 +7,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from objecttwin.base.files import write_image
 from objecttwin.captures.capture import Frame, evenly_spaced
+from objecttwin.check.color import gray_in_depth_camera
 from objecttwin.check.scene import Scene
 from objecttwin.geometry.arrays import Floats32, Pixels
 from objecttwin.protocol.freeze import camera_for
@@ -58,17 +59,15 @@ def _tinted(scene: Scene, renderers: list[CpuRenderer], frame: Frame) -> Pixels:
             scan_m[rows, columns] = np.minimum(scan_m[rows, columns], window_m)
     behind_m, tolerance_m = scan_m - depth_m, scene.domain.tolerance_m
     kinds = np.select([depth_m == 0, behind_m > tolerance_m, behind_m < -tolerance_m], [3, 2, 1])
-    gray = (70 + 0.7 * _gray_in_depth_camera(frame, depth_m.shape))[..., None]
+    gray = (70 + 0.7 * _backdrop(frame, depth_m.shape))[..., None]
     tint = _OPACITY * np.array(list(_LEGEND), np.float32)[kinds] + (1 - _OPACITY) * gray
     return np.where(np.isfinite(scan_m)[..., None], tint, gray).astype(np.uint8)
 
 
-def _gray_in_depth_camera(frame: Frame, shape: tuple[int, ...]) -> Floats32:
-    photograph = Image.fromarray(frame.read_color()).convert("L")
-    ours, theirs = frame.intrinsics, frame.intrinsics_of_color(shape, photograph.size[::-1])
-    # Pillow puts a pixel's centre at a half.
-    scale = np.diag(theirs)[:2] / np.diag(ours)[:2]
-    shift = theirs[:2, 2] + 0.5 - scale * (ours[:2, 2] + 0.5)
-    mapping = scale[0], 0, shift[0], 0, scale[1], shift[1]
-    warped = photograph.transform((shape[1], shape[0]), Image.Transform.AFFINE, mapping)
-    return np.asarray(warped, np.float32)
+def _backdrop(frame: Frame, shape: tuple[int, ...]) -> Floats32:
+    """Gives the photograph's grey levels at the depth's pixels, or black if it does not fit."""
+    pixels = frame.read_color()
+    if frame.color_fault(shape, pixels.shape):
+        return np.zeros(shape, np.float32)
+    cameras = frame.intrinsics_of_color(shape, pixels.shape), frame.intrinsics
+    return np.nan_to_num(gray_in_depth_camera(Image.fromarray(pixels), *cameras, shape))

@@ -39,9 +39,18 @@ class Scene:
     def agreement(self) -> Agreement:
         return scene_agreement(self.instances, self.frames, self.domain.tolerance_m, self.settings)
 
+    @cached_property
+    def color_fault(self) -> str | None:
+        first = self.frames[0]
+        return first.color_fault(first.read_depth().values.shape, first.read_color().shape)
+
+    @property
+    def depth_fault(self) -> str | None:
+        return self.agreement.fault(self.settings)
+
     @property
     def fault(self) -> str | None:
-        return self.agreement.fault(self.settings)
+        return self.depth_fault or self.color_fault
 
     def under(self, keys: Keys) -> "Scene":
         """Reads the scene again, with these keys in the study."""

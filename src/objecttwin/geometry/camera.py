@@ -78,6 +78,7 @@ class DepthImage:
 
     values: NDArray[Any]
     units_per_m: float
+    had_holes_as_65535: bool = False  # which are 0 in `values`
 
     def metres(self, where: Any = ...) -> Floats32:
         """Gives the metres of the whole image, or of the pixels that an index picks."""

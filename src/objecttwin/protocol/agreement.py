@@ -5,13 +5,14 @@ where the camera saw through it. Behind the depth it is hidden, which is no evid
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from objecttwin.base.errors import InputError
 from objecttwin.captures.capture import Frame, Instance, evenly_spaced
+from objecttwin.captures.ray_depth import bends_planes
 from objecttwin.formats.settings import Protocol
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import DepthImage, pixels_hit
@@ -48,6 +49,7 @@ class Agreement:
     shares: Floats  # confirmed, of the pixels that are confirmed or contradicted
     seen_shares: Floats  # confirmed, of its measured pixels in the view where that is most
     frames: int
+    is_bent: bool = False  # ray length seems to be taken for camera z, or the reverse
 
     @property
     def tested(self) -> int:
@@ -63,6 +65,8 @@ class Agreement:
 
     def fault(self, settings: Protocol) -> str | None:
         """Says why the scene fails, if it does."""
+        if self.is_bent and settings.min_agreement:
+            return "the depth bends flat surfaces, as it does when `depth_along` is wrong"
         if self.share < settings.min_agreement and not self.tested:
             return "agreement 0: the scan is out of view, a speck, or behind the recorded depth"
         if self.share < settings.min_agreement:
@@ -97,13 +101,12 @@ def scene_agreement(
 ) -> Agreement:
     """Tests a few candidate frames. Those may miss the instances, so only all can fail it."""
     samples, few = sample_instances(instances), evenly_spaced(frames, FRAMES)
-
-    def on(chosen: Sequence[Frame]) -> Agreement:
-        shots = (shot_of(frame, instances) for frame in chosen)
-        return measure(samples, shots, tolerance_m, settings)
-
-    agreement = on(few)
-    return on(frames) if agreement.fault(settings) and len(few) < len(frames) else agreement
+    shots = [shot_of(frame, instances) for frame in few]
+    agreement = measure(samples, shots, tolerance_m, settings)
+    if agreement.fault(settings) and len(few) < len(frames):
+        every = (shot_of(frame, instances) for frame in frames)
+        agreement = measure(samples, every, tolerance_m, settings)
+    return replace(agreement, is_bent=bends_planes((one.depth, one.intrinsics) for one in shots))
 
 
 def sample_instances(instances: Sequence[Instance], count: int = _SAMPLES) -> Samples:
