@@ -20,6 +20,7 @@ from objecttwin.audit.values import Pair, pairs
 from objecttwin.base.errors import InputError
 from objecttwin.base.names import counted, some_of
 from objecttwin.base.text import read_text
+from objecttwin.formats.frozen.corrections import CORRECTIONS
 from objecttwin.formats.frozen.index import PROTOCOL_VERSION, SceneIndex
 
 LOCK_VERSION = 1
@@ -79,6 +80,7 @@ def scene_lock(index: SceneIndex) -> dict[str, Any]:
         "scene_group": index.study["scene_group"],
         "up": _rounded(index.record["up"], 8),
         "instances": instances,
+        **{key: index.record[key] for key in ("corrections",) if key in index.record},
     }
 
 
@@ -122,7 +124,18 @@ def read_lock(path: Path) -> dict[str, dict[str, Any]]:
 
 def departures(locked: Any, ours: Mapping[str, Any]) -> Iterator[Pair]:
     """Yields the differences between two locks of one scene."""
-    return (pair for pair in pairs(locked, ours) if not _agree(pair))
+    return (
+        pair for pair in pairs(locked, ours) if pair.keys != ("corrections",) and not _agree(pair)
+    )
+
+
+def explanations(locked: Any, ours: Mapping[str, Any]) -> Iterator[str]:
+    """Names each correction that only one of two locks of a scene has, where they differ by it."""
+    parts = {pair.keys[0] for pair in departures(locked, ours) if pair.keys}
+    for name, (what, part) in CORRECTIONS.items():
+        sides = [name in str(one.get("corrections")) for one in (locked, ours) if part in parts]
+        if sum(sides) == 1:
+            yield f"only one side has the correction `{name}`, which explains differences: {what}"
 
 
 def _agree(pair: Pair) -> bool:
@@ -157,6 +170,8 @@ def check_lock(chain: Chain, locked: Mapping[str, Mapping[str, Any]], path: Path
             elif scene not in ours[domain]:
                 findings.fault("differs", folder, "the lock has this scene; these results do not")
             else:
+                for why in explanations(locked[domain][scene], ours[domain][scene]):
+                    findings.fault("differs", folder, why)
                 changes = departures(locked[domain][scene], ours[domain][scene])
                 # Settings first, since they explain the rest.
                 for pair in sorted(changes, key=lambda pair: pair.keys[:1] != ("settings",)):

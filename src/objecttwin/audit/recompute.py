@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, cast
 
 from objecttwin.audit.chain import Chain, Link
-from objecttwin.audit.lock import departures, scene_lock
+from objecttwin.audit.lock import departures, explanations, scene_lock
 from objecttwin.audit.present import Present
 from objecttwin.audit.tolerances import NOT_COMPARED, difference
 from objecttwin.audit.values import Pair
@@ -103,8 +103,8 @@ class _Recomputation:
                     self._fresh[place[0], link.task["generator"], table] += kept
                     self.n_scores += len(kept) if table == "instances" else 0
             old, new = (scene_lock(SceneIndex(at.frozen(*place))) for at in (self.layout, scratch))
-        for pair in departures(old, new):
-            why = pair.told("is", "recomputes to")
+        changes = (pair.told("is", "recomputes to") for pair in departures(old, new))
+        for why in (*explanations(old, new), *changes):
             self.findings.fault("differs", self.layout.frozen(*place), why)
 
     def tables(self) -> None:

@@ -1,7 +1,7 @@
 """Freezing one scene: its inventory, and each instance's views, support, crop and anchor."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -47,6 +47,7 @@ class Freezer:
     up: Floats
     tolerance_m: float
     settings: Protocol
+    marked_frames: set[int] = field(default_factory=set)  # those surveyed with holes as 65535
 
     @classmethod
     def of(
@@ -81,6 +82,8 @@ class Freezer:
         candidates: list[list[Candidate]] = [[] for _ in instances]
         for frame in self.frames.values():
             depth = frame.read_depth()
+            if depth.had_holes_as_65535:
+                self.marked_frames.add(frame.id)
             # One for all the instances that stand still, since a camera keeps its position.
             shared = Camera(frame.intrinsics, frame.camera_from_world, *depth.values.shape)
             for at, instance in enumerate(instances):

@@ -1,5 +1,6 @@
 """Writing a frozen scene."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +10,18 @@ from PIL import Image
 from objecttwin.base.digests import folder_digests, json_digest
 from objecttwin.base.files import write_image, write_json
 from objecttwin.captures.capture import Instance
+from objecttwin.formats.frozen.corrections import HOLES
 from objecttwin.formats.frozen.files import FORMAT_VERSION, SCENE_FILE, write_arrays
 from objecttwin.protocol.freeze import NO_VIEW, Freezer, Frozen
 from objecttwin.protocol.instance import FrozenView
 
 
 def write_scene(
-    folder: Path, inventory: list[Instance], freezer: Freezer, agreement: dict[str, Any] | None
+    folder: Path,
+    inventory: list[Instance],
+    freezer: Freezer,
+    agreement: dict[str, Any] | None,
+    corrections: Sequence[str] = (),
 ) -> None:
     """Freezes the instances that are not left out, one at a time, into an empty folder."""
     wanted = [instance for instance in inventory if not instance.left_out]
@@ -24,6 +30,8 @@ def write_scene(
         for frozen in freezer.freeze(wanted)
         if frozen
     }
+    if freezer.marked_frames:
+        corrections = [*corrections, HOLES]
     write_json(
         folder / SCENE_FILE,
         {
@@ -43,6 +51,7 @@ def write_scene(
             ],
             "instances": records,
             "files": folder_digests(folder),
+            **({"corrections": list(corrections)} if corrections else {}),
         },
     )
 
