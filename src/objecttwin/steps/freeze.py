@@ -175,7 +175,7 @@ def _freeze(
     freezer = Freezer.of(frames, scan.up, domain.tolerance_m, settings)
     decoded_once = list(freezer.frames.values())
     agreement = require_agreement(inventory, decoded_once, domain.tolerance_m, settings)
-    write_scene(folder, inventory, freezer, agreement)
+    write_scene(folder, inventory, freezer, agreement, capture.corrections)
 
 
 def _describe(sources: Iterable[Source], domain: Domain) -> dict[str, dict[str, Any]]:
