@@ -65,7 +65,9 @@ def _check_frozen_first(chain: Chain, stale: set[str]) -> None:
         assets |= {os.path.normpath(one["path"]) for one in record["sources"].values()}
         index = None if link.job in stale else chain.scene_index(link)
         for instance, entry in record["entries"].items():
-            if index and entry["inputs"].get("frozen") != index.geometry_digest(instance):
+            if not index or entry["step"] != "score":
+                continue
+            if entry["inputs"].get("frozen") != index.geometry_digest(instance):
                 why = f"{instance!r} was scored against something else than what was frozen"
                 breaches.append((chain.layout.provenance(link.job), why))
     after_assets = chain.with_later(

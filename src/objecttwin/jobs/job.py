@@ -55,13 +55,15 @@ class Job(Generic[AnyTask]):
         compute: Callable[[Path], None],
         part: str = "",
         code: Code | None = None,
+        kind: str = "",
     ) -> Entry:
         """Gives what `compute` writes, from the store if this step has met these inputs before.
 
         A job that uses several entries gives each its own `part`. `code` takes the place of the
-        step's, for a result that our code has no part in.
+        step's, for a result that our code has no part in. `kind` takes the place of its name in
+        the store, for what is not the step's result.
         """
-        recipe = Recipe(self.name.step, code or self._code, settings, inputs)
+        recipe = Recipe(kind or self.name.step, code or self._code, settings, inputs)
         store = Store(self.store)
         if not self._entries:
             store.register(self.layout.root)
