@@ -61,11 +61,13 @@ def run(job: Job[Tables]) -> list[Path]:
     )
     entry.publish(layout.tables)
     inventory = job.record_of(INVENTORY)
+    warnings = [line for record in records.values() for line in record.get("up_warnings", [])]
+    warnings += [line for record in (*records.values(), inventory) for line in record["warnings"]]
     write_summary(
         layout.summary,
         read_table("gaps", layout.tables).to_pylist(),
         job.task,
-        [line for record in (*records.values(), inventory) for line in record["warnings"]],
+        list(dict.fromkeys(warnings)),  # each cell repeats its scenes' own
         frozen_sha256=inventory["frozen_sha256"],
         **headline_rows(*(read_table(name, layout.tables).to_pylist() for name in _HEADLINE)),
     )
