@@ -196,7 +196,7 @@ class BopReader(Reader[BopDomain]):
         for frame in frames:
             seen = self._sightings[frame.id]
             objects = [(models[model].vertices, pose) for model in seen for pose in seen[model]]
-            normal = fit_up(frame, objects)
+            normal = fit_up(frame.read_depth(), frame.intrinsics, objects)
             if normal is not None:
                 ups[frame.id] = unit((invert(frame.camera_from_world)[:3, :3] * normal).sum(axis=1))
             elif required or (frame is frames[-1] and not ups):

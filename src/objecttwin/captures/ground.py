@@ -1,16 +1,14 @@
 """Finding up from the ground: the plane that objects stand on."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from objecttwin.captures.capture import Frame
 from objecttwin.geometry.arrays import Floats
-from objecttwin.geometry.camera import rays
+from objecttwin.geometry.camera import DepthImage, rays
 from objecttwin.geometry.transforms import invert, transform_points, unit
 
-_TRIALS = 1000
-_POINTS = 4000
 _ON_PLANE_M = 0.006
 _CLEARANCE_M = 0.01
 # Annotated poses and sensor depth disagree by a centimetre or two.
@@ -18,18 +16,34 @@ _RESTING_M = 0.025
 _LEAST_SHARE = 0.1
 
 
-def fit_up(frame: Frame, objects: Sequence[tuple[Floats, Floats]]) -> Floats | None:
+class Effort(NamedTuple):
+    pixels: int
+    points: int
+    trials: int
+
+
+_THOROUGH = Effort(100_000, 4000, 1000)
+# Enough to test an `up`, where several frames must agree.
+QUICK = Effort(6000, 1000, 200)
+
+
+def fit_up(
+    depth: DepthImage,
+    intrinsics: Floats,
+    objects: Sequence[tuple[Floats, Floats]],
+    effort: Effort = _THOROUGH,
+) -> Floats | None:
     """Fits the ground's unit normal in the camera's frame, or None if there is no such plane.
 
     Each object is its model's (n, 3) vertices and its `camera_from_model`. A wall may fill more
     of the image than the table, so a plane counts for the objects that rest on it too.
     """
     rng = np.random.default_rng(0)
-    points = _surroundings(frame, objects)
+    points = _surroundings(depth, intrinsics, objects, effort.pixels)
     if len(points) < 50:
         return None
-    points = points[rng.permutation(len(points))[:_POINTS]]
-    a, b, c = points[rng.integers(len(points), size=(3, _TRIALS))]
+    points = points[rng.permutation(len(points))[: effort.points]]
+    a, b, c = points[rng.integers(len(points), size=(3, effort.trials))]
     normals = np.cross(b - a, c - a)
     spanned = (normals**2).sum(axis=1) > 1e-16
     a, normals = a[spanned], unit(normals[spanned])
@@ -56,11 +70,13 @@ def fit_up(frame: Frame, objects: Sequence[tuple[Floats, Floats]]) -> Floats | N
     return unit(normal if (normal * normals[merit.argmax()]).sum() > 0 else -normal)
 
 
-def _surroundings(frame: Frame, objects: Sequence[tuple[Floats, Floats]]) -> Floats:
+def _surroundings(
+    depth: DepthImage, intrinsics: Floats, objects: Sequence[tuple[Floats, Floats]], pixels: int
+) -> Floats:
     """Gives the measured points, in the camera's frame, near some object's box and in none."""
-    depth_m = frame.read_depth().metres()
-    v, u = (axis[:: 1 + depth_m.size // 100_000] for axis in np.nonzero(depth_m))
-    points = rays(frame.intrinsics, u, v) * depth_m[v, u, None]
+    measured = np.flatnonzero(depth.values > 0)[:: 1 + depth.values.size // pixels]
+    v, u = np.divmod(measured, depth.values.shape[1])
+    points = rays(intrinsics, u, v) * depth.metres((v, u))[:, None]
     near, clear = np.zeros(len(points), bool), np.ones(len(points), bool)
     for vertices, camera_from_model in objects:
         low, high = vertices.min(axis=0), vertices.max(axis=0)
