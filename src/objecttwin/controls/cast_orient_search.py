@@ -164,5 +164,7 @@ def _pictures_key(case: Case) -> bytes:
     for array in (_asset_up(case), surface.mesh.vertices, surface.mesh.faces, *paint):
         digest.update(b"none" if array is None else array.tobytes())
     for material in surface.materials:
-        digest.update(repr(material.base_colour).encode() + (material.texture or b""))
+        digest.update(
+            repr((material.base_colour, material.wrap)).encode() + (material.texture or b"")
+        )
     return digest.digest()
