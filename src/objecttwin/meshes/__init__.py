@@ -12,8 +12,9 @@ from objecttwin.base.errors import InputError
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.meshes import obj, ply, stl
 from objecttwin.meshes.appearance import Appearance, Model
-from objecttwin.meshes.faults import NO_TRIANGLES, NON_FINITE, BadMeshFile, blaming
+from objecttwin.meshes.faults import NO_TRIANGLES, NON_FINITE, BadMeshFile, blaming, telling_kind
 from objecttwin.meshes.gltf import scene
+from objecttwin.meshes.kinds import LFS_POINTER
 from objecttwin.meshes.scanning import read_bytes
 
 # Each has `read_model` and `companions`.
@@ -69,17 +70,19 @@ def refuse_placeholder(path: Path) -> None:
     if not head:
         raise BadMeshFile("is empty. Export or copy it again.")
     if head.startswith(b"version https://git-lfs"):
-        raise BadMeshFile("is a Git LFS pointer, not the mesh. Run 'git lfs pull'.")
+        raise BadMeshFile(LFS_POINTER)
 
 
 def _reader(path: Path) -> ModuleType:
     if path.suffix.lower() not in _READERS:
-        raise BadMeshFile(f"is not a mesh file. Export it as one of {', '.join(MESH_SUFFIXES)}.")
+        raise BadMeshFile(
+            f"is of a kind that is not read. Export it as one of {', '.join(MESH_SUFFIXES)}."
+        )
     return _READERS[path.suffix.lower()]
 
 
 def _load(path: Path, *, painted: bool) -> Model:
-    with blaming(path):
+    with blaming(path), telling_kind(path):
         refuse_placeholder(path)
         model = _reader(path).read_model(path, painted=painted)
         check_surface(model.surface.mesh)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,21 @@ from objecttwin.geometry.mesh import Mesh, join, renumber
 NO_MATERIAL = -1
 
 
+class Wrap(IntEnum):
+    """What a texture shows beyond 0 to 1, by glTF's numbers."""
+
+    REPEAT = 10497
+    CLAMP = 33071
+    MIRROR = 33648
+
+
 @dataclass(frozen=True)
 class Material:
     """`base_colour` is linear RGBA. `texture` is an image file's bytes, None if it is missing."""
 
     base_colour: tuple[float, ...] = (1.0, 1.0, 1.0, 1.0)
     texture: bytes | None = None
+    wrap: tuple[Wrap, Wrap] = (Wrap.REPEAT, Wrap.REPEAT)  # along u, and along v
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 from objecttwin.base.errors import InputError, Mishap
 from objecttwin.base.limits import MAX_TRIANGLES, MAX_VERTICES
+from objecttwin.meshes.kinds import other_kind
 
 POINT_CLOUD = "is a point cloud, with no faces. Export a triangle mesh."
-SPLAT = "holds Gaussian splats, not a surface. Export a triangle mesh."
+ZERO_TAIL = "it ends in zeros, as an interrupted copy does"
+MANY_ZEROS = 12  # bytes: more than end a text in any encoding
 NO_TRIANGLES = "has no triangles. Export a triangle mesh."
 NON_FINITE = "has non-finite coordinates. Repair the mesh and export it again."
 # What is wrong with a path itself. Any other error is the disk's, the network's or a limit's.
@@ -54,6 +56,15 @@ def blaming(path: Path) -> Iterator[None]:
         raise Mishap(f"{path}: does not fit in memory. Allow more, or simplify the mesh.") from None
 
 
+@contextmanager
+def telling_kind(path: Path) -> Iterator[None]:
+    """Refuses a sound file of another kind as that, and not for what a reader made of it."""
+    try:
+        yield
+    except BadMeshFile as fault:
+        raise BadMeshFile(other_kind(path) or fault) from None
+
+
 def damaged(detail: str) -> BadMeshFile:
     return BadMeshFile(f"is damaged or cut short: {detail}. Export or copy it again.")
 
@@ -65,6 +76,12 @@ def check_counts(*, vertices: int = 0, triangles: int = 0) -> None:
     ):
         if count > limit:
             raise BadMeshFile(f"has more than the {limit:,} {noun} allowed. Simplify the mesh.")
+
+
+def check_not_zeroed(faces: NDArray[np.integer], first_zeroed: int) -> None:
+    """Refuses a face wholly among the zeros that end a vertex list. A pole may rightly be there."""
+    if (faces >= first_zeroed).all(axis=1).any():
+        raise damaged(ZERO_TAIL)
 
 
 def check_indices(indices: NDArray[np.integer], count: int) -> None:

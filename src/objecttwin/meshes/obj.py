@@ -20,8 +20,10 @@ from objecttwin.meshes.appearance import (
     uvs_from_bottom_left,
 )
 from objecttwin.meshes.faults import (
+    MANY_ZEROS,
     NO_TRIANGLES,
     POINT_CLOUD,
+    ZERO_TAIL,
     BadMeshFile,
     check_counts,
     check_indices,
@@ -37,6 +39,7 @@ from objecttwin.meshes.scanning import (
     read_bytes,
     read_optional,
 )
+from objecttwin.meshes.textures import whole_texture
 
 _TEXTURE_KEYWORD = re.compile(r"map_\w+|bump|decal|disp|norm|refl")
 _TEXTURE_OPTIONS = re.compile(
@@ -47,6 +50,8 @@ _TEXTURE_OPTIONS = re.compile(
 
 def read_model(path: Path, *, painted: bool) -> Model:
     raw = read_bytes(path)
+    if raw.endswith(bytes(MANY_ZEROS)):
+        raise damaged(ZERO_TAIL)
     lines = ObjLines(raw)
     vertex_lines, face_lines = lines.positions(b"v"), lines.positions(b"f")
     check_counts(vertices=len(vertex_lines), triangles=len(face_lines))
@@ -158,7 +163,11 @@ def _textures(asset: Path, library: Path) -> list[Path]:
 def _materials(asset: Path, library: Path) -> dict[str, Material]:
     """Reads a library. Whatever is missing or unreadable there is left at its default."""
     found: dict[str, Material] = {}
-    read_once = cache(read_optional)
+
+    @cache
+    def texture(file: str) -> bytes | None:
+        return whole_texture(read_optional(locate(asset, file, library)), repr(file))
+
     name = ""
     for keyword, rest in _library_lines(library):
         name = rest if keyword == "newmtl" else name
@@ -171,8 +180,7 @@ def _materials(asset: Path, library: Path) -> dict[str, Material]:
             elif keyword == "d":
                 material = replace(material, base_colour=(*rgb, float(rest)))
         if keyword == "map_kd":
-            texture = read_once(locate(asset, _file_name(rest), library))
-            material = replace(material, texture=texture)
+            material = replace(material, texture=texture(_file_name(rest)))
         found[name] = material
     return found
 

@@ -21,16 +21,19 @@ from objecttwin.meshes.faults import (
     NO_TRIANGLES,
     NON_FINITE,
     POINT_CLOUD,
-    SPLAT,
     BadMeshFile,
     blaming,
     check_counts,
     check_indices,
+    check_not_zeroed,
     damaged,
+    telling_kind,
 )
+from objecttwin.meshes.kinds import SPLAT
 from objecttwin.meshes.ply_records import Columns, Header, Lists, read_columns, read_header
 from objecttwin.meshes.polygons import fan, triangle_counts, triangulate
 from objecttwin.meshes.scanning import locate, locate_all, read_bytes, read_optional
+from objecttwin.meshes.textures import whole_texture
 
 # Splats as 3D Gaussian Splatting writes them, and as SuperSplat compresses them.
 _SPLAT_PROPERTIES = {"f_dc_0", "scale_0", "rot_0", "packed_position"}
@@ -55,7 +58,7 @@ def read_ply(path: Path) -> PlyMesh:
 
     A non-finite vertex that no face uses keeps its place in the list, moved onto the surface.
     """
-    with blaming(path):
+    with blaming(path), telling_kind(path):
         _, vertex, face = _read_tables(path)
         polygons = _polygons(face)
         counts = triangle_counts(polygons.sizes)
@@ -81,7 +84,9 @@ def read_model(path: Path, *, painted: bool) -> Model:
     if not painted:
         return Model(Appearance(mesh).without_unused_vertices())
     colours = _first_present(vertex, _COLOUR_NAMES)
-    textures = [read_optional(locate(path, name)) for name in header.textures]
+    textures = [
+        whole_texture(read_optional(locate(path, name)), repr(name)) for name in header.textures
+    ]
     # MeshLab numbers each face's texture when there are several.
     numbers = face.scalars.get("texnumber", np.zeros(len(sizes))).clip(0, len(textures) - 1)
     surface = Appearance(
@@ -129,6 +134,11 @@ def _read_tables(path: Path) -> tuple[Header, Columns, Columns]:
     if not vertex.scalars.keys() >= set("xyz"):
         raise damaged("its vertices have no x, y and z")
     check_indices(_polygons(face).values, rows["vertex"])
+    # Zeros among the faces, which usually come last, put their rows out of step.
+    if header.format != "ascii" and header.elements[-1].name == "vertex":
+        given = np.flatnonzero(np.any(list(vertex.scalars.values()), axis=0))
+        sizes, indices = _polygons(face)
+        check_not_zeroed(indices[fan(sizes)], given.max(initial=-1) + 1)
     return header, vertex, face
 
 

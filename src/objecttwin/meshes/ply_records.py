@@ -13,11 +13,12 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from objecttwin.meshes.faults import BadMeshFile, damaged
+from objecttwin.meshes.faults import MANY_ZEROS, ZERO_TAIL, BadMeshFile, damaged
 from objecttwin.meshes.scanning import decode_name, parse_numbers, read_bytes
 
 _MAX_HEADER_BYTES = 1_000_000
 
+_KEYWORDS = ("format", "element", "property")
 _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 _STRUCT_CODES = {
     **dict(zip(["char", "short", "int", "float", "double"], "bhifd", strict=True)),
@@ -95,12 +96,43 @@ def _add_line(header: Header, line: bytes) -> None:
             elements[-1].properties.append(Property(name, codes[kind], codes[length]))
         case ["property", kind, name] if elements and kind in codes:
             elements[-1].properties.append(Property(name, codes[kind]))
+        case [word, *_] if word not in _KEYWORDS:
+            pass  # a comment without the word, as old Blender wrote
         case _:
             raise damaged(f"its header has the line {line[:60].decode('latin-1')!r}")
 
 
 def read_columns(raw: bytes, header: Header) -> dict[str, Columns]:
     """Reads each element's columns in their declared types, but keeps decimal text float64."""
+    try:
+        return _read_elements(raw, header)
+    except BadMeshFile:
+        if raw.endswith(bytes(MANY_ZEROS)):
+            raise damaged(ZERO_TAIL) from None
+        if header.format == "ascii" and (name := _with_longer_rows(raw, header)):
+            raise BadMeshFile(
+                f"has more numbers in its {name!r} rows than its header declares, so their "
+                "meaning is unsure. Export it as a GLB or OBJ."
+            ) from None
+        raise
+
+
+def _with_longer_rows(raw: bytes, header: Header) -> str | None:
+    """Names the element whose first line is too long, in a text that has all of its lines."""
+    lines, at = raw[header.body_at :].strip().splitlines(), 0
+    if len(lines) != sum(element.rows for element in header.elements):
+        return None
+    for element in header.elements:
+        numbers, used = parse_numbers(lines[at]) if element.rows else np.empty(0), 0.0
+        for prop in element.properties:
+            used += 1 + (numbers[int(used)] if prop.length_code and 0 <= used < len(numbers) else 0)
+        if used < len(numbers):
+            return element.name
+        at += element.rows
+    return None
+
+
+def _read_elements(raw: bytes, header: Header) -> dict[str, Columns]:
     body = _Body(raw, header)
     tables = {element.name: body.read(element) for element in header.elements}
     # A count that is too low would otherwise give part of the mesh.

@@ -35,6 +35,14 @@ def read_bytes(path: Path, at_most: int = -1) -> bytes:
         return stream.read(at_most)
 
 
+def trailing_zeros(data: bytes | memoryview) -> int:
+    """Counts the zero bytes at the end, looking at little more than those."""
+    window = 64
+    while not (rest := bytes(data[-window:]).rstrip(b"\0")) and window < len(data):
+        window *= 16
+    return min(window, len(data)) - len(rest)
+
+
 def plain_lines(raw: bytes) -> bytes:
     """Gives text with a line feed before and after every line, still as bytes.
 

@@ -8,7 +8,7 @@ import numpy as np
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.meshes.appearance import Appearance, Model
-from objecttwin.meshes.faults import check_counts, damaged
+from objecttwin.meshes.faults import ZERO_TAIL, check_counts, damaged
 from objecttwin.meshes.scanning import parse_numbers, plain_lines, read_bytes
 
 _HEADER_BYTES = 84
@@ -22,6 +22,8 @@ def read_model(path: Path, *, painted: bool) -> Model:
     if 0 <= path.stat().st_size - _HEADER_BYTES - count * _FACET.itemsize < _FACET.itemsize:
         check_counts(triangles=count, vertices=3 * count)
         facets = np.frombuffer(read_bytes(path), _FACET, count, _HEADER_BYTES)
+        if count and not (facets["corners"][-1].any() or facets["normal"][-1].any()):
+            raise damaged(ZERO_TAIL)
         corners = facets["corners"].reshape(-1, 3)
     elif re.match(rb"(?is)\s*solid.*(facet|endsolid)", plain_lines(head)):
         corners = _text_corners(plain_lines(read_bytes(path)).lower())

@@ -15,7 +15,7 @@ from PIL import Image
 from objecttwin.geometry.arrays import Floats, Floats32, Indices, Integers, Pixels
 from objecttwin.geometry.camera import Camera, rays, resize_intrinsics
 from objecttwin.geometry.transforms import compose, transform_points
-from objecttwin.meshes.appearance import NO_MATERIAL, Appearance, linear_from_srgb
+from objecttwin.meshes.appearance import NO_MATERIAL, Appearance, Wrap, linear_from_srgb
 from objecttwin.render.arguments import check_indices
 from objecttwin.render.cpu import projections_of
 from objecttwin.render.kernels.faces import find_faces
@@ -115,7 +115,9 @@ class ShadedRenderer:
             for material in np.unique(materials):
                 if (texture := self._textures[material]) is not None:
                     using = materials == material
-                    colours[using] *= _sampled(texture, uvs[using])
+                    colours[using] *= _sampled(
+                        texture, uvs[using], surface.materials[material].wrap
+                    )
         return colours
 
 
@@ -150,18 +152,28 @@ def _meet(corners_m: Floats, directions: Floats) -> tuple[Floats, Floats]:
     return np.nan_to_num(weights).clip(0, 1), np.nan_to_num(facing)
 
 
-def _sampled(texture: Pixels, uvs: Floats) -> Floats:
-    """Gives (n, 3) linear RGB, interpolated between four texels. The image repeats."""
+def _sampled(texture: Pixels, uvs: Floats, wrap: tuple[Wrap, Wrap]) -> Floats:
+    """Gives (n, 3) linear RGB, interpolated between four texels."""
     height, width = texture.shape[:2]
-    x, y = (np.nan_to_num(uvs) % 1 * (width, height) - 0.5).T
-    left, top = np.floor(x).astype(np.intp), np.floor(y).astype(np.intp)
-    colours = np.zeros((len(uvs), 3))
-    for row in (top, top + 1):
-        for column in (left, left + 1):
-            texels = texture.reshape(-1, 3).take(row % height * width + column % width, axis=0)
-            share = (1 - np.abs(y - row)) * (1 - np.abs(x - column))
-            colours += _LINEAR_FROM_BYTE.take(texels) * share[:, None]
+    u, v = np.nan_to_num(uvs).T
+    columns, colours = _neighbours(u, width, wrap[0]), np.zeros((len(uvs), 3))
+    for row, row_share in _neighbours(v, height, wrap[1]):
+        for column, column_share in columns:
+            texels = texture.reshape(-1, 3).take(row * width + column, axis=0)
+            colours += _LINEAR_FROM_BYTE.take(texels) * (row_share * column_share)[:, None]
     return colours
+
+
+def _neighbours(along: Floats, size: int, wrap: Wrap) -> list[tuple[Integers, Floats]]:
+    """Gives the texel on either side of each coordinate, along one axis, and its share."""
+    if wrap == Wrap.MIRROR:
+        along = 1 - np.abs(along % 2 - 1)
+    at = (along % 1 if wrap == Wrap.REPEAT else along.clip(0, 1)) * size - 0.5
+    before = np.floor(at).astype(np.intp)
+    return [
+        (one % size if wrap == Wrap.REPEAT else one.clip(0, size - 1), 1 - np.abs(at - one))
+        for one in (before, before + 1)
+    ]
 
 
 def _averaged(colours: Floats, owners: Indices | Integers, pixels: int, samples: int) -> Pixels:

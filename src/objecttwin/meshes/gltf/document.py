@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 
 from objecttwin.base.limits import MAX_DECOMPRESSED_BYTES, MAX_TEXT_BYTES
 from objecttwin.geometry.arrays import Floats
-from objecttwin.meshes.faults import SPLAT, BadMeshFile, damaged, is_lasting
-from objecttwin.meshes.scanning import locate, read_bytes
+from objecttwin.meshes.faults import BadMeshFile, damaged, is_lasting
+from objecttwin.meshes.kinds import SPLAT
+from objecttwin.meshes.scanning import locate, read_bytes, trailing_zeros
 
 Json = dict[str, Any]
 
@@ -89,6 +90,7 @@ class Document:
         self.path = path
         self.json, self._binary_chunk_at = read_json(path)
         self._buffers: dict[int, memoryview] = {}
+        self._zeros_from: dict[int, int] = {}  # by buffer
         self._views: dict[int, memoryview] = {}
         self._files: dict[Path, bytes] = {}
         self._inflated = 0
@@ -125,6 +127,15 @@ class Document:
             packed = extension(view, *MESHOPT)
             self._views[index] = self._unpack(packed) if packed else self._slice(view)
         return self._views[index]
+
+    def zeroed_bytes(self, index: Any) -> int:
+        """Counts how much of a buffer view lies in the zeros that end its buffer."""
+        view = self.item("bufferViews", index)
+        if extension(view, *MESHOPT):  # its decoder checks its own end
+            return 0
+        length, number = len(self._slice(view)), natural(view["buffer"])
+        end = natural(view.get("byteOffset", 0)) + length
+        return min(max(end - self._zeros_from[number], 0), length)
 
     def fetch(self, uri: str) -> bytes:
         """Reads the bytes of a data URI, or of a file in the asset's folder."""
@@ -194,6 +205,9 @@ class Document:
         if index not in self._buffers:
             uri = self.item("buffers", index).get("uri")
             self._buffers[index] = memoryview(self.fetch(uri)) if uri else self._binary_chunk(index)
+            self._zeros_from[index] = len(self._buffers[index]) - trailing_zeros(
+                self._buffers[index]
+            )
         start, length = natural(view.get("byteOffset", 0)), natural(view["byteLength"])
         if start + length > len(self._buffers[index]):
             raise damaged("a buffer is shorter than the views of it")

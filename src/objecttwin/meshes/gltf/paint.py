@@ -7,30 +7,38 @@ from functools import cache
 import numpy as np
 
 from objecttwin.geometry.arrays import Floats
-from objecttwin.meshes.appearance import Appearance, Material, with_alpha
+from objecttwin.meshes.appearance import Appearance, Material, Wrap, with_alpha
 from objecttwin.meshes.faults import BadMeshFile
 from objecttwin.meshes.gltf.document import MALFORMED, Document, Json, extension, natural
 from objecttwin.meshes.gltf.primitives import Primitive
+from objecttwin.meshes.textures import whole_texture
 
 
 def materials(document: Document) -> tuple[Material, ...]:
     @cache
-    def image(index: int) -> bytes:
-        source = document.item("images", index)
-        if "uri" in source:
-            return document.fetch(source["uri"])
-        return bytes(document.view(source["bufferView"]))
+    def image(index: int) -> bytes | None:
+        encoded, name = None, f"image {index}"
+        with suppress(BadMeshFile, *MALFORMED):
+            source = document.item("images", index)
+            if "uri" in source:
+                encoded = document.fetch(source["uri"])
+                name = name if source["uri"].startswith("data:") else repr(source["uri"])
+            else:
+                encoded = bytes(document.view(source["bufferView"]))
+        return whole_texture(encoded, name)
 
     found = []
     for material in document.json.get("materials", []):
         factor, reference = _base_colour(material)
-        encoded = None
+        index, wrap = None, (Wrap.REPEAT, Wrap.REPEAT)
         with suppress(BadMeshFile, *MALFORMED):
             texture = document.item("textures", reference["index"])
             # WebP and KTX2 images are named in an extension, with or without a plain fallback.
             sources = [texture, *texture.get("extensions", {}).values()]
-            encoded = image(next((s["source"] for s in sources if "source" in s), None))
-        found.append(Material(factor, encoded))
+            index = natural(next((s["source"] for s in sources if "source" in s), None))
+            sampler = document.item("samplers", texture["sampler"])
+            wrap = Wrap(sampler.get("wrapS", Wrap.REPEAT)), Wrap(sampler.get("wrapT", Wrap.REPEAT))
+        found.append(Material(factor, None if index is None else image(index), wrap))
     return tuple(found)
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import renumber
 from objecttwin.meshes.faults import check_indices, damaged
+from objecttwin.meshes.gltf import zeros
 from objecttwin.meshes.gltf.document import DRACO, Document, Json, extension, of_width
 
 POINTS, TRIANGLES, STRIP, FAN = 0, 4, 5, 6
@@ -43,11 +44,13 @@ class Primitive:
         if packed := extension(primitive, DRACO):
             from objecttwin.meshes.gltf import draco
 
+            zeros.check_draco(document, primitive)
             _, triangles = declared_size(document, primitive)
             faces, self._decoded = draco.decode(document, packed, triangles)
             self._count = len(self._decoded["POSITION"])
         else:
             faces = _triangles(self._indices(), mode(primitive))
+            zeros.check_primitive(document, primitive, faces, mode(primitive) == TRIANGLES)
         check_indices(faces, self._count)
         self._used, self.faces = renumber(faces.astype(np.int32), self._count)
 

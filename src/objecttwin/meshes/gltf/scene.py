@@ -15,11 +15,13 @@ from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import mirrors, transform_points
 from objecttwin.meshes.appearance import Appearance, Model, join_surfaces
-from objecttwin.meshes.faults import NO_TRIANGLES, POINT_CLOUD, SPLAT, BadMeshFile, check_counts
+from objecttwin.meshes.faults import NO_TRIANGLES, POINT_CLOUD, BadMeshFile, check_counts
 from objecttwin.meshes.gltf.document import Document, Json, read_json, refusing_malformed
 from objecttwin.meshes.gltf.nodes import Hierarchy
 from objecttwin.meshes.gltf.paint import materials, paint
 from objecttwin.meshes.gltf.primitives import POINTS, Primitive, declared_size, mode
+from objecttwin.meshes.gltf.zeros import check_images
+from objecttwin.meshes.kinds import SPLAT
 from objecttwin.meshes.scanning import locate_all
 
 
@@ -34,6 +36,7 @@ def read_model(path: Path, *, painted: bool) -> Model:
         for at, named in shown:
             for primitive in primitives(hierarchy.nodes[at]["mesh"]):
                 by_name[named].append(place(document, hierarchy, at, primitive, painted))
+        check_images(document)
         whole = join_surfaces([surface for part in by_name.values() for surface in part])
         parts = [
             (_name(document, hierarchy.nodes[at]), sum(len(s.mesh.faces) for s in part))

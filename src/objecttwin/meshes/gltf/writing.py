@@ -17,7 +17,7 @@ from PIL import Image
 
 from objecttwin.base.errors import InputError, must_be
 from objecttwin.base.files import replacing
-from objecttwin.meshes.appearance import NO_MATERIAL, Appearance, Material
+from objecttwin.meshes.appearance import NO_MATERIAL, Appearance, Material, Wrap
 
 _FLOAT, _UNSIGNED = 5126, 5125
 _VERTEX_BUFFER, _INDEX_BUFFER = 34962, 34963
@@ -61,7 +61,7 @@ class _Builder:
         self.lists: dict[str, list[dict[str, Any]]] = defaultdict(list)
         self.binary = bytearray()
         self.untextured: dict[str, None] = {}
-        self._textures: dict[bytes, int | None] = {}
+        self._images: dict[bytes, int | None] = {}
 
     def add(self, node: Node) -> None:
         surface = node.surface
@@ -92,7 +92,7 @@ class _Builder:
         corners = surface.mesh.faces[faces].ravel()
         texture, attributes = None, {}
         if material and material.texture and surface.corner_uvs is not None:
-            texture = self._texture(material.texture)
+            texture = self._texture(material.texture, material.wrap)
             self.untextured |= {node.name: None} if texture is None else {}
         if texture is not None and surface.corner_uvs is not None:
             # glTF has one UV a vertex, so vertices are split along the seams.
@@ -122,14 +122,18 @@ class _Builder:
             paint["baseColorTexture"] = {"index": texture}
         return self._append("materials", {"pbrMetallicRoughness": paint, "doubleSided": True})
 
-    def _texture(self, encoded: bytes) -> int | None:
-        if encoded not in self._textures:
-            self._textures[encoded] = None
+    def _texture(self, encoded: bytes, wrap: tuple[Wrap, Wrap]) -> int | None:
+        if encoded not in self._images:
+            self._images[encoded] = None
             if portable := _png_or_jpeg(encoded):
                 image = {"bufferView": self._view(portable[0]), "mimeType": portable[1]}
-                source = self._append("images", image)
-                self._textures[encoded] = self._append("textures", {"source": source})
-        return self._textures[encoded]
+                self._images[encoded] = self._append("images", image)
+        if self._images[encoded] is None:
+            return None
+        texture = {"source": self._images[encoded]}
+        if wrap != Material().wrap:
+            texture["sampler"] = self._once("samplers", {"wrapS": wrap[0], "wrapT": wrap[1]})
+        return self._once("textures", texture)
 
     def _attribute(self, values: NDArray[Any], target: int | None = _VERTEX_BUFFER) -> int:
         values = values.astype("<f4")
@@ -147,6 +151,10 @@ class _Builder:
         view = {"buffer": 0, "byteOffset": len(self.binary), "byteLength": len(content), **more}
         self.binary += content + bytes(-len(content) % 4)
         return self._append("bufferViews", view)
+
+    def _once(self, kind: str, item: dict[str, Any]) -> int:
+        items = self.lists[kind]
+        return items.index(item) if item in items else self._append(kind, item)
 
     def _append(self, kind: str, item: dict[str, Any]) -> int:
         self.lists[kind].append(item)
