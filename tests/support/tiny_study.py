@@ -155,16 +155,19 @@ def file_bytes(folder):
 
 
 class Run(logging.Handler):
-    """The jobs that `started`, and what they `computed`, such as "score room/a/made chair_1"."""
+    """The jobs that `started`, and what they `computed`, such as "score room/a/made chair_1".
+
+    The findings that they computed, such as "freeze room/a (level)", are `tested`.
+    """
 
     def __init__(self):
         super().__init__()
-        self.started, self.computed = [], set()
+        self.started, self.computed, self.tested = [], set(), set()
 
     def emit(self, record):
         verb, _, what = record.getMessage().partition(" ")
         if verb == "computed":
-            self.computed.add(what.replace("/", " ", 1))
+            (self.tested if what.endswith(")") else self.computed).add(what.replace("/", " ", 1))
 
 
 def pending(planner):

@@ -5,15 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from objecttwin.assets.debris import find_debris
+from objecttwin.assets.up_advice import declared_up
 from objecttwin.formats.fields import Vector
 from objecttwin.generators.keys import Generator
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import affine, compose, invert, upright_from
 from objecttwin.protocol.instance import FrozenInstance
-from objecttwin.protocol.placement import place
-
-_GLTF_UP = (0.0, 1.0, 0.0)
+from objecttwin.protocol.placement import Placements, place
 
 
 class PosedAsset(NamedTuple):
@@ -28,27 +27,32 @@ def pose_asset(
 ) -> PosedAsset:
     """Places a mesh at each endpoint. `own_up` is this asset's, where a sheet gives one."""
     given = _world_from_given(instance, generator)
-    declared_up = own_up or generator.up
-    if declared_up is None and given is not None:
-        up = instance.anchor.up_in(given)
+    if declared := declared_up(generator, own_up):
+        up = np.array(declared)
     else:
-        up = np.array(declared_up or _GLTF_UP)
+        assert given is not None
+        up = instance.anchor.up_in(given)
     debris = None
     if not generator.baseline:
         found = find_debris(mesh, up)
         debris = found.note or None
         if debris and generator.remove_debris:
             mesh, debris = mesh.select(~found.faces), f"removed: {debris}"
+    placed, ambiguous = place_asset(instance, mesh, up, generator.mirrored)
+    if given is not None:
+        placed["as_given"] = given
+    return PosedAsset(mesh, placed, ambiguous, debris)
+
+
+def place_asset(instance: FrozenInstance, mesh: Mesh, up: Floats, mirrored: bool) -> Placements:
+    """Places a mesh at both anchors, flipped back if it is a mirror image."""
     unmirror, upstanding = np.eye(4), mesh
-    if generator.mirrored:  # left to right
+    if mirrored:  # left to right
         upright = upright_from(up)
         unmirror = compose(invert(upright), affine(np.diag([-1, 1, 1])), upright)
         upstanding = mesh.transformed(unmirror)
     placed, ambiguous = place(instance.anchor, upstanding, up, instance.settings)
-    placed = {endpoint: compose(matrix, unmirror) for endpoint, matrix in placed.items()}
-    if given is not None:
-        placed["as_given"] = given
-    return PosedAsset(mesh, placed, ambiguous, debris)
+    return Placements({name: compose(one, unmirror) for name, one in placed.items()}, ambiguous)
 
 
 def _world_from_given(instance: FrozenInstance, generator: Generator) -> Floats | None:

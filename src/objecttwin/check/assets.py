@@ -1,34 +1,34 @@
-"""A generator's files: which are missing or invalid, and under which up axis they fit best."""
+"""A generator's files: which are missing or invalid, and whether they stand upright."""
 
 import os
+from collections.abc import Mapping
+from pathlib import Path
 
-import numpy as np
-
-from objecttwin.assets.listing import Assignment
+from objecttwin.assets.listing import Assignment, Listing
+from objecttwin.assets.posing import pose_asset
+from objecttwin.assets.sharing import MOST_COMPARED, doubt, shared_files, whole_scene_error
+from objecttwin.assets.up_advice import UpTrial, advise, declared_up, wants_another
+from objecttwin.assets.up_trial import try_ups
+from objecttwin.assets.whole_scene import why_a_scene
 from objecttwin.base.errors import InputError
 from objecttwin.check.findings import Findings
-from objecttwin.formats.fields import AXES
 from objecttwin.generators.keys import Generator
 from objecttwin.geometry.mesh import Mesh
-from objecttwin.meshes import load_mesh
+from objecttwin.meshes import load_appearance, load_mesh
+from objecttwin.meshes.kinds import unpack_hint
 from objecttwin.protocol.instance import FrozenInstance
-from objecttwin.protocol.scoring import Scorer
-
-_MOST_TRIED = 24
-_MUCH_BETTER = 0.1
 
 
 class AssetCheck:
     """Gathers what is found of one generator, instance by instance."""
 
-    def __init__(self, generator: Generator, scenes: int) -> None:
+    def __init__(self, generator: Generator) -> None:
         self._generator = generator
-        self._tried_a_scene = -(-_MOST_TRIED // max(scenes, 1))
-        self._tried: dict[str, int] = {}
-        self._mask_ious: list[list[float]] = []  # under the declared axis, then each of `AXES`
+        self._trials: dict[str, list[UpTrial]] = {}  # by scene
         self.found = 0
         self.missing: dict[str, list[str]] = {}  # instances by scene
         self.invalid: list[str] = []
+        self._doubts: list[str] = []
         self.example: str | None = None  # where a missing one was looked for
 
     def add(
@@ -39,20 +39,28 @@ class AssetCheck:
             return
         self.found += 1
         try:
-            mesh = load_mesh(asset.path)
+            mesh = self._load(asset.path)
         except InputError as error:
             self.invalid.append(f"{scene}, {instance}: {error}")
             return
-        takes_our_up = asset.up is None and (self._generator.up or not self._generator.frame)
-        if frozen and takes_our_up and self._tried.get(scene, 0) < self._tried_a_scene:
-            self._tried[scene] = self._tried.get(scene, 0) + 1
-            self._try_axes(mesh, frozen)
+        trials, up = self._trials.setdefault(scene, []), declared_up(self._generator, asset.up)
+        if frozen and up and wants_another(trials):
+            try:
+                debris = pose_asset(frozen, mesh, self._generator, asset.up).debris
+            except InputError as error:
+                self.invalid.append(f"{scene}, {instance}: {asset.path}: {error}")
+                return
+            trial = try_ups(frozen, mesh, self._generator, up, bool(debris))
+            trials.append(trial | {"has_own_up": asset.up is not None})
 
     def conclude(self, subject: str, findings: Findings) -> None:
         missing = sum(map(len, self.missing.values()))
         count = f"{self.found} of {self.found + missing} instances have an asset"
         if missing and not self.found:
-            findings.fault(subject, f"{count}. Check `assets`, which leads to {self.example}.")
+            hint = unpack_hint(Path(self.example or ""))
+            findings.fault(
+                subject, f"{count}. Check `assets`, which leads to {self.example}.{hint}"
+            )
         elif missing:
             findings.warn(subject, f"{count}. These have none, and will score 0:")
             for scene, instances in self.missing.items():
@@ -61,28 +69,32 @@ class AssetCheck:
             findings.passed(subject, count)
         for reason in self.invalid:
             findings.fault(subject, f"invalid asset for {reason}")
-        if self._mask_ious:
-            self._suggest_up(subject, findings)
+        for text in dict.fromkeys(self._doubts):  # once for a file
+            findings.warn(subject, text)
+        if advice := advise([trial for own in self._trials.values() for trial in own]):
+            findings.warn(subject, advice.text)
+            if advice.up:
+                findings.paste(subject, {"up": advice.up})
 
-    def _suggest_up(self, subject: str, findings: Findings) -> None:
-        """Suggests an axis that is much better on the whole, and better for most assets."""
-        table = np.array(self._mask_ious)
-        means = table.mean(axis=0)
-        best = int(means.argmax())
-        if means[best] < means[0] + _MUCH_BETTER or (table[:, best] > table[:, 0]).mean() <= 0.5:
-            return
-        axis = list(AXES)[best - 1]
-        findings.warn(
-            subject,
-            f"its assets fit much better with {axis} up: MaskIoU {means[best]:.2f} "
-            f"against {means[0]:.2f}, over {len(table)} of them.",
-        )
-        findings.paste(subject, {"up": axis})
+    def refuse_whole_scenes(
+        self,
+        listing: Listing,
+        assets: Mapping[str, Assignment],
+        labels: Mapping[str, str],
+        frozen: Mapping[str, FrozenInstance],
+    ) -> None:
+        """Raises what scoring would. `frozen` holds the instances that would be scored."""
+        scored = {instance: assets[instance] for instance in frozen if instance in assets}
+        for group in shared_files(listing, scored, labels):
+            asset, compared = scored[group[0]], [frozen[one] for one in group[:MOST_COMPARED]]
+            if why := why_a_scene(asset, self._generator, compared):
+                raise whole_scene_error(asset, group, why)
+            self._doubts += doubt(listing, asset, group)
 
-    def _try_axes(self, mesh: Mesh, frozen: FrozenInstance) -> None:
-        # At `bounds_anchor`, where the sides that a scan lacks do not blur the comparison.
-        scorer = Scorer(frozen, "recorded")
-        scores = [
-            scorer.score(mesh, up, "bounds_anchor") for up in (self._generator.up or "y", *AXES)
-        ]
-        self._mask_ious.append([score.mask_iou for score in scores])
+    def _load(self, path: Path) -> Mesh:
+        try:
+            return load_appearance(path).mesh
+        except InputError as error:
+            mesh = load_mesh(path)  # which is all that scoring reads
+            self._doubts.append(f"{error} It is scored, but shown with no colour.")
+            return mesh

@@ -8,12 +8,13 @@ import numpy as np
 from objecttwin.base.names import some_of
 from objecttwin.captures import FORMATS
 from objecttwin.captures.folders import packed_in
+from objecttwin.captures.domains import Domain
 from objecttwin.check.diagnosis import find_fix
 from objecttwin.check.findings import Findings
-from objecttwin.check.level import find_tilt
 from objecttwin.check.overlay import write_overlay
 from objecttwin.check.scene import Keys, Scene
 from objecttwin.formats.layout import Layout
+from objecttwin.protocol.level import REDRAW, Tilt, find_tilt, has_boxes, is_same_up
 
 _BY_SCENE = "world_from_mesh"
 _MISFIT_SHARE = 0.5
@@ -66,7 +67,8 @@ class Calibration:
             )
         else:
             self._name_misfits(scene)
-            self._check_level(scene)
+            tilt = find_tilt(scene.domain, scene.frames, scene.inventory, scene.up)
+            self.add_tilt(scene.name, scene.domain, tilt)
 
     def conclude(self) -> None:
         """Gives the lines to paste. Most keys hold for a domain, so scenes that differ part."""
@@ -106,12 +108,17 @@ class Calibration:
                 f"These instances disagree, and may have moved: {some_of(names)}."
             )
 
-    def _check_level(self, scene: Scene) -> None:
-        tilt = find_tilt(scene)
+    def add_tilt(self, scene: str, domain: Domain, tilt: Tilt | None) -> None:
         if tilt:
-            self.tilted.add(scene.name)
-            self._findings.warn(
-                self._subject(scene),
-                f"the {tilt.surface} is {tilt.angle_deg:.0f} degrees from level under this `up`.",
-            )
-        self._want(scene, {"up": tilt.up} if tilt else {})
+            self.tilted.add(scene)
+            self._findings.warn(f"{self._domain}/{scene}", str(tilt))
+            if has_boxes(domain):
+                self._findings.detail(REDRAW)
+        self._wanted[scene] = {"up": self._common_up(tilt.up)} if tilt else {}
+
+    def _common_up(self, up: str) -> str:
+        """Gives an earlier scene's `up` if it would level this one too: no two fits are equal."""
+        for wanted in self._wanted.values():
+            if "up" in wanted and is_same_up(wanted["up"], up):
+                return str(wanted["up"])
+        return up

@@ -11,6 +11,7 @@ from objecttwin.captures.scenes import Choice
 from objecttwin.formats.settings import Protocol
 from objecttwin.protocol.agreement import Agreement, scene_agreement
 from objecttwin.protocol.freeze import take_inventory
+from objecttwin.protocol.level import read_scan
 
 # Keys of a domain, with their values as a study file would hold them.
 Keys = dict[str, Any]
@@ -30,7 +31,7 @@ class Scene:
     def __post_init__(self) -> None:
         self.capture = open_capture(self.domain, self.name)
         self.frames: list[Frame] = evenly_spaced(self.capture.frames, self.settings.max_frames)
-        scan = self.capture.read_scan()
+        scan = read_scan(self.capture, self.frames, self.domain)
         self.up, sheet = scan.up, self.domain.instances
         self.inventory = take_inventory(scan.instances, self.choices, sheet, self.settings)
         self.instances: list[Instance] = [one for one in self.inventory if not one.left_out]

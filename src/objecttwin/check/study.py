@@ -5,9 +5,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
+
 from objecttwin.assets.listing import assign, example_path
+from objecttwin.assets.sharing import shared_files
 from objecttwin.base.errors import InputError
 from objecttwin.captures import FORMATS, reader_of
+from objecttwin.captures.capture import evenly_spaced
 from objecttwin.captures.scenes import Choice
 from objecttwin.check.assets import AssetCheck
 from objecttwin.check.calibration import Calibration
@@ -17,6 +21,7 @@ from objecttwin.formats.frozen.index import SceneIndex, require_settings, verifi
 from objecttwin.formats.layout import Layout
 from objecttwin.protocol.freeze import NO_VIEW, Freezer
 from objecttwin.protocol.instance import FrozenInstance
+from objecttwin.protocol.level import has_boxes, tilt_of_depth, tilt_of_frozen
 from objecttwin.protocol.reading import FrozenScene
 from objecttwin.steps.planner import Planner
 
@@ -32,7 +37,7 @@ class StudyCheck:
     def run(self, on_progress: Callable[[int, int], None]) -> Findings:
         choices = self._list_scenes()
         done, total = 0, sum(map(len, choices.values()))
-        self._list_assets(choices, total)
+        self._list_assets(choices)
         for domain, scenes in choices.items():
             calibration = Calibration(domain, self._layout, self._findings)
             for scene, chosen in scenes.items():
@@ -42,7 +47,8 @@ class StudyCheck:
                     if FORMATS[self._study.domains[domain].format].is_frozen:
                         self._check_frozen(domain, scene)
                     else:
-                        self._check_scene(domain, self._open(domain, scene, chosen), calibration)
+                        opened = self._open(domain, scene, chosen, calibration)
+                        self._check_scene(domain, opened, calibration)
                 done += 1
             calibration.conclude()
         on_progress(done, total)
@@ -68,20 +74,28 @@ class StudyCheck:
                     listed[domain] = {scene: rows[scene] for scene in scenes.used}
         return listed
 
-    def _list_assets(self, listed: dict[str, dict[str, list[Choice] | None]], total: int) -> None:
+    def _list_assets(self, listed: dict[str, dict[str, list[Choice] | None]]) -> None:
         """Starts each generator's check. A faulty sheet is told once, not at each scene."""
         first = next(((domain, next(iter(scenes))) for domain, scenes in listed.items()), None)
         for name, generator in self._study.generators.items():
             with self._faults_of(f"generators.{name}"):
                 if first and self._planner.listing(*first, name):
-                    self._assets[name] = AssetCheck(generator, total)
+                    self._assets[name] = AssetCheck(generator)
 
-    def _open(self, name: str, scene: str, choices: list[Choice] | None) -> Scene:
+    def _open(
+        self, name: str, scene: str, choices: list[Choice] | None, calibration: Calibration
+    ) -> Scene:
         domain, settings = self._study.domains[name], self._study.protocol
         try:
             return Scene(domain, scene, choices, settings)
         except InputError:
             if domain.up is not None:
+                if has_boxes(domain):  # told even before they are drawn, which needs the right `up`
+                    frames = evenly_spaced(
+                        reader_of(domain, scene).stream.frames, settings.max_frames
+                    )
+                    if frames and (tilt := tilt_of_depth(frames, np.array(domain.up))):
+                        calibration.add_tilt(scene, domain, tilt)
                 raise
             # No ground is found in depth that is read wrongly: that is the deeper cause.
             levelled = Scene(domain.model_copy(update=ANY_UP), scene, choices, settings)
@@ -97,10 +111,8 @@ class StudyCheck:
         calibration.add(scene)
         labels = {instance.id: instance.label for instance in scene.inventory}
         ids = [instance.id for instance in scene.instances]
-        scored = self._instances(scene)
-        if scene.name in calibration.tilted:  # another axis for the assets would only offset that
-            scored = ((instance, None) for instance, _ in scored)
-        self._check_assets(domain, scene.name, labels, ids, scored)
+        is_level = scene.name not in calibration.tilted
+        self._check_assets(domain, scene.name, labels, ids, self._instances(scene), is_level)
 
     def _check_frozen(self, name: str, scene: str) -> None:
         domain = self._study.domains[name]
@@ -115,8 +127,10 @@ class StudyCheck:
         figure = f"; agreement {agreement['share']:.3f} when frozen" if agreement else ""
         self._findings.passed(f"{name}/{scene}", f"its frozen files are whole{figure}")
         if frozen := FrozenScene(index):
+            if tilt := tilt_of_frozen(frozen):
+                self._findings.warn(f"{name}/{scene}", tilt.with_fix(domain))
             instances = ((instance, frozen[instance].instance) for instance in frozen)
-            self._check_assets(name, scene, index.labels, [*frozen], instances)
+            self._check_assets(name, scene, index.labels, [*frozen], instances, not tilt)
 
     def _instances(self, scene: Scene) -> _Instances:
         """Freezes in memory those that would be scored. Gives all, unfrozen, at a fault."""
@@ -134,17 +148,38 @@ class StudyCheck:
             self._findings.detail(f"Left out, with {NO_VIEW}: {', '.join(unseen)}.")
 
     def _check_assets(
-        self, domain: str, scene: str, labels: dict[str, str], ids: list[str], scored: _Instances
+        self,
+        domain: str,
+        scene: str,
+        labels: dict[str, str],
+        ids: list[str],
+        scored: _Instances,
+        is_level: bool,
     ) -> None:
-        assigned = {}
+        assigned, listings = {}, {}
         for name, check in self._assets.items():
             with self._faults_of(f"generators.{name}, {domain}/{scene}"):
                 listing = self._planner.listing(domain, scene, name)
                 assert listing, "only generators with `assets` are checked"
+                listings[name] = listing
                 assigned[name] = assign(listing, domain, scene, labels, ids)
                 first = {"domain": domain, "scene": scene, "instance": ids[0]}
                 path = example_path(listing, first | {"label": labels[ids[0]]})
                 check.example = check.example or str(path or listing["source"])
+        # Kept only where a file is shared, since frozen instances are large.
+        shared = {
+            one
+            for name, files in assigned.items()
+            for group in shared_files(listings[name], files, labels)
+            for one in group
+        }
+        sharing: dict[str, FrozenInstance] = {}
         for instance, frozen in scored:
+            sharing |= {instance: frozen} if frozen and instance in shared else {}
             for name, files in assigned.items():
-                self._assets[name].add(f"{domain}/{scene}", instance, files.get(instance), frozen)
+                # In a tilted world, another up for the assets would only offset that.
+                upright = frozen if is_level else None
+                self._assets[name].add(f"{domain}/{scene}", instance, files.get(instance), upright)
+        for name, files in assigned.items():
+            with self._faults_of(f"generators.{name}, {domain}/{scene}"):
+                self._assets[name].refuse_whole_scenes(listings[name], files, labels, sharing)

@@ -21,7 +21,14 @@ class Caution(NamedTuple):
 
 
 def cautions(results: Results) -> list[Caution]:
-    return [*_of_scenes(results), *_of_counts(results), *_of_assets(results)]
+    return [*_of_up(results), *_of_scenes(results), *_of_counts(results), *_of_assets(results)]
+
+
+def _of_up(results: Results) -> Iterator[Caution]:
+    for warning in results.up_warnings[:_NAMED]:
+        yield Caution("Not upright", warning.replace("`", ""))
+    if (rest := len(results.up_warnings) - _NAMED) > 0:
+        yield Caution("Not upright", f"{rest:,} more such are among the run's warnings, below.")
 
 
 def _of_scenes(results: Results) -> Iterator[Caution]:

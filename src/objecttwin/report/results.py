@@ -1,6 +1,6 @@
 """What the report reads of a finished run."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -48,6 +48,7 @@ class Results:
     # `assets` by generator and instance.
     scenes: Mapping[str, Mapping[str, Any]]
     sensitivity: Path | None = None  # the folder of its tables, if it was run
+    up_warnings: Sequence[str] = ()  # on a tilted world, a wrong up axis or leaning assets
     _tables: dict[str, list[Row]] = field(default_factory=dict, init=False)
 
     def rows(self, table: str, **where: Any) -> list[Row]:

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from objecttwin.assets.origins import flag_warnings
+from objecttwin.assets.up_advice import UpTrial, advise
 from objecttwin.base.digests import file_digest, json_digest
 from objecttwin.base.errors import InputError
 from objecttwin.base.files import clear_partials
@@ -24,6 +25,7 @@ from objecttwin.formats.tables.names import SCORE_TABLES
 from objecttwin.formats.tables.terms import SCAN
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft, Task
+from objecttwin.meshes.kinds import unpack_hint
 from objecttwin.stats.compute import cell_statistics, study_statistics
 from objecttwin.stats.printout import headline_rows
 
@@ -75,13 +77,20 @@ def _scoring_jobs(task: Cell) -> Iterator[JobName]:
 def run(job: Job[Cell]) -> list[Path]:
     task = job.task
     cell = task["domain"], task["generator"]
-    inputs, sought, flagged = {}, None, []
+    inputs, sought, flagged, trials, doubts = {}, None, [], [], []
+    tilts = {
+        scene: job.record_of(job_name("freeze", cell[0], scene)).get("tilt")
+        for scene in task["scenes"]
+    }
     for name in _scoring_jobs(task):
         record = job.record_of(name)
         inputs[str(name)] = json_digest(record["rows"])
         flagged += [
             (flag, record["task"]["scene"], one) for one, flag in record.get("flags", {}).items()
         ]
+        doubts += [f"{'/'.join(cell)}: {doubt}" for doubt in record.get("doubts", [])]
+        if not tilts[record["task"]["scene"]]:  # another up for the assets would only offset that
+            trials += record.get("up_trials", [])
         if record.get("assets") and record["lineage"]:
             sought = sought or record["assets"]
     entry = job.cached(
@@ -97,7 +106,8 @@ def run(job: Job[Cell]) -> list[Path]:
     folder = job.layout.cell(*cell)
     clear_partials(folder)
     entry.publish(folder)
-    warnings = list(_warnings(*cell, rows, nothing_found is not None))
+    up_warnings = list(_up_warnings(*cell, tilts, trials))
+    warnings = [*up_warnings, *doubts, *_warnings(*cell, rows, nothing_found is not None)]
     warnings += flag_warnings("/".join(cell), flagged)
     gaps = read_table("gaps", folder).to_pylist()
     write_summary(folder / SUMMARY_FILE, gaps, task, warnings, **_headline(folder, task))
@@ -106,6 +116,7 @@ def run(job: Job[Cell]) -> list[Path]:
         "nothing_found": nothing_found,
         "is_empty": not rows,
         "warnings": warnings,
+        "up_warnings": up_warnings,
     }
     return [job.record(provenance, job.layout.tables_of(job.name)), *job.sheets.values()]
 
@@ -150,7 +161,16 @@ def _nothing_found(sought: Mapping[str, Any]) -> str:
     return (
         f"the pattern {sought['source']!r} matches no instance. It looked for paths such as "
         f"{sought['example']}. Correct the generator's `assets`."
-    )
+    ) + unpack_hint(Path(sought["example"]))
+
+
+def _up_warnings(
+    domain: str, generator: str, tilts: Mapping[str, str | None], trials: list[UpTrial]
+) -> Iterator[str]:
+    if advice := advise(trials):
+        fix = f" Set the generator's `up: {advice.up}`." if advice.up else ""
+        yield f"{domain}/{generator}: {advice.text}{fix}"
+    yield from (f"{domain}/{scene}: {tilt}" for scene, tilt in tilts.items() if tilt)
 
 
 def _warnings(

@@ -1,6 +1,7 @@
 """Freezes one scene, and lays out its crops for a generator."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -16,7 +17,7 @@ from objecttwin.base.files import (
 from objecttwin.base.names import file_name
 from objecttwin.base.needs import Needs
 from objecttwin.captures import FORMATS, extras_of, open_capture, parse_domain, watched_paths
-from objecttwin.captures.capture import Capture, Frame, Source, evenly_spaced
+from objecttwin.captures.capture import Capture, Frame, Instance, Source, evenly_spaced
 from objecttwin.captures.domains import Domain
 from objecttwin.captures.scenes import Choice
 from objecttwin.formats.frozen.contact_sheet import write_contact_sheet
@@ -27,8 +28,10 @@ from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft, Dumped, SceneTask
 from objecttwin.jobs.records import source
 from objecttwin.jobs.watching import Watch
+from objecttwin.steps.findings import cached_finding
 
 if TYPE_CHECKING:
+    from objecttwin.protocol.freeze import Freezer
     from objecttwin.steps.planner import Planner
 
 
@@ -115,26 +118,26 @@ def _from_capture(job: Job[Freezing], domain: Domain) -> _Files:
     watch = Watch(job.layout.root)
     watch.add((one.path for one in read), unopened)
     sources = _describe(read, domain)
-    entry = job.cached(
-        {
-            "capture": {
-                key: value
-                for key, value in task["capture"].items()
-                if not isinstance(getattr(domain, key), Path)
-            },
-            "frames": [frame.id for frame in frames],
-            "choices": task["choices"]
-            and sorted((row["instance"], row["label"], row["keep"]) for row in task["choices"]),
-            "protocol": settings.model_dump(exclude={"occlusion"}),
+    asked = {
+        "capture": {
+            key: value
+            for key, value in task["capture"].items()
+            if not isinstance(getattr(domain, key), Path)
         },
-        {name: source["sha256"] for name, source in sources.items()},
-        watch.guarding(lambda folder: _freeze(folder, capture, frames, domain, settings, task)),
-    )
+        "frames": [frame.id for frame in frames],
+        "choices": task["choices"]
+        and sorted((row["instance"], row["label"], row["keep"]) for row in task["choices"]),
+        "protocol": settings.model_dump(exclude={"occlusion"}),
+    }
+    inputs = {name: source["sha256"] for name, source in sources.items()}
+    raw = _RawScene(capture, frames, domain, task)
+    entry = job.cached(asked, inputs, watch.guarding(raw.freeze))
+    tilt = cached_finding(job, watch, "level", asked, inputs, raw.tilt)
     return _Files(
         entry.folder,
         entry.outputs,
         {"occlusion": settings.occlusion, "scene_group": task["scene_group"]},
-        entry.provenance() | {"sources": sources, "notes": list(capture.notes)},
+        entry.provenance() | {"sources": sources} | _notes(tilt, capture.notes),
     )
 
 
@@ -152,30 +155,63 @@ def _adopt(job: Job[Freezing], domain: Domain) -> _Files:
     if index.folder.resolve() != job.layout.frozen(task["domain"], task["scene"]).resolve():
         copied = index.folder / STUDY_FILE  # in place, the job writes it rather than reads it
         sources[f"root/{STUDY_FILE}"] = source(copied, file_digest(copied))
-    return _Files(
-        index.folder, files, study, {"sources": sources, "notes": [], "raw_checked": False}
-    )
+    inputs, watch = {SCENE_FILE: files[SCENE_FILE]}, Watch(job.layout.root)
+    tilt = cached_finding(job, watch, "level", {}, inputs, lambda: _tilt_of_copy(index, domain))
+    provenance = {"sources": sources, "raw_checked": False} | _notes(tilt)
+    return _Files(index.folder, files, study, provenance)
 
 
-def _freeze(
-    folder: Path,
-    capture: Capture,
-    frames: list[Frame],
-    domain: Domain,
-    settings: Protocol,
-    task: Freezing,
-) -> None:
-    # Not at the top: a job that finds its scene in the store needs no compiled kernel.
-    from objecttwin.protocol.agreement import require_agreement
-    from objecttwin.protocol.freeze import Freezer, take_inventory
-    from objecttwin.protocol.writing import write_scene
+class _RawScene:
+    """A capture's scan and depth, read once for freezing and for the test of level, if at all.
 
-    scan = capture.read_scan()
-    inventory = take_inventory(scan.instances, task["choices"], domain.instances, settings)
-    freezer = Freezer.of(frames, scan.up, domain.tolerance_m, settings)
-    decoded_once = list(freezer.frames.values())
-    agreement = require_agreement(inventory, decoded_once, domain.tolerance_m, settings)
-    write_scene(folder, inventory, freezer, agreement, capture.corrections)
+    Imports wait, since a job that finds its scene in the store needs no compiled kernel.
+    """
+
+    def __init__(
+        self, capture: Capture, frames: list[Frame], domain: Domain, task: Freezing
+    ) -> None:
+        self._capture, self._frames, self._domain, self._task = capture, frames, domain, task
+        self._settings = Protocol(**task["protocol"])
+
+    @cached_property
+    def _read(self) -> tuple[list[Instance], "Freezer"]:
+        from objecttwin.protocol.freeze import Freezer, take_inventory
+        from objecttwin.protocol.level import read_scan
+
+        domain, settings = self._domain, self._settings
+        scan = read_scan(self._capture, self._frames, domain)
+        inventory = take_inventory(
+            scan.instances, self._task["choices"], domain.instances, settings
+        )
+        return inventory, Freezer.of(self._frames, scan.up, domain.tolerance_m, settings)
+
+    def freeze(self, folder: Path) -> None:
+        from objecttwin.protocol.agreement import require_agreement
+        from objecttwin.protocol.writing import write_scene
+
+        inventory, freezer = self._read
+        decoded_once = list(freezer.frames.values())
+        agreement = require_agreement(inventory, decoded_once, freezer.tolerance_m, self._settings)
+        write_scene(folder, inventory, freezer, agreement, self._capture.corrections)
+
+    def tilt(self) -> str | None:
+        from objecttwin.protocol.level import find_tilt
+
+        inventory, freezer = self._read
+        tilt = find_tilt(self._domain, list(freezer.frames.values()), inventory, freezer.up)
+        return tilt and tilt.with_fix(self._domain)
+
+
+def _tilt_of_copy(index: SceneIndex, domain: Domain) -> str | None:
+    from objecttwin.protocol.level import tilt_of_frozen
+    from objecttwin.protocol.reading import FrozenScene
+
+    tilt = tilt_of_frozen(FrozenScene(index))
+    return tilt and tilt.with_fix(domain)
+
+
+def _notes(tilt: str | None, others: Iterable[str] = ()) -> dict[str, Any]:
+    return {"tilt": tilt, "notes": [*filter(None, [tilt]), *others]}
 
 
 def _describe(sources: Iterable[Source], domain: Domain) -> dict[str, dict[str, Any]]:

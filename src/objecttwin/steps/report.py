@@ -49,6 +49,9 @@ def run(job: Job[Report]) -> list[Path]:
     }
     pictures = job.record_of("pictures")["pictures"]
     inputs |= {"scenes": json_digest(scenes), "pictures": json_digest(pictures)}
+    cells = (job_name("cell", *cell) for cell in job.record_of("tables")["task"]["cells"])
+    up_warnings = [line for cell in cells for line in job.record_of(cell).get("up_warnings", [])]
+    inputs["up_warnings"] = json_digest(up_warnings)
     baselines = {name: kind for name, kind in task["generators"].items() if kind}
 
     def write(folder: Path) -> None:
@@ -62,6 +65,7 @@ def run(job: Job[Report]) -> list[Path]:
             bounds(),
             scenes,
             layout.sensitivity if optional else None,
+            list(dict.fromkeys(up_warnings)),
         )
         write_report(folder, results, {tuple(one[:4]): one[4] for one in pictures})
 

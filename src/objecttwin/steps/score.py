@@ -2,7 +2,7 @@
 
 import json
 import os
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NotRequired
 
@@ -33,8 +33,9 @@ from objecttwin.jobs.records import source
 from objecttwin.jobs.watching import Watch
 from objecttwin.measures.interface import ViewScore
 from objecttwin.measures.score import Score, lost_score
-from objecttwin.meshes import companion_files, load_mesh
+from objecttwin.meshes import load_mesh
 from objecttwin.protocol.reading import FrozenScene
+from objecttwin.steps.asset_tests import AssetTests, files_of
 
 if TYPE_CHECKING:
     from objecttwin.steps.planner import Planner
@@ -79,6 +80,11 @@ def run(job: Job[Scoring]) -> list[Path]:
         if listing
         else {}
     )
+    tests = scene.generator and AssetTests(
+        job, scene.watch, index, scene.frozen, scene.generator, scene.load
+    )
+    if tests and listing:
+        tests.refuse_whole_scenes(listing, assets)
     assets |= scene.generated_assets()
     lineage: dict[str, Any] = {}
     origins: dict[str, Origin] = {}
@@ -92,6 +98,8 @@ def run(job: Job[Scoring]) -> list[Path]:
             results = scene.missing(instance, f"no file {asset.name}" if asset else "no file")
         else:
             lineage[instance], results = scene.cached_results(instance, asset)
+            if tests and asset:
+                tests.try_up(instance, asset, lineage[instance]["recipe"], results["anchor"])
         origin = origins[instance] = scene.origin(instance, asset, results)
         for endpoint, result in results.items():
             result["input_sha256"] = origin.input_sha256
@@ -115,6 +123,8 @@ def run(job: Job[Scoring]) -> list[Path]:
             "rows": {"instances": instances, "views": views},
             "lineage": lineage,
             "flags": {instance: one.flag for instance, one in origins.items() if one.flag},
+            "up_trials": tests.up_trials if tests else [],
+            "doubts": tests.doubts if tests else [],
             "links": scene.links,
             "guesses": scene.guesses,
             "sources": {
@@ -140,6 +150,7 @@ class _SceneScorer:
         self.job, self.watch = job, Watch(job.layout.root)
         self.index = SceneIndex(job.layout.frozen(job.task["domain"], job.task["scene"]))
         self.frozen = FrozenScene(self.index, with_evidence=False)
+        self.load = lru_cache(1)(load_mesh)  # a test follows its asset's score
         settings = job.task.get("settings")
         self.generator = Generator(**settings) if settings else None  # None for the scan
         self.endpoints = self.generator.endpoints if self.generator else (SCAN,)
@@ -221,7 +232,7 @@ class _SceneScorer:
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         """Scores an instance, and gives where the scores came from and each endpoint's columns."""
         self.watch.add([asset.path] if asset else [])
-        files = _files_of(asset.path) if asset else {}
+        files = files_of(asset.path) if asset else {}
         self.watch.add(files.values())
         digests = {name: digest_if_readable(path) for name, path in files.items()}
         settings = {
@@ -260,7 +271,7 @@ class _SceneScorer:
                 posed = pose_asset(scorer.instance, mesh, self.generator, BASELINE_UP)
             else:
                 assert asset
-                posed = pose_asset(scorer.instance, load_mesh(asset.path), self.generator, asset.up)
+                posed = pose_asset(scorer.instance, self.load(asset.path), self.generator, asset.up)
         except InputError as error:
             assert asset
             unscored = scorer.unscored("invalid", str(error).removeprefix(f"{asset.path}: "))
@@ -278,14 +289,6 @@ class _SceneScorer:
                 for endpoint, score in zip(self.endpoints, scores, strict=True)
             }
         write_json(folder / _SCORES_FILE, results)
-
-
-def _files_of(asset: Path) -> dict[str, Path]:
-    """Lists the asset and its companions, by names that hold what a reader goes by and no more."""
-    companions = {
-        f"companion/{os.path.relpath(path, asset.parent)}": path for path in companion_files(asset)
-    }
-    return {f"asset{asset.suffix.lower()}": asset, **companions}
 
 
 def _result(score: Score) -> dict[str, Any]:
