@@ -78,10 +78,7 @@ def run(job: Job[Cell]) -> list[Path]:
     task = job.task
     cell = task["domain"], task["generator"]
     inputs, sought, flagged, trials, doubts = {}, None, [], [], []
-    tilts = {
-        scene: job.record_of(job_name("freeze", cell[0], scene)).get("tilt")
-        for scene in task["scenes"]
-    }
+    tilts: dict[str, str] = {}
     for name in _scoring_jobs(task):
         record = job.record_of(name)
         inputs[str(name)] = json_digest(record["rows"])
@@ -89,7 +86,9 @@ def run(job: Job[Cell]) -> list[Path]:
             (flag, record["task"]["scene"], one) for one, flag in record.get("flags", {}).items()
         ]
         doubts += [f"{'/'.join(cell)}: {doubt}" for doubt in record.get("doubts", [])]
-        if not tilts[record["task"]["scene"]]:  # another up for the assets would only offset that
+        if tilt := record.get("tilt"):
+            tilts[record["task"]["scene"]] = tilt
+        else:  # in a tilted world, another up for the assets would only offset that
             trials += record.get("up_trials", [])
         if record.get("assets") and record["lineage"]:
             sought = sought or record["assets"]
@@ -165,12 +164,12 @@ def _nothing_found(sought: Mapping[str, Any]) -> str:
 
 
 def _up_warnings(
-    domain: str, generator: str, tilts: Mapping[str, str | None], trials: list[UpTrial]
+    domain: str, generator: str, tilts: Mapping[str, str], trials: list[UpTrial]
 ) -> Iterator[str]:
     if advice := advise(trials):
         fix = f" Set the generator's `up: {advice.up}`." if advice.up else ""
         yield f"{domain}/{generator}: {advice.text}{fix}"
-    yield from (f"{domain}/{scene}: {tilt}" for scene, tilt in tilts.items() if tilt)
+    yield from (f"{domain}/{scene}: {tilt}" for scene, tilt in tilts.items())
 
 
 def _warnings(

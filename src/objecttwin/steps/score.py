@@ -123,6 +123,7 @@ def run(job: Job[Scoring]) -> list[Path]:
             "rows": {"instances": instances, "views": views},
             "lineage": lineage,
             "flags": {instance: one.flag for instance, one in origins.items() if one.flag},
+            "tilt": job.record_of(job_name("freeze", *scene.place)).get("tilt"),
             "up_trials": tests.up_trials if tests else [],
             "doubts": tests.doubts if tests else [],
             "links": scene.links,
