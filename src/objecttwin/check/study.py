@@ -127,7 +127,7 @@ class StudyCheck:
         figure = f"; agreement {agreement['share']:.3f} when frozen" if agreement else ""
         self._findings.passed(f"{name}/{scene}", f"its frozen files are whole{figure}")
         if frozen := FrozenScene(index):
-            if tilt := tilt_of_frozen(frozen):
+            if tilt := tilt_of_frozen(index):
                 self._findings.warn(f"{name}/{scene}", tilt.with_fix(domain))
             instances = ((instance, frozen[instance].instance) for instance in frozen)
             self._check_assets(name, scene, index.labels, [*frozen], instances, not tilt)

@@ -12,13 +12,14 @@ from objecttwin.captures.capture import Capture, Frame, Instance, Scan, evenly_s
 from objecttwin.captures.domains import Domain
 from objecttwin.captures.ground import QUICK, fit_up
 from objecttwin.formats.fields import parse_axis
+from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import Camera, DepthImage, rays
 from objecttwin.geometry.sampling import sample_surface
 from objecttwin.geometry.transforms import invert, unit
 from objecttwin.protocol.freeze import camera_for
 from objecttwin.protocol.plumb import angle_deg, axis_text, fit_plumb
-from objecttwin.protocol.reading import FrozenScene
+from objecttwin.protocol.stored import StoredInstances
 
 REDRAW = "Boxes that were drawn under this `up` must be drawn again."
 _MOST_TILT_DEG = 3
@@ -100,9 +101,10 @@ def find_tilt(
     return _tilt_of_ground(sightings, up)
 
 
-def tilt_of_frozen(scene: FrozenScene) -> Tilt | None:
+def tilt_of_frozen(index: SceneIndex) -> Tilt | None:
     """Measures the tilt of a scene that came frozen, from some of its instances."""
-    instances = [scene[name].instance for name in evenly_spaced([*scene], _GROUND_OBJECTS)]
+    names = evenly_spaced([*index.instances], _GROUND_OBJECTS)
+    instances = [*map(StoredInstances(index).read, names)]
     sightings: dict[int, _Sighting] = {}
     for instance in instances:
         points = sample_surface(instance.scan, _OBJECT_POINTS).points

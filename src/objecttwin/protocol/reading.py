@@ -6,27 +6,21 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
 from objecttwin.base.errors import InputError
 from objecttwin.base.names import Names, some_of
-from objecttwin.formats.frozen.files import SCENE_FILE, read_arrays
+from objecttwin.formats.frozen.files import SCENE_FILE
 from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.formats.layout import Layout
-from objecttwin.formats.settings import Protocol
-from objecttwin.geometry.camera import Camera, DepthImage
-from objecttwin.geometry.mesh import Mesh
-from objecttwin.protocol.instance import FrozenInstance, FrozenView, SourceImages
+from objecttwin.protocol.instance import FrozenInstance, SourceImages
+from objecttwin.protocol.stored import StoredInstances
 
 if TYPE_CHECKING:
     from objecttwin.protocol.scoring import Scorer
-
-# Now, since building a deferred model on several threads at once fails in older pydantic.
-Protocol.model_rebuild()
 
 
 class FrozenScene(Mapping[str, "Scorer"]):
@@ -35,9 +29,8 @@ class FrozenScene(Mapping[str, "Scorer"]):
     def __init__(self, index: SceneIndex, with_evidence: bool = True) -> None:
         """Opens a scene. Only controls need the evidence views, whose depth takes time to read."""
         self._index, self._with_evidence = index, with_evidence
-        self._settings = Protocol(**index.record["protocol"], occlusion=index.study["occlusion"])
-        # Instances share frames, and a loop asks for the same instance again and again.
-        self._arrays = lru_cache(64)(self._read_arrays)
+        self._stored = StoredInstances(index, with_evidence)
+        # A loop asks for the same instance again and again.
         self._scorer = lru_cache(4)(self._read_scorer)
 
     def __iter__(self) -> Iterator[str]:
@@ -57,34 +50,10 @@ class FrozenScene(Mapping[str, "Scorer"]):
 
     def _read_scorer(self, name: str) -> "Scorer":
         # Not at the top: a job that finds all its results in the store needs no compiled kernel.
-        from objecttwin.protocol.anchor import Anchor, Shape
         from objecttwin.protocol.scoring import Scorer
 
-        scene, record = self._index.record, self._index.instances[name]
-        arrays = self._read_arrays(record["arrays"])
-        anchor, shape = record["anchor"], Shape.from_json(record["anchor"]["scan"])
-        views = [one for one in record["views"] if self._with_evidence or one["role"] != "evidence"]
-        instance = FrozenInstance(
-            name,
-            self._index.labels[name],
-            Mesh(arrays["vertices"], arrays["faces"]),
-            Anchor(np.array(scene["up"]), shape, anchor["toward_camera_rad"]),
-            [self._view(view, arrays[f"support_{view['frame']}"]) for view in views],
-            scene["tolerance_m"],
-            self._settings,
-        )
-        return Scorer(instance, self._settings.occlusion)
-
-    def _view(self, record: dict[str, Any], support_bits: NDArray[Any]) -> FrozenView:
-        values = self._arrays(record["depth"])["values"]
-        intrinsics, pose = np.array(record["intrinsics"]), np.array(record["camera_from_world"])
-        camera = Camera(intrinsics, pose, *values.shape)
-        depth = DepthImage(values, record["depth_units_per_m"])
-        support = np.unpackbits(support_bits, count=values.size).view(bool).reshape(values.shape)
-        return FrozenView(record["frame"], record["role"], camera, depth, support)
-
-    def _read_arrays(self, name: str) -> dict[str, NDArray[Any]]:
-        return read_arrays(self._index.read(name))
+        instance = self._stored.read(name)
+        return Scorer(instance, instance.settings.occlusion)
 
 
 def open_frozen(results: str | os.PathLike[str], domain: str, scene: str) -> FrozenScene:

@@ -204,9 +204,8 @@ class _RawScene:
 
 def _tilt_of_copy(index: SceneIndex, domain: Domain) -> str | None:
     from objecttwin.protocol.level import tilt_of_frozen
-    from objecttwin.protocol.reading import FrozenScene
 
-    tilt = tilt_of_frozen(FrozenScene(index))
+    tilt = tilt_of_frozen(index)
     return tilt and tilt.with_fix(domain)
 
 
