@@ -7,8 +7,8 @@ import numpy as np
 
 from objecttwin.base.names import some_of
 from objecttwin.captures import FORMATS
-from objecttwin.captures.folders import packed_in
 from objecttwin.captures.domains import Domain
+from objecttwin.captures.folders import packed_in
 from objecttwin.check.diagnosis import find_fix
 from objecttwin.check.findings import Findings
 from objecttwin.check.overlay import write_overlay
