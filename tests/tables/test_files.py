@@ -104,7 +104,11 @@ def test_the_manual_lists_every_column(name):
     spec = TABLES[name]
     kinds = {"string": "text", "int64": "integer", "double": "number", "bool": "boolean"}
     assert spec.description in section
-    assert re.findall(r"^\| `(\w+)` \| (.+?) \| (.+) \|$", section, re.MULTILINE) == [
+    row = re.compile(r"^\| `(\w+)` \| (.+?) \| (.+) \|$", re.MULTILINE)
+    common = row.findall(page.split("\n## Common columns\n")[1].split("\n## ")[0])
+    named = re.findall(r"`(\w+)`", "".join(re.findall("^Common columns: (.*)", section, re.M)))
+    listed = [*row.findall(section), *(one for one in common if one[0] in named)]
+    assert sorted(listed) == sorted(
         (
             field.name,
             kinds.get(str(field.type), "list")
@@ -112,4 +116,4 @@ def test_the_manual_lists_every_column(name):
             field.metadata[b"description"].decode(),
         )
         for field in spec.schema
-    ]
+    )
