@@ -87,15 +87,13 @@ def ball(last):
     mesh = gltf.mesh(VERTICES, faces)
     gltf.add("nodes", mesh=mesh)
     attributes = gltf.json["meshes"][mesh]["primitives"][0]["attributes"]
-    if last == "normals":
-        attributes["NORMAL"] = gltf.accessor(VERTICES)
     if last == "image":
         gltf.add("images", bufferView=gltf.view(image()), mimeType="image/png")
     return gltf
 
 
 WHOLE = {
-    **{f"{last}.glb": ball(last).glb() for last in ("indices", "positions", "normals", "image")},
+    **{f"{last}.glb": ball(last).glb() for last in ("indices", "positions", "image")},
     "a.ply": ply(TRIANGLES, points=VERTICES),
     "a.stl": BALL.export(file_type="stl"),
     "a.obj": BALL.export(file_type="obj").encode(),
@@ -152,3 +150,11 @@ def test_a_texture_that_ends_early_is_named(tmp_path, name):
         with pytest.raises(InputError, match=r"ends early: 'skin\.png'"):
             load_appearance(tmp_path / name)
         assert len(load_mesh(tmp_path / name).faces)  # its score needs no colour
+
+
+def test_unused_vertices_have_zero_normals_which_are_no_damage(tmp_path):
+    cut = trimesh.creation.icosphere(2)
+    cut.update_faces(cut.faces.max(axis=1) < 130)
+    cut.export(tmp_path / "cut.glb", include_normals=True)
+    assert (tmp_path / "cut.glb").read_bytes().endswith(bytes(200))
+    assert len(load_mesh(tmp_path / "cut.glb").faces) == len(cut.faces)

@@ -46,10 +46,13 @@ def test_a_users_own_and_edited_files_outlive_their_scene_and_their_generator(st
     study.content["generators"]["box"] = {"baseline": "box"}
     study.run()
     in_place = ["inputs/room/b/chair_1.png", "inputs/room/b/mine.glb", "tables/notes.txt"]
+    in_place += ["check/room/b_marked.png", "scans/room/b.glb", "report/paper/summary.json"]
     kept = ["cells/room/box/gaps.csv", "tables/gaps.csv", "frozen/room/b/scene.json"]
     for name in (*in_place, *kept):
+        (study.results / name).parent.mkdir(parents=True, exist_ok=True)
         (study.results / name).write_text(f"my {name}")
-    shutil.copy(study.results / "tables/loso.csv", study.results / "tables/loso_v1.csv")
+    shutil.copytree(study.results / "cells/room/box", study.results / "cells/room/box_v1")
+    backup = file_bytes(study.results / "cells/room/box_v1")
     exclude_b(study)
     del study.content["generators"]["box"]
     assert study.run().told == ["Kept 3 edited or paid files in outdated/kept/."]
@@ -60,7 +63,7 @@ def test_a_users_own_and_edited_files_outlive_their_scene_and_their_generator(st
     assert file_bytes(study.results / "outdated/kept") == {
         one: f"my {one}".encode() for one in kept
     }
-    assert (study.results / "tables/loso_v1.csv").exists()
+    assert file_bytes(study.results / "cells/room/box_v1") == backup
     assert not (study.results / "frozen/room/b").exists()
     assert not (study.results / "cells/room/box").exists()
 
@@ -100,3 +103,34 @@ def test_a_twin_is_set_aside_once_the_results_no_longer_bear_it_out(study):
     assert not twin.exists()
     kept = study.results / "outdated/kept/twin/made-anchor/room/a.glb"
     assert kept.read_bytes() == b"edited in Blender"
+
+
+def test_inputs_beside_the_results_are_left_alone_whatever_their_folders_are_called(tmp_path):
+    study = TinyStudy(tmp_path / "study")
+    (study.folder / "scans").symlink_to((study.folder / "captures").rename(tmp_path / "data"))
+    study.content["domains"]["room"]["root"] = "scans"
+    study.results = study.folder
+    before = file_bytes(tmp_path / "data"), file_bytes(study.folder / "assets")
+    study.run()
+    exclude_b(study)
+    study.run()
+    assert (file_bytes(tmp_path / "data"), file_bytes(study.folder / "assets")) == before
+
+
+def test_meshes_that_a_dropped_program_made_stay_while_the_study_reads_them(study):
+    command = ["sh", "-c", 'cp assets/a/chair_1.glb "$1"', "{image}", "{output}"]
+    study.content["generators"] = {"mine": {"service": "command", "command": command}}
+    study.run()
+    made = file_bytes(study.results / "assets")
+    study.content["generators"]["mine"] = {"assets": "*/assets/room/mine/{scene}/{instance}.glb"}
+    study.run()
+    assert made and file_bytes(study.results / "assets") == made
+
+
+def test_a_damaged_record_costs_a_scene_of_the_study_nothing(study):
+    study.content["domains"]["hall"] = dict(study.content["domains"]["room"])
+    study.run()
+    before = file_bytes(study.results / "frozen")
+    (study.results / "provenance/freeze/hall/a.json").write_text("")
+    study.run("cell", "room", "made")
+    assert file_bytes(study.results / "frozen") == before

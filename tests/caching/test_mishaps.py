@@ -81,7 +81,7 @@ def test_depth_replaced_between_hashing_and_reading(study):
             depth_mm = np.array(Image.open(path))
             Image.fromarray(np.where(depth_mm, depth_mm + 5, 0)).save(path)
 
-    run_with(study, freeze, "_freeze", before=deepen)
+    run_with(study, freeze._RawScene, "freeze", before=deepen)
     for path, data in frames.items():
         path.write_bytes(data)
     assert_as_if_fresh(study)

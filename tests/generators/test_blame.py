@@ -37,6 +37,7 @@ def job(code):
         (task(error_code=2008, error_message="refused by the server"), "failed"),
         (task("banned"), "failed"),
         (task(), "failed"),
+        (task(error_msg="GPU out of memory"), "stalled"),
         (job("FailedOperation.DownloadError"), "stalled"),
         (job("FailedOperation"), "stalled"),
         (job(None), "stalled"),

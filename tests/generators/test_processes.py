@@ -96,13 +96,13 @@ def test_under_snakemake(study, tasks, edits, monkeypatch):
     study.content["generators"]["local"] = {"service": "command", "command": command}
     echo = f"bad {task_server.KEY} and {edit_server.KEY}"
     tasks.inject("create", task_server.error(500, 1000, echo))
-    tasks.inject("poll", task_server.success(status="failed", error_msg=echo))
+    tasks.inject("poll", task_server.success(status="failed", error_code=2008, error_msg=echo))
     told, logged = start_ordering(study, study.results)().communicate(timeout=120)
     assert "Paid requests to make: at most 4 (completion 2, generators.made 2)" in told
     assert "bad [key] and [key]" in logged
     study.run(rebuy=["unknown"])
     before = study.anchored("made")
-    assert before["chair_1"]["note"] == "tripo: task failed bad [key] and [key]"
+    assert before["chair_1"]["note"] == "tripo: task failed 2008 bad [key] and [key]"
 
     monkeypatch.setenv("OBJECTTWIN_REBUY", "old failed")  # only a flag is consent
     flags = "--rebuy", "changed", "--forceall", "--until", "generate_scene"

@@ -190,8 +190,7 @@ def run_in_process(study_file, results, step="tables", *ids, store=None, forced=
         for plan in plans:
             run.started.append(plan.name)
             run_job(Job(layout, plan))
-        tidier.finish({name for name in planner.plans if layout.receipt(name).exists()})
-        run.told = tidier.lines
+        run.told = tidier.finish({name for name in planner.plans if layout.receipt(name).exists()})
     finally:
         logger.removeHandler(run)
     return run

@@ -32,7 +32,8 @@ def why_a_scene(
     except InputError:  # it is missing or invalid, and is told as that
         return None
     world_up = instances[0].anchor.up
-    if (count := _count_apart(mesh, np.array(declared_up(generator, asset.up) or world_up))) > 1:
+    count = _count_apart(mesh, np.array(declared_up(generator, asset.up) or world_up))
+    if count >= min(max(len(instances), 2), 3):  # one object may have a loose part
         return f"it holds {count} objects that stand apart"
     # As stored, or turned upright for glTF as `export` writes it.
     placements = [np.eye(4), compose(invert(upright_from(world_up)), upright_from(GLTF_UP))]

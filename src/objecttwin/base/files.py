@@ -5,8 +5,9 @@ import io
 import json
 import shutil
 import uuid
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,14 +18,22 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 
+# Is told of each file before it is begun, and of its finished content before that takes its place.
+witness: ContextVar[Callable[[Path, Path | None], None]] = ContextVar(
+    "witness", default=lambda _path, _content: None
+)
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Gives a temporary path, which takes the place of `path` if the block ends well."""
     temporary = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with writing(path):
+            witness.get()(path, None)
             path.parent.mkdir(parents=True, exist_ok=True)
             yield temporary
+            witness.get()(path, temporary)
             temporary.replace(path)
     except PermissionError as error:
         if error.filename in (str(temporary), temporary):  # a name that tells the user nothing

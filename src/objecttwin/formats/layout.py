@@ -36,6 +36,7 @@ class Layout:
         self.twins = root / "twin"
         self.bench_samples = root / "samples"
         self.records = root / "provenance"
+        self.journals = self.records / "unfinished"
         self.store = root / "store"  # unless another is named
         self.outdated = root / "outdated"  # earlier tables, until the new ones are complete
         self.kept = self.outdated / "kept"  # what was edited or paid for; never deleted

@@ -37,6 +37,14 @@ def drop_replaced(layout: Layout) -> None:
     remove_empty(layout.outdated)
 
 
+def remove_emptied(layout: Layout, files: Iterable[Path]) -> None:
+    """Removes the folders of the results that held these files, and now hold nothing."""
+    folders = {folder for file in files for folder in file.relative_to(layout.root).parents[:-1]}
+    for folder in sorted(folders, reverse=True):
+        with suppress(OSError):  # not empty
+            (layout.root / folder).rmdir()
+
+
 def remove_empty(top: Path) -> None:
     """Removes the folders in `top` that hold no file, and itself if it holds none."""
     for folder, _, files in os.walk(top, topdown=False):

@@ -22,13 +22,9 @@ _FAULTS: dict[str, type[faults.ServiceFault]] = {
     "2015": Refused,  # a retired model
 }
 _CONTENT_POLICY = "2008"
-# A task's codes are another list than a request's, and no whole one is published. Tripo's own
-# faults bear a code, as 2018 for a timeout, so a failure with none counts unless its words tell.
-_OF_AN_OUTAGE = "time.{0,2}out|expire|queue|internal|server|service|system|unavailable"
-_THE_MODELS = re.compile(
-    rf"task banned|(code|task failed) {_CONTENT_POLICY}\b|task failed(?! -?\d|.*({_OF_AN_OUTAGE}))",
-    re.IGNORECASE,
-)
+# A task's codes are another list than a request's, and no whole one is published. So the model is
+# blamed only for the content policy, and for a failure of which Tripo says nothing more.
+_THE_MODELS = re.compile(rf"task banned|(code|task failed) {_CONTENT_POLICY}\b|task failed$")
 
 
 class Tripo(Client):

@@ -13,6 +13,7 @@ from objecttwin.base.files import read_json_or_none
 from objecttwin.formats.job_names import ORDER
 from objecttwin.formats.layout import Layout
 from objecttwin.jobs.code import Code
+from objecttwin.jobs.journal import Journal
 from objecttwin.jobs.plans import AnyTask, Plan, Task, step_code
 from objecttwin.jobs.records import (
     PROVENANCE_VERSION,
@@ -38,7 +39,15 @@ class Job(Generic[AnyTask]):
         # The users' sheets and lists that the planner read for this job. Watch them.
         self.sheets = {name: Path(path) for name, path in task.get("planned_from", {}).items()}
         self._code = step_code(plan.name, task)
+        self.journal = Journal(layout, plan.name)
         self._entries: dict[str, Entry] = {}
+
+    def witness(self, path: Path, content: Path | None) -> None:
+        """Notes in the journal a file that is being written, if users see it."""
+        layout = self.layout
+        hidden = any(map(path.is_relative_to, (self.store, layout.work, layout.records)))
+        if path.is_relative_to(layout.root) and not hidden:
+            self.journal.note(path, file_digest(content) if content else None)
 
     def is_cached(
         self,

@@ -69,14 +69,6 @@ class Store:
     def has(self, recipe: Recipe) -> bool:
         return _intact(recipe, self._home(recipe)) is not None
 
-    def outputs_of(self, step: str) -> set[str]:
-        """Gives the digest of every file that a step's entries hold."""
-        records = (
-            read_json_or_none(one, FORMAT_VERSION)
-            for one in self.root.glob(f"{step}/*/*/entry.json")
-        )
-        return {sha256 for one in records if one for sha256 in one.get("outputs", {}).values()}
-
     def _home(self, recipe: Recipe) -> Path:
         return self.root / recipe.step / recipe.key[:2] / recipe.key
 

@@ -11,7 +11,7 @@ from objecttwin.base.files import write_json, write_text
 from objecttwin.base.needs import Needs
 from objecttwin.formats.job_names import job_name
 from objecttwin.formats.layout import BENCH_SUMMARY_FILE
-from objecttwin.formats.outdated import remove_empty, set_aside
+from objecttwin.formats.outdated import remove_emptied, set_aside
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft
 from objecttwin.report.template_files import template_digests
@@ -59,8 +59,8 @@ def run(job: Job[Summarizing]) -> list[Path]:
     written = [file for one in results for file in _write_sample(job, one, head, config)]
     # What an earlier run wrote for other models, samples or settings.
     found = {one for name in _OWN_FILES for one in layout.bench_samples.glob(f"*/*/{name}")}
-    set_aside(layout, found - {*written, *renders})
-    remove_empty(layout.bench_samples)
+    set_aside(layout, others := found - {*written, *renders})
+    remove_emptied(layout, others)
     if missing and (not task["allow_partial"] or len(missing) == len(results)):
         fix = "" if task["allow_partial"] else " To aggregate the rest, add --allow_partial."
         count = f"{len(missing)} of {len(results)} rows are missing, so there is no aggregate."

@@ -1,6 +1,5 @@
 """Makes the images that all of a scene's generators are given."""
 
-import hashlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -43,7 +42,7 @@ def run(job: Job[Completing]) -> list[Path]:
             image, note = None, f"completion failed: {result.note}"
         path = layout.completed(*place) / f"{file_name(instance)}.png"
         if image:
-            files[path] = _enlarged(job, instance, image)
+            files[path] = enlarged(image, task["min_side_px"])
         made[instance] = {
             "label": crop.label,
             "input_sha256": crop.sha256,
@@ -53,14 +52,3 @@ def run(job: Job[Completing]) -> list[Path]:
             "purchase": result and result.purchase,
         }
     return publish(job, files, provenance | {"made": made})
-
-
-def _enlarged(job: Job[Completing], instance: str, image: bytes) -> Path:
-    """Enlarges an image in the store, by which a copy that a killed job left is known as ours."""
-
-    def write(folder: Path) -> None:
-        (folder / "image.png").write_bytes(enlarged(image, job.task["min_side_px"]))
-
-    settings = {"min_side_px": job.task["min_side_px"]}
-    inputs = {"image": hashlib.sha256(image).hexdigest()}
-    return job.cached(settings, inputs, write, f"{instance} enlarged").folder / "image.png"

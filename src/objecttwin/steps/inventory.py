@@ -17,7 +17,7 @@ from objecttwin.formats.tables.files import write_table
 from objecttwin.formats.tables.names import FROZEN_TABLES, files_of
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft, Task
-from objecttwin.jobs.store import Entry, Store
+from objecttwin.jobs.store import Entry
 
 if TYPE_CHECKING:
     from objecttwin.steps.planner import Planner
@@ -130,9 +130,9 @@ def _offer_sheet(job: Job[Inventory], entry: Entry, domain: str) -> dict[str, st
         is_in_use = in_use and Path(in_use).resolve() == (folder / name).resolve()
         if found in (None, entry.outputs[ours]):
             break
-        # The store knows our sheets too, in case a job was killed before it wrote its record.
+        # By the journal too, in case a job was killed before it wrote its record.
         is_recorded = before == {"name": name, "sha256": found}
-        if not is_in_use and (is_recorded or found in Store(job.store).outputs_of("inventory")):
+        if not is_in_use and (is_recorded or found in job.journal.read()[folder / name]):
             break
     entry.publish(folder, {ours: name})
     return {"name": name, "sha256": entry.outputs[ours]}

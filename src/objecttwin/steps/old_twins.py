@@ -6,10 +6,11 @@ from pathlib import Path
 from objecttwin.base.digests import digest_if_readable
 from objecttwin.base.errors import InputError
 from objecttwin.base.files import read_json_or_none
-from objecttwin.formats.layout import TWIN_MANIFEST, TWIN_VERSION, Layout, files_in
-from objecttwin.formats.outdated import keep, remove_empty, set_aside
+from objecttwin.formats.layout import TWIN_MANIFEST, TWIN_VERSION, Layout
+from objecttwin.formats.outdated import keep, remove_emptied, set_aside
 from objecttwin.formats.tables.files import read_table
 from objecttwin.formats.tables.terms import KEY
+from objecttwin.jobs.journal import is_inside
 
 _PLACED = (*KEY, "status", "asset_sha256", "world_from_asset")
 
@@ -21,15 +22,16 @@ def set_aside_twins(layout: Layout, has_scene: Callable[[str, str], bool]) -> It
         if not written or _is_current(layout, folder, has_scene):
             continue
         picks, name = folder / "picks.csv", folder.relative_to(layout.root)
-        scenes = {folder / file: sha256 for file, sha256 in written["scenes"].items()}
-        files = [one for one in scenes if one.resolve().is_relative_to(folder.resolve())]
-        for file in files:
-            if digest_if_readable(file) not in (None, scenes[file]):
-                keep(layout, file)
-        files += [picks] * (digest_if_readable(picks) == written["picks"])
-        set_aside(layout, [*files, *files_in(folder, ("transforms",)), manifest])
+        ours = {name: sha for name, sha in written.get("scenes", {}).items() if is_inside(name)}
+        ours["transforms.csv"] = written.get("transforms")
+        for file, sha256 in ours.items():
+            if digest_if_readable(folder / file) not in (None, sha256):
+                keep(layout, folder / file)
+        files = [*(folder / file for file in ours), folder / "transforms.parquet", manifest]
+        files += [picks] * (digest_if_readable(picks) == written.get("picks"))
+        set_aside(layout, files)
+        remove_emptied(layout, files)
         yield f"{name} was of earlier results, and is now in outdated/. Export it again."
-    remove_empty(layout.twins)
 
 
 def _is_current(layout: Layout, folder: Path, has_scene: Callable[[str, str], bool]) -> bool:

@@ -52,7 +52,6 @@ class Planner:
     ) -> None:
         self.file, self.layout = file.absolute(), layout
         self.forced, self.is_audit, self.is_bench = forced, is_audit, is_bench
-        self.store = store or layout.store
         self._store = store and str(store.absolute())
         if is_bench:
             from objecttwin.scene_bench.request import REQUEST_VERSION

@@ -11,7 +11,7 @@ from typing import Any
 
 from objecttwin.base.digests import file_digest
 from objecttwin.base.errors import InputError, MayPass, told, writing
-from objecttwin.base.files import copy_unless_there, write_text
+from objecttwin.base.files import copy_unless_there, witness, write_text
 from objecttwin.formats.job_names import JobName
 from objecttwin.formats.layout import Layout
 from objecttwin.jobs.job import Job
@@ -26,7 +26,11 @@ _MORE_MEMORY = "Use fewer --cores, or on a cluster ask for more with --set-resou
 def run_job(job: Job[Task]) -> None:
     """Carries out the job's plan, and writes its receipt."""
     after = begin(job.layout, job.plan)
-    watched = import_module(step_module(job.name)).run(job)
+    token = witness.set(job.witness)
+    try:
+        watched = import_module(step_module(job.name)).run(job)
+    finally:
+        witness.reset(token)
     finish(job.layout, job.plan, after, watched)
 
 

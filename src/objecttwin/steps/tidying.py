@@ -1,157 +1,132 @@
 """Keeping a results folder to the present study, before a run and after it.
 
-A file is deleted only if it is as a job wrote it, and cost nothing. What was edited or paid for
-goes to `outdated/kept/`, and a user's own files stay where they are.
+Only files that a job's record or journal names are touched. One is deleted only if it is as the job
+wrote it, and cost nothing; what was edited or paid for is first copied to `outdated/kept/`.
 """
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from objecttwin.assets.sources import base_of
 from objecttwin.base.digests import digest_if_readable
 from objecttwin.base.errors import InputError
 from objecttwin.base.files import read_json_or_none
-from objecttwin.base.names import counted, from_file_name
-from objecttwin.formats.frozen.files import STUDY_FILE
-from objecttwin.formats.job_names import REPORT, SENSITIVITY, JobName
-from objecttwin.formats.layout import SUMMARY_FILE
-from objecttwin.formats.outdated import drop_replaced, keep, remove_empty, set_aside
-from objecttwin.jobs.records import PROVENANCE_VERSION, record_files
-from objecttwin.jobs.store import Store
+from objecttwin.base.names import counted
+from objecttwin.formats.job_names import INVENTORY, REPORT, SENSITIVITY, JobName
+from objecttwin.formats.outdated import drop_replaced, keep, remove_emptied, remove_empty, set_aside
+from objecttwin.jobs.journal import Journal, is_inside
+from objecttwin.jobs.records import PROVENANCE_VERSION
 from objecttwin.steps.old_twins import set_aside_twins
 from objecttwin.steps.planner import Planner
 
-# The folders that jobs fill, and the steps whose store entries hold such files.
-_STEPS_BEHIND = {
-    "frozen": ("freeze",),
-    "inputs": ("freeze", "inventory"),
-    "completed": ("complete",),
-    "assets": ("generate",),
-    "cells": ("cell",),
-    "tables": ("inventory", "tables"),
-    "sensitivity": ("sensitivity",),
-    "report": ("pictures", "report"),
-    "check": (),
-    "scans": (),
-}
-# These have fixed names, so any other file in them is a user's, such as a copy of a table.
-_FIXED = ("tables", "sensitivity")
-# Written outside the store, and so known by name.
-_DERIVED = (f"frozen/*/*/{STUDY_FILE}", SUMMARY_FILE, "contact_sheet_*.jpg", "check/*/*.png")
+# Each file, with every digest that a job has given it.
+_Written = dict[Path, set[str | None]]
+# The steps that write files: of one scene, and of many.
 _OF_SCENES = ("freeze", "complete", "generate")
 _GATHERING = ("inventory", "cell", "tables", "sensitivity", "pictures", "report")
 
 
 class Tidier:
-    """`lines` is what to tell the user."""
-
     def __init__(self, planner: Planner) -> None:
         self._planner, self._layout = planner, planner.layout
-        self._stored = cache(Store(planner.store).outputs_of)
+        self._aside = Journal(self._layout, "outdated")
         self._current: dict[JobName, bool] = {}
-        self._kept: list[Path] = []
-        self._told: list[str] = []
-
-    @property
-    def lines(self) -> list[str]:
-        files = counted(len(self._kept), "edited or paid file")
-        return self._told + [f"Kept {files} in outdated/kept/."] * bool(self._kept)
+        self._kept: set[Path] = set()
 
     def withdraw(self, job: JobName) -> None:
         """Takes the receipt of a job that will run, and sets aside its tables if they are stale."""
         layout = self._layout
         layout.receipt(job).unlink(missing_ok=True)
-        if job.step in (*_OF_SCENES, *_GATHERING):
-            self._keep_edits(job)
+        written = self._written(job) if job.step in (*_OF_SCENES, *_GATHERING) else {}
+        # Not a frozen scene's many arrays and images, nor the sheets, which are never overwritten.
+        passed = layout.frozen(*job.ids) if job.step == "freeze" else layout.inputs
+        self._keep_edits({one: written[one] for one in written if one.parent.parent != passed})
+        if job == INVENTORY:  # whose next record may not name the sheets that this one does
+            for path, sha256 in _recorded_files(self._record(job), layout.root).items():
+                Journal(layout, job).note(path, sha256)
         if not self._planner.is_done(job):
-            set_aside(layout, layout.tables_of(job))
+            self._set_aside(job, layout.tables_of(job))
             if job == SENSITIVITY:  # which this run may not make again
-                set_aside(layout, [layout.provenance(job)])
+                self._set_aside(job, [layout.provenance(job)])
             if job == REPORT:  # its figures and tables are as easily misread
-                set_aside(layout, layout.paper_files())
+                self._set_aside(job, written.keys() & layout.paper_files())
 
-    def finish(self, finished: Collection[JobName]) -> None:
-        """Clears what is not of the present study. `finished` are the jobs that are current."""
+    def finish(self, finished: Collection[JobName]) -> list[str]:
+        """Clears what is not of the present study, and gives what to tell the user of that.
+
+        `finished` are the jobs that the run has done, or found done.
+        """
         layout = self._layout
-        drop_replaced(layout)
-        if self._planner.is_bench:
-            return
-        records = {job: self._record(job) for job in self._recorded(*_OF_SCENES, *_GATHERING)}
+        told: list[str] = []
         self._current |= dict.fromkeys(finished, True)
-        live: set[Path] = set()
-        dead: dict[Path, str | None] = {}  # each with its digest, or None if it must be kept
-        for job, record in records.items():
-            files = {layout.root / name: sha for name, sha in record.get("published", {}).items()}
-            if job.step in _OF_SCENES and not self._is_in_study(job):
-                dead |= {path: None if _is_precious(record) else files[path] for path in files}
-            elif job.step in _OF_SCENES or self._is_current(job):
-                live |= {*files, *_offered_sheets(layout.inputs, record)}
-            else:
-                self._keep_edits(job)
-                set_aside(layout, [*files, layout.provenance(job)])
-        for folder in _STEPS_BEHIND:
-            self._sweep(folder, live, dead)
-        if REPORT in finished:
-            self._clear_outdated()
-        self._told += set_aside_twins(layout, self._has_scene)
+        if not self._planner.is_bench:
+            # All are judged before any record is set aside.
+            for job, is_current in [(one, self._is_current(one)) for one in self._known_jobs()]:
+                if job in finished or not is_current:
+                    self._clear(job, job in finished)
+            told += set_aside_twins(layout, self._has_scene)
+        for job in finished:
+            Journal(layout, job).file.unlink(missing_ok=True)
+        if REPORT in finished:  # so whatever has not been made again is no longer wanted
+            for path in self._aside.read():
+                (layout.outdated / path.relative_to(layout.root)).unlink(missing_ok=True)
+            self._aside.file.unlink(missing_ok=True)
+        drop_replaced(layout)
+        remove_empty(layout.journals)
+        files = counted(len(self._kept), "edited or paid file")
+        return told + [f"Kept {files} in outdated/kept/."] * bool(self._kept)
 
-    def _sweep(self, folder: str, live: set[Path], dead: dict[Path, str | None]) -> None:
-        top = self._layout.root / folder
-        for path in [one for one in top.rglob("*") if one not in live and one.is_file()]:
-            name = path.relative_to(self._layout.root)
-            if path.match(".*.partial"):
-                path.unlink()
-            elif folder in _FIXED or self._is_read(path):
-                continue
-            elif folder in ("check", "scans"):
-                if not self._has_scene(path.parent.name, from_file_name(path.stem)):
-                    self._remove(path, name, "")
-            elif path in dead and folder != "inputs":
-                self._remove(path, name, dead[path])
-            elif self._is_as_written(path, name, dead.get(path)):
-                path.unlink()
-        remove_empty(top)
+    def _clear(self, job: JobName, is_finished: bool) -> None:
+        """Removes what a finished job no longer writes, or all that an outdated job wrote."""
+        layout, journal = self._layout, Journal(self._layout, job)
+        if is_finished and not journal.file.exists():
+            return
+        record = self._record(job)
+        written, recorded = self._written(job), _recorded_files(record, layout.root)
+        for folder in {path.parent for path in written}:
+            for partial in folder.glob(".*.partial"):
+                partial.unlink()
+        gone = {
+            path: digests
+            for path, digests in written.items()
+            if not (is_finished and path in recorded) and path.is_file() and not self._is_read(path)
+        }
+        # Users work among the crops, so what they changed there stays where it is.
+        ours = {one: gone[one] for one in gone if not one.is_relative_to(layout.inputs)}
+        ours |= {one: gone[one] for one in gone if digest_if_readable(one) in gone[one]}
+        self._keep_edits({path: set() for path in ours} if _is_precious(record) else ours)
+        if job.step in _GATHERING and not is_finished:
+            self._set_aside(job, [*ours, layout.provenance(job)])
+        if job.step == "freeze" and not is_finished:
+            ours[layout.overlay(*job.ids)] = set()
+        for path in ours:
+            path.unlink(missing_ok=True)
+        journal.file.unlink(missing_ok=True)
+        remove_emptied(layout, [*written, *ours])
 
-    def _clear_outdated(self) -> None:
-        """Deletes the tables that no job will replace, such as a dropped generator's."""
-        outdated = self._layout.outdated
-        for folder in ("cells", "report", "provenance/cell"):
-            for path in filter(Path.is_file, [*(outdated / folder).rglob("*")]):
-                name = path.relative_to(outdated)
-                if name.parts[0] == "provenance" or self._is_as_written(path, name, None):
-                    path.unlink()
-        remove_empty(outdated)
+    def _keep_edits(self, written: _Written) -> None:
+        for path, digests in written.items():
+            if digest_if_readable(path) not in (None, *digests):
+                self._kept.add(keep(self._layout, path))
 
-    def _remove(self, path: Path, name: Path, sha256: str | None) -> None:
-        if sha256 is None or not self._is_as_written(path, name, sha256):
-            self._kept.append(keep(self._layout, path))
-        path.unlink()
+    def _set_aside(self, job: JobName, files: Iterable[Path]) -> None:
+        for file in filter(Path.is_file, files):
+            if job != SENSITIVITY:  # whose tables stay until it is asked for again
+                self._aside.note(file, None)
+            set_aside(self._layout, [file])
 
-    def _keep_edits(self, job: JobName) -> None:
-        """Copies what a user has changed of a job's files, which are about to be replaced."""
-        record = self._layout.provenance(job)
-        for name, sha256 in self._record(job).get("published", {}).items():
-            path = self._layout.root / name
-            is_newer = path.is_file() and path.stat().st_ctime_ns >= record.stat().st_mtime_ns
-            if is_newer and not self._is_as_written(path, Path(name), sha256):
-                self._kept.append(keep(self._layout, path))
-
-    def _is_as_written(self, path: Path, name: Path, sha256: str | None) -> bool:
-        """Whether a job wrote these bytes, by its record or, if it was killed first, the store."""
-        if any(map(name.match, _DERIVED)):
-            return True
-        found, steps = digest_if_readable(path), _STEPS_BEHIND.get(name.parts[0], ())
-        return found is not None and (
-            found == sha256 or any(found in self._stored(one) for one in steps)
-        )
+    def _written(self, job: JobName) -> _Written:
+        written = Journal(self._layout, job).read()
+        for path, sha256 in _recorded_files(self._record(job), self._layout.root).items():
+            written[path].add(sha256)
+        return written
 
     def _is_current(self, job: JobName) -> bool:
-        """Whether a job is of the study, and came after the jobs as they are recorded now."""
+        """Whether a job is of the study and, if it gathers, came after the jobs as they are now."""
         if job not in self._current:
-            after = self._record(job).get("after", {})
+            after = self._record(job).get("after", {}) if job.step not in _OF_SCENES else {}
             self._current[job] = self._is_in_study(job) and all(
                 self._is_current(one) and self._record(one).get("identity") == after[one]
                 for one in map(JobName, after)
@@ -160,13 +135,14 @@ class Tidier:
 
     def _is_in_study(self, job: JobName) -> bool:
         study, ids = self._planner.study, job.ids[job.step == "control" :]
-        if job.step == "cell":
-            return ids in self._planner.cells
-        if job.step == "generate" and not getattr(study.generators.get(ids[2]), "service", None):
-            return False
-        is_served = any(one.service for one in study.generators.values())
-        if job.step == "complete" and not (study.completion.changes_crops and is_served):
-            return False
+        served = {name for name, one in study.generators.items() if one.service}
+        match job.step:
+            case "cell":
+                return ids in self._planner.cells
+            case "generate" if ids[2] not in served:
+                return False
+            case "complete" if not (served and study.completion.changes_crops):
+                return False
         return len(ids) < 2 or self._has_scene(*ids[:2])
 
     def _has_scene(self, domain: str, scene: str) -> bool:
@@ -184,39 +160,45 @@ class Tidier:
 
     def _is_read(self, path: Path) -> bool:
         """Whether the study takes a file as an input, as it may a frozen scene or an asset."""
-        return any(map(path.resolve().is_relative_to, self._inputs))
+        return not self._inputs.isdisjoint([path := path.resolve(), *path.parents])
 
     @cached_property
-    def _inputs(self) -> list[Path]:
-        study, root = self._planner.study, self._layout.root.resolve()
-        paths = [one for domain in study.domains.values() for _, one in domain]
-        folder = self._planner.file.parent
-        paths += [base_of(one, folder) for one in study.generators.values() if one.assets]
-        found = (one.resolve() for one in paths if isinstance(one, Path))
-        # Meshes may lie beside their crops, which are no input for that.
-        crops = root / "inputs"
-        return [
-            one
-            for one in found
-            if root in one.parents and not (one.is_dir() and one.is_relative_to(crops))
-        ]
+    def _inputs(self) -> set[Path]:
+        """The files and folders that the study names, but for those that hold all the results."""
+        planner, root = self._planner, self._layout.root.resolve()
+        named = [one for domain in planner.study.domains.values() for _, one in domain]
+        for generator in planner.study.generators:
+            for domain, scenes in self._scenes.items():
+                for scene in scenes or ():
+                    with suppress(InputError):
+                        if listing := planner.listing(domain, scene, generator):
+                            named += (Path(listing["base"], one) for one in listing["files"])
+        found = {one.resolve() for one in named if isinstance(one, Path)}
+        return found - {root, *root.parents}
 
-    def _recorded(self, *steps: str) -> Iterator[JobName]:
-        records = self._layout.records
-        for step in steps:
-            files = [*record_files(records / step), records / f"{step}.json"]
-            for file in filter(Path.exists, files):
-                yield JobName(file.relative_to(records).as_posix().removesuffix(".json"))
+    def _known_jobs(self) -> Iterator[JobName]:
+        """Lists the jobs that write files, and have a record or a journal."""
+        names = {
+            str(file.relative_to(top).with_suffix(""))
+            for top, suffix in ((self._layout.records, "json"), (self._layout.journals, "txt"))
+            for step in (*_OF_SCENES, *_GATHERING)
+            for file in (*top.glob(f"{step}.{suffix}"), *top.glob(f"{step}/**/[!.]*.{suffix}"))
+        }
+        return map(JobName, sorted(names))
 
     def _record(self, job: JobName) -> dict[str, Any]:
         return read_json_or_none(self._layout.provenance(job), PROVENANCE_VERSION) or {}
+
+
+def _recorded_files(record: dict[str, Any], root: Path) -> dict[Path, str]:
+    """Lists what a job published, and the sheets that it offered for editing."""
+    files = dict(record.get("published", {}))
+    for domain, sheet in record.get("sheets", {}).items():
+        files[f"inputs/{domain}/{sheet['name']}"] = sheet["sha256"]
+    return {root / name: files[name] for name in files if is_inside(name)}
 
 
 def _is_precious(record: dict[str, Any]) -> bool:
     """Whether a job's files were paid for, or are a frozen scene whose capture is elsewhere."""
     is_paid = any(made["purchase"] for made in record.get("made", {}).values())
     return is_paid or record.get("raw_checked") is False
-
-
-def _offered_sheets(inputs: Path, record: dict[str, Any]) -> Iterable[Path]:
-    return (inputs / domain / one["name"] for domain, one in record.get("sheets", {}).items())

@@ -92,7 +92,7 @@ class Twin:
             if name not in written and is_ours and digest_if_readable(path) == digest:
                 path.unlink()
         write_table("transforms", rows, self._folder)
-        self._remember(scenes=written)
+        self._remember(scenes=written, transforms=file_digest(self._folder / "transforms.csv"))
         self.lines.append(f"Transforms: {self._folder / 'transforms.csv'}")
 
     def _remember(self, **parts: Any) -> None:

@@ -162,8 +162,7 @@ class Wiring:
             for name in [*planner.plans]
             if planner.is_done(name) or (self._has_started and layout.receipt(name).exists())
         ]
-        self._tidier.finish(set(finished))
-        for line in self._tidier.lines:
+        for line in self._tidier.finish(set(finished)):
             print(line, flush=True)
         finished = [*filter(layout.tables_of, finished)]
         if not self._tell_command(FINISHED + json.dumps(finished)):

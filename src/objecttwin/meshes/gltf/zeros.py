@@ -15,7 +15,7 @@ from objecttwin.meshes.gltf.document import DRACO, MALFORMED, Document, Json, ex
 from objecttwin.meshes.textures import ends_early
 
 # More than padding, or the last values of a compressed stream, could make.
-_MANY_BYTES, _MANY_NORMALS = 32, 16
+_MANY_BYTES = 32
 
 
 def check_draco(document: Document, primitive: Json) -> None:
@@ -25,7 +25,7 @@ def check_draco(document: Document, primitive: Json) -> None:
 
 
 def check_primitive(document: Document, primitive: Json, faces: Indices, is_list: bool) -> None:
-    """Looks for faces collapsed to a point, vertices out of their bounds, and lost normals."""
+    """Looks for faces collapsed to a point, and vertices outside the box that the file declares."""
     attributes = primitive["attributes"]
     count = document.declared_count(attributes["POSITION"])
     if lost := _zeroed_rows(document, attributes["POSITION"]):
@@ -36,9 +36,6 @@ def check_primitive(document: Document, primitive: Json, faces: Indices, is_list
             raise damaged(ZERO_TAIL)
     if is_list and _zeroed_rows(document, primitive.get("indices")) >= 3:
         raise damaged(ZERO_TAIL)
-    with suppress(*MALFORMED):  # geometry does without normals
-        if _MANY_NORMALS <= _zeroed_rows(document, attributes.get("NORMAL")) < count:
-            raise damaged(ZERO_TAIL)
 
 
 def check_images(document: Document) -> None:
