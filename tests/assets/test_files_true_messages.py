@@ -86,7 +86,6 @@ def ball(last):
     faces = gltf.accessor(TRIANGLES.ravel()) if last == "positions" else TRIANGLES
     mesh = gltf.mesh(VERTICES, faces)
     gltf.add("nodes", mesh=mesh)
-    attributes = gltf.json["meshes"][mesh]["primitives"][0]["attributes"]
     if last == "image":
         gltf.add("images", bufferView=gltf.view(image()), mimeType="image/png")
     return gltf

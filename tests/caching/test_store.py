@@ -90,7 +90,8 @@ def test_studies_share_a_store_and_pruning_keeps_what_either_uses(tiny, tmp_path
     first = tiny.run(store=store).computed
     other = TinyStudy(tmp_path / "other")
     other.content["protocol"] = {"views": 2}
-    assert len(other.run(store=store).computed) == len(first)
+    dropped = other.run(store=store)
+    assert len(dropped.computed) == len(first)
     other.content["protocol"] = {}
     other.content["generators"]["box"] = {"baseline": "box"}
     assert all("box" in what for what in other.run(store=store).computed - {"tables"})
@@ -99,9 +100,8 @@ def test_studies_share_a_store_and_pruning_keeps_what_either_uses(tiny, tmp_path
 
     assert "--prune removes" in store_command(tiny.results, "--store", store)
     assert file_bytes(store) == before
-    assert f"Removed {len(first)} entries" in store_command(
-        tiny.results, "--store", store, "--prune"
-    )
+    pruned = store_command(tiny.results, "--store", store, "--prune")
+    assert f"Removed {len(dropped.computed) + len(dropped.tested)} entries" in pruned
     assert (store / "notes.txt").exists()
     for study in (tiny, other):
         shutil.rmtree(study.results)

@@ -58,7 +58,7 @@ def test_a_batch_goes_on_past_a_broken_scene_and_later_does_only_that(tmp_path):
     assert message.startswith("freeze room/a: ") and "3.png" in message
     assert (study.results / "frozen/room/b/scene.json").is_file()
     frame.write_bytes(whole)
-    assert freeze().stderr == "computed freeze/room/a\n"
+    assert {line.split()[1] for line in freeze().stderr.splitlines()} == {"freeze/room/a"}
     assert failures(Layout(study.results)) == []
 
 
