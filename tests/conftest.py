@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 
 import pytest
@@ -20,3 +21,9 @@ def tiny(tmp_path):
     from support.tiny_study import TinyStudy
 
     return TinyStudy(tmp_path / "study")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def interruptible():
+    """A script's background job ignores SIGINT, which some tests send."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

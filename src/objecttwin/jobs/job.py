@@ -47,7 +47,7 @@ class Job(Generic[AnyTask]):
         layout = self.layout
         hidden = any(map(path.is_relative_to, (self.store, layout.work, layout.records)))
         if path.is_relative_to(layout.root) and not hidden:
-            self.journal.note(path, file_digest(content) if content else None)
+            self.journal.note({path: file_digest(content) if content else None})
 
     def is_cached(
         self,

@@ -5,6 +5,7 @@ A killed job writes no record. By its journal, what it left is told from a user'
 
 import json
 from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,12 +22,13 @@ class Journal:
     def __init__(self, layout: Layout, name: str) -> None:
         self._root, self.file = layout.root, layout.journals / f"{name}.txt"
 
-    def note(self, path: Path, sha256: str | None) -> None:
-        """Notes a file that is about to be written, and its digest once that is known."""
+    def note(self, files: Mapping[Path, str | None]) -> None:
+        """Notes files that are about to be written, each with its digest once that is known."""
+        lines = (json.dumps([str(one.relative_to(self._root)), files[one]]) for one in files)
         with writing(self.file):
             self.file.parent.mkdir(parents=True, exist_ok=True)
             with self.file.open("a", encoding="ascii") as file:
-                file.write(f"\n{json.dumps([str(path.relative_to(self._root)), sha256])}")
+                file.writelines(f"\n{line}" for line in lines)
 
     def read(self) -> dict[Path, set[str | None]]:
         """Gives each file that was noted, with every digest that it has had."""

@@ -14,7 +14,7 @@ from objecttwin.base.digests import digest_if_readable
 from objecttwin.base.errors import InputError
 from objecttwin.base.files import read_json_or_none
 from objecttwin.base.names import counted
-from objecttwin.formats.job_names import INVENTORY, REPORT, SENSITIVITY, JobName
+from objecttwin.formats.job_names import REPORT, SENSITIVITY, JobName
 from objecttwin.formats.outdated import drop_replaced, keep, remove_emptied, remove_empty, set_aside
 from objecttwin.jobs.journal import Journal, is_inside
 from objecttwin.jobs.records import PROVENANCE_VERSION
@@ -43,9 +43,8 @@ class Tidier:
         # Not a frozen scene's many arrays and images, nor the sheets, which are never overwritten.
         passed = layout.frozen(*job.ids) if job.step == "freeze" else layout.inputs
         self._keep_edits({one: written[one] for one in written if one.parent.parent != passed})
-        if job == INVENTORY:  # whose next record may not name the sheets that this one does
-            for path, sha256 in _recorded_files(self._record(job), layout.root).items():
-                Journal(layout, job).note(path, sha256)
+        if written:  # the job's next record may not name them all
+            Journal(layout, job).note(_recorded_files(self._record(job), layout.root))
         if not self._planner.is_done(job):
             self._set_aside(job, layout.tables_of(job))
             if job == SENSITIVITY:  # which this run may not make again
@@ -114,7 +113,7 @@ class Tidier:
     def _set_aside(self, job: JobName, files: Iterable[Path]) -> None:
         for file in filter(Path.is_file, files):
             if job != SENSITIVITY:  # whose tables stay until it is asked for again
-                self._aside.note(file, None)
+                self._aside.note({file: None})
             set_aside(self._layout, [file])
 
     def _written(self, job: JobName) -> _Written:
