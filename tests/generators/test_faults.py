@@ -142,7 +142,7 @@ def test_consent_does_not_replace_a_task_that_has_finished_meanwhile(study, task
     ("stage", "fault", "note"),
     [
         ("create", error(400, 2008, "not allowed"), "tripo: code 2008: not allowed"),
-        ("poll", success(status="failed", error_code=2008, error_msg="no"), "task failed 2008 no"),
+        ("poll", success(status="failed", error_code=2008), "tripo: task failed 2008"),
         ("poll", success(status="banned"), "tripo: task banned"),
     ],
 )
