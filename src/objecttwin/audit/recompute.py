@@ -11,7 +11,7 @@ from objecttwin.audit.chain import Chain, Link
 from objecttwin.audit.lock import departures, explanations, scene_lock
 from objecttwin.audit.present import Present
 from objecttwin.audit.tolerances import NOT_COMPARED, difference
-from objecttwin.audit.values import Pair
+from objecttwin.audit.values import ADDITIONS, Pair
 from objecttwin.base.digests import json_digest
 from objecttwin.base.errors import InputError
 from objecttwin.base.names import counted, listed, some_of
@@ -21,7 +21,7 @@ from objecttwin.formats.job_names import job_name
 from objecttwin.formats.layout import Layout
 from objecttwin.formats.tables.files import read_parquet
 from objecttwin.formats.tables.schemas import TABLES
-from objecttwin.formats.tables.terms import SCAN
+from objecttwin.formats.tables.terms import FITTED, SCAN
 from objecttwin.jobs.plans import Task
 from objecttwin.steps.running import run_again
 
@@ -96,10 +96,13 @@ class _Recomputation:
         place = links[0].place
         with _scratch() as scratch:
             for link in links:
-                fresh = self._again(link, present.plans[link.job].task, scratch)
+                planned, later = present.plans[link.job].task, ADDITIONS - link.task.keys()
+                fresh = self._again(
+                    link, {k: v for k, v in planned.items() if k not in later}, scratch
+                )
                 moved = self._moved(link, fresh)
                 for table, rows in fresh.get("rows", {}).items():
-                    kept = [row for row in rows if row["instance"] not in moved]
+                    kept = [row for row in rows if (row["instance"], row["endpoint"]) not in moved]
                     self._fresh[place[0], link.task["generator"], table] += kept
                     self.n_scores += len(kept) if table == "instances" else 0
             old, new = (scene_lock(SceneIndex(at.frozen(*place))) for at in (self.layout, scratch))
@@ -120,16 +123,20 @@ class _Recomputation:
         record, alone = self.chain.record(link.job), cast(Task, task | {"store": None})
         return run_again(record, alone, self.layout, scratch).record_of(link.job)
 
-    def _moved(self, link: Link, fresh: Row) -> set[str]:
-        """Lists the instances whose search ends elsewhere, as it may on another machine or code."""
+    def _moved(self, link: Link, fresh: Row) -> set[tuple[str, str]]:
+        """Lists the (instance, endpoint) whose search ends elsewhere, on other machines or code."""
         is_as_it_ran = link.run["host"] == fresh["run"]["host"] and link.code == fresh["code"]
-        if link.step != "control" or is_as_it_ran:
+        if "rows" not in fresh or is_as_it_ran:
             return set()
         old, new = (
-            {row["instance"]: row["world_from_asset"] for row in record["rows"]["instances"]}
+            {
+                (row["instance"], row["endpoint"]): row["world_from_asset"]
+                for row in record["rows"]["instances"]
+                if link.step == "control" or row["endpoint"] == FITTED
+            }
             for record in (self.chain.record(link.job), fresh)
         )
-        if moved := {instance for instance in new if new[instance] != old.get(instance)}:
+        if moved := {key for key in new if new[key] != old.get(key)}:
             self.findings.unchecked.append(
                 f"{counted(len(moved), 'score')} of {link.job}: it ran on another machine or "
                 "version, and its search ends at another pose here"

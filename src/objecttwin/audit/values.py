@@ -15,6 +15,8 @@ from objecttwin.generators.keys import Generator
 
 # Keys of a task that say where or when, not what.
 _NO_SETTING = {"code", "extras", "forced", "stamp", "store", "study"}
+# Keys that only add rows or columns. A result from before one existed is not outdated by it.
+ADDITIONS = {"fitted", "measures"}
 
 
 class Pair(NamedTuple):
@@ -60,8 +62,9 @@ def pairs(old: Any, new: Any, keys: tuple[str, ...] = ()) -> Iterator[Pair]:
 def changed_settings(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[Pair]:
     """Yields the differences between two tasks. Paths are left out: their files are compared."""
     for pair in pairs(_settings(_with_unset_up(old, new)), _settings(new)):
-        is_new_and_unused = pair.keys[0] not in old and len(pair.keys) == 1 and not pair.new
-        if pair.old != pair.new and not pair.are_paths and not is_new_and_unused:
+        is_new = pair.keys[0] not in old and len(pair.keys) == 1
+        is_harmless = is_new and (not pair.new or pair.keys[0] in ADDITIONS)
+        if pair.old != pair.new and not pair.are_paths and not is_harmless:
             yield pair
 
 

@@ -51,6 +51,8 @@ class BopDomain(DatasetDomain):
     """The world's up direction. By default, the normal of the plane that the objects stand on."""
     tolerance_m: Positive = 0.015
     """How far a surface may lie from the recorded depth and still agree with it."""
+    whole_scans: bool = True
+    """Each scan is an entire object. Adds `whole_chamfer_m` and `whole_fscore`."""
     split: str = "test"
     """The folder under `root` that holds the scenes."""
     models: str = "models"

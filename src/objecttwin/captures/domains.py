@@ -53,6 +53,8 @@ class Domain(Section):
     """The world's up direction."""
     tolerance_m: Positive = 0.05
     """How far a surface may lie from the recorded depth and still agree with it."""
+    whole_scans: bool = False
+    """Each scan is an entire object. Adds `whole_chamfer_m` and `whole_fscore`."""
     depth_along: Annotated[Literal["z", "ray"], AnyCase] = "z"
     """What depth measures: camera `z`, or the distance along each pixel's `ray`."""
     color_turn_deg: Annotated[int, AfterValidator(_quarter_turns)] | None = None

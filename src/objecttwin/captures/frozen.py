@@ -16,14 +16,14 @@ from objecttwin.formats.frozen.files import SCENE_FILE
 class FrozenDomain(Domain):
     """Scenes that were frozen elsewhere. `root` is a copy of `frozen/DOMAIN`, or of `frozen`.
 
-    It takes `scenes`, `exclude` and `scene_groups`. Whatever else the study says must be as it
-    was frozen, but for `protocol.occlusion`.
+    It takes `scenes`, `exclude`, `scene_groups` and `whole_scans`. Whatever else the study says
+    must be as it was frozen, but for `protocol.occlusion`.
     """
 
     @model_validator(mode="after")
     def _nothing_to_read(self) -> Self:
-        kept = {"format", "root", "scenes", "exclude", "scene_groups", "up", "tolerance_m"}
-        if extra := sorted(self.model_fields_set - kept):
+        kept = {"format", "root", "scenes", "exclude", "scene_groups", "whole_scans"}
+        if extra := sorted(self.model_fields_set - kept - {"up", "tolerance_m"}):
             raise ValueError(f"freezing has settled {', '.join(extra)}; remove that here")
         return self
 

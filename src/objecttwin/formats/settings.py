@@ -1,4 +1,4 @@
-"""A study's settings for the protocol, the statistics, sensitivity and the report."""
+"""A study's settings for the protocol, scoring, the statistics, sensitivity and the report."""
 
 from typing import Annotated, Literal
 
@@ -54,6 +54,20 @@ class Protocol(Section):
     """A baseline is at least this share of its extent thick."""
     occlusion: Annotated[Occlusion, AnyCase] = "recorded"
     """`others` stops an object from hiding its own replacement. For sensitivity checks only."""
+
+
+class Scoring(Section):
+    """What is scored beyond the paper's endpoints and measures. No setting changes those."""
+
+    fitted: bool = True
+    """Add the endpoint `fitted`: each asset turned, moved and scaled to fit the capture."""
+    surface: bool = True
+    """Add the surface measures, such as `chamfer_m` and `fscore`, at every endpoint."""
+
+    def groups(self, whole_scans: bool) -> list[str]:
+        """Names the groups of measures to take in a domain."""
+        asked = {"surface": self.surface, "whole": self.surface and whole_scans}
+        return [group for group, is_asked in asked.items() if is_asked]
 
 
 class Statistics(Section):

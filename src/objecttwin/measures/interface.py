@@ -6,7 +6,7 @@ modules that do, only inside its function.
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:
     from objecttwin.geometry.arrays import Floats
@@ -33,6 +33,41 @@ class ViewScore:
         return asdict(self) | {"mask_iou": self.mask_iou}
 
 
+class Nearest(NamedTuple):
+    """For each point of one surface, the nearest point of the other. Neither is empty."""
+
+    distance_m: "Floats"
+    cosine: "Floats"  # absolute, between the two points' normals
+
+    def share_within(self, threshold_m: float) -> float:
+        return float((self.distance_m <= threshold_m).mean())
+
+
+class Matches(NamedTuple):
+    """Two surfaces' points, matched both ways."""
+
+    from_asset: Nearest
+    from_scan: Nearest
+
+    @property
+    def chamfer_m(self) -> float:
+        return (self.from_asset.distance_m.mean() + self.from_scan.distance_m.mean()) / 2
+
+    def fscore(self, threshold_m: float) -> float:
+        precision, recall = (side.share_within(threshold_m) for side in self)
+        return 2 * precision * recall / (precision + recall) if precision + recall else 0.0
+
+
+class Surfaces(Protocol):
+    """The placed asset beside the scan. Each comparison is made when it is first asked for."""
+
+    def seen(self, frames: frozenset[int]) -> Matches | None:
+        """Matches what these scoring views show. None if they show nothing of the asset."""
+
+    def whole(self) -> Matches:
+        """Matches the entire surfaces."""
+
+
 @dataclass(frozen=True, eq=False)
 class Placed:
     """An asset at one endpoint, where at least one of the instance's scoring views sees it."""
@@ -42,6 +77,18 @@ class Placed:
     world_from_asset: "Floats"  # (4, 4), affine
     scan: "Mesh"  # in the world
     tolerance_m: float
+    surfaces: Surfaces | None = None
+
+    @property
+    def seen(self) -> Matches | None:
+        """What `views` show of both surfaces. None if that is nothing of the asset."""
+        assert self.surfaces
+        return self.surfaces.seen(frozenset(view.frame for view in self.views))
+
+    @property
+    def whole(self) -> Matches:
+        assert self.surfaces
+        return self.surfaces.whole()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,11 +110,16 @@ class Measure:
     digits: int = 3
     is_required: bool = False
     """Whether every table must have it. Tables that were written before it was added do not."""
+    group: str | None = None
+    """It is taken only if a study asks for this group, and is otherwise null. With None, always."""
+    is_by_view: bool = True
+    """Whether it can be taken on the source view and on the novel views apart."""
 
     @property
-    def columns(self) -> tuple[str, str, str]:
-        """Its columns of `instances`: on all views, on the source view, on the novel views."""
-        return self.name, f"source_{self.name}", f"novel_{self.name}"
+    def columns(self) -> tuple[str, ...]:
+        """Its columns of `instances`: on all views, then on the source view and the novel views."""
+        roles = ("source", "novel") if self.is_by_view else ()
+        return self.name, *(f"{role}_{self.name}" for role in roles)
 
     @property
     def heading(self) -> str:

@@ -1,6 +1,6 @@
 """Applying every measure to one asset at one endpoint."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -27,25 +27,36 @@ class Score:
         return self.measures[name]
 
 
-def placed_score(placed: Placed, yaw_ambiguous: bool | None = None) -> Score:
-    """Measures a placed asset. One that no view sees is lost."""
+def placed_score(
+    placed: Placed, yaw_ambiguous: bool | None = None, groups: Collection[str] = ()
+) -> Score:
+    """Measures a placed asset, with these groups of measures too. One that no view sees is lost."""
     is_visible = any(view.render_px for view in placed.views)
-    measures = _measures(placed.views, placed if is_visible else None)
+    measures = _measures(placed.views, placed if is_visible else None, groups)
     status = "visible" if is_visible else "out_of_view"
     return Score(status, placed.views, measures, placed.world_from_asset, yaw_ambiguous)
 
 
-def lost_score(status: str, views: Sequence[ViewScore], note: str) -> Score:
+def lost_score(
+    status: str, views: Sequence[ViewScore], note: str, groups: Collection[str] = ()
+) -> Score:
     """Gives the score of an asset that could not be placed."""
-    return Score(status, views, _measures(views, None), note=note)
+    return Score(status, views, _measures(views, None, groups), note=note)
 
 
-def _measures(views: Sequence[ViewScore], placed: Placed | None) -> dict[str, float | None]:
+def _measures(
+    views: Sequence[ViewScore], placed: Placed | None, groups: Collection[str]
+) -> dict[str, float | None]:
+    by_role = [
+        tuple(view for view in views if role in (None, view.role))
+        for role in (None, "source", "novel")
+    ]
+    parts = [replace(placed, views=own) if placed else None for own in by_role]
     columns: dict[str, float | None] = {}
-    for position, role in enumerate((None, "source", "novel")):
-        own = tuple(view for view in views if role in (None, view.role))
-        part = replace(placed, views=own) if placed and own else None
-        for measure in MEASURES.values():
-            value = measure.function(part) if part else measure.lost
-            columns[measure.columns[position]] = float(value) if own and value is not None else None
+    for measure in MEASURES.values():
+        for column, own, part in zip(measure.columns, by_role, parts, strict=False):
+            value = None
+            if own and measure.group in (None, *groups):
+                value = measure.function(part) if part else measure.lost
+            columns[column] = None if value is None else float(value)
     return columns

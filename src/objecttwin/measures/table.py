@@ -11,8 +11,16 @@ MEASURES: Table[Measure] = Table(
     "objecttwin.measures.mask_iou",
     "objecttwin.measures.coverage",
     "objecttwin.measures.depth_l1_m",
+    "objecttwin.measures.accuracy_m",
+    "objecttwin.measures.completeness_m",
+    "objecttwin.measures.chamfer_m",
+    "objecttwin.measures.fscore",
+    "objecttwin.measures.fine_fscore",
+    "objecttwin.measures.normal_consistency",
+    "objecttwin.measures.whole_chamfer_m",
+    "objecttwin.measures.whole_fscore",
 )
-# The first is the measure that summaries, rankings and most figures show.
+# The first is the measure that summaries and most figures show.
 HEADLINE = next(iter(MEASURES.values()))
 
 

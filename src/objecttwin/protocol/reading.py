@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -26,9 +26,14 @@ if TYPE_CHECKING:
 class FrozenScene(Mapping[str, "Scorer"]):
     """A scene's included instances by id, each read from disk when it is asked for."""
 
-    def __init__(self, index: SceneIndex, with_evidence: bool = True) -> None:
-        """Opens a scene. Only controls need the evidence views, whose depth takes time to read."""
-        self._index, self._with_evidence = index, with_evidence
+    def __init__(
+        self, index: SceneIndex, with_evidence: bool = True, groups: Collection[str] = ()
+    ) -> None:
+        """Opens a scene, to score with these groups of measures.
+
+        Only `fitted` and controls need the evidence views, whose depth takes time to read.
+        """
+        self._index, self._with_evidence, self._groups = index, with_evidence, groups
         self._stored = StoredInstances(index, with_evidence)
         # A loop asks for the same instance again and again.
         self._scorer = lru_cache(4)(self._read_scorer)
@@ -44,16 +49,16 @@ class FrozenScene(Mapping[str, "Scorer"]):
             raise KeyError(f"no frozen instance {instance!r}. {Names(self).hint(str(instance))}")
         return self._scorer(instance)
 
-    def __reduce__(self) -> tuple[type["FrozenScene"], tuple[SceneIndex, bool]]:
+    def __reduce__(self) -> tuple[type["FrozenScene"], tuple[SceneIndex, bool, Collection[str]]]:
         """Pickles the scene unread, so that a data loader can hand it to its workers."""
-        return FrozenScene, (self._index, self._with_evidence)
+        return FrozenScene, (self._index, self._with_evidence, self._groups)
 
     def _read_scorer(self, name: str) -> "Scorer":
         # Not at the top: a job that finds all its results in the store needs no compiled kernel.
         from objecttwin.protocol.scoring import Scorer
 
         instance = self._stored.read(name)
-        return Scorer(instance, instance.settings.occlusion)
+        return Scorer(instance, instance.settings.occlusion, self._groups)
 
 
 def open_frozen(results: str | os.PathLike[str], domain: str, scene: str) -> FrozenScene:

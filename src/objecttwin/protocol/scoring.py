@@ -1,7 +1,9 @@
 """Scoring meshes against a frozen instance. The pipeline and the Python API both come here."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,23 +15,30 @@ from objecttwin.formats.tables.terms import ANCHORS
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.moments import face_areas
-from objecttwin.measures.interface import Placed, ViewScore
+from objecttwin.geometry.transforms import mirrors
+from objecttwin.measures.interface import Placed, Surfaces, ViewScore
 from objecttwin.measures.score import Score, lost_score, placed_score
 from objecttwin.protocol.instance import FrozenInstance
 from objecttwin.protocol.placement import place, rounded
 from objecttwin.render import open_renderer
 from objecttwin.render.interface import Target
 
+if TYPE_CHECKING:
+    from objecttwin.protocol.fitting.sighting import Sighting
+    from objecttwin.protocol.surface.matching import ScanSurface
+
 # As for a file: outside this range, fourth moments overflow or vanish in double precision.
 _SINGLE = np.finfo(np.float32)
 
 
 class Scorer:
-    """A frozen instance, ready to score any number of meshes."""
+    """A frozen instance, ready to score any number of meshes, with these groups of measures."""
 
-    def __init__(self, instance: FrozenInstance, occlusion: Occlusion) -> None:
+    def __init__(
+        self, instance: FrozenInstance, occlusion: Occlusion, groups: Collection[str] = ()
+    ) -> None:
         self.id, self.label, self.scan = instance.id, instance.label, instance.scan
-        self.instance = instance
+        self.instance, self.groups = instance, groups
         views = instance.scoring_views
         self._targets = [Target(view.camera, view.depth.metres(), view.support) for view in views]
         self._empty_views = [
@@ -83,12 +92,47 @@ class Scorer:
                 ViewScore(one.frame, one.role, one.support_px, render, overlap, round(error_m, 9))
                 for one, render, overlap, error_m in zip(self._empty_views, *per_view, strict=True)
             )
-            placed = Placed(views, mesh, placement, self.scan, self.instance.tolerance_m)
-            scores.append(placed_score(placed, yaw_ambiguous))
+            surfaces = self._surfaces(mesh, placement) if self.groups else None
+            placed = Placed(views, mesh, placement, self.scan, self.instance.tolerance_m, surfaces)
+            scores.append(placed_score(placed, yaw_ambiguous, self.groups))
         return scores
 
+    def score_fitted(
+        self, mesh: Mesh, at_anchor: Score, backend: str = "cpu", threads: int = 1
+    ) -> Score:
+        """Scores a mesh at `fitted`. One that cannot be fitted has `failed`, and keeps `at_anchor`.
+
+        The fit takes from `at_anchor` only whether the mesh is to be mirrored.
+        """
+        from objecttwin.protocol.fitting.fit import fit
+
+        assert at_anchor.world_from_asset is not None
+        is_mirrored = bool(mirrors(at_anchor.world_from_asset[None])[0])
+        world_from_asset, note = fit(self._sighting, mesh, is_mirrored)
+        if world_from_asset is None:
+            return replace(at_anchor, status="failed", note=note)
+        return replace(self.score_placed(mesh, [world_from_asset], backend, threads)[0], note=note)
+
     def unscored(self, status: str, note: str) -> Score:
-        return lost_score(status, tuple(self._empty_views), note)
+        return lost_score(status, tuple(self._empty_views), note, self.groups)
+
+    # These import late, since a study that turns them off should not load their kernels.
+    @cached_property
+    def _sighting(self) -> "Sighting":
+        from objecttwin.protocol.fitting.sighting import Sighting
+
+        return Sighting(self.instance)
+
+    @cached_property
+    def _scan_surface(self) -> "ScanSurface":
+        from objecttwin.protocol.surface.matching import ScanSurface
+
+        return ScanSurface(self.instance)
+
+    def _surfaces(self, mesh: Mesh, world_from_asset: Floats) -> Surfaces:
+        from objecttwin.protocol.surface.matching import PlacedSurfaces
+
+        return PlacedSurfaces(self.instance, self._scan_surface, mesh, world_from_asset)
 
 
 def _whole_faces(faces: ArrayLike) -> NDArray[Any]:

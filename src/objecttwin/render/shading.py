@@ -17,9 +17,7 @@ from objecttwin.geometry.camera import Camera, rays, resize_intrinsics
 from objecttwin.geometry.transforms import compose, transform_points
 from objecttwin.meshes.appearance import NO_MATERIAL, Appearance, Wrap, linear_from_srgb
 from objecttwin.render.arguments import check_indices
-from objecttwin.render.cpu import projections_of
-from objecttwin.render.kernels.faces import find_faces
-from objecttwin.render.kernels.triangles import project
+from objecttwin.render.faces import faces_seen
 
 AMBIENT = 0.4
 # Linear, for a face that has no colour of any kind.
@@ -93,12 +91,11 @@ class ShadedRenderer:
 
     def _faces_seen(self, camera: Camera, world_from_mesh: Floats) -> tuple[Floats32, Indices]:
         """Gives each pixel's depth and face; inf and -1 where it is empty."""
-        points = np.empty((len(self._vertices), 4))
-        project(self._vertices, projections_of([camera], world_from_mesh[None])[0], points)
-        padded = (camera.height + 1, camera.width + 1)
-        depth_m, seen = np.full(padded, np.inf, np.float32), np.full(padded, -1, np.int32)
-        find_faces(points, self._faces.view(np.uint32), depth_m, seen)
-        return depth_m[:-1, :-1], np.ascontiguousarray(seen[:-1, :-1])
+        rows, columns, *window = faces_seen(self._appearance.mesh, camera, world_from_mesh)
+        shape = camera.height, camera.width
+        depth_m, seen = np.full(shape, np.inf, np.float32), np.full(shape, -1, np.int32)
+        depth_m[rows, columns], seen[rows, columns] = window
+        return depth_m, seen
 
     def _colours(self, faces: Indices | Integers, weights: Floats) -> Floats:
         """Gives (n, 3) linear RGB at points given by their face and their (3, n) corner weights."""

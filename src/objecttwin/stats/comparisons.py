@@ -84,6 +84,8 @@ def _paired(a: Cell, b: Cell, tie: float) -> Iterator[tuple[Row, Sample]]:
 
 def _controls(cell: Cell, endpoints: Sequence[str]) -> Iterator[tuple[Row, Sample]]:
     for endpoint, measure, views in product(endpoints, cell.measures, ("all", "novel")):
+        if views == "novel" and not measure.is_by_view:
+            continue
         head = cell.key(endpoint, measure=measure.name, views=views)
         control = cell.endpoints.get(endpoint)
         if control is None:

@@ -59,6 +59,8 @@ def _availability(cell: Cell) -> Iterator[Row]:
 def _view_roles(cell: Cell) -> Iterator[tuple[Row, Sample]]:
     for endpoint, measure in product(cell.endpoints, cell.measures):
         name, *roles = measure.columns
+        if not roles:
+            continue
         source, novel = (cell.loss(endpoint, column) for column in roles)
         sample = cell.sample(novel - source, cell.conditional, " and ".join(roles))
         both = Population(cell.conditional.members & ~np.isnan(novel - source), "")

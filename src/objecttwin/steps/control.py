@@ -102,9 +102,9 @@ class _ScenePlacer:
         self.control = control_named(self.name)
         self.settings = self.control.settings(**settings)
         self.index = SceneIndex(job.layout.frozen(task["domain"], task["scene"]))
-        self.frozen = FrozenScene(self.index)
         place = task["domain"], task["scene"], task["generator"]
         self.scored = job.record_of(job_name("score", *place))
+        self.frozen = FrozenScene(self.index, groups=self.scored["task"].get("measures", ()))
         earlier = [self.scored]
         if self.control.starts_from not in ANCHORS:
             earlier.append(job.record_of(job_name("control", self.control.starts_from, *place)))

@@ -36,8 +36,8 @@ if TYPE_CHECKING:
 
 
 _NEEDS = Needs(mem_mb=2000, minutes=10, batch=4)
-# The planner resolves these, so that a change to one restarts only the scenes that it concerns.
-_RESOLVED_KEYS = {"scenes", "exclude", "scene_groups"}
+# The planner resolves these, so that a change to one restarts only the jobs that it concerns.
+_RESOLVED_KEYS = {"scenes", "exclude", "scene_groups", "whole_scans"}
 
 
 class Freezing(SceneTask):

@@ -25,7 +25,7 @@ from objecttwin.base.names import file_name
 from objecttwin.base.needs import Needs
 from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.formats.job_names import job_name
-from objecttwin.formats.tables.terms import SCAN
+from objecttwin.formats.tables.terms import FITTED, SCAN
 from objecttwin.generators.keys import Generator
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft, Dumped, GeneratorTask
@@ -45,16 +45,22 @@ _SCORES_FILE = "scores.json"
 
 class Scoring(GeneratorTask):
     renderer: str
+    # Tasks from before these two were added have neither, and ask for neither.
+    fitted: NotRequired[bool]
+    measures: NotRequired[list[str]]  # the groups
     settings: NotRequired[Dumped]  # the generator's; the scan has none
     listing: NotRequired[Listing]  # where the generator has `assets`
 
 
 def plan(planner: "Planner", domain: str, scene: str, generator: str) -> Draft[Scoring]:
+    scoring = planner.study.scoring
     task = Scoring(
         domain=domain,
         scene=scene,
         generator=generator,
         renderer=planner.study.renderer,
+        fitted=scoring.fitted and generator != SCAN,
+        measures=scoring.groups(planner.study.domains[domain].whole_scans),
         extras=[*planner.renderer.extras],
     )
     after, reads = [job_name("freeze", domain, scene)], []
@@ -150,11 +156,13 @@ class _SceneScorer:
     def __init__(self, job: Job[Scoring]) -> None:
         self.job, self.watch = job, Watch(job.layout.root)
         self.index = SceneIndex(job.layout.frozen(job.task["domain"], job.task["scene"]))
-        self.frozen = FrozenScene(self.index, with_evidence=False)
+        self.fits, self.groups = job.task.get("fitted", False), job.task.get("measures", [])
+        self.frozen = FrozenScene(self.index, self.fits, self.groups)
         self.load = lru_cache(1)(load_mesh)  # a test follows its asset's score
         settings = job.task.get("settings")
         self.generator = Generator(**settings) if settings else None  # None for the scan
-        self.endpoints = self.generator.endpoints if self.generator else (SCAN,)
+        self.unfitted = self.generator.endpoints if self.generator else (SCAN,)
+        self.endpoints = (*self.unfitted, FITTED) if self.fits else self.unfitted
         self.protocol = self.index.protocol_digest
         self.place = job.task["domain"], job.task["scene"]
         self.generation: dict[str, Any] = {}
@@ -224,9 +232,8 @@ class _SceneScorer:
             for view in self.index.instances[instance]["views"]
             if view["role"] != "evidence"
         )
-        return {
-            endpoint: _result(lost_score("missing", views, note)) for endpoint in self.endpoints
-        }
+        score = lost_score("missing", views, note, self.groups)
+        return {endpoint: _result(score) for endpoint in self.endpoints}
 
     def cached_results(
         self, instance: str, asset: Assignment | None
@@ -241,8 +248,11 @@ class _SceneScorer:
             "up": asset and asset.up,
             "protocol": self.protocol,
             "renderer": self.job.task["renderer"],
+            "measures": self.groups,
         }
         inputs = {"frozen": self.index.geometry_digest(instance), **digests}
+        if self.fits:
+            inputs["evidence"] = self.index.evidence_digest(instance)
 
         def compute(folder: Path) -> None:
             self._score(instance, asset, folder)
@@ -278,13 +288,11 @@ class _SceneScorer:
             unscored = scorer.unscored("invalid", str(error).removeprefix(f"{asset.path}: "))
             results = {endpoint: _result(unscored) for endpoint in self.endpoints}
         else:
-            scores = scorer.score_placed(
-                posed.mesh,
-                [posed.world_from_asset[endpoint] for endpoint in self.endpoints],
-                self.job.task["renderer"],
-                self.job.threads,
-                posed.yaw_ambiguous,
-            )
+            rendering = self.job.task["renderer"], self.job.threads
+            placements = [posed.world_from_asset[endpoint] for endpoint in self.unfitted]
+            scores = scorer.score_placed(posed.mesh, placements, *rendering, posed.yaw_ambiguous)
+            if self.fits:
+                scores.append(scorer.score_fitted(posed.mesh, scores[0], *rendering))
             results = {
                 endpoint: _result(score) | {"debris": posed.debris}
                 for endpoint, score in zip(self.endpoints, scores, strict=True)

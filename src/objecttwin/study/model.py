@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from objecttwin.captures import FORMATS, domain_model
 from objecttwin.captures.domains import Domain
 from objecttwin.formats.fields import OneOf, Section, lower_case, tidy_keys
-from objecttwin.formats.settings import Protocol, Report, Sensitivity, Statistics
+from objecttwin.formats.settings import Protocol, Report, Scoring, Sensitivity, Statistics
 from objecttwin.formats.tables.terms import SCAN
 from objecttwin.generators.keys import Completion, Generator
 from objecttwin.render import RENDERERS
@@ -61,6 +61,8 @@ class Study(Section):
     """Pose controls: a list of names, each alone or with settings; or a mapping of them."""
     protocol: Protocol = Protocol()
     """How instances are frozen and measured."""
+    scoring: Scoring = Scoring()
+    """The endpoint and the measures that go beyond the paper's."""
     statistics: Statistics = Statistics()
     """How intervals are computed."""
     sensitivity: Sensitivity = Sensitivity()

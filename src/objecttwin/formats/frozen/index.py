@@ -58,6 +58,13 @@ class SceneIndex:
             }
         )
 
+    def evidence_digest(self, instance: str) -> str:
+        """Hashes an instance's evidence views, which reach `fitted` and no other placement."""
+        views, files = self.instances[instance]["views"], self.record["files"]
+        return json_digest(
+            [view | {"depth": files[view["depth"]]} for view in views if view["role"] == "evidence"]
+        )
+
 
 def verified_files(index: SceneIndex) -> dict[str, str]:
     """Verifies each of the scene's files, and gives its digest by its path from the folder."""

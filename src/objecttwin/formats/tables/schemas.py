@@ -104,7 +104,8 @@ def _measure_column(measure: Measure) -> pa.Field:
 
 
 def _role_measures(role: str, views: str) -> list[pa.Field]:
-    return [_nullable(f"{role}_{name}", _REAL, f"`{name}` on {views}.") for name in MEASURES]
+    names = (name for name, measure in MEASURES.items() if measure.is_by_view)
+    return [_nullable(f"{role}_{name}", _REAL, f"`{name}` on {views}.") for name in names]
 
 
 TABLES = {

@@ -5,7 +5,8 @@ from collections.abc import Callable, Collection
 SCAN = "scan"
 ANCHOR, BOUNDS_ANCHOR = "anchor", "bounds_anchor"
 ANCHORS = (ANCHOR, BOUNDS_ANCHOR)
-PLACEMENTS = (*ANCHORS, "as_given")  # the endpoints that are no controls
+FITTED = "fitted"
+PLACEMENTS = (*ANCHORS, "as_given", FITTED)  # the endpoints that are no controls
 # The controls by which a gap is split, and the terms into which it is.
 BEST_POSE, BEST_STRETCH = "best_pose", "best_stretch"
 GAP_TERMS = ("placement", "proportions", "shape", "proportions_and_shape")

@@ -1,0 +1,1 @@
+"""The endpoint `fitted`: the rotation, translation and scale that best fit what was captured."""

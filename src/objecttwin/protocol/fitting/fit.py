@@ -1,0 +1,2 @@
+def fit(sighting, mesh, is_mirrored):
+    return None, "no fit yet"

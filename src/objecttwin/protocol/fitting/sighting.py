@@ -1,0 +1,3 @@
+class Sighting:
+    def __init__(self, instance):
+        self.instance = instance

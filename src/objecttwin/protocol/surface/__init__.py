@@ -1,0 +1,1 @@
+"""The points behind the surface measures, and their matching."""
