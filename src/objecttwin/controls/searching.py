@@ -1,7 +1,6 @@
 """What the searches share: the asset as a light body, judging poses, and climbing a merit."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -60,7 +59,8 @@ class Judge:
     ) -> None:
         """Thins each image until its support has about `support_px`, if that is given."""
         self._renderer, self._tolerance_m = renderer, tolerance_m
-        self._targets = [_target(view, support_px) for view in views]
+        thinned = [view.thinned(support_px) for view in views] if support_px else views
+        self._targets = [Target(one.camera, one.depth.metres(), one.support) for one in thinned]
         self._support_px = np.array([np.count_nonzero(one.support) for one in self._targets])
 
     def __call__(self, world_from_mesh: Floats) -> Fit:
@@ -72,19 +72,6 @@ class Judge:
         # Rounded, since the order of a view's sum depends on the number of threads.
         depth_l1_m = (error_m.sum(axis=1) / np.maximum(pooled_px, 1)).round(7)
         return Fit((overlap_px / union_px).mean(axis=1), np.where(pooled_px, depth_l1_m, np.inf))
-
-
-def _target(view: FrozenView, support_px: int | None) -> Target:
-    """Keeps every so many pixels of the view, so that each one left is exactly as recorded."""
-    step = max(1, round((np.count_nonzero(view.support) / support_px) ** 0.5)) if support_px else 1
-    kept = np.s_[step // 2 :: step, step // 2 :: step]
-    support = np.ascontiguousarray(view.support[kept])
-    intrinsics = view.camera.intrinsics.astype(np.float64)
-    intrinsics[:2, 2] -= step // 2
-    intrinsics[:2] /= step
-    height, width = support.shape
-    camera = replace(view.camera, intrinsics=intrinsics, height=height, width=width)
-    return Target(camera, replace(view.depth, values=view.depth.values[kept]).metres(), support)
 
 
 class Search:

@@ -1,8 +1,10 @@
 """What is frozen of one instance."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from objecttwin.formats.settings import Occlusion, Protocol
 from objecttwin.geometry.arrays import Mask, Pixels
@@ -20,6 +22,18 @@ class FrozenView:
     camera: Camera
     depth: DepthImage
     support: Mask
+
+    def thinned(self, support_px: int) -> "FrozenView":
+        """Keeps every so many pixels, each as recorded, to leave about this much support."""
+        step = max(1, round((np.count_nonzero(self.support) / support_px) ** 0.5))
+        kept = np.s_[step // 2 :: step, step // 2 :: step]
+        support = np.ascontiguousarray(self.support[kept])
+        intrinsics = self.camera.intrinsics.astype(np.float64)
+        intrinsics[:2, 2] -= step // 2
+        intrinsics[:2] /= step
+        camera = Camera(intrinsics, self.camera.camera_from_world, *support.shape)
+        depth = replace(self.depth, values=self.depth.values[kept])
+        return replace(self, camera=camera, depth=depth, support=support)
 
 
 @dataclass(frozen=True, eq=False)

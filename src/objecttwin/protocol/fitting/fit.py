@@ -1,2 +1,109 @@
-def fit(sighting, mesh, is_mirrored):
-    return None, "no fit yet"
+"""The search: many poses are registered by points, and the best few by rendering the asset."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from objecttwin.geometry.arrays import Floats
+from objecttwin.geometry.mesh import Mesh
+from objecttwin.geometry.transforms import affine, compose
+from objecttwin.protocol.fitting.body import Body, Unfit
+from objecttwin.protocol.fitting.kernels.images import compare
+from objecttwin.protocol.fitting.kernels.points import misfit, register
+from objecttwin.protocol.fitting.kernels.poses import CENTRE, SCALE, move
+from objecttwin.protocol.fitting.sighting import Sighting
+from objecttwin.protocol.fitting.starts import starts
+from objecttwin.render.cpu import CpuRenderer
+
+
+class _Round(NamedTuple):
+    points: int
+    steps: int
+    first_reach: float  # in scan extents
+    last_reach: float
+    kept: int
+
+
+_ROUNDS = _Round(48, 4, 0.2, 0.08, 64), _Round(128, 7, 0.1, 0.04, 16), _Round(512, 8, 0.05, 0, 6)
+# How many poses go on, and the renders that each then gets.
+_POLISHES = (6, 1), (3, 3), (1, 8)
+_POLISH_POINTS = 1024
+# Of the points' misfit, beside the images'.
+_POINTS_WEIGHT = 0.5
+# Poses whose 13 numbers are all this near are one.
+_ALIKE = 0.06
+
+
+def fit(sighting: Sighting, asset: Mesh, is_mirrored: bool) -> tuple[Floats | None, str | None]:
+    """Gives `world_from_asset`, or None; and a note on an asset that is degenerate."""
+    try:
+        body = Body(asset, is_mirrored)
+    except Unfit as error:
+        return None, str(error)
+    search = _Search(sighting, body, asset)
+    poses = starts(sighting, body)
+    for one in _ROUNDS:
+        poses = search.registered(poses, one)
+    climbers = [_Climber(search, pose) for pose in poses]
+    for kept, renders in _POLISHES:
+        for climber in (climbers := climbers[:kept]):
+            climber.climb(renders)
+        climbers.sort(key=lambda climber: climber.cost)
+    return search.world_from_asset(climbers[0].pose), body.note
+
+
+class _Search:
+    def __init__(self, sighting: Sighting, body: Body, asset: Mesh) -> None:
+        self._sighting, self._body, self._renderer = sighting, body, CpuRenderer(asset)
+        clouds = body.sample, body.lookup, sighting.sample, sighting.lookup
+        self._scene = *clouds, sighting.space, body.area / sighting.area
+
+    def world_from_asset(self, pose: Floats) -> Floats:
+        scan_from_body = affine(pose[:CENTRE].reshape(3, 3) * pose[SCALE], pose[CENTRE:SCALE])
+        return compose(self._sighting.world_from_scan, scan_from_body, self._body.from_asset)
+
+    def registered(self, poses: Floats, one: _Round) -> Floats:
+        """Registers the poses, and gives the best that differ, in order."""
+        reaches = np.linspace(one.first_reach, one.last_reach, one.steps + 1)[:, None]
+        costs = np.empty((len(poses), 1))
+        register(*self._scene, poses, one.points, reaches.clip(self._sighting.reach, None), costs)
+        poses, kept = poses[costs[:, 0].argsort(kind="stable")[: 4 * one.kept]], []
+        while len(poses) and len(kept) < one.kept:
+            kept.append(poses[0])
+            poses = poses[np.abs(poses - poses[0]).max(axis=1) > _ALIKE]
+        return np.array(kept)
+
+    def judged(self, pose: Floats) -> tuple[float, Floats]:
+        """Gives a pose's cost, and the system whose step would lower it."""
+        reach, sights, system = self._sighting.reach, self._sighting.sights, np.zeros((8, 8))
+        cost = _POINTS_WEIGHT * misfit(*self._scene, pose[None], 0, _POLISH_POINTS, reach, system)
+        system *= _POINTS_WEIGHT
+        world_from_asset = self.world_from_asset(pose)
+        for sight in sights:
+            rows, columns, depth_m = self._renderer.window(sight.camera, world_from_asset)
+            from_pixel, own = sight.from_pixel.copy(), np.zeros((8, 8))
+            from_pixel[:3, 3] -= pose[CENTRE:SCALE]
+            image = sight.image, sight.camera.width, from_pixel, sight.to_pixel
+            agreed, outside_px = compare(depth_m, rows.start, columns.start, *image, reach, own)
+            share = 1 / (sight.support_px + outside_px) / len(sights)
+            cost, system = cost - agreed * share, system + own * share
+        return cost, system
+
+
+class _Climber:
+    """A pose that takes each step that lowers its cost, and halves one that does not."""
+
+    def __init__(self, search: _Search, pose: Floats) -> None:
+        self._search, self._gain = search, 1.5
+        self.pose, self.cost, self._system = pose, np.inf, np.zeros((8, 8))
+
+    def climb(self, renders: int) -> None:
+        for _ in range(renders):
+            tried = self.pose[None].copy()
+            move(tried, 0, self._system.copy(), self._gain)
+            cost, system = self._search.judged(tried[0])
+            if cost < self.cost:
+                self.pose, self.cost, self._system = tried[0], cost, system
+                self._gain = min(1.5 * self._gain, 4)
+            else:
+                self._gain /= 3

@@ -1,0 +1,60 @@
+"""The poses that the search starts from."""
+
+from functools import cache
+
+import numpy as np
+
+from objecttwin.geometry.arrays import Floats
+from objecttwin.geometry.rotations import cube_rotations
+from objecttwin.geometry.transforms import times, unit, yaw
+from objecttwin.protocol.fitting.axes import spread
+from objecttwin.protocol.fitting.body import Body
+from objecttwin.protocol.fitting.kernels.poses import LEAST_SCALE, MOST_SCALE
+from objecttwin.protocol.fitting.sighting import Sighting
+
+_YAWS, _SPREAD = 3, 72
+_POINTS = 128
+
+
+@cache
+def _turns() -> tuple[Floats, Floats]:
+    """Gives the 24 ways to lay axes along axes; and upright turns, then ones spread over all."""
+    cube = cube_rotations()
+    upright = [times(yaw(np.pi / 2 * at / _YAWS)[:3, :3].round(12), cube) for at in range(_YAWS)]
+    return cube, np.concatenate([*upright, spread(_SPREAD)])
+
+
+def starts(sighting: Sighting, body: Body) -> Floats:
+    """Gives two poses a rotation: one matches the sides that face the cameras, one the boxes."""
+    cube, others = _turns()
+    turns = np.concatenate([times(sighting.axes, cube), others])
+    ours, our_normals = (
+        np.einsum("nij,jm->nim", turns, body.sample[:_POINTS, part : part + 3].T.copy())
+        for part in (0, 3)
+    )
+    theirs, their_normals = (
+        sighting.sample[None, :1024, at : at + 3].transpose(0, 2, 1) for at in (0, 3)
+    )
+    toward = unit(sighting.eyes).sum(axis=0) / max(len(sighting.eyes), 1)
+
+    def facing(points: Floats, normals: Floats) -> tuple[Floats, Floats]:
+        weights = np.einsum("nim,i->nm", normals, toward).clip(0, None) + 0.02
+        weights /= weights.sum(axis=1, keepdims=True)
+        middle = np.einsum("nim,nm->ni", points, weights)
+        squares = np.einsum("nim,nim,nm->n", points, points, weights) - (middle * middle).sum(
+            axis=1
+        )
+        return middle, np.sqrt(squares.clip(1e-12, None))
+
+    def boxed(points: Floats) -> tuple[Floats, Floats]:
+        low, high = points.min(axis=2), points.max(axis=2)
+        return (low + high) / 2, np.sqrt(((high - low) ** 2).sum(axis=1)) + 1e-6
+
+    poses = []
+    for (our_middle, our_size), (middle, size) in (
+        (facing(ours, our_normals), facing(theirs, their_normals)),
+        (boxed(ours), boxed(theirs)),
+    ):
+        scales = (size / our_size).clip(LEAST_SCALE, MOST_SCALE)[:, None]
+        poses.append(np.hstack([turns.reshape(-1, 9), middle - scales * our_middle, scales]))
+    return np.concatenate(poses)
