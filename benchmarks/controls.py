@@ -18,7 +18,7 @@ from timing import report
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from support.planted import ANGULAR, Planted
+from support.planted import ANGULAR, Planted, dense_sofa
 from support.tiny_study import read_rows, run_in_process
 
 from objecttwin import load_mesh
@@ -78,11 +78,8 @@ def decompositions(count: int) -> list[bool]:
 def costs(folder: Path) -> list[bool]:
     """In CPU time on one thread. Each control loads the asset and scores it, as its job does."""
     piece, path = Planted(0, ANGULAR), folder / "asset.glb"
-    sofa = ANGULAR[1].build(ANGULAR[1].draw_size(piece.random), piece.random)
-    area = np.linalg.norm(sofa.mesh().area_normals(), axis=1).sum()
-    dense = sofa.subdivided((area / 240_000) ** 0.5).mesh()
+    dense = dense_sofa(piece.random)
     surface = trimesh.Trimesh(dense.vertices, dense.faces)
-    surface.vertices += 0.004 * np.sin(40 * surface.vertices[:, ::-1])  # no generator's are flat
     surface.export(path)
     placed = piece.anchors(load_mesh(path))
 

@@ -38,6 +38,14 @@ SHAPE = (240, 320)
 INTRINSICS = np.array([[270.0, 0, 159.5], [0, 270.0, 119.5], [0, 0, 1]])
 
 
+def dense_sofa(random):
+    """About 500,000 triangles, rippled since no generator's are flat."""
+    sofa = furniture.SOFA.build(furniture.SOFA.draw_size(random), random)
+    area = np.linalg.norm(sofa.mesh().area_normals(), axis=1).sum()
+    dense = sofa.subdivided((area / 240_000) ** 0.5).mesh()
+    return Mesh(dense.vertices + 0.004 * np.sin(40 * dense.vertices[:, ::-1]), dense.faces)
+
+
 class Planted:
     """One seeded piece, turned any way on a floor and seen from three quarters of a circle."""
 

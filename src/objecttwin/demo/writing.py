@@ -30,14 +30,20 @@ _OPENCV_FROM_OPENGL = affine(np.diag([1, -1, -1]))
 
 
 def write_demo_data(
-    folder: Path, on_progress: Callable[[int, int], None] | None = None, scenes: int = 5
+    folder: Path,
+    on_progress: Callable[[int, int], None] | None = None,
+    scenes: int = 5,
+    first: int = 0,
 ) -> None:
     """Writes `captures/DOMAIN/SCENE/` and `assets/GENERATOR/DOMAIN/SCENE/` into a folder.
 
     On one machine every call gives the same bytes, and a scene does not depend on how many
-    `scenes` a domain has. `on_progress` gets the scenes written so far and their total.
+    `scenes` a domain has, nor on the `first`. `on_progress` gets the scenes written so far and
+    their total.
     """
-    for done, (domain, number) in enumerate(product(DOMAINS, range(scenes)), start=1):
+    for done, (domain, number) in enumerate(
+        product(DOMAINS, range(first, first + scenes)), start=1
+    ):
         room, rng = demo_room(domain, number)
         scene = Path(domain, f"room_{number + 1}")
         _write_capture(folder / "captures" / scene, room, rng, noisy=domain == "noisy")

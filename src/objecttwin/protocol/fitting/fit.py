@@ -26,10 +26,10 @@ class _Round(NamedTuple):
 
 _ROUNDS = _Round(48, 4, 0.2, 0.08, 64), _Round(128, 7, 0.1, 0.04, 16), _Round(512, 8, 0.05, 0, 6)
 # How many poses go on, and the renders that each then gets.
-_POLISHES = (6, 1), (3, 3), (1, 8)
-_POLISH_POINTS = 1024
+_POLISHES = (6, 2), (3, 3), (1, 8)
+_POLISH_POINTS = 512
 # Of the points' misfit, beside the images'.
-_POINTS_WEIGHT = 0.5
+_POINTS_WEIGHT = 0.15
 # Poses whose 13 numbers are all this near are one.
 _ALIKE = 0.06
 
@@ -91,19 +91,22 @@ class _Search:
 
 
 class _Climber:
-    """A pose that takes each step that lowers its cost, and halves one that does not."""
+    """Steps a pose on, and keeps the best that it meets.
+
+    It steps on from a worse pose too: pixels make the cost rough, and stopping there would stall.
+    """
 
     def __init__(self, search: _Search, pose: Floats) -> None:
-        self._search, self._gain = search, 1.5
-        self.pose, self.cost, self._system = pose, np.inf, np.zeros((8, 8))
+        self.pose, self.cost = pose, np.inf
+        self._search, self._at, self._last_cost = search, pose[None].copy(), np.inf
+        self._system, self._gain = np.zeros((8, 8)), 2.0
 
     def climb(self, renders: int) -> None:
         for _ in range(renders):
-            tried = self.pose[None].copy()
-            move(tried, 0, self._system.copy(), self._gain)
-            cost, system = self._search.judged(tried[0])
+            move(self._at, 0, self._system, self._gain)
+            cost, self._system = self._search.judged(self._at[0])
+            is_better, self._last_cost = cost < self._last_cost, cost
+            # Reweighted steps fall short, so they grow for as long as they help.
+            self._gain = min(1.4 * self._gain, 5) if is_better else max(self._gain / 2, 0.7)
             if cost < self.cost:
-                self.pose, self.cost, self._system = tried[0], cost, system
-                self._gain = min(1.5 * self._gain, 4)
-            else:
-                self._gain /= 3
+                self.pose, self.cost = self._at[0].copy(), cost

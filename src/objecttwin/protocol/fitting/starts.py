@@ -14,6 +14,7 @@ from objecttwin.protocol.fitting.sighting import Sighting
 
 _YAWS, _SPREAD = 3, 72
 _POINTS = 128
+_STRAY = 2.5  # times the median distance from the middle
 
 
 @cache
@@ -35,6 +36,10 @@ def starts(sighting: Sighting, body: Body) -> Floats:
     theirs, their_normals = (
         sighting.sample[None, :1024, at : at + 3].transpose(0, 2, 1) for at in (0, 3)
     )
+    # A scan that was cut by a mask often holds far patches of the background.
+    offsets = theirs[0] - np.median(theirs[0], axis=1, keepdims=True)
+    distances = np.sqrt((offsets * offsets).sum(axis=0))
+    is_near = distances <= _STRAY * np.median(distances)
     toward = unit(sighting.eyes).sum(axis=0) / max(len(sighting.eyes), 1)
 
     def facing(points: Floats, normals: Floats) -> tuple[Floats, Floats]:
@@ -52,7 +57,7 @@ def starts(sighting: Sighting, body: Body) -> Floats:
 
     poses = []
     for (our_middle, our_size), (middle, size) in (
-        (facing(ours, our_normals), facing(theirs, their_normals)),
+        (facing(ours, our_normals), facing(theirs[..., is_near], their_normals[..., is_near])),
         (boxed(ours), boxed(theirs)),
     ):
         scales = (size / our_size).clip(LEAST_SCALE, MOST_SCALE)[:, None]

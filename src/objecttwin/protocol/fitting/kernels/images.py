@@ -14,11 +14,8 @@ LIMIT, SCANNED, NORMAL = 0, 1, 2
 _SOUGHT_PX = 6
 # What leaving a pixel outside the support gains, beside at most 1 for covering one inside it.
 _LEAVING = 0.8
-
-
-@inlined
-def _agreement(distance: float, reach: float) -> float:
-    return reach * reach / (distance * distance + reach * reach)
+# What a covered pixel of the support is worth at any depth; agreeing in depth earns the rest.
+_COVERING = 0.6
 
 
 @inlined
@@ -77,8 +74,15 @@ def compare(
             if scanned > 0:
                 normal = scaled(three(image, pixel, NORMAL), np.float64(1))
                 distance = dot(normal, ray) * (scanned - z)
-                gain = _agreement(distance, reach)
-                ask(system, arm, normal, distance, 2 * gain * gain / (reach * reach))
+                near = reach * reach / (distance * distance + reach * reach)
+                gain = _COVERING + (1 - _COVERING) * near
+                ask(
+                    system,
+                    arm,
+                    normal,
+                    distance,
+                    2 * (1 - _COVERING) * (near / reach) * (near / reach),
+                )
                 agreed += gain if z <= image[pixel, LIMIT] else 0.0
             else:
                 outside_px += 1

@@ -7,8 +7,8 @@ from objecttwin.geometry.compiled.compiling import inlined, kernel, written
 from objecttwin.geometry.compiled.lanes import lane, load, pack, store
 
 CENTRE, SCALE = 9, 12
-# Of the body's diagonal, in scan extents. A scan may show only a part of its object.
-LEAST_SCALE, MOST_SCALE = 0.5, 3.0
+# Of the body's diagonal, in scan extents. A scan may hold strays, or only a part of its object.
+LEAST_SCALE, MOST_SCALE = 0.2, 3.0
 _DAMPING = 1e-4
 _LONGEST_STEP = 0.4
 
