@@ -111,7 +111,8 @@ def frames_domain(root="captures", **more):
 class TinyStudy:
     """Domain `room`: scenes with a `chair_1` and a `crate_1`. Generator `made`: near misses.
 
-    Change `content`, then `run`. Results go to `folder/results`.
+    Change `content`, then `run`. Results go to `folder/results`. To be quick, it has neither
+    `fitted` nor the surface measures until `scoring` is removed.
     """
 
     def __init__(self, folder, scenes=("a", "b")):
@@ -120,6 +121,7 @@ class TinyStudy:
             "domains": {"room": frames_domain()},
             "generators": {"made": {"assets": "assets/{scene}/{instance}.glb"}},
             "statistics": {"replicates": 200},
+            "scoring": {"fitted": False, "surface": False},
         }
         for variant, scene in enumerate(scenes):
             self.add_scene(scene, variant)

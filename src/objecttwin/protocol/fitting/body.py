@@ -23,7 +23,7 @@ _CELLS = 48  # along its diagonal, for its sample
 # Shares of the longest side.
 _NEEDLE, _FLAT = 1e-3, 1e-5
 _LEAST_POINTS = 20
-# Of the points seen, the least share that lie beside another. Real surfaces have far more.
+# Of the points seen, the least share that face as their neighbour does. Real surfaces have more.
 _LEAST_JOINED = 0.2
 # The area, in its box's, from which each of the fit's renders would take seconds.
 _MOST_LAYERS = 500
@@ -57,7 +57,7 @@ class Body:
         cube_from_body = affine(np.diag(1 / np.maximum(sides, sides[0] / _MOST_STRETCH)))
         cube_from_asset = compose(cube_from_body, self.from_asset)
         grid_from_cube = compose(affine(np.eye(3) * _CELLS), invert(cube_from_body))
-        clouds, joined_px = [], 0
+        clouds = []
         for camera in _cameras():
             seen = faces_seen(asset, camera, cube_from_asset)
             cloud = cloud_of(asset, camera, seen, seen.faces >= 0, grid_from_cube, cube_from_asset)
@@ -65,13 +65,12 @@ class Body:
             away = np.einsum("ni,ni->n", cloud[:, 3:6], cloud[:, :3] - eye) > 0
             cloud[:, 3:6] *= np.where(away, -1.0, 1.0)[:, None]
             clouds.append(cloud)
-            with np.errstate(invalid="ignore"):
-                joined_px += np.count_nonzero(abs(np.diff(seen.depth_m)) < 2 / _SIDE_PX)
         cloud = np.concatenate(clouds)
         if len(cloud) < _LEAST_POINTS:
             raise Unfit("it is loose specks or threads, with too little surface to fit")
         self.note = "it is flat, with no thickness" if sides[2] < _FLAT * sides[0] else None
-        if joined_px < _LEAST_JOINED * len(cloud):
+        is_joined = np.einsum("ni,ni->n", cloud[1:, 3:6], cloud[:-1, 3:6]) > 0.95
+        if is_joined.mean() < _LEAST_JOINED and len(asset.faces) > len(cloud):
             self.note = "it is loose pieces, with hardly any joined surface"
         self.sample = evenly(thinned([cloud]))
         self.sample[:, :3] /= _CELLS
