@@ -28,8 +28,9 @@ _ROUNDS = _Round(48, 4, 0.2, 0.08, 64), _Round(128, 7, 0.1, 0.04, 16), _Round(51
 # How many poses go on, and the renders that each then gets.
 _POLISHES = (6, 2), (3, 3), (1, 8)
 _POLISH_POINTS = 512
-# Of the points' misfit, beside the images'.
-_POINTS_WEIGHT = 0.15
+# Of the points' misfit, beside the images'. They judge the sides that no view shows, but are too
+# coarse to have as much say in a step.
+_POINTS_WEIGHT, _POINTS_PULL = 0.3, 0.12
 # Poses whose 13 numbers are all this near are one.
 _ALIKE = 0.06
 
@@ -67,7 +68,8 @@ class _Search:
         reaches = np.linspace(one.first_reach, one.last_reach, one.steps + 1)[:, None]
         costs = np.empty((len(poses), 1))
         register(*self._scene, poses, one.points, reaches.clip(self._sighting.reach, None), costs)
-        poses, kept = poses[costs[:, 0].argsort(kind="stable")[: 4 * one.kept]], []
+        poses = poses[costs[:, 0].argsort(kind="stable")[: 4 * one.kept]]
+        kept: list[Floats] = []
         while len(poses) and len(kept) < one.kept:
             kept.append(poses[0])
             poses = poses[np.abs(poses - poses[0]).max(axis=1) > _ALIKE]
@@ -77,7 +79,7 @@ class _Search:
         """Gives a pose's cost, and the system whose step would lower it."""
         reach, sights, system = self._sighting.reach, self._sighting.sights, np.zeros((8, 8))
         cost = _POINTS_WEIGHT * misfit(*self._scene, pose[None], 0, _POLISH_POINTS, reach, system)
-        system *= _POINTS_WEIGHT
+        system *= _POINTS_PULL
         world_from_asset = self.world_from_asset(pose)
         for sight in sights:
             rows, columns, depth_m = self._renderer.window(sight.camera, world_from_asset)

@@ -56,14 +56,14 @@ def fill_lookup(cloud: Floats, grid: Floats, owners: Indices) -> None:
             for block in range(0, len(near), stride * length):
                 for step in range(1, length):
                     first = block + stride * (step if way > 0 else length - 1 - step)
-                    for here in range(first, first + stride):
-                        cell, before = np.uint64(here), np.uint64(here - way * stride)
+                    for index in range(first, first + stride):
+                        here, before = np.uint64(index), np.uint64(index - way * stride)
                         squared = near[before, 0] + 1 - 2 * way * near[before, 1 + axis]
-                        if squared < near[cell, 0]:
-                            owners[facing, cell], near[cell, 0] = owners[facing, before], squared
+                        if squared < near[here, 0]:
+                            owners[facing, here], near[here, 0] = owners[facing, before], squared
                             for part in range(1, 4):
-                                near[cell, part] = near[before, part]
-                            near[cell, 1 + axis] -= way
+                                near[here, part] = near[before, part]
+                            near[here, 1 + axis] -= way
 
 
 @inlined
