@@ -1,7 +1,7 @@
 """A mesh with its colours and textures, in glTF's conventions whichever file it came from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any
 
@@ -29,6 +29,8 @@ class Material:
     base_colour: tuple[float, ...] = (1.0, 1.0, 1.0, 1.0)
     texture: bytes | None = None
     wrap: tuple[Wrap, Wrap] = (Wrap.REPEAT, Wrap.REPEAT)  # along u, and along v
+    # Names the texture or the definition that the file refers to, and that could not be had.
+    lacks: str | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +59,11 @@ class Model:
 
     surface: Appearance
     parts: Sequence[tuple[str, int]] = ()
+
+
+def with_texture(material: Material, texture: bytes | None, name: str) -> Material:
+    """Gives the material the texture that its file names, which is None if it could not be had."""
+    return replace(material, texture=texture, lacks=None if texture else f"the texture {name}")
 
 
 def join_surfaces(surfaces: Sequence[Appearance]) -> Appearance:

@@ -18,6 +18,7 @@ from objecttwin.meshes.appearance import (
     Model,
     linear_from_srgb,
     uvs_from_bottom_left,
+    with_texture,
 )
 from objecttwin.meshes.faults import (
     MANY_ZEROS,
@@ -41,6 +42,8 @@ from objecttwin.meshes.scanning import (
 )
 from objecttwin.meshes.textures import whole_texture
 
+# What Blender writes for faces with no material.
+_NO_MATERIAL_NAME = re.compile(r"|None(\.\d+)?|\(null\)")
 _TEXTURE_KEYWORD = re.compile(r"map_\w+|bump|decal|disp|norm|refl")
 _TEXTURE_OPTIONS = re.compile(
     r"(?:-(?:mm|[ost])(?:\s+[-+.0-9eE]+(?=\s)){1,3}\s+"
@@ -143,8 +146,12 @@ def _with_materials(
         return surface
     numbers = {name: at for at, name in enumerate(dict.fromkeys(name for _, name in uses))}
     defined: dict[str, Material] = {}
-    for library in _libraries(path, [names for _, names in lines.names(b"mtllib")]):
+    lists = [names for _, names in lines.names(b"mtllib")]
+    for library in _libraries(path, lists):
         defined = _materials(path, library) | defined
+    for name in numbers.keys() - defined.keys():
+        if lists and not _NO_MATERIAL_NAME.fullmatch(name):
+            defined[name] = Material(lacks=f"the library with the material {name!r}")
     in_force = np.array([NO_MATERIAL, *(numbers[name] for _, name in uses)], np.int32)
     return replace(
         surface,
@@ -180,7 +187,8 @@ def _materials(asset: Path, library: Path) -> dict[str, Material]:
             elif keyword == "d":
                 material = replace(material, base_colour=(*rgb, float(rest)))
         if keyword == "map_kd":
-            material = replace(material, texture=texture(_file_name(rest)))
+            file = _file_name(rest)
+            material = with_texture(material, texture(file), repr(file))
         found[name] = material
     return found
 

@@ -16,6 +16,7 @@ from objecttwin.meshes.appearance import (
     Model,
     linear_from_srgb,
     uvs_from_bottom_left,
+    with_texture,
 )
 from objecttwin.meshes.faults import (
     NO_TRIANGLES,
@@ -94,7 +95,10 @@ def read_model(path: Path, *, painted: bool) -> Model:
         None if colours is None else linear_from_srgb(colours),
         _corner_uvs(vertex, face, corners),
         np.repeat(numbers, triangle_counts(sizes)).astype(np.int32) if textures else None,
-        tuple(Material(texture=texture) for texture in textures),
+        tuple(
+            with_texture(Material(), texture, repr(name))
+            for texture, name in zip(textures, header.textures, strict=True)
+        ),
     )
     return Model(surface.without_unused_vertices())
 

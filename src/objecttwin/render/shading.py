@@ -2,7 +2,8 @@
 
 Surfaces are opaque, two-sided and matte. The one light is at the camera: a face sends back
 `AMBIENT + (1 - AMBIENT) * |cos|` of its colour, where the angle is between its normal and the
-pixel's ray. Turning the camera about its own centre therefore changes no point's colour.
+pixel's ray. Turning the camera about its own centre therefore changes no point's colour. Unlit, a
+face sends back all of it.
 """
 
 import io
@@ -35,8 +36,8 @@ class Picture(NamedTuple):
 class ShadedRenderer:
     """One painted mesh, ready to render any number of times, from any number of threads."""
 
-    def __init__(self, appearance: Appearance) -> None:
-        self._appearance = appearance
+    def __init__(self, appearance: Appearance, is_lit: bool = True) -> None:
+        self._appearance, self._ambient = appearance, AMBIENT if is_lit else 1.0
         self._vertices = appearance.mesh.vertices.reshape(-1, 3)
         self._faces = appearance.mesh.faces.reshape(-1, 3)
         check_indices(self._faces, len(self._vertices))
@@ -73,7 +74,7 @@ class ShadedRenderer:
             corners = self._vertices.take(self._faces.take(faces, axis=0).T.ravel(), axis=0)
             corners_m = transform_points(camera_from_mesh, corners).reshape(3, -1, 3)
             weights, facing = _meet(corners_m, rays(intrinsics, u[run], v[run]))
-            light = AMBIENT + (1 - AMBIENT) * facing
+            light = self._ambient + (1 - self._ambient) * facing
             colours[run] = self._colours(faces, weights) * light[:, None]
 
         owners = v // supersample * camera.width + u // supersample

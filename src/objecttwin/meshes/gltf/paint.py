@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from objecttwin.geometry.arrays import Floats
-from objecttwin.meshes.appearance import Appearance, Material, Wrap, with_alpha
+from objecttwin.meshes.appearance import Appearance, Material, Wrap, with_alpha, with_texture
 from objecttwin.meshes.faults import BadMeshFile
 from objecttwin.meshes.gltf.document import MALFORMED, Document, Json, extension, natural
 from objecttwin.meshes.gltf.primitives import Primitive
@@ -28,7 +28,7 @@ def materials(document: Document) -> tuple[Material, ...]:
         return whole_texture(encoded, name)
 
     found = []
-    for material in document.json.get("materials", []):
+    for number, material in enumerate(document.json.get("materials", [])):
         factor, reference = _base_colour(material)
         index, wrap = None, (Wrap.REPEAT, Wrap.REPEAT)
         with suppress(BadMeshFile, *MALFORMED):
@@ -38,7 +38,8 @@ def materials(document: Document) -> tuple[Material, ...]:
             index = natural(next((s["source"] for s in sources if "source" in s), None))
             sampler = document.item("samplers", texture["sampler"])
             wrap = Wrap(sampler.get("wrapS", Wrap.REPEAT)), Wrap(sampler.get("wrapT", Wrap.REPEAT))
-        found.append(Material(factor, None if index is None else image(index), wrap))
+        plain, encoded = Material(factor, None, wrap), None if index is None else image(index)
+        found.append(with_texture(plain, encoded, f"of material {number}") if reference else plain)
     return tuple(found)
 
 
