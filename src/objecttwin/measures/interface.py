@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:
-    from objecttwin.geometry.arrays import Floats
+    from objecttwin.geometry.arrays import Floats, Floats32, Mask, Pixels
     from objecttwin.geometry.mesh import Mesh
 
 
@@ -68,6 +68,14 @@ class Surfaces(Protocol):
         """Matches the entire surfaces."""
 
 
+class Pictures(NamedTuple):
+    """The asset and the object in the source view, pixel for pixel. Only the overlap counts."""
+
+    render: "Pixels"  # (h, w, 3) sRGB, unlit
+    photograph: "Pixels"
+    overlap: "Mask"  # (h, w); never empty
+
+
 @dataclass(frozen=True, eq=False)
 class Placed:
     """An asset at one endpoint, where at least one of the instance's scoring views sees it."""
@@ -78,6 +86,8 @@ class Placed:
     scan: "Mesh"  # in the world
     tolerance_m: float
     surfaces: Surfaces | None = None
+    pictures: Pictures | None = None  # None without colour, or without overlap in the source view
+    embed: "Callable[[Sequence[Pixels]], Floats32] | None" = None  # DINOv2's unit vectors
 
     @property
     def seen(self) -> Matches | None:
@@ -114,6 +124,8 @@ class Measure:
     """It is taken only if a study asks for this group, and is otherwise null. With None, always."""
     is_by_view: bool = True
     """Whether it can be taken on the source view and on the novel views apart."""
+    has_gap: bool = True
+    """Whether the scan has a value. If not, the measure is compared but is in no table of gaps."""
 
     @property
     def columns(self) -> tuple[str, ...]:

@@ -44,6 +44,13 @@ def lost_score(
     return Score(status, views, _measures(views, None, groups), note=note)
 
 
+def with_groups(score: Score, placed: Placed, groups: Collection[str]) -> Score:
+    """Takes these groups' measures, none of which is by view, and keeps the score's others."""
+    values = {one.name: one.function(placed) for one in MEASURES.values() if one.group in groups}
+    taken = {name: float(value) for name, value in values.items() if value is not None}
+    return replace(score, measures=score.measures | taken)
+
+
 def _measures(
     views: Sequence[ViewScore], placed: Placed | None, groups: Collection[str]
 ) -> dict[str, float | None]:

@@ -19,6 +19,9 @@ MEASURES: Table[Measure] = Table(
     "objecttwin.measures.normal_consistency",
     "objecttwin.measures.whole_chamfer_m",
     "objecttwin.measures.whole_fscore",
+    "objecttwin.measures.psnr_db",
+    "objecttwin.measures.ssim",
+    "objecttwin.measures.dinov2_similarity",
 )
 # The first is the measure that summaries and most figures show.
 HEADLINE = next(iter(MEASURES.values()))

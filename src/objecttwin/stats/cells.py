@@ -64,6 +64,8 @@ class Cell:
     scene_groups: list[str]
     scene_index: NDArray[np.int64]
     """Each instance's position in `scene_groups`."""
+    measures: list[Measure]
+    """The required measures, and the others that were taken in the domain."""
 
     @cached_property
     def conditional(self) -> Population:
@@ -71,14 +73,8 @@ class Cell:
         return Population(visible, "No instance is visible at anchor.")
 
     @cached_property
-    def measures(self) -> list[Measure]:
-        """The required measures, and the others of which the domain's scan has a value."""
-        scan = self.scan.table
-        return [
-            measure
-            for measure in MEASURES.values()
-            if measure.is_required or scan[measure.name].null_count < len(scan)
-        ]
+    def gap_measures(self) -> list[Measure]:
+        return [measure for measure in self.measures if measure.has_gap]
 
     def populations(self, measure: Measure) -> dict[str, Population]:
         if measure.lost is None:
@@ -153,6 +149,7 @@ def _domain_cells(domain: str, generators: dict[str, dict[str, pa.Table]]) -> li
     scene_index = np.array([position[group] for group in groups], np.int64)
     order = np.argsort(scene_index, kind="stable")
     ordered_scan = Endpoint(scan.take(order))
+    measures = _taken(scan, [rows for blocks in generators.values() for rows in blocks.values()])
     cells = []
     for generator, blocks in generators.items():
         endpoints = {}
@@ -163,8 +160,22 @@ def _domain_cells(domain: str, generators: dict[str, dict[str, pa.Table]]) -> li
                     f"{len(scan)} instances. Give every instance one row for each endpoint."
                 )
             endpoints[endpoint] = Endpoint(rows.take(order))
-        cells.append(Cell(domain, generator, ordered_scan, endpoints, names, scene_index[order]))
+        cells.append(
+            Cell(domain, generator, ordered_scan, endpoints, names, scene_index[order], measures)
+        )
     return cells
+
+
+def _taken(scan: pa.Table, placed: list[pa.Table]) -> list[Measure]:
+    """Lists a domain's measures: by the scan's values, or the assets' where it can have none."""
+    return [
+        one
+        for one in MEASURES.values()
+        if one.is_required
+        or any(
+            rows[one.name].null_count < len(rows) for rows in ([scan] if one.has_gap else placed)
+        )
+    ]
 
 
 def _check_protocol(domain: str, blocks: Iterable[pa.Table]) -> None:

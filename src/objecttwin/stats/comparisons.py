@@ -37,7 +37,8 @@ def _scores(siblings: Sequence[Cell]) -> Iterator[Row]:
             column = measure.name
             # A value can be null on either side, and both means must be over the same instances.
             lacking = np.isnan(cell.loss(endpoint, column))
-            placed = np.where(lacking, np.nan, cell.endpoints[endpoint].values(column))
+            placed = cell.endpoints[endpoint].values(column)
+            placed = np.where(lacking & measure.has_gap, np.nan, placed)
             scan = np.where(lacking, np.nan, cell.scan.values(column))
             for name, population in {**cell.populations(measure), "common": common}.items():
                 sample = cell.sample(placed, population, column)

@@ -17,7 +17,7 @@ def cell_tables(cells: Iterable[Cell], settings: Statistics) -> dict[str, list[R
     tables: dict[str, list[Row]] = {name: [] for name in CELL_STATISTICS}
     for cell in cells:
         gaps = []
-        for endpoint, measure in product(cell.endpoints, cell.measures):
+        for endpoint, measure in product(cell.endpoints, cell.gap_measures):
             for name, population in cell.populations(measure).items():
                 sample = cell.sample(cell.loss(endpoint, measure.name), population, measure.name)
                 gaps.append((cell.key(endpoint, measure=measure.name, population=name), sample))
@@ -57,7 +57,7 @@ def _availability(cell: Cell) -> Iterator[Row]:
 
 
 def _view_roles(cell: Cell) -> Iterator[tuple[Row, Sample]]:
-    for endpoint, measure in product(cell.endpoints, cell.measures):
+    for endpoint, measure in product(cell.endpoints, cell.gap_measures):
         name, *roles = measure.columns
         if not roles:
             continue
@@ -74,7 +74,7 @@ def _decomposition(cell: Cell) -> Iterator[tuple[Row, Sample]]:
     """Splits each gap into terms that add up. With `best_pose` alone, the last two are one."""
     if BEST_POSE not in cell.endpoints:
         return
-    for measure in cell.measures:
+    for measure in cell.gap_measures:
         column = measure.name
         total, posed = cell.loss(ANCHOR, column), cell.loss(BEST_POSE, column)
         terms = {"total": total, "placement": total - posed}

@@ -58,6 +58,12 @@ def verdict_lines(tables: Mapping[str, list[Row]]) -> Iterator[str]:
 def claim_lines(tables: Mapping[str, list[Row]], name: str, most: int) -> Iterator[str]:
     """Tells how the headline measure fares in one table, and only counts the others."""
     rows = [row for row in tables[name] if row["verdict"] != "not_run"]
+    # A pair with an uncoloured generator has no lead in colour that could hold.
+    rows = [
+        row
+        for row in rows
+        if MEASURES[row["measure"]].has_gap or row["primary_difference"] is not None
+    ]
     claims = grouped(rows, *(part for part in TABLES[name].key if part != "variant")).values()
     main = [claim for claim in claims if claim[0]["measure"] == HEADLINE.name]
     others = [claim for claim in claims if claim[0]["measure"] != HEADLINE.name]
