@@ -10,6 +10,7 @@ rule score_scene:
         frozen=scoring.after("freeze_scene"),
         assets=scoring.users_files,
         generated=scoring.after("generate_scene"),
+        weights=scoring.after("fetch_weights"),
     output:
         listing=layout.listing("scored/{domain}/{scenes}/{generator}"),
     log:

@@ -54,7 +54,7 @@ class ScoredAsset:
     ) -> tuple[Appearance, InputError | None]:
         """Reads it in colour, or else plain and with the fault in its colours.
 
-        Scoring read no colours, and so met no fault in them.
+        Such a fault does not stop an asset from being scored.
         """
         try:
             return self.surface(instance, row, with_colour=True), None

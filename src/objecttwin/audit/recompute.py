@@ -23,6 +23,7 @@ from objecttwin.formats.tables.files import read_parquet
 from objecttwin.formats.tables.schemas import TABLES
 from objecttwin.formats.tables.terms import FITTED, SCAN
 from objecttwin.jobs.plans import Task
+from objecttwin.steps.colour import WEIGHTS, can_embed
 from objecttwin.steps.running import run_again
 
 Row = Mapping[str, Any]
@@ -43,10 +44,16 @@ def recompute(chain: Chain, present: Present, size: int, seed: int) -> None:
         raise InputError("--recompute needs the study and some scene's inputs on this machine.")
     by_scene = {link.place: [link] for link in sample_of(at_hand, size, seed)}
     for link in chain.of_step("score"):
-        if link.place in by_scene and _is_at_hand(chain, present, link):
-            by_scene[link.place].append(link)
-        elif link.place in by_scene:
+        if link.place not in by_scene:
+            continue
+        if not _is_at_hand(chain, present, link):
             findings.unchecked.append(f"recomputing {link.job}, whose assets are not here")
+        elif WEIGHTS in link.after and not can_embed(chain.record(WEIGHTS)):
+            findings.unchecked.append(
+                f"recomputing {link.job}, which needs DINOv2 as it was fetched"
+            )
+        else:
+            by_scene[link.place].append(link)
     for link in chain.of_step("control"):
         (name, *place), redone = link.job.ids, by_scene.get(link.place, [])
         if not CONTROLS[name].is_recomputable:

@@ -63,9 +63,13 @@ class Scoring(Section):
     """Add the endpoint `fitted`: each asset turned, moved and scaled to fit the capture."""
     surface: bool = True
     """Add the surface measures, such as `chamfer_m` and `fscore`, at every endpoint."""
+    color: bool = False
+    """Add `psnr_db` and `ssim`: each coloured asset against the source photograph."""
+    dinov2: bool = False
+    """Add `dinov2_similarity`, of the same two pictures. It needs the `controls` extra."""
 
     def groups(self, whole_scans: bool) -> list[str]:
-        """Names the groups of measures to take in a domain."""
+        """Names the groups of geometric measures to take in a domain."""
         asked = {"surface": self.surface, "whole": self.surface and whole_scans}
         return [group for group, is_asked in asked.items() if is_asked]
 

@@ -92,7 +92,7 @@ class Scorer:
                 ViewScore(one.frame, one.role, one.support_px, render, overlap, round(error_m, 9))
                 for one, render, overlap, error_m in zip(self._empty_views, *per_view, strict=True)
             )
-            surfaces = self._surfaces(mesh, placement) if self.groups else None
+            surfaces = self._surfaces(mesh, placement) if "surface" in self.groups else None
             placed = Placed(views, mesh, placement, self.scan, self.instance.tolerance_m, surfaces)
             scores.append(placed_score(placed, yaw_ambiguous, self.groups))
         return scores

@@ -7,7 +7,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from objecttwin.measures.table import HEADLINE, MEASURES
-from objecttwin.report import causes, colours, comparisons, gaps, sensitivity
+from objecttwin.report import causes, colour_scores, colours, comparisons, gaps, sensitivity
 from objecttwin.report.blocks import Section
 from objecttwin.report.cautions import cautions, study_size
 from objecttwin.report.instances import Key, scripts
@@ -26,6 +26,7 @@ SECTIONS: Sequence[Callable[[Results], Section | None]] = (
     sensitivity.rankings,
     comparisons.coverage_and_depth,
     *(partial(gaps.of_measure, one) for one in MEASURES.values() if one not in _SHOWN_ELSEWHERE),
+    colour_scores.section,
     causes.controls,
     gaps.by_view,
     gaps.by_label,

@@ -22,7 +22,7 @@ from objecttwin.formats.settings import Statistics
 from objecttwin.formats.summary import Summarized, write_summary
 from objecttwin.formats.tables.files import as_table, read_table, write_table
 from objecttwin.formats.tables.names import SCORE_TABLES
-from objecttwin.formats.tables.terms import SCAN
+from objecttwin.formats.tables.terms import NO_COLOUR, SCAN
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft, Task
 from objecttwin.meshes.kinds import unpack_hint
@@ -186,6 +186,11 @@ def _warnings(
     absent = [row["note"] for row in rows if row["status"] == "missing"]
     if named := [note.removeprefix("no file ") for note in absent if note.startswith("no file ")]:
         yield f"{cell}: these files of the sheet do not exist, and score 0: {some_of(named)}."
+    if faulty := [row for row in rows if NO_COLOUR in (row["note"] or "")]:
+        yield (
+            f"{cell}: the colours of {len(faulty)} of the assets cannot be read, so their colour "
+            f"measures are null. The first is {faulty[0]['note']}"
+        )
     if kept := sum(not (row["debris"] or "removed").startswith("removed") for row in rows):
         yield (
             f"{cell}: floaters or a floor slab stretch {kept} of the assets. See the `debris` "

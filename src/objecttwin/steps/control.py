@@ -22,7 +22,9 @@ from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.transforms import compose
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft, Dumped, GeneratorTask, Task
+from objecttwin.measures.score import Score
 from objecttwin.protocol.reading import FrozenScene, source_images
+from objecttwin.steps.colour import Colours, colour_plan
 
 if TYPE_CHECKING:
     from objecttwin.steps.planner import Planner
@@ -61,14 +63,16 @@ def plan(planner: "Planner", name: str, domain: str, scene: str, generator: str)
         "generator": generator,
         "renderer": planner.study.renderer,
     }
-    task["extras"] += planner.renderer.extras
-    after = [job_name("score", *place)]
+    colour = colour_plan(planner, generator)
+    task["extras"] += [*planner.renderer.extras, *colour.extras]
+    after = [job_name("score", *place), *colour.after]
     if control.fetch:
         after.append(job_name("weights", name))
     if control.starts_from not in ANCHORS:
         after.append(job_name("control", control.starts_from, *place))
     needs = control.needs(planner.control(name)[0])
-    return Draft(task, after, replace(needs, gpu=needs.gpu or planner.renderer.needs_gpu))
+    gpu = needs.gpu or planner.renderer.needs_gpu
+    return Draft(task, after, replace(needs, mem_mb=needs.mem_mb + colour.mem_mb, gpu=gpu))
 
 
 def run(job: Job[Placing]) -> list[Path]:
@@ -104,7 +108,9 @@ class _ScenePlacer:
         self.index = SceneIndex(job.layout.frozen(task["domain"], task["scene"]))
         place = task["domain"], task["scene"], task["generator"]
         self.scored = job.record_of(job_name("score", *place))
-        self.frozen = FrozenScene(self.index, groups=self.scored["task"].get("measures", ()))
+        groups = self.scored["task"].get("measures", ())
+        self.frozen = FrozenScene(self.index, groups=groups)
+        self.colours = Colours(job, self.index, groups)
         earlier = [self.scored]
         if self.control.starts_from not in ANCHORS:
             earlier.append(job.record_of(job_name("control", self.control.starts_from, *place)))
@@ -210,12 +216,21 @@ class _ScenePlacer:
         ):
             return unmoved | {"evidence": {**outcome.evidence, "kept_start": True}}
         assert score.world_from_asset is not None
+        world_from_file = compose(score.world_from_asset, asset_from_file)
+        if self.colours:
+            score = self._in_colour(case.instance, replace(score, world_from_asset=world_from_file))
         columns = {
             "status": score.status,
             **score.measures,
-            "world_from_asset": compose(score.world_from_asset, asset_from_file).ravel().tolist(),
+            "world_from_asset": world_from_file.ravel().tolist(),
         }
         return told | {"columns": columns, "views": [view.row for view in score.views]}
+
+    def _in_colour(self, name: str, score: Score) -> Score:
+        """Adds the colour measures. A fault in the colours is in the note that the anchor lends."""
+        instance = self.frozen[name].instance
+        surface, _ = ScoredAsset.of(self.scored, name).best_surface(instance, self.anchored(name))
+        return self.colours.added(instance, surface, [score])[0]
 
 
 def _is_placement(matrix: Floats) -> bool:

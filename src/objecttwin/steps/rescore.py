@@ -17,8 +17,10 @@ from objecttwin.formats.layout import Layout
 from objecttwin.formats.tables.terms import SCAN
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft, Dumped, SceneTask, Task
+from objecttwin.measures import encoders
 from objecttwin.measures.table import MEASURES
 from objecttwin.protocol.variants import Variant, variants_of
+from objecttwin.steps.colour import colour_plan
 from objecttwin.steps.running import run_again
 
 if TYPE_CHECKING:
@@ -44,8 +46,11 @@ def plan(planner: "Planner", domain: str, scene: str) -> Draft[Rescoring]:
         sensitivity=study.sensitivity.model_dump(),
         renderer=study.renderer,
     )
+    if study.scoring.dinov2:  # it scores in its own process, and so in its own environment
+        task["extras"] = [*encoders.EXTRAS]
     scored = [job_name("score", domain, scene, by) for by in (SCAN, *task["generators"])]
-    needs = Needs(mem_mb=2000, minutes=60, gpu=planner.renderer.needs_gpu)
+    mem_mb = 2000 + max((colour_plan(planner, by).mem_mb for by in study.generators), default=0)
+    needs = Needs(mem_mb=mem_mb, minutes=60, gpu=planner.renderer.needs_gpu)
     return Draft(task, [job_name("freeze", domain, scene), *scored], needs)
 
 

@@ -18,6 +18,7 @@ from objecttwin.assets.origins import (
     likeliest_crop,
     origin_by_hand,
 )
+from objecttwin.assets.scored import scored_surface
 from objecttwin.base.digests import digest_if_readable, stamp
 from objecttwin.base.errors import InputError, Mishap
 from objecttwin.base.files import read_unaltered, write_json
@@ -36,6 +37,7 @@ from objecttwin.measures.score import Score, lost_score
 from objecttwin.meshes import load_mesh
 from objecttwin.protocol.reading import FrozenScene
 from objecttwin.steps.asset_tests import AssetTests, files_of
+from objecttwin.steps.colour import Colours, colour_plan, without_colour
 
 if TYPE_CHECKING:
     from objecttwin.steps.planner import Planner
@@ -53,17 +55,17 @@ class Scoring(GeneratorTask):
 
 
 def plan(planner: "Planner", domain: str, scene: str, generator: str) -> Draft[Scoring]:
-    scoring = planner.study.scoring
+    scoring, colour = planner.study.scoring, colour_plan(planner, generator)
     task = Scoring(
         domain=domain,
         scene=scene,
         generator=generator,
         renderer=planner.study.renderer,
         fitted=scoring.fitted and generator != SCAN,
-        measures=scoring.groups(planner.study.domains[domain].whole_scans),
-        extras=[*planner.renderer.extras],
+        measures=scoring.groups(planner.study.domains[domain].whole_scans) + colour.groups,
+        extras=[*planner.renderer.extras, *colour.extras],
     )
-    after, reads = [job_name("freeze", domain, scene)], []
+    after, reads = [job_name("freeze", domain, scene), *colour.after], []
     if generator != SCAN:
         task["settings"] = planner.study.generators[generator].planned
         if "service" in task["settings"]:
@@ -73,7 +75,7 @@ def plan(planner: "Planner", domain: str, scene: str, generator: str) -> Draft[S
             paths = (file if file[0] == "/" else f"{base}/{file}" for file in listing["files"])
             task |= {"listing": listing, "stamp": stamp(paths, planner.layout.root)}
             reads = [Path(base)]
-    needs = Needs(mem_mb=1200, minutes=5, gpu=planner.renderer.needs_gpu, batch=8)
+    needs = Needs(mem_mb=1200 + colour.mem_mb, minutes=5, gpu=planner.renderer.needs_gpu, batch=8)
     return Draft(task, after, needs, reads)
 
 
@@ -158,6 +160,7 @@ class _SceneScorer:
         self.index = SceneIndex(job.layout.frozen(job.task["domain"], job.task["scene"]))
         self.fits, self.groups = job.task.get("fitted", False), job.task.get("measures", [])
         self.frozen = FrozenScene(self.index, self.fits, self.groups)
+        self.colours = Colours(job, self.index, self.groups)
         self.load = lru_cache(1)(load_mesh)  # a test follows its asset's score
         settings = job.task.get("settings")
         self.generator = Generator(**settings) if settings else None  # None for the scan
@@ -249,8 +252,10 @@ class _SceneScorer:
             "protocol": self.protocol,
             "renderer": self.job.task["renderer"],
             "measures": self.groups,
+            **self.colours.settings,
         }
         inputs = {"frozen": self.index.geometry_digest(instance), **digests}
+        inputs |= self.colours.inputs(instance)
         if self.fits:
             inputs["evidence"] = self.index.evidence_digest(instance)
 
@@ -293,11 +298,25 @@ class _SceneScorer:
             scores = scorer.score_placed(posed.mesh, placements, *rendering, posed.yaw_ambiguous)
             if self.fits:
                 scores.append(scorer.score_fitted(posed.mesh, scores[0], *rendering))
+            if asset and self.colours:
+                scores = self._in_colour(instance, asset.path, posed.debris, scores)
             results = {
                 endpoint: _result(score) | {"debris": posed.debris}
                 for endpoint, score in zip(self.endpoints, scores, strict=True)
             }
         write_json(folder / _SCORES_FILE, results)
+
+    def _in_colour(
+        self, instance: str, asset: Path, debris: str | None, scores: list[Score]
+    ) -> list[Score]:
+        """Adds the colour measures. The first score is the anchor's."""
+        frozen = self.frozen[instance].instance
+        anchored = {"debris": debris, "world_from_asset": scores[0].world_from_asset}
+        try:
+            surface = scored_surface(frozen, asset, anchored, with_colour=True)
+        except InputError as error:
+            return without_colour(scores, "it " + str(error).removeprefix(f"{asset}: "))
+        return self.colours.added(frozen, surface, scores)
 
 
 def _result(score: Score) -> dict[str, Any]:

@@ -1,27 +1,46 @@
-"""Fetches what a control needs from the network, on the host that has one."""
+"""Fetches the model of a control or of `dinov2_similarity`, on the host that has one."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from objecttwin.base.errors import InputError
 from objecttwin.base.needs import Needs
-from objecttwin.controls.interface import control_named
+from objecttwin.controls.interface import Json, control_named
 from objecttwin.jobs.job import Job
-from objecttwin.jobs.plans import Draft
+from objecttwin.jobs.plans import Draft, Task
+from objecttwin.measures import encoders
+from objecttwin.measures.dinov2_similarity import MODEL
+from objecttwin.steps.colour import DINOV2, WEIGHTS
 from objecttwin.steps.control import Controlled, controlled
 
 if TYPE_CHECKING:
     from objecttwin.steps.planner import Planner
 
 
-def plan(planner: "Planner", control: str) -> Draft[Controlled]:
-    return Draft(controlled(planner, control), [], Needs(mem_mb=1000, minutes=30))
+def plan(planner: "Planner", name: str) -> Draft[Task]:
+    needs = Needs(mem_mb=1000, minutes=30)
+    if name != DINOV2:
+        return Draft(controlled(planner, name), [], needs)
+    if not planner.is_audit:
+        try:
+            encoders.require_installed()
+        except InputError as error:
+            raise InputError(f"{planner.file}: scoring.{DINOV2}: {error}") from None
+    return Draft(Task(extras=[*encoders.EXTRAS]), [], needs)
 
 
 def run(job: Job[Controlled]) -> list[Path]:
-    ((name, settings),) = job.task["controls"].items()
-    control = control_named(name)
-    assert control.fetch
-    fetched = control.fetch(control.settings(**settings))
+    fetched = _fetch(job)
     # Watched, so that a cache that has been emptied is filled again.
     folders = [Path(fetched["folder"])] if "folder" in fetched else []
     return [job.record({"fetched": fetched}), *folders]
+
+
+def _fetch(job: Job[Controlled]) -> Json:
+    if job.name == WEIGHTS:
+        checkpoint = encoders.fetch(MODEL)
+        return {"folder": str(checkpoint.folder), "revision": checkpoint.revision}
+    ((name, settings),) = job.task["controls"].items()
+    control = control_named(name)
+    assert control.fetch
+    return control.fetch(control.settings(**settings))

@@ -11,6 +11,7 @@ PLACEMENTS = (*ANCHORS, "as_given", FITTED)  # the endpoints that are no control
 BEST_POSE, BEST_STRETCH = "best_pose", "best_stretch"
 GAP_TERMS = ("placement", "proportions", "shape", "proportions_and_shape")
 STATUSES = ("visible", "out_of_view", "missing", "invalid", "failed")
+NO_COLOUR = "no colour measures: "  # in a note, before the fault in an asset's colours
 KEY = ("domain", "scene", "instance", "generator", "endpoint")
 
 
