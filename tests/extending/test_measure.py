@@ -114,7 +114,7 @@ def test_results_from_before_it_was_added_still_open_and_keep_their_numbers(exte
     extended.run(
         "stats", tables / "instances.parquet", "--out", out, "--replicates", 200, cwd=tmp_path
     )
-    assert len([*out.glob("*.csv")]) == 9
+    assert len([*out.glob("*.csv")]) == 12
     for table in out.glob("*.csv"):
         assert table.read_bytes() == (tables / table.name).read_bytes()
     extended.run("export", old.results, "--out", tmp_path / "twin", cwd=tmp_path)

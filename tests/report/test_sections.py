@@ -48,7 +48,7 @@ def test_latex_compiles(reported, tmp_path):
     (tmp_path / "paper.tex").write_text(document, "utf-8")
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=120)
-    assert (done.returncode, len(tables)) == (0, 10), done.stdout[-800:]
+    assert (done.returncode, len(tables)) == (0, 14), done.stdout[-800:]
 
 
 @given(st.lists(st.floats(-50, 50), max_size=4))
@@ -115,7 +115,7 @@ def test_with_nothing_visible_no_section_is_made_up(tmp_path):
     lost = {"status": "missing", "depth_l1_m": None}
     rows = [instance_row("s", 1, "scan", 1), instance_row("s", 1, "g", 0, **lost)]
     results = made_up_results(tmp_path, rows)
-    first, *others = filter(None, (build(results) for build in SECTIONS))
+    _, first, *others = filter(None, (build(results) for build in SECTIONS))
     assert [section.name for section in others] == ["availability"]
     (group,) = first.figure.groups
     assert group.sentence.startswith("has no conditional gap")

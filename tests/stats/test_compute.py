@@ -182,7 +182,9 @@ def test_other_endpoints_and_cells_change_nothing(tables):
     fewer = statistics([r for r in ROWS if r["endpoint"] != "any6d" and r["generator"] != "c"])
     for name in ("gaps", "view_roles", "paired", "controls"):
         assert fewer[name]
-        assert all(row in tables[name] for row in fewer[name])
+        # Holm's correction depends on how many pairs there are.
+        rows = [row | {"p_holm": None} for row in tables[name]]
+        assert all(row | {"p_holm": None} in rows for row in fewer[name])
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,9 @@
 """The results behind a report, from made-up rows of the instances table."""
 
-from objecttwin.formats.settings import Statistics
+from objecttwin.formats.settings import Ranking, Statistics
 from objecttwin.formats.tables.files import as_table, write_table
 from objecttwin.report.results import Results
-from objecttwin.stats.compute import all_statistics
+from objecttwin.stats.compute import all_statistics, ranking_statistics
 
 _KEY = ("domain", "scene", "instance", "generator", "endpoint")
 
@@ -25,6 +25,7 @@ def made_up_results(
         "control_evidence": [],
         "control_gates": [],
     }
+    tables |= ranking_statistics(instances, settings, Ranking())
     for name, table in tables.items():
         write_table(name, table, folder)
     assets, scenes = {row["generator"]: {} for row in rows}, {}

@@ -92,7 +92,7 @@ def test_unreadable_files_are_input_errors(tmp_path):
 
 
 def test_every_table_belongs_to_one_step():
-    listed = names.FROZEN_TABLES + names.CELL_TABLES
+    listed = names.FROZEN_TABLES + names.CELL_TABLES + names.RANKING_TABLES
     on_request = (*names.SENSITIVITY_TABLES, "transforms")
     assert sorted(listed + names.STUDY_STATISTICS + on_request) == sorted(TABLES)
 

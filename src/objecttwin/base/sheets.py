@@ -5,7 +5,7 @@ The Snakefile imports this module, so it keeps to the standard library.
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import islice
@@ -38,16 +38,19 @@ def read_sheet(path: Path, required: Sequence[str], optional: Sequence[str] = ()
 
 
 def stream_sheet(
-    path: Path, required: Sequence[str], optional: Sequence[str] = ()
+    path: Path, required: Sequence[str], optional: Sequence[str] = (), exact: Collection[str] = ()
 ) -> Iterator[Row]:
-    """Reads as `read_sheet` does, a row at a time."""
+    """Reads as `read_sheet` does, a row at a time.
+
+    A title that only resembles one of the `exact` optional columns is ignored, and not refused.
+    """
     if path.suffix.lower() in _WORKBOOK_SUFFIXES:
         raise InputError(f"{path}: a workbook cannot be read. Save the sheet as CSV.")
     text = read_text(path, "Save the sheet as CSV.")
     skipped, separator = _find_header(path, text, required, optional)
     records = _records(path, text, skipped, separator)
     header_line, header = next(records)
-    positions = _positions(f"{path}, line {header_line}", header, required, optional)
+    positions = _positions(f"{path}, line {header_line}", header, required, optional, exact)
     width = max(position for position, title in enumerate(header) if title) + 1
     for line, cells in records:
         # Sheets joined end to end repeat their header.
@@ -147,7 +150,11 @@ def _find_header(
 
 
 def _positions(
-    where: str, header: list[str], required: Sequence[str], optional: Sequence[str]
+    where: str,
+    header: list[str],
+    required: Sequence[str],
+    optional: Sequence[str],
+    exact: Collection[str],
 ) -> dict[str, int]:
     names = {_spelling(name): name for name in (*required, *optional)}
     positions: dict[str, int] = {}
@@ -158,7 +165,7 @@ def _positions(
         if name is not None:
             positions[name] = position
     for title in header:
-        for name in optional:
+        for name in (one for one in optional if one not in exact):
             if name not in positions and _spelling(title) not in names and _resembles(title, name):
                 raise InputError(
                     f"{where}: the column {title!r} looks like {name}. Rename it to {name}, "

@@ -100,6 +100,7 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     n_text: int  # the leading columns; the rest hold numbers
+    is_open: bool = False  # on the page, which folds the others away
     kind = "table"
 
 

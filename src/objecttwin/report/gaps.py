@@ -1,15 +1,16 @@
 """The sections on each cell's gap: overall, and by scene, label and kind of view."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from statistics import fmean
 
 from objecttwin.base.names import counted
-from objecttwin.formats.tables.terms import ANCHOR, PLACEMENTS
+from objecttwin.formats.tables.terms import ANCHOR, FITTED, PLACEMENTS
 from objecttwin.measures.interface import Measure
 from objecttwin.measures.table import HEADLINE
 from objecttwin.report.blocks import Forest, Group, Line, Mark, Section, Table, estimate_marks
 from objecttwin.report.results import GAP_AXIS, Results, Row
-from objecttwin.stats.wording import CELL, estimate, number
+from objecttwin.stats.wording import CELL, FITTED_MEANING, KEY_SURFACE_MEASURES, estimate, number
 
 _PRIMARY = {"endpoint": ANCHOR, "measure": HEADLINE.name}
 _MOST_SCENES = 40
@@ -19,11 +20,40 @@ _MOST_LABELS = 12
 def overview(results: Results) -> Section:
     lead = (
         f"The gap is the scan's {HEADLINE.title} minus the asset's: 0 is no loss, and more is "
-        "worse. The main result is at anchor, which puts each asset's centroid on its scan's. Even "
-        "a perfect mesh loses there, so bounds_anchor, which centres the bounds, is beside it."
+        "worse. The paper's endpoint is anchor, which puts each asset's centroid on its scan's. "
+        "Even a perfect mesh loses there, so bounds_anchor, which centres the bounds, is beside it."
     )
+    if results.rows("gaps", endpoint=FITTED):
+        lead += f" {FITTED_MEANING}"
     forest, table = _gaps(results, HEADLINE, "gaps")
     return Section("gaps", "What is lost against the scan", lead, forest, [table, _scores(results)])
+
+
+def of_surfaces(results: Results) -> Section | None:
+    """Shows every measure that comes in a group: one of them drawn, and all in one table."""
+    measures = [one for one in results.measures if one.group]
+    if not measures:
+        return None
+    drawn = next((one for one in KEY_SURFACE_MEASURES if one in measures), measures[0])
+    rows = []
+    for cell, found in results.by_cell("gaps", population="conditional").items():
+        gaps = {(row["measure"], row["endpoint"]): row for row in found}
+        rows += [
+            [*cell, measure.heading, endpoint, str(row["n_instances"]), *estimate(row, "gap")]
+            for measure in measures
+            for endpoint in PLACEMENTS
+            if (row := gaps.get((measure.name, endpoint)))
+        ]
+    header = [*CELL, "measure", "endpoint", "instances", "gap", *results.interval_names.values()]
+    return Section(
+        "surface",
+        "What is lost in shape",
+        "These measures compare the surfaces themselves, and not their outlines. A gap of 0 is no "
+        f"loss against the scan, and more is worse. The figure shows {drawn.title}; the table has "
+        "the others.",
+        _gaps(results, drawn, "surface", (ANCHOR, FITTED))[0],
+        [Table("surface", "Each surface measure's conditional gap", header, rows, 4)],
+    )
 
 
 def of_measure(measure: Measure, results: Results) -> Section | None:
@@ -36,7 +66,9 @@ def of_measure(measure: Measure, results: Results) -> Section | None:
     return Section(name, f"What is lost in {measure.title}", lead, forest, [table])
 
 
-def _gaps(results: Results, measure: Measure, name: str) -> tuple[Forest, Table]:
+def _gaps(
+    results: Results, measure: Measure, name: str, endpoints: Sequence[str] = PLACEMENTS
+) -> tuple[Forest, Table]:
     groups, rows, intervals = [], [], results.interval_names
     columns = ["conditional", *intervals.values()]
     legend = {"point": "conditional: visible instances", **intervals}
@@ -47,12 +79,12 @@ def _gaps(results: Results, measure: Measure, name: str) -> tuple[Forest, Table]
     for cell, found in results.by_cell("gaps", measure=measure.name).items():
         gaps = {(row["endpoint"], row["population"]): row for row in found}
         lines, total = [], inventory[cell][0]["n_instances"]
-        for endpoint in PLACEMENTS:
+        for endpoint in endpoints:
             if row := gaps.get((endpoint, "conditional")):
                 complete = gaps.get((endpoint, "complete"), {}).get("gap")
                 values = [*estimate(row, "gap"), number(complete, measure.digits)][: len(columns)]
                 marks = estimate_marks(row, "gap", complete)
-                lines.append(Line(endpoint, marks, values, endpoint != ANCHOR))
+                lines.append(Line(endpoint, marks, values, endpoint not in (ANCHOR, FITTED)))
                 counts = f"{row['n_instances']}/{total}", str(row["n_scenes"])
                 rows.append([*cell, endpoint, *counts, *values])
         sentence = ""

@@ -58,7 +58,7 @@ def _call(function: str, *arguments: Any) -> str:
 
 def _scores(results: Results, row: Row) -> list[str]:
     """Writes a row's measures as text, so that the browser rounds nothing its own way."""
-    return [number(row[measure.name], measure.digits) for measure in results.measures]
+    return [number(row[measure.name], measure.digits) for measure in results.listed_measures]
 
 
 class _Details:

@@ -7,7 +7,15 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from objecttwin.measures.table import HEADLINE, MEASURES
-from objecttwin.report import causes, colour_scores, colours, comparisons, gaps, sensitivity
+from objecttwin.report import (
+    causes,
+    colour_scores,
+    colours,
+    comparisons,
+    gaps,
+    ranking,
+    sensitivity,
+)
 from objecttwin.report.blocks import Section
 from objecttwin.report.cautions import cautions, study_size
 from objecttwin.report.instances import Key, scripts
@@ -16,16 +24,19 @@ from objecttwin.report.results import Results
 from objecttwin.report.template_files import TEMPLATES
 
 _SHOWN_ELSEWHERE = HEADLINE, *comparisons.PLOTTED
-# In the page's order; the instance browser follows the first. One that gives None is left out.
+_UNGROUPED = [one for one in MEASURES.values() if not one.group and one not in _SHOWN_ELSEWHERE]
+# In the page's order; the instance browser follows the gaps. One that gives None is left out.
 SECTIONS: Sequence[Callable[[Results], Section | None]] = (
+    ranking.ranking,
     gaps.overview,
+    gaps.of_surfaces,
     causes.decomposition,
     gaps.by_scene,
     comparisons.paired,
     sensitivity.signs,
     sensitivity.rankings,
     comparisons.coverage_and_depth,
-    *(partial(gaps.of_measure, one) for one in MEASURES.values() if one not in _SHOWN_ELSEWHERE),
+    *(partial(gaps.of_measure, one) for one in _UNGROUPED),
     colour_scores.section,
     causes.controls,
     gaps.by_view,
@@ -47,7 +58,7 @@ def write_report(folder: Path, results: Results, pictures: Mapping[Key, str]) ->
         cautions=cautions(results),
         study_size=study_size(results),
         summary=results.summary,
-        measures=results.measures,
+        measures=results.listed_measures,
         n_rows=len(results.anchored),
         n_pictured=len(pictures),
     )

@@ -10,7 +10,7 @@ from objecttwin.formats.tables.files import read_table
 from objecttwin.formats.tables.terms import ANCHOR, SCAN
 from objecttwin.measures.interface import Measure
 from objecttwin.measures.table import HEADLINE, measures_in
-from objecttwin.stats.wording import CELL, grouped, interval_names
+from objecttwin.stats.wording import CELL, KEY_SURFACE_MEASURES, grouped, interval_names
 
 Row = dict[str, Any]
 Cell = tuple[str, str]  # domain, generator
@@ -66,6 +66,11 @@ class Results:
     @cached_property
     def measures(self) -> list[Measure]:
         return measures_in(self.rows("gaps"))
+
+    @cached_property
+    def listed_measures(self) -> list[Measure]:
+        """Those of which the instance browser has a column."""
+        return [one for one in self.measures if not one.group or one in KEY_SURFACE_MEASURES]
 
     @cached_property
     def anchored(self) -> list[Row]:

@@ -21,7 +21,7 @@ from objecttwin.stats.intervals import Row, Sample, Values
 
 _MEASURE_OF = {column: measure for measure in MEASURES.values() for column in measure.columns}
 REQUIRED_COLUMNS = (*KEY, "status", *(one.name for one in MEASURES.values() if one.is_required))
-_OPTIONAL_FACTS = "scene_group", "protocol", "input_sha256", "yaw_ambiguous"
+_OPTIONAL_FACTS = "scene_group", "protocol", "input_sha256", "yaw_ambiguous", "label"
 OPTIONAL_COLUMNS = (*_OPTIONAL_FACTS, *(one for one in _MEASURE_OF if one not in REQUIRED_COLUMNS))
 SCHEMA = pa.schema(
     TABLES["instances"].schema.field(name).with_nullable(True)

@@ -1,5 +1,6 @@
 """The tables that compare cells with each other."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations, groupby, product
 
@@ -9,6 +10,7 @@ from objecttwin.formats.settings import Statistics
 from objecttwin.formats.tables.terms import ANCHOR
 from objecttwin.stats.cells import Cell, Population
 from objecttwin.stats.intervals import Row, Sample, with_intervals
+from objecttwin.stats.significance import p_values
 
 _ABSENT = Sample(np.empty(0), (), (), "Absent: this endpoint was not scored in this cell.")
 
@@ -21,8 +23,7 @@ def study_tables(cells: Sequence[Cell], settings: Statistics) -> dict[str, list[
     for _, members in groupby(cells, key=lambda cell: cell.domain):
         siblings = list(members)
         scores += _scores(siblings)
-        for a, b in combinations(siblings, 2):
-            paired += with_intervals(_paired(a, b, settings.tie), "difference", settings)
+        paired += _tested_pairs(siblings, settings)
     endpoints = sorted({name for cell in cells for name in cell.endpoints} - {ANCHOR})
     for cell in cells:
         controls += with_intervals(_controls(cell, endpoints), "change", settings)
@@ -49,6 +50,19 @@ def _scores(siblings: Sequence[Cell]) -> Iterator[Row]:
                     "scan_score": cell.sample(scan, population, column).mean(),
                     "note": sample.why_empty,
                 }
+
+
+def _tested_pairs(siblings: Sequence[Cell], settings: Statistics) -> list[Row]:
+    """Gives a domain's `paired` rows. Holm's family is its pairs at one endpoint and measure."""
+    pairs = [one for a, b in combinations(siblings, 2) for one in _paired(a, b, settings.tie)]
+    families = defaultdict(list)
+    for head, sample in pairs:
+        families[head["endpoint"], head["measure"]].append((head, sample))
+    for family in families.values():
+        heads, samples = zip(*family, strict=True)
+        for head, test in zip(heads, p_values(samples, settings), strict=True):
+            head.update(test)
+    return with_intervals(pairs, "difference", settings)
 
 
 def _paired(a: Cell, b: Cell, tie: float) -> Iterator[tuple[Row, Sample]]:

@@ -1,7 +1,8 @@
-"""The tables that a run ends with: gaps, controls and causes. It imports no Arrow."""
+"""The tables that a run ends with: ranking, gaps, controls and causes. It imports no Arrow."""
 
 import io
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 
 from rich import box
@@ -10,15 +11,19 @@ from rich.table import Table
 from rich.text import Text
 
 from objecttwin.base.names import counted
-from objecttwin.formats.tables.terms import ANCHOR, GAP_TERMS, PLACEMENTS
+from objecttwin.formats.tables.terms import ANCHOR, FITTED, GAP_TERMS, PLACEMENTS
 from objecttwin.measures.interface import Measure
-from objecttwin.measures.table import HEADLINE, measures_in
+from objecttwin.measures.table import HEADLINE, MEASURES, measures_in
+from objecttwin.stats.ranking_wording import basis, by_scope, explanation, lead_word, notes
 from objecttwin.stats.wording import (
     CELL,
+    FITTED_MEANING,
+    KEY_SURFACE_MEASURES,
     changes_by_endpoint,
     estimate,
     grouped,
     interval_names,
+    number,
     pass_counts,
     printable,
 )
@@ -31,26 +36,64 @@ _WIDTH = 80
 _HEADLINE_WIDTHS = (12, 18, 18, 10)
 _MEASURES_ACROSS = 2
 _CONTROL_WIDTHS = (7, 15, 7, 18)
+_RANKING_WIDTHS = (7, 17, 7, 7, 9)
 
 
-def gap_table_text(gap_rows: Sequence[Row], confidence: float) -> str:
-    """Writes rows of the `gaps` table as plain text, 80 columns wide at most."""
+def gap_table_text(gap_rows: Sequence[Row], confidence: float, ranking: Sequence[Row] = ()) -> str:
+    """Writes rows of the `gaps` table as plain text, 80 columns wide at most.
+
+    The rows of a `ranking` go first.
+    """
     if not gap_rows:
         return "There are no gaps to show: no generator was scored."
     gaps = {
         name: {(row["endpoint"], row["measure"], row["population"]): row for row in rows}
         for name, rows in _by_cell_name(gap_rows).items()
     }
-    (_, *others), intervals = measures_in(gap_rows), interval_names(confidence)
-    parts = [*_headline_tables(gaps, intervals.values()), ""]
+    measures, intervals = measures_in(gap_rows), interval_names(confidence)
+    others = [one for one in measures[1:] if one.group is None]
+    surface = [one for one in KEY_SURFACE_MEASURES if one in measures]
+    has_fitted = any(row["endpoint"] == FITTED for row in gap_rows)
+    parts = [*_ranking(ranking, intervals["ci"]), *_headline_tables(gaps, intervals.values()), ""]
     for start in range(0, len(others), _MEASURES_ACROSS):
         parts += [_other_table(gaps, others[start : start + _MEASURES_ACROSS], intervals["ci"]), ""]
+    if surface:
+        parts += [_surface_table(gaps, surface, [ANCHOR, FITTED][: 1 + has_fitted]), ""]
     parts += [
         "A gap is what is lost against the scan: 0 is no loss, and more is worse.",
         "Conditional is over the visible instances; complete is over all, missing as 0.",
         "A perfect mesh also loses at anchor, so read bounds_anchor beside it.",
     ]
-    return as_text([*parts, *_notes(gaps)])
+    if has_fitted and FITTED_MEANING not in parts:
+        parts.append(FITTED_MEANING)
+    return as_text([*parts, *_notes(gaps, [HEADLINE, *others, *surface])])
+
+
+def _ranking(rows: Sequence[Row], bootstrap: str) -> list[Table | str]:
+    if not rows:
+        return []
+    rankings, digits = by_scope(rows), MEASURES[rows[0]["measure"]].digits
+    headers = "", "score", bootstrap, "novel", "missing", "lead"
+    parts: list[Table | str] = [
+        f"Ranking by {printable(basis(rows[0]))}",
+        _text_table(headers, [], _RANKING_WIDTHS),
+    ]
+    for title, own in rankings:
+        size = counted(own[0]["n_instances"], "instance"), counted(own[0]["n_scenes"], "scene")
+        lines = [
+            [
+                f"  {row['rank'] or '-'} {printable(row['generator'])}",
+                *_figures(row, "score")[:2],
+                number(row["novel_score"], digits),
+                str(row["n_missing"]),
+                lead_word(row, following),
+            ]
+            for row, following in zip_longest(own, own[1:])
+        ]
+        parts += [f"{printable(title)}: {', '.join(size)}", _text_table((), lines, _RANKING_WIDTHS)]
+    legend = "Lead is over the next, tested across scenes. Novel is on the novel views alone."
+    remarks = map(printable, [*explanation(rows[0]), legend, *notes(rankings)])
+    return [*parts, "", *remarks, ""]
 
 
 def _by_cell_name(rows: Iterable[Row]) -> dict[str, list[Row]]:
@@ -91,11 +134,21 @@ def _other_table(gaps: _Gaps, measures: Sequence[Measure], bootstrap: str) -> Ta
     return _text_table(headers, lines.values(), [0] * 2 * len(measures))
 
 
-def _notes(gaps: _Gaps) -> list[str]:
+def _surface_table(gaps: _Gaps, measures: Sequence[Measure], endpoints: Sequence[str]) -> Table:
+    columns = [(endpoint, measure) for measure in measures for endpoint in endpoints]
+    headers = [f"{measure.with_unit(measure.short_title)}\n{at}" for at, measure in columns]
+    lines = []
+    for name, rows in gaps.items():
+        found = (rows.get((at, measure.name, "conditional")) for at, measure in columns)
+        lines.append([name, *(_figures(row)[0] if row else "" for row in found)])
+    return _text_table(["Surface gaps, conditional", *headers], lines, [0] * len(columns))
+
+
+def _notes(gaps: _Gaps, measures: Sequence[Measure]) -> list[str]:
     names: dict[str, dict[str, None]] = {}
     for name, rows in gaps.items():
-        for measure in measures_in(rows.values()):
-            if note := rows[ANCHOR, measure.name, "conditional"].get("note"):
+        for measure in measures:
+            if note := rows.get((ANCHOR, measure.name, "conditional"), {}).get("note"):
                 names.setdefault(note, {})[name] = None
     return [f"{', '.join(members)}: {note}" for note, members in names.items()]
 

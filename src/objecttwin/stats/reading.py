@@ -13,12 +13,15 @@ import pyarrow as pa
 from objecttwin.base.errors import InputError
 from objecttwin.base.sheets import stream_sheet
 from objecttwin.formats.tables.files import read_parquet
+from objecttwin.formats.tables.schemas import OPTIONAL_MEASURE_COLUMNS
 from objecttwin.formats.tables.terms import ANCHOR, KEY, SCAN, STATUSES
 from objecttwin.measures.interface import Measure
 from objecttwin.measures.table import MEASURES
 from objecttwin.stats.cells import OPTIONAL_COLUMNS, REQUIRED_COLUMNS, SCHEMA
 
 _BATCH_ROWS = 10_000
+# A table from before these were read may have a `score` or a `label_id` of its own.
+_EXACT = {"label", *OPTIONAL_MEASURE_COLUMNS}
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?", re.ASCII | re.IGNORECASE)
 _BLANKS = {"", "na", "n/a", "#n/a", "<na>", "nan", "none", "null"}
 _FLAGS = {
@@ -32,7 +35,7 @@ def read_instances(path: Path) -> pa.Table:
     if path.suffix.lower() in (".parquet", ".pq"):
         unit, records = "row", _parquet_records(path)
     else:
-        sheet = stream_sheet(path, REQUIRED_COLUMNS, OPTIONAL_COLUMNS)
+        sheet = stream_sheet(path, REQUIRED_COLUMNS, OPTIONAL_COLUMNS, _EXACT)
         unit, records = "line", ((row.line, row.cells) for row in sheet)
     ledger = _Ledger(path, unit)
     rows = (ledger.enter(number, cells) for number, cells in records)

@@ -15,6 +15,7 @@ from objecttwin.stats.intervals import Row
 # Our table, the primary table that it follows, and the estimate's column.
 _COMPARED = (("variant_gaps", "gaps", "gap"), ("variant_rankings", "paired", "difference"))
 _CARRIED = ("n_instances", "n_scenes", "ci_low", "ci_high", "t_low", "t_high", "note")
+_TESTS = ("p_value", "p_holm")  # of pairs alone
 _VOID = "Not run: it is posed in the source camera, and this variant has other source views."
 
 
@@ -95,6 +96,7 @@ class DomainComparison:
                 row = {part: old[part] for part in key}
                 if new := by_key.get(tuple(row.values())):
                     row |= {part: new[part] for part in (column, *_CARRIED)}
+                    row |= {part: new[part] for part in _TESTS if part in new}
                     row["verdict"] = verdict(old, new, column, tie)
                 else:
                     row |= {"verdict": "not_run", "n_instances": 0, "n_scenes": 0}

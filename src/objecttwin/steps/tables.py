@@ -1,7 +1,7 @@
 """The study's tables: every cell's rows, and the comparisons between cells."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NotRequired
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,14 +9,14 @@ import pyarrow.compute as pc
 from objecttwin.base.digests import file_digest
 from objecttwin.base.errors import InputError
 from objecttwin.formats.job_names import INVENTORY, job_name
-from objecttwin.formats.settings import Statistics
+from objecttwin.formats.settings import Ranking, Statistics
 from objecttwin.formats.summary import Summarized, write_summary
 from objecttwin.formats.tables.files import read_table, write_table
 from objecttwin.formats.tables.names import CELL_TABLES, SCORE_TABLES
 from objecttwin.formats.tables.terms import SCAN
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft, Task
-from objecttwin.stats.compute import study_statistics
+from objecttwin.stats.compute import ranking_statistics, study_statistics
 from objecttwin.stats.printout import headline_rows
 from objecttwin.steps.cell import NEEDS
 from objecttwin.steps.reporting import verified_tables
@@ -29,6 +29,7 @@ _HEADLINE = ("controls", "decomposition", "control_gates")
 
 class Tables(Task, Summarized):
     cells: list[list[str]]  # each a domain and a generator
+    ranking: NotRequired[dict[str, str]]  # what the study chooses, if anything
 
 
 def plan(planner: "Planner") -> Draft[Tables]:
@@ -43,6 +44,8 @@ def plan(planner: "Planner") -> Draft[Tables]:
         excluded=planner.excluded_scenes(),
         statistics=planner.study.statistics.model_dump(),
     )
+    if chosen := planner.study.ranking.model_dump(exclude_none=True):
+        task["ranking"] = chosen
     return Draft(task, [INVENTORY, *(job_name("cell", *cell) for cell in planner.cells)], NEEDS)
 
 
@@ -56,9 +59,8 @@ def run(job: Job[Tables]) -> list[Path]:
         if problems and all(problems):
             raise InputError(f"generators.{generator}: {problems[0]}")
     inputs = verified_tables(job, *(job_name("cell", *cell) for cell in cells))
-    entry = job.cached(
-        {"statistics": job.task["statistics"]}, inputs, lambda folder: _write(folder, job, cells)
-    )
+    settings = {"statistics": job.task["statistics"], "ranking": job.task.get("ranking", {})}
+    entry = job.cached(settings, inputs, lambda folder: _write(folder, job, cells))
     entry.publish(layout.tables)
     inventory = job.record_of(INVENTORY)
     warnings = [line for record in records.values() for line in record.get("up_warnings", [])]
@@ -69,6 +71,7 @@ def run(job: Job[Tables]) -> list[Path]:
         job.task,
         list(dict.fromkeys(warnings)),  # each cell repeats its scenes' own
         frozen_sha256=inventory["frozen_sha256"],
+        ranking=read_table("ranking", layout.tables).to_pylist(),
         **headline_rows(*(read_table(name, layout.tables).to_pylist() for name in _HEADLINE)),
     )
     provenance = entry.provenance() | {"summary_sha256": file_digest(layout.summary)}
@@ -86,5 +89,7 @@ def _write(folder: Path, job: Job[Tables], cells: list[tuple[str, str]]) -> None
             parts.append(part.filter(pc.field("generator") != SCAN) if drop_scan else part)
         write_table(name, pa.concat_tables(parts), folder)
     settings = Statistics(**job.task["statistics"])
-    for name, rows in study_statistics(read_table("instances", folder), settings, cells).items():
+    instances, asked = read_table("instances", folder), Ranking(**job.task.get("ranking", {}))
+    tables = study_statistics(instances, settings, cells)
+    for name, rows in (tables | ranking_statistics(instances, settings, asked, cells)).items():
         write_table(name, rows, folder)

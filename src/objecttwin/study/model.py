@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from objecttwin.base.names import listed
 from objecttwin.captures import FORMATS, domain_model
 from objecttwin.captures.domains import Domain
 from objecttwin.formats.fields import OneOf, Section, lower_case, tidy_keys
-from objecttwin.formats.settings import Protocol, Report, Scoring, Sensitivity, Statistics
-from objecttwin.formats.tables.terms import SCAN
+from objecttwin.formats.settings import Protocol, Ranking, Report, Scoring, Sensitivity, Statistics
+from objecttwin.formats.tables.terms import ANCHORS, FITTED, SCAN
 from objecttwin.generators.keys import Completion, Generator
+from objecttwin.measures.table import MEASURES
 from objecttwin.render import RENDERERS
 from objecttwin.study.controls import Controls, ControlsAsTyped, controls_by_cell
 
@@ -65,6 +67,8 @@ class Study(Section):
     """The endpoint and the measures that go beyond the paper's."""
     statistics: Statistics = Statistics()
     """How intervals are computed."""
+    ranking: Ranking = Ranking()
+    """What the generators are ranked by."""
     sensitivity: Sensitivity = Sensitivity()
     """The variants of the optional sensitivity target."""
     report: Report = Report()
@@ -75,6 +79,25 @@ class Study(Section):
     @model_validator(mode="after")
     def _controls_name_cells(self) -> Self:
         controls_by_cell(self.controls, self.domains, self.generators)
+        return self
+
+    @model_validator(mode="after")
+    def _ranking_is_scored(self) -> Self:
+        measure, endpoint = self.ranking.measure, self.ranking.endpoint
+        is_whole = any(domain.whole_scans for domain in self.domains.values())
+        if measure and MEASURES[measure].group not in (None, *self.scoring.groups(is_whole)):
+            raise ValueError(
+                f"ranking.measure: this study does not take {measure}. Choose another, or turn it "
+                "on under `scoring`; a `whole_` measure also needs a domain with `whole_scans`"
+            )
+        cells = controls_by_cell(self.controls, self.domains, self.generators)
+        scored = {*ANCHORS, *([FITTED] if self.scoring.fitted else [])}
+        scored = scored.union(*cells.values(), *(one.endpoints for one in self.generators.values()))
+        if endpoint is not None and endpoint not in scored and self.generators:
+            raise ValueError(
+                f"ranking.endpoint: this study does not score {endpoint!r}. Add it under `scoring` "
+                f"or `controls`, or choose {listed(sorted(scored), 'or')}"
+            )
         return self
 
     @model_validator(mode="after")

@@ -39,8 +39,9 @@ def _gaps_text(path: Path, tables: Path) -> str:
     from objecttwin.stats.printout import controls_text, gap_table_text
 
     summary = read_json(path, SUMMARY_VERSION)
-    table = gap_table_text(summary["gaps"], summary["statistics"]["confidence"])
-    controls = controls_text(summary, summary["statistics"]["confidence"], bounds())
+    confidence = summary["statistics"]["confidence"]
+    table = gap_table_text(summary["gaps"], confidence, summary.get("ranking", []))
+    controls = controls_text(summary, confidence, bounds())
     return "\n".join([table, *controls, "", *remarks(summary, path), f"Tables: {tables}"])
 
 

@@ -16,7 +16,7 @@ from objecttwin.base.sheets import write_sheet
 from objecttwin.formats.tables.schemas import (
     FORMAT_VERSION,
     FORMAT_VERSION_KEY,
-    OPTIONAL_MEASURE_COLUMNS,
+    LATER_COLUMNS,
     TABLES,
     TableSpec,
 )
@@ -63,11 +63,11 @@ def write_table(name: str, rows: Rows, folder: Path, spec: TableSpec | None = No
 
 
 def read_table(name: str, folder: Path) -> pa.Table:
-    """Reads NAME.parquet. A measure that was added after it was written is null."""
+    """Reads NAME.parquet. A column that was added after it was written is null."""
     path = folder / f"{name}.parquet"
     schema = TABLES[name].schema
     table = read_parquet(path, schema.names)
-    known = {*table.column_names, *OPTIONAL_MEASURE_COLUMNS}
+    known = {*table.column_names, *LATER_COLUMNS}
     if lacking := [column for column in schema.names if column not in known]:
         raise InputError(
             f"{path}: not an ObjectTwin {name} table, since it lacks {', '.join(lacking)}. "

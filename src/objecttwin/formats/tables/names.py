@@ -6,9 +6,10 @@ SCORE_TABLES = ("views", "instances")
 CELL_STATISTICS = ("gaps", "scenes", "loso", "availability", "view_roles", "decomposition")
 # From every cell's rows together.
 STUDY_STATISTICS = ("scores", "paired", "controls")
+RANKING_TABLES = ("ranking", "leads", "label_ranking")
 CONTROL_TABLES = ("control_evidence", "control_gates")
 CELL_TABLES = (*SCORE_TABLES, *CONTROL_TABLES, *CELL_STATISTICS)
-STUDY_TABLES = (*CELL_TABLES, *STUDY_STATISTICS)
+STUDY_TABLES = (*CELL_TABLES, *STUDY_STATISTICS, *RANKING_TABLES)
 BENCH_TABLES = ("results_per_sample", "results_by_model", "results_paired")
 # Outside tables/, and only on request.
 SENSITIVITY_TABLES = ("variants", "variant_gaps", "variant_rankings")

@@ -86,6 +86,30 @@ _PAIR_KEY = [
 _DIFFERENCE = _nullable(
     "difference", _REAL, f"Mean of A minus B. {_FOR_LOWER}, positive favours B."
 )
+_TESTS = [
+    _nullable("p_value", _REAL, "Two-sided, of the sign-flip test across scene groups."),
+    _nullable("p_holm", _REAL, "`p_value` after Holm's correction for the other pairs."),
+]
+# Those that a stored table may be too old to have.
+LATER_COLUMNS = OPTIONAL_MEASURE_COLUMNS | {field.name for field in _TESTS}
+_SCOPE = [
+    _column("scope", _TEXT, "`domain`, or `overall` for all domains pooled."),
+    _column("domain", _TEXT, "The domain's name; empty for `overall`."),
+]
+_POSITION = _column("position", _INT, "1 for the best, and so on; ties go by name.")
+_RANKED_BY = [
+    _column("endpoint", _TEXT, "The endpoint ranked at."),
+    _column("measure", _TEXT, "The measure ranked by."),
+]
+_STANDING = [
+    _column("generator", _TEXT, "The generator at this position."),
+    _nullable("rank", _INT, "1 plus the number that are better; null with no score."),
+    _nullable("score", _REAL, "The mean, on the same instances for every generator."),
+    *_RANKED_BY,
+    *_COUNTS,
+    _column("n_inventory", _INT, "Instances in the inventory, ranked on or not."),
+    _column("n_missing", _INT, "Of those, with a missing, invalid or out-of-view asset."),
+]
 _VARIANT = _column("variant", _TEXT, "What was changed, such as `tolerance x2`.")
 
 
@@ -253,6 +277,42 @@ TABLES = {
         _column("n_input_mismatch", _INT, "Instances left out because their inputs differ."),
         _DIFFERENCE,
         *_INTERVALS,
+        *_TESTS,
+    ),
+    "ranking": _table(
+        "The generators in order, in each domain and overall.",
+        [*_SCOPE, _POSITION],
+        *_STANDING,
+        _column("n_failed", _INT, "Of the inventory, left at the anchor for want of a pose."),
+        _nullable("novel_score", _REAL, "The mean on the novel views alone; null with none."),
+        _column("n_novel", _INT, "Instances behind `novel_score`."),
+        _nullable("lead", _REAL, "The lead over the next, as in `leads`; null for the last."),
+        _nullable("p_holm", _REAL, "That lead's corrected p-value."),
+        _nullable("is_shown", _FLAG, "Whether that lead is shown."),
+        _column("n_beaten", _INT, "Generators over which this one's lead is shown."),
+        _nullable("scenes_needed", _INT, "The fewest scene groups that could show any lead."),
+        _column("is_fallback", _FLAG, "Whether the table lacked the default measure or endpoint."),
+        *_INTERVALS,
+    ),
+    "leads": _table(
+        "Each two generators of a ranking, on its instances.",
+        [
+            *_SCOPE,
+            _column("leader", _TEXT, "The generator that comes first in `ranking`."),
+            _column("follower", _TEXT, "The other generator."),
+        ],
+        *_RANKED_BY,
+        *_COUNTS,
+        _column("lead", _REAL, "How much better the leader's score is, for every measure."),
+        *_TESTS,
+        _column("is_shown", _FLAG, "Whether `p_holm` is at most 1 minus `statistics.confidence`."),
+        *_INTERVALS,
+    ),
+    "label_ranking": _table(
+        "Each ranking within each label, with no test. It has no rows where nothing has a label.",
+        [*_SCOPE, _column("label", _TEXT, "The instances' class; empty for none."), _POSITION],
+        *_STANDING,
+        *_INTERVALS,
     ),
     "controls": _table(
         "Each other endpoint's change from `anchor`, on the conditional population.",
@@ -287,6 +347,7 @@ TABLES = {
         *_beside_primary("difference"),
         _DIFFERENCE,
         *_INTERVALS,
+        *_TESTS,
     ),
     "transforms": _table(
         "In a twin's folder: which asset stands in for each instance, and where.",

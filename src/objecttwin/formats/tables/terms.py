@@ -12,6 +12,8 @@ BEST_POSE, BEST_STRETCH = "best_pose", "best_stretch"
 GAP_TERMS = ("placement", "proportions", "shape", "proportions_and_shape")
 STATUSES = ("visible", "out_of_view", "missing", "invalid", "failed")
 NO_COLOUR = "no colour measures: "  # in a note, before the fault in an asset's colours
+# What a ranking is over. An overall one has no domain's name, so it collides with none.
+OF_DOMAIN, OVERALL = "domain", "overall"
 KEY = ("domain", "scene", "instance", "generator", "endpoint")
 
 
