@@ -74,6 +74,14 @@ def test_leads_are_corrected_for_all_pairs_and_ties_share_a_rank():
     assert columns(own, "p_value", "p_holm") == expected
 
 
+def test_a_failed_fit_keeps_its_score_and_is_told():
+    rows = study({"a": [0.4, 0.6]})
+    rows[-1]["status"] = "failed"
+    (row,) = ranked(rows)
+    assert columns([row], "score", "n_failed", "n_missing") == [(0.5, 1, 0)]
+    assert "a has no fitted pose for 1 asset" in row["note"]
+
+
 def test_rescans_of_one_room_count_once():
     rows = [row | {"scene_group": "room"} for row in study({"a": [0.4] * 9, "b": [0.8] * 9})]
     assert columns(ranked(rows), "n_scenes", "p_holm")[0] == (1, 1)

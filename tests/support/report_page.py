@@ -4,7 +4,10 @@ from contextlib import contextmanager
 
 from support.tiny_study import read_rows
 
-LIST_COLUMNS = ("instance", "gap", "cell", "scene", "label", "status", "iou", "coverage", "depth")
+LIST_COLUMNS = (
+    *("instance", "gap", "cell", "scene", "label", "status"),
+    *("iou", "coverage", "depth", "chamfer", "fscore"),
+)
 
 
 @contextmanager
@@ -29,7 +32,8 @@ def cells_of(page, rows):
 
 def listed(page):
     rows = cells_of(page, "#list tbody tr")
-    return [dict(zip(LIST_COLUMNS, row[1:], strict=True)) for row in rows]
+    # A study with no surface measures lacks the last two.
+    return [dict(zip(LIST_COLUMNS[: len(row) - 1], row[1:], strict=True)) for row in rows]
 
 
 def all_listed(page):
@@ -57,7 +61,8 @@ def with_intervals(row, column):
 
 
 def measures(row):
-    return [shown(row["mask_iou"]), shown(row["coverage"]), shown(row["depth_l1_m"], 4)]
+    digits = {"mask_iou": 3, "coverage": 3, "depth_l1_m": 4, "chamfer_m": 4, "fscore": 3}
+    return [shown(row[name], places) for name, places in digits.items()]
 
 
 def assert_gaps_equal(page, tables):
@@ -73,7 +78,7 @@ def assert_gaps_equal(page, tables):
     rows = read_rows(tables / "gaps.parquet", measure="mask_iou")
     expected = {}
     for row in sorted(rows, key=lambda row: row["population"], reverse=True):
-        if row["endpoint"] in ("anchor", "bounds_anchor"):
+        if row["endpoint"] in ("anchor", "bounds_anchor", "fitted"):
             figures = with_intervals(row, "gap")[: 1 if row["population"] == "complete" else 3]
             key = row["domain"], row["generator"], row["endpoint"]
             expected[key] = expected.get(key, []) + figures

@@ -104,7 +104,7 @@ def _of_assets(results: Results) -> Iterator[Caution]:
         "Missing assets",
         rows,
         lambda row: row["status"] == "missing",
-        "To compare generators, use the complete gaps or the pairs.",
+        "To compare generators, use the ranking or the pairs.",
     )
     yield from share(
         "Invalid assets",

@@ -115,8 +115,8 @@ def _ranking(
         novel = _NO_VALUES
         if row["rank"]:
             novel = contest.sample(entry.novel, contest.common_novel)
+        row["n_failed"] = entry.count(everything, "failed")
         yield row | {
-            "n_failed": entry.count(everything, "failed"),
             "novel_score": novel.mean(),
             "n_novel": len(novel.values),
             **{column: over_next.get(column) for column in ("lead", "p_holm", "is_shown")},
@@ -141,6 +141,11 @@ def _notes(contest: Contest, row: Row, needed: int | None, by: RankedBy) -> Iter
             yield (
                 f"Ranked on the {row['n_instances']:,} of {row['n_inventory']:,} instances for "
                 f"which every ranked generator has {by.measure.name}."
+            )
+        if row["n_failed"]:
+            yield (
+                f"{row['generator']} has no {by.endpoint} pose for "
+                f"{counted(row['n_failed'], 'asset')}, scored at anchor instead."
             )
         if needed is None:
             yield "With one generator, there is no lead to show."

@@ -15,6 +15,7 @@ from objecttwin.stats.wording import grouped
 
 Row = dict[str, Any]
 _SHOWN = 6
+_MOST_NAMED = 3
 _CLAIMS = {"variant_gaps": "gaps keep their sign", "variant_rankings": "rankings hold"}
 _IDLE = "every gap is exactly the primary run's, so the setting made no difference to test."
 _TOLD = {
@@ -69,7 +70,8 @@ def claim_lines(tables: Mapping[str, list[Row]], name: str, most: int) -> Iterat
     others = [claim for claim in claims if claim[0]["measure"] != HEADLINE.name]
     if not main:
         return
-    titles = listed(measure.short_title for measure in measures_in(rows)[1:])
+    names = [measure.short_title for measure in measures_in(rows)[1:]]
+    titles = listed(names) if len(names) <= _MOST_NAMED else "the other measures"
     yield (
         f"{_n_steady(main)} of {len(main)} {HEADLINE.title} {_CLAIMS[name]} under every variant "
         f"that was run ({_n_steady(others)} of {len(others)} for {titles})."
