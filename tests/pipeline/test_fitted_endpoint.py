@@ -62,7 +62,7 @@ def test_an_asset_that_cannot_be_fitted_is_told_and_stops_nothing(study):
     row = fitted_rows(study)["crate_1"]
     assert (row["status"], row["note"]) == (
         "failed",
-        "assets/a/crate_1.glb: it is a needle, with no width to fit",
+        "a/crate_1.glb: it is a needle, with no width to fit",
     )
     assert study.table("availability", endpoint="fitted")[0]["n_failed"] == 1
     assert "a/crate_1 was not fitted" in (study.results / "summary.json").read_text()

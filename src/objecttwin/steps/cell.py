@@ -22,7 +22,7 @@ from objecttwin.formats.settings import Statistics
 from objecttwin.formats.summary import Summarized, write_summary
 from objecttwin.formats.tables.files import as_table, read_table, write_table
 from objecttwin.formats.tables.names import SCORE_TABLES
-from objecttwin.formats.tables.terms import NO_COLOUR, SCAN
+from objecttwin.formats.tables.terms import ANCHOR, FITTED, NO_COLOUR, SCAN
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft, Task
 from objecttwin.meshes.kinds import unpack_hint
@@ -95,8 +95,13 @@ def run(job: Job[Cell]) -> list[Path]:
     entry = job.cached(
         {"cell": cell, "statistics": task["statistics"]}, inputs, lambda folder: _write(folder, job)
     )
-    anchored = read_table("instances", entry.folder).filter(pc.field("endpoint") == "anchor")
-    rows = anchored.select(["scene", "instance", "status", "note", "debris"]).to_pylist()
+    instances = read_table("instances", entry.folder)
+    rows, fitted = (
+        instances.filter(pc.field("endpoint") == endpoint)
+        .select(["scene", "instance", "status", "note", "debris"])
+        .to_pylist()
+        for endpoint in (ANCHOR, FITTED)
+    )
     nothing_found = None
     if sought and all(row["status"] == "missing" for row in rows):
         nothing_found = _nothing_found(sought)
@@ -107,6 +112,12 @@ def run(job: Job[Cell]) -> list[Path]:
     entry.publish(folder)
     up_warnings = list(_up_warnings(*cell, tilts, trials))
     warnings = [*up_warnings, *doubts, *_warnings(*cell, rows, nothing_found is not None)]
+    warnings += [
+        f"{'/'.join(cell)}: {row['scene']}/{row['instance']} was not fitted, and keeps its "
+        f"anchor's scores: {row['note']}"
+        for row in fitted
+        if row["status"] == "failed"
+    ]
     warnings += flag_warnings("/".join(cell), flagged)
     gaps = read_table("gaps", folder).to_pylist()
     write_summary(folder / SUMMARY_FILE, gaps, task, warnings, **_headline(folder, task))
