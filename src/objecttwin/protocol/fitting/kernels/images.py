@@ -15,7 +15,7 @@ _SOUGHT_PX = 6
 # What leaving a pixel outside the support gains, beside at most 1 for covering one inside it.
 _LEAVING = 0.8
 # What a covered pixel of the support is worth at any depth; agreeing in depth earns the rest.
-_COVERING = 0.6
+_COVERING = 0.8
 
 
 @inlined
