@@ -1,7 +1,7 @@
-"""Compiled work on clouds of points: making them from renders, thinning them and matching them.
+"""Compiled work on clouds of points: making them from renders, and thinning them.
 
-A cloud has a row a point: its position, its normal, and its distance from its cell's centre.
-Lengths are in cells, whose centres are at whole numbers.
+A cloud has a row a point: its position, its normal, and its squared distance from its cell's
+centre. Lengths are in cells, whose centres are at whole numbers.
 """
 
 import numpy as np
@@ -9,44 +9,42 @@ from numba import boolean, float32, float64, int32, int64, types
 
 from objecttwin.geometry.arrays import Floats, Floats32, Indices, Integers, Mask
 from objecttwin.geometry.compiled.compiling import inlined, kernel, read, written
-from objecttwin.geometry.compiled.lanes import (
-    Lanes,
-    bits,
-    lane,
-    load,
-    maximum,
-    minimum,
-    store,
-    where,
-)
+from objecttwin.geometry.compiled.lanes import load, store
 
 NORMAL, OFF_CENTRE, COLUMNS = 3, 6, 7
-# A tree's leaf holds this many points, and a node this many children.
-FAN = 16
-_NUMBERS = types.Array(int64, 1, "C")
-_FARTHEST_CELLS = 2**20 - 1
+NUMBERS = int64[::1]
+# Farther points share the outermost cells.
+_FARTHEST_CELLS = 2.0**20 - 1
+# Each number of 11 bits, with its bits set two zeros apart.
+_SPREAD = np.sum([(np.arange(2**11) >> bit & 1) << 3 * bit for bit in range(11)], axis=0)
+_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
 
 
 def _strided(dtype: types.Type) -> types.Array:
     return types.Array(dtype, 2, "A", readonly=True)
 
 
-@inlined
-def _spread(coordinate: float) -> int:
-    """Sets the 21 bits of a cell's coordinate two zeros apart, for a Morton code."""
-    number = int(min(max(np.rint(coordinate), -_FARTHEST_CELLS), _FARTHEST_CELLS)) + 2**20
-    number = (number | number << 32) & 0x1F00000000FFFF
-    number = (number | number << 16) & 0x1F0000FF0000FF
-    number = (number | number << 8) & 0x100F00F00F00F00F
-    number = (number | number << 4) & 0x10C30C30C30C30C3
-    return (number | number << 2) & 0x1249249249249249
-
-
-@kernel(read(float64), _NUMBERS)
+@kernel(read(float64), NUMBERS)
 def find_cells(cloud: Floats, cells: Integers) -> None:
     """Fills in each point's cell, as a Morton code: near cells mostly have near codes."""
     for at in range(len(cloud)):
-        cells[at] = _spread(cloud[at, 0]) | _spread(cloud[at, 1]) << 1 | _spread(cloud[at, 2]) << 2
+        code = 0
+        for axis in range(3):
+            cell = min(max(-_FARTHEST_CELLS, np.rint(cloud[at, axis])), _FARTHEST_CELLS)
+            number = int(cell) + 2**20
+            code |= (_SPREAD[number & 2047] | _SPREAD[number >> 11 & 2047] << 33) << axis
+        cells[at] = code
+
+
+@inlined
+def _edge(vertices: Floats, start: int, end: int, linear: Floats) -> tuple[float, float, float]:
+    x, y = vertices[end, 0] - vertices[start, 0], vertices[end, 1] - vertices[start, 1]
+    z = vertices[end, 2] - vertices[start, 2]
+    return (
+        linear[0, 0] * x + linear[0, 1] * y + linear[0, 2] * z,
+        linear[1, 0] * x + linear[1, 1] * y + linear[1, 2] * z,
+        linear[2, 0] * x + linear[2, 1] * y + linear[2, 2] * z,
+    )
 
 
 @kernel(
@@ -60,173 +58,52 @@ def carry_out(
     from_pixel: Floats,
     vertices: Floats,
     faces: Indices,
-    normal_from_mesh: Floats,
+    from_mesh: Floats,
     cloud: Floats,
 ) -> None:
     """Fills in a point for each counted pixel. `from_pixel` takes (u z, v z, z, 1) to it."""
-    count, previous, nx, ny, nz = 0, -1, 0.0, 0.0, 0.0
+    count, face, nx, ny, nz = 0, -1, 0.0, 0.0, 0.0
     for v in range(depth_m.shape[0]):
         for u in range(depth_m.shape[1]):
             if not counted[v, u]:
                 continue
-            if seen[v, u] != previous:
-                previous = seen[v, u]
-                a, b, c = faces[previous, 0], faces[previous, 1], faces[previous, 2]
-                px, qx = vertices[b, 0] - vertices[a, 0], vertices[c, 0] - vertices[a, 0]
-                py, qy = vertices[b, 1] - vertices[a, 1], vertices[c, 1] - vertices[a, 1]
-                pz, qz = vertices[b, 2] - vertices[a, 2], vertices[c, 2] - vertices[a, 2]
-                x, y, z, m = (
-                    py * qz - pz * qy,
-                    pz * qx - px * qz,
-                    px * qy - py * qx,
-                    normal_from_mesh,
-                )
-                nx = m[0, 0] * x + m[0, 1] * y + m[0, 2] * z
-                ny = m[1, 0] * x + m[1, 1] * y + m[1, 2] * z
-                nz = m[2, 0] * x + m[2, 1] * y + m[2, 2] * z
+            if seen[v, u] != face:
+                # From the placed edges, since a placement that flattens a mesh has no inverse.
+                face = seen[v, u]
+                px, py, pz = _edge(vertices, faces[face, 0], faces[face, 1], from_mesh)
+                qx, qy, qz = _edge(vertices, faces[face, 0], faces[face, 2], from_mesh)
+                nx, ny, nz = py * qz - pz * qy, pz * qx - px * qz, px * qy - py * qx
                 length = max(np.sqrt(nx * nx + ny * ny + nz * nz), 1e-300)
                 nx, ny, nz = nx / length, ny / length, nz / length
-            off_centre = 0.0
+            z, off_centre, row = depth_m[v, u], 0.0, np.uint64(count)
             for axis in range(3):
                 ray = from_pixel[axis, 0] * u + from_pixel[axis, 1] * v + from_pixel[axis, 2]
-                cloud[count, axis] = along = ray * depth_m[v, u] + from_pixel[axis, 3]
+                cloud[row, axis] = along = ray * z + from_pixel[axis, 3]
                 off_centre += (along - np.rint(along)) * (along - np.rint(along))
-            cloud[count, NORMAL], cloud[count, NORMAL + 1], cloud[count, NORMAL + 2] = nx, ny, nz
-            cloud[count, OFF_CENTRE] = off_centre
+            cloud[row, NORMAL], cloud[row, NORMAL + 1], cloud[row, NORMAL + 2] = nx, ny, nz
+            cloud[row, OFF_CENTRE] = off_centre
             count += 1
 
 
-@kernel(read(float64), _NUMBERS, _NUMBERS)
-def keep_central(cloud: Floats, cells: Integers, order: Integers) -> int:
-    """Leaves at the start of `order`, which sorts `cells`, each cell's most central point."""
-    count = 0
-    for at in order:
-        best = order[count - 1] if count else at
-        if not count or cells[at] != cells[best]:
-            order[count], count = at, count + 1
-        elif (cloud[at, OFF_CENTRE], at) < (cloud[best, OFF_CENTRE], best):
-            order[count - 1] = at
+@kernel(read(float64), NUMBERS, int32[::1], written(float64), NUMBERS, int64)
+def keep_central(
+    cloud: Floats, cells: Integers, table: Indices, kept: Floats, kept_cells: Integers, count: int
+) -> int:
+    """Adds a cloud to the `count` points in `kept`, which holds one a cell, and counts anew.
+
+    The more central point takes a cell, or else the earlier. `table` finds a cell's row by its
+    hash. It starts as all -1, and its length is a power of two above that of `kept`.
+    """
+    last = np.uint64(len(table) - 1)
+    for at, cell in enumerate(cells):
+        slot = np.uint64(cell ^ cell >> 32) * _SCRAMBLE >> np.uint64(32) & last
+        while table[slot] >= 0 and kept_cells[np.uint64(table[slot])] != cell:
+            slot = (slot + np.uint64(1)) & last
+        if table[slot] < 0:
+            table[slot], kept_cells[count], kept[count, OFF_CENTRE] = count, cell, np.inf
+            count += 1
+        # A loser goes to the spare last row, since the processor could not predict a branch.
+        row = table[slot]
+        row = row if cloud[at, OFF_CENTRE] < kept[np.uint64(row), OFF_CENTRE] else len(kept) - 1
+        store(kept, row, 0, load(cloud, at, 0, COLUMNS))
     return count
-
-
-@kernel(read(float64), written(float32), written(float32))
-def build_tree(cloud: Floats, leaves: Floats32, nodes: Floats32) -> int:
-    """Fills in a tree over points that are in their cells' order, and gives its root.
-
-    A leaf's row is its points' x, y and z, `FAN` of each. A node's is its children's boxes, as
-    six runs of `FAN`; node n has the leaves from `FAN` n on, and later nodes have nodes.
-    """
-    for at in range(len(leaves) * FAN):
-        for axis in range(3):
-            leaves[at // FAN, axis * FAN + at % FAN] = cloud[min(at, len(cloud) - 1), axis]
-    below, first, count, start = leaves, 0, len(leaves), 0
-    while True:
-        for child in range(count):
-            node, slot, high_run = start + child // FAN, child % FAN, 3 if start else 0
-            for axis in range(3):
-                low, high = np.inf, -np.inf
-                for one in range(FAN):
-                    low = min(low, below[first + child, axis * FAN + one])
-                    high = max(high, below[first + child, (high_run + axis) * FAN + one])
-                nodes[node, axis * FAN + slot], nodes[node, (3 + axis) * FAN + slot] = low, high
-            nodes[node, 6 * FAN] = first + child - slot
-        below, first, count = nodes, start, (count + FAN - 1) // FAN
-        start += count
-        if count == 1:
-            return first
-
-
-@inlined
-def _gap(nodes: Floats32, node: int, axis: int, low: float, high: float) -> Lanes:
-    """Gives the squared gaps along one axis between a node's children and an interval."""
-    before = load(nodes, node, axis * FAN, FAN) - high
-    gap = maximum(maximum(before, low - load(nodes, node, (3 + axis) * FAN, FAN)), 0)
-    return gap * gap
-
-
-@inlined
-def _try_leaf(
-    leaves: Floats32, leaf: int, x: Lanes, y: Lanes, z: Lanes, best: Lanes, found: Lanes
-) -> tuple[Lanes, Lanes]:
-    for one in range(FAN):
-        dx, dy = x - leaves[leaf, one], y - leaves[leaf, FAN + one]
-        dz = z - leaves[leaf, 2 * FAN + one]
-        squared = dx * dx + dy * dy + dz * dz
-        found, best = where(best <= squared, found, leaf), minimum(squared, best)
-    return best, found
-
-
-@inlined
-def _reaches(
-    nodes: Floats32, node: int, slot: int, x: Lanes, y: Lanes, z: Lanes, best: Lanes
-) -> bool:
-    """Whether a child's box is within any of the points' best distance."""
-    dx = maximum(maximum(nodes[node, slot] - x, x - nodes[node, 3 * FAN + slot]), 0)
-    dy = maximum(maximum(nodes[node, FAN + slot] - y, y - nodes[node, 4 * FAN + slot]), 0)
-    dz = maximum(maximum(nodes[node, 2 * FAN + slot] - z, z - nodes[node, 5 * FAN + slot]), 0)
-    return bits(dx * dx + dy * dy + dz * dz <= best) != 0
-
-
-@kernel(
-    *(read(float64), read(float32), read(float32)),
-    *(read(float64), read(float32), read(float32), int64, written(float64)),
-)
-def match(
-    ours: Floats,
-    our_leaves: Floats32,
-    our_nodes: Floats32,
-    theirs: Floats,
-    leaves: Floats32,
-    nodes: Floats32,
-    root: int,
-    nearest: Floats,
-) -> None:
-    """Fills in (2, n): each of our points' distance to their nearest, and the normals' |cosine|.
-
-    A leaf of ours is searched for at once, starting at the leaves that the one before it found.
-    """
-    waiting, hints = np.empty(8 * FAN, np.int64), np.zeros((1, FAN), np.float32)
-    lowest_nodes = (len(leaves) + FAN - 1) // FAN
-    for own in range(len(our_leaves)):
-        x, y = load(our_leaves, own, 0, FAN), load(our_leaves, own, FAN, FAN)
-        z, hint = load(our_leaves, own, 2 * FAN, FAN), int(hints[0, FAN - 1])
-        best, found = _try_leaf(leaves, hint, x, y, z, x * 0 + np.inf, x * 0 + hint)
-        box, place = own // FAN, own % FAN
-        waiting[0], count = root, 1
-        while count:
-            count -= 1
-            node = waiting[count]
-            gaps = _gap(nodes, node, 0, our_nodes[box, place], our_nodes[box, 3 * FAN + place])
-            for axis in range(1, 3):
-                low = our_nodes[box, axis * FAN + place]
-                gaps = gaps + _gap(nodes, node, axis, low, our_nodes[box, (3 + axis) * FAN + place])
-            first, worst = int(nodes[node, 6 * FAN]), lane(best, 0)
-            for one in range(1, FAN):
-                worst = max(worst, lane(best, one))
-            # Touching children go first, since they shrink the search.
-            touching = bits(gaps <= 0)
-            apart = bits(gaps <= min(worst, 1e37)) & ~touching
-            is_lowest = node < lowest_nodes
-            for chosen in (touching, apart) if is_lowest else (apart, touching):
-                for slot in range(FAN if chosen else 0):
-                    if not (chosen >> slot & 1 and _reaches(nodes, node, slot, x, y, z, best)):
-                        continue
-                    if not is_lowest:
-                        waiting[count], count = first + slot, count + 1
-                    elif first + slot != hint:
-                        best, found = _try_leaf(leaves, first + slot, x, y, z, best, found)
-        store(hints, 0, 0, found)
-        for at in range(own * FAN, min((own + 1) * FAN, len(ours))):
-            leaf, one = int(hints[0, at % FAN]), at % FAN
-            dx = our_leaves[own, one] - load(leaves, leaf, 0, FAN)
-            dy = our_leaves[own, FAN + one] - load(leaves, leaf, FAN, FAN)
-            dz = our_leaves[own, 2 * FAN + one] - load(leaves, leaf, 2 * FAN, FAN)
-            is_best, near = bits(dx * dx + dy * dy + dz * dz <= lane(best, one)), leaf * FAN
-            while is_best and not is_best & 1:
-                is_best, near = is_best >> 1, near + 1
-            squared = cosine = 0.0
-            for axis in range(3):
-                offset = ours[at, axis] - theirs[near, axis]
-                squared += offset * offset
-                cosine += ours[at, NORMAL + axis] * theirs[near, NORMAL + axis]
-            nearest[0, at], nearest[1, at] = np.sqrt(squared), min(abs(cosine), 1.0)

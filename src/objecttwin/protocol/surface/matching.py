@@ -11,11 +11,14 @@ from objecttwin.geometry.sampling import sample_surface
 from objecttwin.geometry.transforms import affine, compose, invert
 from objecttwin.measures.interface import Matches, Nearest
 from objecttwin.protocol.instance import FrozenInstance, FrozenView
-from objecttwin.protocol.surface.clouds import Tree, cloud_of, in_order, thinned
+from objecttwin.protocol.surface.clouds import cloud_of, in_order, thinned
+from objecttwin.protocol.surface.tree import Tree
 from objecttwin.render.faces import FacesSeen, faces_seen
 
 CELLS_A_TOLERANCE = 5
 WHOLE_SAMPLES = 20_000
+# A view with more is thinned before it is pooled, which saves memory and changes no result.
+_MANY_POINTS = 200_000
 
 
 class _Surface:
@@ -35,22 +38,12 @@ class _Surface:
         self._grid_from_world = compose(
             affine(np.eye(3) / self.cell_m), invert(instance.anchor.world_from_facing)
         )
+        self._clouds: dict[frozenset[int], Floats] = {}
         self._trees: dict[frozenset[int], Tree | None] = {}
-
-    @cached_property
-    def _clouds(self) -> dict[int, Floats]:
-        clouds, placed = {}, (self._grid_from_world, self._world_from_mesh)
-        for view in self._instance.scoring_views:
-            seen = faces_seen(self._mesh, view.camera, self._world_from_mesh)
-            counted = (seen.faces >= 0) & self._counts(view, seen)
-            clouds[view.frame] = thinned(
-                [cloud_of(self._mesh, view.camera, seen, counted, *placed)]
-            )
-        return clouds
 
     def seen(self, frames: frozenset[int]) -> Tree | None:
         if frames not in self._trees:
-            cloud = thinned([self._clouds[frame] for frame in sorted(frames)], are_thinned=True)
+            cloud = self._cloud(frames)
             self._trees[frames] = Tree(cloud) if len(cloud) else None
         return self._trees[frames]
 
@@ -59,6 +52,23 @@ class _Surface:
         placed = self._mesh.transformed(compose(self._grid_from_world, self._world_from_mesh))
         points, normals, _ = sample_surface(placed, WHOLE_SAMPLES, self._seed)
         return Tree(in_order(np.hstack([points, normals])))
+
+    def _cloud(self, frames: frozenset[int]) -> Floats:
+        """Thins the source view and the novel views apart first, since each is asked for too."""
+        source = frozenset([self._instance.source_view.frame])
+        if frames > source:
+            return thinned([self._cloud(source), self._cloud(frames - source)], are_thinned=True)
+        if frames not in self._clouds:
+            views = [view for view in self._instance.scoring_views if view.frame in frames]
+            self._clouds[frames] = thinned([self._points(view) for view in views])
+        return self._clouds[frames]
+
+    def _points(self, view: FrozenView) -> Floats:
+        seen = faces_seen(self._mesh, view.camera, self._world_from_mesh)
+        counted = (seen.faces >= 0) & self._counts(view, seen)
+        placed = self._grid_from_world, self._world_from_mesh
+        cloud = cloud_of(self._mesh, view.camera, seen, counted, *placed)
+        return thinned([cloud]) if len(cloud) > _MANY_POINTS else cloud
 
 
 class ScanSurface(_Surface):
