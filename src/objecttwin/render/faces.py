@@ -9,7 +9,7 @@ from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.render.cpu import projections_of
 from objecttwin.render.kernels.faces import find_faces, window_of
-from objecttwin.render.kernels.triangles import project
+from objecttwin.render.kernels.triangles import BLOCK_HEIGHT, BLOCK_WIDTH, project
 
 
 class FacesSeen(NamedTuple):
@@ -28,7 +28,8 @@ def faces_seen(mesh: Mesh, camera: Camera, world_from_mesh: Floats) -> FacesSeen
         mesh.vertices.reshape(-1, 3), projections_of([camera], world_from_mesh[None])[0], points
     )
     top, bottom, left, right = window_of(points, camera.height, camera.width)
-    padded = (bottom - top + 1, right - left + 1)
+    padded = (bottom - top + BLOCK_HEIGHT - 1, right - left + BLOCK_WIDTH - 1)
     depth_m, seen = np.full(padded, np.inf, np.float32), np.full(padded, -1, np.int32)
     find_faces(points, mesh.faces.reshape(-1, 3).view(np.uint32), top, left, depth_m, seen)
-    return FacesSeen(slice(top, bottom), slice(left, right), depth_m[:-1, :-1], seen[:-1, :-1])
+    inner = np.s_[: bottom - top, : right - left]
+    return FacesSeen(slice(top, bottom), slice(left, right), depth_m[inner], seen[inner])

@@ -75,7 +75,8 @@ def plan(planner: "Planner", domain: str, scene: str, generator: str) -> Draft[S
             paths = (file if file[0] == "/" else f"{base}/{file}" for file in listing["files"])
             task |= {"listing": listing, "stamp": stamp(paths, planner.layout.root)}
             reads = [Path(base)]
-    needs = Needs(mem_mb=1200 + colour.mem_mb, minutes=5, gpu=planner.renderer.needs_gpu, batch=8)
+    mem_mb = 1200 + 600 * scoring.surface + colour.mem_mb
+    needs = Needs(mem_mb=mem_mb, minutes=5, gpu=planner.renderer.needs_gpu, batch=8)
     return Draft(task, after, needs, reads)
 
 

@@ -34,7 +34,7 @@ BLOCK_HEIGHT, BLOCK_WIDTH = 2, 4
 STEPS_PER_PX = 2.0**28
 # A vertex in the camera's own plane is moved this far, to give it a projection.
 LEAST_Z_M = 1e-12
-# Boxes have slack, so that only `_depths` decides a pixel.
+# Boxes have slack, so that only `face_depths` decides a pixel.
 CLIP_M = NEAR_PLANE_M * (1 - 1e-6)
 SLACK_PX = 0.01
 
@@ -79,7 +79,7 @@ def draw_tiny(
     points: Floats, face: Face, u: float, v: float, depth_m: Floats32, top: int, left: int
 ) -> None:
     """Draws a face in the 2 x 2 pixels that start at (u, v)."""
-    z = _depths(points, face, pack((0, 1, 0, 1)) + u, pack((0, 0, 1, 1)) + v)
+    z = face_depths(points, face, pack((0, 1, 0, 1)) + u, pack((0, 0, 1, 1)) + v)
     _keep_nearest(z, depth_m, int(v) - top, int(u) - left)
 
 
@@ -89,7 +89,7 @@ def draw_block(
 ) -> None:
     """Draws a face in the block of pixels that starts at (u, v)."""
     us, vs = pack((0, 1, 2, 3, 0, 1, 2, 3)) + u, pack((0, 0, 0, 0, 1, 1, 1, 1)) + v
-    _keep_nearest(_depths(points, face, us, vs), depth_m, int(v) - top, int(u) - left)
+    _keep_nearest(face_depths(points, face, us, vs), depth_m, int(v) - top, int(u) - left)
 
 
 @inlined
@@ -100,7 +100,7 @@ def _keep_nearest(z: Lanes, depth_m: Floats32, row: int, column: int) -> None:
 
 
 @inlined
-def _depths(points: Floats, face: Face, us: Lanes, vs: Lanes) -> Lanes:
+def face_depths(points: Floats, face: Face, us: Lanes, vs: Lanes) -> Lanes:
     """Gives a face's float32 z at some pixels, inf where it misses. Every pixel is decided here.
 
     With the pixel as origin, each corner's weight is the area of the opposite edge over the
@@ -168,7 +168,7 @@ def draw_large(
     top, left = int(lane(first, V)), int(lane(first, U))
     v = np.ceil(lane(maximum(low, first), V))
     while v <= lane(minimum(high, last), V):
-        start, stop = _span(outline, count, v - SLACK_PX, v + (BLOCK_HEIGHT - 1) + SLACK_PX)
+        start, stop = span_of(outline, count, v - SLACK_PX, v + (BLOCK_HEIGHT - 1) + SLACK_PX)
         u = np.ceil(lane(maximum(start - SLACK_PX, first), U))
         while u <= lane(minimum(stop + SLACK_PX, last), U):
             draw_block(points, face, u, v, depth_m, top, left)
@@ -177,7 +177,7 @@ def draw_large(
 
 
 @inlined
-def _span(outline: Floats, count: int, v0: float, v1: float) -> tuple[float, float]:
+def span_of(outline: Floats, count: int, v0: float, v1: float) -> tuple[float, float]:
     """Gives the least and greatest u of a convex outline between two values of v."""
     start, stop = np.inf, -np.inf
     au, av = outline[count - 1, U], outline[count - 1, V]
