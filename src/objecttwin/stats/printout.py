@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from objecttwin.base.names import counted
-from objecttwin.formats.tables.terms import ANCHOR, FITTED, GAP_TERMS, PLACEMENTS
+from objecttwin.formats.tables.terms import ANCHOR, BOUNDS_ANCHOR, FITTED, GAP_TERMS, PLACEMENTS
 from objecttwin.measures.interface import Measure
 from objecttwin.measures.table import HEADLINE, MEASURES, measures_in
 from objecttwin.stats.ranking_wording import basis, by_scope, explanation, lead_word, notes
@@ -54,6 +54,7 @@ def gap_table_text(gap_rows: Sequence[Row], confidence: float, ranking: Sequence
     others = [one for one in measures[1:] if one.group is None]
     surface = [one for one in KEY_SURFACE_MEASURES if one in measures]
     has_fitted = any(row["endpoint"] == FITTED for row in gap_rows)
+    fairer = FITTED if has_fitted else BOUNDS_ANCHOR
     parts = [*_ranking(ranking, intervals["ci"]), *_headline_tables(gaps, intervals.values()), ""]
     for start in range(0, len(others), _MEASURES_ACROSS):
         parts += [_other_table(gaps, others[start : start + _MEASURES_ACROSS], intervals["ci"]), ""]
@@ -62,7 +63,7 @@ def gap_table_text(gap_rows: Sequence[Row], confidence: float, ranking: Sequence
     parts += [
         "A gap is what is lost against the scan: 0 is no loss, and more is worse.",
         "Conditional is over the visible instances; complete is over all, missing as 0.",
-        "A perfect mesh also loses at anchor, so read bounds_anchor beside it.",
+        f"A perfect mesh also loses at anchor, so read {fairer} beside it.",
     ]
     if has_fitted and FITTED_MEANING not in parts:
         parts.append(FITTED_MEANING)
