@@ -1,11 +1,57 @@
-"""Whether an asset has colours, and whether all of them could be read."""
+"""Adding the colour measures to scores, if an asset has colours and all of them could be read."""
 
 import io
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from PIL import Image
 
+from objecttwin.formats.frozen.index import SceneIndex
+from objecttwin.formats.tables.terms import NO_COLOUR
+from objecttwin.geometry.arrays import Floats32, Pixels
+from objecttwin.measures.interface import Placed
+from objecttwin.measures.score import Score, with_groups
 from objecttwin.meshes.appearance import NO_MATERIAL, Appearance, Material
+from objecttwin.protocol.instance import FrozenInstance
+from objecttwin.protocol.reading import source_images
+
+DINOV2 = "dinov2"
+COLOUR_GROUPS = ("color", DINOV2)
+
+
+def with_colour(
+    index: SceneIndex,
+    instance: FrozenInstance,
+    asset: Appearance,
+    scores: Sequence[Score],
+    groups: Sequence[str],
+    embed: Callable[[Sequence[Pixels]], Floats32] | None,
+) -> list[Score]:
+    """Adds these groups' measures to scores whose placements are for this `asset`."""
+    if fault := colour_fault(asset):
+        return without_colour(scores, fault)
+    if not has_colour(asset):
+        return [*scores]
+    # Not at the top: a job that finds all its results in the store needs no compiled kernel.
+    from objecttwin.protocol.colour import ColourView
+
+    view = ColourView(instance, source_images(index, instance), asset)
+
+    def measured(score: Score) -> Score:
+        placement = score.world_from_asset
+        assert placement is not None
+        placed = Placed(score.views, asset.mesh, placement, instance.scan, instance.tolerance_m)
+        placed = replace(placed, pictures=view.pictures(placement), embed=embed)
+        return with_groups(score, placed, groups)
+
+    return [*map(measured, scores)]
+
+
+def without_colour(scores: Sequence[Score], fault: str) -> list[Score]:
+    """Notes in each score why the asset's colours could not be measured."""
+    notes = ("; ".join(filter(None, [score.note, NO_COLOUR + fault])) for score in scores)
+    return [replace(score, note=note) for score, note in zip(scores, notes, strict=True)]
 
 
 def has_colour(surface: Appearance) -> bool:

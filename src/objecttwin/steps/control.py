@@ -14,7 +14,8 @@ from objecttwin.assets.scored import ScoredAsset
 from objecttwin.base.digests import json_digest
 from objecttwin.base.files import write_json
 from objecttwin.controls.cases import make_case
-from objecttwin.controls.interface import Case, Context, Failure, Outcome, control_named, module_of
+from objecttwin.controls.interface import Case, Context, Outcome, control_named, module_of
+from objecttwin.controls.outcomes import judge
 from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.formats.job_names import job_name
 from objecttwin.formats.tables.terms import ANCHORS, KEY
@@ -196,25 +197,18 @@ class _ScenePlacer:
         )
 
     def _scored(self, case: Case, asset_from_file: Floats, outcome: Outcome) -> dict[str, Any]:
-        if not isinstance(outcome, Failure) and not _is_placement(outcome.world_from_asset):
-            outcome = Failure("the pose is not a finite, affine 4x4", outcome.evidence)
-        told = {"evidence": outcome.evidence, "verdict": None, "like": "anchor"}
-        if isinstance(outcome, Failure):
-            return told | {"columns": {"status": "failed", "note": outcome.reason}}
-        told |= {"verdict": outcome.verdict}
-        start = self.control.starts_from
-        unmoved = told | {"like": start, "columns": {}}
-        if np.array_equal(outcome.world_from_asset, case.placed[start]):
-            return unmoved
-        (score,) = self.frozen[case.instance].score_placed(
-            case.asset, [outcome.world_from_asset], self.context.renderer, self.context.threads
-        )
-        # Only under `occlusion: others`, which no search optimizes.
-        if (
-            self.control.is_bound
-            and score.mask_iou < self.anchored(case.instance, start)["mask_iou"]
-        ):
-            return unmoved | {"evidence": {**outcome.evidence, "kept_start": True}}
+        def score_at(pose: Floats) -> Score:
+            return self.frozen[case.instance].score_placed(
+                case.asset, [pose], self.context.renderer, self.context.threads
+            )[0]
+
+        start = self.anchored(case.instance, self.control.starts_from)
+        judged = judge(self.control, case, outcome, start["mask_iou"], score_at)
+        told = {"evidence": judged.evidence, "verdict": judged.verdict, "like": judged.like}
+        if judged.failure is not None:
+            return told | {"columns": {"status": "failed", "note": judged.failure}}
+        if not (score := judged.score):
+            return told | {"columns": {}}
         assert score.world_from_asset is not None
         world_from_file = compose(score.world_from_asset, asset_from_file)
         if self.colours:
@@ -231,15 +225,6 @@ class _ScenePlacer:
         instance = self.frozen[name].instance
         surface, _ = ScoredAsset.of(self.scored, name).best_surface(instance, self.anchored(name))
         return self.colours.added(instance, surface, [score])[0]
-
-
-def _is_placement(matrix: Floats) -> bool:
-    return bool(
-        np.shape(matrix) == (4, 4)
-        and np.isfinite(matrix).all()
-        and np.allclose(matrix[3], (0, 0, 0, 1))
-        and matrix[:3, :3].any()
-    )
 
 
 def _size_bytes(case: Case) -> int:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NotRequired
 
 import numpy as np
 
+from objecttwin.assets.colours import without_colour
 from objecttwin.assets.listing import Assignment, Listing, assign, example_path
 from objecttwin.assets.origins import (
     NOT_MADE,
@@ -37,7 +38,7 @@ from objecttwin.measures.score import Score, lost_score
 from objecttwin.meshes import load_mesh
 from objecttwin.protocol.reading import FrozenScene
 from objecttwin.steps.asset_tests import AssetTests, files_of
-from objecttwin.steps.colour import Colours, colour_plan, without_colour
+from objecttwin.steps.colour import Colours, colour_plan
 
 if TYPE_CHECKING:
     from objecttwin.steps.planner import Planner

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from objecttwin.assets.colours import DINOV2
 from objecttwin.base.errors import InputError
 from objecttwin.base.needs import Needs
 from objecttwin.controls.interface import Json, control_named
@@ -10,7 +11,7 @@ from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft, Task
 from objecttwin.measures import encoders
 from objecttwin.measures.dinov2_similarity import MODEL
-from objecttwin.steps.colour import DINOV2, WEIGHTS
+from objecttwin.steps.colour import WEIGHTS
 from objecttwin.steps.control import Controlled, controlled
 
 if TYPE_CHECKING:
