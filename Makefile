@@ -17,7 +17,7 @@ install: .venv/.core
 
 # The heavy optional packages. Without them, the tests that need them are skipped.
 extras: install .venv/.test
-	$(INSTALL) -e '.[controls,hunyuan-cloud,open3d,slurm]'
+	$(INSTALL) -e '.[controls,hunyuan-cloud,open3d,pandas,slurm]'
 
 lint: .venv/.test
 	$(BIN)/ruff check .

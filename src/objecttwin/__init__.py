@@ -6,14 +6,20 @@ from typing import TYPE_CHECKING, Any
 from objecttwin.base.errors import InputError
 
 if TYPE_CHECKING:
+    from objecttwin.api.scenes import open_frozen
+    from objecttwin.api.tables import load_tables
     from objecttwin.meshes import load_mesh
-    from objecttwin.protocol.reading import open_frozen
     from objecttwin.render import render_depth
 
-__all__ = ["InputError", "load_mesh", "open_frozen", "render_depth"]
+__all__ = ["InputError", "load_mesh", "load_tables", "open_frozen", "render_depth"]
 
 # Imported on first use: the Snakefile and most jobs need none of them.
-_HOMES = {"load_mesh": "meshes", "open_frozen": "protocol.reading", "render_depth": "render"}
+_HOMES = {
+    "load_mesh": "meshes",
+    "load_tables": "api.tables",
+    "open_frozen": "api.scenes",
+    "render_depth": "render",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,21 +1,16 @@
 """Opening a frozen scene to score meshes against it."""
 
 import io
-import os
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
 
-from objecttwin.base.errors import InputError
-from objecttwin.base.names import Names, some_of
-from objecttwin.formats.frozen.files import SCENE_FILE
+from objecttwin.base.names import Names
 from objecttwin.formats.frozen.index import SceneIndex
-from objecttwin.formats.layout import Layout
 from objecttwin.protocol.instance import FrozenInstance, SourceImages
 from objecttwin.protocol.stored import StoredInstances
 
@@ -59,18 +54,6 @@ class FrozenScene(Mapping[str, "Scorer"]):
 
         instance = self._stored.read(name)
         return Scorer(instance, instance.settings.occlusion, self._groups)
-
-
-def open_frozen(results: str | os.PathLike[str], domain: str, scene: str) -> FrozenScene:
-    """Opens one scene that `objecttwin freeze` or `run` has frozen into `results`, by instance."""
-    layout = Layout(Path(results))
-    folder = layout.frozen(domain, scene)
-    if not (folder / SCENE_FILE).is_file():
-        found = sorted(folder.parents[1].glob(f"*/*/{SCENE_FILE}"))
-        others = some_of("/".join(path.parts[-3:-1]) for path in found)
-        fix = f"It holds {others}." if found else "Run `objecttwin freeze` first."
-        raise InputError(f"{results} has no frozen scene {domain}/{scene}. {fix}")
-    return FrozenScene(SceneIndex(folder))
 
 
 def source_images(index: SceneIndex, instance: FrozenInstance) -> SourceImages:

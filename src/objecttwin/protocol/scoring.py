@@ -62,7 +62,7 @@ class Scorer:
         if endpoint not in ANCHORS:
             raise ValueError(f"endpoint is one of {ANCHORS}, not {endpoint!r}")
         axis = parse_axis(up)
-        asset = Mesh(mesh.vertices, _whole_faces(mesh.faces))
+        asset = Mesh(mesh.vertices, whole_faces(mesh.faces))
         if fault := surface_fault(asset):
             return self.unscored("invalid", fault)
         if not np.isfinite(asset.vertices).all():  # in vertices that no face uses
@@ -92,10 +92,20 @@ class Scorer:
                 ViewScore(one.frame, one.role, one.support_px, render, overlap, round(error_m, 9))
                 for one, render, overlap, error_m in zip(self._empty_views, *per_view, strict=True)
             )
-            surfaces = self._surfaces(mesh, placement) if "surface" in self.groups else None
-            placed = Placed(views, mesh, placement, self.scan, self.instance.tolerance_m, surfaces)
-            scores.append(placed_score(placed, yaw_ambiguous, self.groups))
+            scores.append(self.measure(mesh, views, placement, yaw_ambiguous))
         return scores
+
+    def measure(
+        self,
+        mesh: Mesh,
+        views: Sequence[ViewScore],
+        placement: Floats,
+        yaw_ambiguous: bool | None = None,
+    ) -> Score:
+        """Takes the measures of a mesh whose pixels are counted, at a placement that is rounded."""
+        surfaces = self._surfaces(mesh, placement) if "surface" in self.groups else None
+        placed = Placed(views, mesh, placement, self.scan, self.instance.tolerance_m, surfaces)
+        return placed_score(placed, yaw_ambiguous, self.groups)
 
     def score_fitted(
         self, mesh: Mesh, at_anchor: Score, backend: str = "cpu", threads: int = 1
@@ -135,7 +145,7 @@ class Scorer:
         return PlacedSurfaces(self.instance, self._scan_surface, mesh, world_from_asset)
 
 
-def _whole_faces(faces: ArrayLike) -> NDArray[Any]:
+def whole_faces(faces: ArrayLike) -> NDArray[Any]:
     """Refuses fractional faces, which the cast to 32-bit integers would silently change."""
     corners = np.asarray(faces)
     if corners.dtype == np.int32:

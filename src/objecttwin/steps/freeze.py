@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, NotRequired
 
 from objecttwin.assets.origins import offered_so_far
 from objecttwin.base.digests import digest_if_readable, file_digest, file_stamps, stamp
@@ -42,6 +42,7 @@ _RESOLVED_KEYS = {"scenes", "exclude", "scene_groups", "whole_scans"}
 
 class Freezing(SceneTask):
     scene_group: str
+    whole_scans: NotRequired[bool]  # for `open_frozen`, which reads it in the record
     capture: Dumped
     choices: list[Choice] | None
     protocol: Dumped
@@ -55,6 +56,7 @@ def plan(planner: "Planner", domain: str, scene: str) -> Draft[Freezing]:
         domain=domain,
         scene=scene,
         scene_group=planner.scenes(domain).group(scene),
+        whole_scans=capture.whole_scans,
         capture=capture.model_dump(
             mode="json", exclude=_RESOLVED_KEYS, exclude_none=True, exclude_unset=as_typed
         ),

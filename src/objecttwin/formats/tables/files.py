@@ -84,8 +84,8 @@ def with_nulls(table: pa.Table, schema: pa.Schema) -> pa.Table:
     return table.select(schema.names)
 
 
-def read_parquet(path: Path, columns: Sequence[str]) -> pa.Table:
-    """Reads those of `columns` that the file has. A file in a newer format is refused."""
+def read_parquet(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
+    """Reads those of `columns` that the file has, or all. A file in a newer format is refused."""
     try:
         # An open file, as Arrow takes some paths for URLs; no threads, which may hold it at exit.
         with path.open("rb") as file:
@@ -99,7 +99,8 @@ def read_parquet(path: Path, columns: Sequence[str]) -> pa.Table:
                 )
             if parquet.metadata.num_rows > MAX_TABLE_ROWS:
                 raise InputError(f"{path}: has over {MAX_TABLE_ROWS:,} rows. Split it by domain.")
-            table = parquet.read([one for one in columns if one in schema.names], use_threads=False)
+            present = columns and [one for one in columns if one in schema.names]
+            table = parquet.read(present, use_threads=False)
             table.validate(full=True)
             return table
     except (OSError, ValueError, pa.ArrowException) as error:
