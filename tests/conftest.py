@@ -1,11 +1,23 @@
+import gc
+import os
 import signal
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+# Idle BLAS and OpenMP threads spin, on cores that the other workers need.
+for library in ("OMP", "OPENBLAS"):
+    os.environ.setdefault(f"{library}_NUM_THREADS", "1")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    """What is loaded by now lives to the end: do not search it for garbage."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

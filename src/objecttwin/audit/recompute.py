@@ -17,7 +17,7 @@ from objecttwin.base.errors import InputError
 from objecttwin.base.names import counted, listed, some_of
 from objecttwin.controls.table import CONTROLS
 from objecttwin.formats.frozen.index import SceneIndex
-from objecttwin.formats.job_names import job_name
+from objecttwin.formats.job_names import TABLING_STEPS, job_name
 from objecttwin.formats.layout import Layout
 from objecttwin.formats.tables.files import read_parquet
 from objecttwin.formats.tables.schemas import TABLES
@@ -27,8 +27,6 @@ from objecttwin.steps.colour import WEIGHTS, can_embed
 from objecttwin.steps.running import run_again
 
 Row = Mapping[str, Any]
-# The steps that make tables of what is stored. Named, so that no step that costs money is run.
-_GATHERING = ("inventory", "cell", "tables", "sensitivity")
 
 
 def sample_of(scenes: Iterable[Link], size: int, seed: int) -> list[Link]:
@@ -119,7 +117,7 @@ class _Recomputation:
 
     def tables(self) -> None:
         """Makes every table again, and compares the stored one with it and with the kept rows."""
-        for link in (one for one in self.chain.links.values() if one.step in _GATHERING):
+        for link in (one for one in self.chain.links.values() if one.step in TABLING_STEPS):
             with _scratch() as scratch:
                 is_same_code = self._again(link, link.task, scratch)["code"] == link.code
                 for name in self.chain.record(link.job)["published"]:

@@ -3,8 +3,6 @@
 import re
 from pathlib import Path
 
-from bs4.dammit import UnicodeDammit
-
 from objecttwin.base.errors import InputError, must_be
 from objecttwin.base.file_kinds import refuse_other_kind
 from objecttwin.base.limits import MAX_TEXT_BYTES
@@ -19,5 +17,10 @@ def read_text(path: Path, fix: str = "Save its content as plain text.") -> str:
             raise InputError(f"{path}: larger than the {MAX_TEXT_BYTES:,} bytes allowed for text.")
         raw = path.read_bytes()
     refuse_other_kind(path, fix, raw)
-    text = (raw and UnicodeDammit(raw, user_encodings=["utf-8", "cp1252"]).unicode_markup) or ""
+    try:
+        text = raw.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        from bs4.dammit import UnicodeDammit  # which takes 0.1 s to load
+
+        text = UnicodeDammit(raw, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
     return fenced[1] if (fenced := _CODE_FENCE.fullmatch(text)) else text

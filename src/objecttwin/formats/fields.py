@@ -60,12 +60,16 @@ S = TypeVar("S", bound=Section)
 def joined(sections: Sequence[type[S]], **fields: Any) -> type[S]:
     """Builds a section with the keys of all of these, in their order, and named as the last."""
     bases = [one for one in sections if not any(one in other.__mro__[1:] for other in sections)]
-    return create_model(
+    section = create_model(
         sections[-1].__name__,
         __doc__=sections[-1].__doc__,
         __base__=tuple(dict.fromkeys(reversed(bases))),
+        # It has no source, for which pydantic would search every module at each frame of the stack.
+        __cls_kwargs__={"use_attribute_docstrings": False},
         **fields,
     )
+    section.model_config["use_attribute_docstrings"] = True  # for its subclasses
+    return section
 
 
 class OneOf:

@@ -26,6 +26,8 @@ def job_name(step: str, *ids: str) -> JobName:
 
 INVENTORY, TABLES, SENSITIVITY = JobName("inventory"), JobName("tables"), JobName("sensitivity")
 PICTURES, REPORT = JobName("pictures"), JobName("report")
+# The steps that only make tables of what is stored.
+TABLING_STEPS = ("inventory", "cell", "tables", "sensitivity")
 # The job that calls web services. It has no record: those after it record what they were given.
 ORDER = JobName("order")
 # The scene benchmark's last job.

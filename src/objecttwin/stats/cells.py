@@ -27,7 +27,6 @@ SCHEMA = pa.schema(
     TABLES["instances"].schema.field(name).with_nullable(True)
     for name in (*REQUIRED_COLUMNS, *OPTIONAL_COLUMNS)
 )
-_NO_ROWS = SCHEMA.empty_table()
 
 
 @dataclass(frozen=True)
@@ -136,7 +135,7 @@ def _blocks(instances: pa.Table) -> dict[tuple[str, str], dict[str, pa.Table]]:
 
 def _domain_cells(domain: str, generators: dict[str, dict[str, pa.Table]]) -> list[Cell]:
     _check_protocol(domain, (rows for blocks in generators.values() for rows in blocks.values()))
-    scan = generators.pop(SCAN, {}).get(SCAN, _NO_ROWS)
+    scan = generators.pop(SCAN, {}).get(SCAN, SCHEMA.empty_table())
     ids = scan.select(["scene", "instance"])
     if len(set(zip(*ids.to_pydict().values(), strict=True))) < len(ids):
         raise InputError(f"{domain}: an instance has more than one scan row. Keep one of each.")
@@ -153,7 +152,7 @@ def _domain_cells(domain: str, generators: dict[str, dict[str, pa.Table]]) -> li
     cells = []
     for generator, blocks in generators.items():
         endpoints = {}
-        for endpoint, rows in sorted({ANCHOR: _NO_ROWS, **blocks}.items()):
+        for endpoint, rows in sorted({ANCHOR: SCHEMA.empty_table(), **blocks}.items()):
             if not rows.select(ids.column_names).equals(ids):
                 raise InputError(
                     f"{domain}/{generator}: the {endpoint} rows are not one for each of the scan's "

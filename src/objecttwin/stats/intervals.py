@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtrit
 
 from objecttwin.formats.settings import Statistics
 
@@ -112,6 +111,8 @@ def _jackknife_t(sample: Sample, confidence: float) -> tuple[float | None, float
     mean, scenes = sample.mean(), len(sample.scenes)
     if mean is None or scenes < 2:
         return None, None
+    from scipy.special import stdtrit  # which takes 0.2 s to load
+
     estimates = sample.leave_one_out()
     centre = math.fsum(estimates) / scenes
     squares = math.fsum((estimate - centre) * (estimate - centre) for estimate in estimates)

@@ -14,7 +14,7 @@ from objecttwin.base.digests import digest_if_readable
 from objecttwin.base.errors import InputError
 from objecttwin.base.files import read_json_or_none
 from objecttwin.base.names import counted
-from objecttwin.formats.job_names import REPORT, SENSITIVITY, JobName
+from objecttwin.formats.job_names import REPORT, SENSITIVITY, TABLING_STEPS, JobName
 from objecttwin.formats.outdated import drop_replaced, keep, remove_emptied, remove_empty, set_aside
 from objecttwin.jobs.journal import Journal, is_inside
 from objecttwin.jobs.records import PROVENANCE_VERSION
@@ -25,7 +25,7 @@ from objecttwin.steps.planner import Planner
 _Written = dict[Path, set[str | None]]
 # The steps that write files: of one scene, and of many.
 _OF_SCENES = ("freeze", "complete", "generate")
-_GATHERING = ("inventory", "cell", "tables", "sensitivity", "pictures", "report")
+_GATHERING = (*TABLING_STEPS, "pictures", "report")
 
 
 class Tidier:

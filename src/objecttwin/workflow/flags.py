@@ -51,6 +51,9 @@ def asks_for_log(typed: Sequence[str]) -> bool:
 
 def _profile(name: str) -> str:
     """Gives the user's profile of this name, or else the packaged one."""
+    from objecttwin.workflow.repairs import defer_efficiency_report
+
+    defer_efficiency_report()
     from snakemake.cli import get_profile_dir
 
     if name != "slurm" or get_profile_dir(name):

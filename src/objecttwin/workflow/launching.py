@@ -52,7 +52,7 @@ def launch(
     config = [f"{key}={wildcard(str(path.absolute()))}" for key, path in paths.items() if path]
     config += [f"rebuy={','.join(rebuy)}"] if rebuy else []
     command = [
-        *(sys.executable, "-m", "snakemake", *snakemake_flags(flags)),
+        *(sys.executable, "-m", "objecttwin.workflow", *snakemake_flags(flags)),
         *("--snakefile", str(WORKFLOW_ROOT / "Snakefile")),
         *("--directory", str(layout.root.absolute())),
         *("--config", "results=.", "launched=True", *config),

@@ -6,11 +6,14 @@ Snakemake behaves as it does by itself.
 
 import os
 import shlex
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from snakemake.logging import logger
@@ -49,6 +52,27 @@ def retry_unless(is_hopeless: Callable[[list[Any]], bool]) -> None:
 
         for kind in (Job, GroupJob):
             kind.restart_times = unless_hopeless(kind.restart_times)
+
+
+def defer_efficiency_report() -> None:
+    """Puts off loading the Slurm plugin's efficiency report until one is made.
+
+    Snakemake loads every plugin, even for a local run, and that module brings pandas: 0.4 s.
+    """
+    stand_in = ModuleType(name := "snakemake_executor_plugin_slurm.efficiency_report")
+
+    def real(attribute: str) -> Any:
+        if attribute.startswith("__"):  # the import system's own questions
+            raise AttributeError(attribute)
+        if sys.modules.get(name) is stand_in:
+            del sys.modules[name]
+        return getattr(import_module(name), attribute)
+
+    def create_efficiency_report(*arguments: Any, **options: Any) -> Any:
+        return real("create_efficiency_report")(*arguments, **options)
+
+    vars(stand_in).update(__getattr__=real, create_efficiency_report=create_efficiency_report)
+    sys.modules.setdefault(name, stand_in)
 
 
 def _keep_one_timer() -> None:
@@ -106,9 +130,10 @@ def _rewrite_command() -> None:
             flags += f" {format_cli_arg('--resources', declared)} --keep-going"
             by_wildcards = encode_target_jobs_cli_args(job.get_target_spec())
             by_output = [str(one.output[0]) for one in (job.jobs if job.is_group() else [job])]
+            start = f"{shlex.quote(python)} -m objecttwin.workflow {flags}"
             return command.replace(
                 format_cli_arg("--target-jobs", by_wildcards), shlex.join(by_output), 1
-            ).replace(f"{python} -m snakemake", f"{shlex.quote(python)} -m snakemake {flags}", 1)
+            ).replace(f"{python} -m snakemake", start, 1)
         return command
 
     RealExecutor.format_job_exec = format_job_exec
