@@ -6,6 +6,7 @@ dependencies:
   - python=3.11.17
   - beautifulsoup4=4.15.0
   - click=8.5.0
+  - fonttools=4.67.0
   - httpx=0.28.1
   - jinja2=3.1.6
   - llvmlite=0.50.0

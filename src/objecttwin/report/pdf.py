@@ -18,6 +18,7 @@ from matplotlib.transforms import Affine2D
 
 from objecttwin.report.blocks import Forest, Panel, Scatter
 from objecttwin.report.colours import BLUE, INK, MARKS, MUTED, RULE
+from objecttwin.report.font import font_for
 from objecttwin.stats.wording import printable
 
 _WIDTH, _ROW, _FONT = 504.0, 11.5, 7.0
@@ -48,7 +49,7 @@ class _Canvas:
     def text(self, x: float, y: float, text: str, room: float = _WIDTH, **style: Any) -> None:
         most = int(room / _LETTER)
         shown = printable(text if len(text) <= most else f"{text[: most - 1]}…", " ")
-        style.setdefault("color", INK)
+        style = {"font": font_for(shown), "color": INK, **style}
         self.figure.text(x, y + 0.35 * _FONT, shown, transform=self._at, **style)
 
     def line(self, xs: Sequence[float], ys: Sequence[float], colour: str, **style: Any) -> None:

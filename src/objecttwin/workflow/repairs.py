@@ -24,6 +24,7 @@ def repair_snakemake() -> None:
     """Applies the repairs. Each process that submits or starts a job calls this from the rules."""
     for repair in (
         _keep_one_timer,
+        _record_without_pandas,
         _quote_values,
         _rewrite_command,
         _tell_why_groups_fail,
@@ -91,6 +92,21 @@ def _keep_one_timer() -> None:
             original(self, delay_s)
 
     JobScheduler._schedule_reevalutation = unless_one_is_set
+
+
+def _record_without_pandas() -> None:
+    """Keeps Snakemake from loading pandas, 0.3 s, to ask if a job's parameter is a data frame."""
+    from snakemake.persistence import PersistenceBase
+
+    original, plain = (
+        PersistenceBase._serialize_param_pandas,
+        PersistenceBase._serialize_param_builtin,
+    )
+
+    def serialize(self: Any, value: Any) -> Any:
+        return (original if "pandas" in sys.modules else plain)(self, value)
+
+    PersistenceBase._serialize_param_pandas = serialize
 
 
 def _quote_values() -> None:
