@@ -9,6 +9,7 @@ demo: install
 	$(BIN)/objecttwin demo demo
 
 test: install .venv/.test
+	cd tests && ../$(BIN)/python -m support.compile_kernels
 	$(BIN)/pytest -q -n 2 --dist worksteal
 
 # Python may be unable, or told not, to keep bytecode; each job would then compile the source anew.

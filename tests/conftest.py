@@ -12,11 +12,14 @@ for library in ("OMP", "OPENBLAS"):
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
-gc.set_threshold(50_000)
 
 
 def pytest_collection_finish():
-    """What is loaded by now lives to the end: do not search it for garbage."""
+    """Tunes the process as a job's is. What is loaded by now lives to the end."""
+    from objecttwin.steps.running import tune_process
+
+    tune_process()
+    gc.set_threshold(50_000)  # it lives longer than a job
     gc.freeze()
 
 

@@ -224,7 +224,7 @@ def test_a_frozen_copy_is_checked_and_the_raw_captures_are_said_not_to_be(whole,
     copy = shutil.copytree(whole.results / "frozen/room", tmp_path / "room")
     (tmp_path / "study.yaml").write_text(
         "domains: {room: {format: frozen, root: room}}\ngenerators: {box: {baseline: box}}\n"
-        "statistics: {replicates: 100}\n"
+        "statistics: {replicates: 100}\nscoring: {fitted: false, surface: false}\n"
     )
     run_in_process(tmp_path / "study.yaml", results := tmp_path / "results")
     assert "raw captures" in Audit(results, "--recompute", 1).passes().section("Not checked")

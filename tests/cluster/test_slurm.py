@@ -46,6 +46,8 @@ def assert_tables_as_local(study, results):
 
 
 def literal_command_in_a_checkout(slurm, study, checkout):
+    del study.content["scoring"]
+    study.save()
     for folder in ("rules", "profiles"):
         shutil.copytree(WORKFLOW_ROOT / folder, checkout / folder)
     for file in ("Snakefile", "slurm"):

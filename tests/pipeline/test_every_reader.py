@@ -24,6 +24,7 @@ def scores(layout, folder):
         "domains": {"room": domain | {"tolerance_m": 0.05}},
         "generators": {"hull": {"baseline": "hull"}},
         "statistics": {"replicates": 100},
+        "scoring": {"fitted": False, "surface": False},
     }
     (folder / "study.yaml").write_text(yaml.safe_dump(study))
     run_in_process(folder / "study.yaml", folder / "results", "cell", "room", "hull")

@@ -2,6 +2,9 @@
 
 import logging
 import sys
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -88,6 +91,13 @@ def write_scene(folder, objects, poses=None, new_from_world=None, occluders=()):
         np.savetxt(folder / "poses" / f"{frame}.txt", pose @ np.linalg.inv(new_from_world))
 
 
+@cache
+def _scene_files(variant):
+    with TemporaryDirectory() as name:
+        write_scene(Path(name), furniture(variant))
+        return file_bytes(Path(name))
+
+
 def write_asset(path, z_up_mesh):
     path.parent.mkdir(parents=True, exist_ok=True)
     z_up_mesh.copy().apply_transform(Y_UP_FROM_Z_UP).export(path)
@@ -128,7 +138,10 @@ class TinyStudy:
         self.save()
 
     def add_scene(self, scene, variant):
-        write_scene(self.folder / "captures" / scene, furniture(variant))
+        for name, content in _scene_files(variant).items():
+            path = self.folder / "captures" / scene / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
         write_asset(self.asset(scene, "chair_1"), chair(0.3 + 0.01 * variant))
         write_asset(self.asset(scene, "crate_1"), block((0.7, 0.5, 0.4 + variant / 50), (0, 0, 0)))
 
