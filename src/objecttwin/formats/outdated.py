@@ -1,7 +1,7 @@
 """Keeping an earlier run's tables out of the way, so that a failed run leaves none to misread."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -19,7 +19,16 @@ def set_aside(layout: Layout, files: Iterable[Path]) -> None:
             file.replace(kept)
 
 
-def keep(layout: Layout, file: Path) -> Path:
+def keep_edits(layout: Layout, written: Mapping[Path, Collection[str | None]]) -> set[Path]:
+    """Keeps each file that has none of the digests that it was written with; gives the copies."""
+    return {
+        _keep(layout, file)
+        for file, digests in written.items()
+        if digest_if_readable(file) not in (None, *digests)
+    }
+
+
+def _keep(layout: Layout, file: Path) -> Path:
     """Copies a file to where nothing is ever deleted or overwritten, and gives the copy."""
     first, sha256 = layout.kept / file.relative_to(layout.root), file_digest(file)
     names = (first.with_stem(f"{first.stem}.{n}") if n else first for n in count())

@@ -7,7 +7,7 @@ from objecttwin.base.digests import digest_if_readable
 from objecttwin.base.errors import InputError
 from objecttwin.base.files import read_json_or_none
 from objecttwin.formats.layout import TWIN_MANIFEST, TWIN_VERSION, Layout
-from objecttwin.formats.outdated import keep, remove_emptied, set_aside
+from objecttwin.formats.outdated import keep_edits, remove_emptied, set_aside
 from objecttwin.formats.tables.files import read_table
 from objecttwin.formats.tables.terms import KEY
 from objecttwin.jobs.journal import is_inside
@@ -24,9 +24,7 @@ def set_aside_twins(layout: Layout, has_scene: Callable[[str, str], bool]) -> It
         picks, name = folder / "picks.csv", folder.relative_to(layout.root)
         ours = {name: sha for name, sha in written.get("scenes", {}).items() if is_inside(name)}
         ours["transforms.csv"] = written.get("transforms")
-        for file, sha256 in ours.items():
-            if digest_if_readable(folder / file) not in (None, sha256):
-                keep(layout, folder / file)
+        keep_edits(layout, {folder / file: [sha256] for file, sha256 in ours.items()})
         files = [*(folder / file for file in ours), folder / "transforms.parquet", manifest]
         files += [picks] * (digest_if_readable(picks) == written.get("picks"))
         set_aside(layout, files)

@@ -15,7 +15,13 @@ from objecttwin.base.errors import InputError
 from objecttwin.base.files import read_json_or_none
 from objecttwin.base.names import counted
 from objecttwin.formats.job_names import REPORT, SENSITIVITY, TABLING_STEPS, JobName
-from objecttwin.formats.outdated import drop_replaced, keep, remove_emptied, remove_empty, set_aside
+from objecttwin.formats.outdated import (
+    drop_replaced,
+    keep_edits,
+    remove_emptied,
+    remove_empty,
+    set_aside,
+)
 from objecttwin.jobs.journal import Journal, is_inside
 from objecttwin.jobs.records import PROVENANCE_VERSION
 from objecttwin.steps.old_twins import set_aside_twins
@@ -39,12 +45,14 @@ class Tidier:
         """Takes the receipt of a job that will run, and sets aside its tables if they are stale."""
         layout = self._layout
         layout.receipt(job).unlink(missing_ok=True)
-        written = self._written(job) if job.step in (*_OF_SCENES, *_GATHERING) else {}
+        writes_files = job.step in (*_OF_SCENES, *_GATHERING)
+        recorded = _recorded_files(self._record(job), layout.root) if writes_files else {}
+        written = self._written(job, recorded) if writes_files else {}
         # Not a frozen scene's many arrays and images, nor the sheets, which are never overwritten.
         passed = layout.frozen(*job.ids) if job.step == "freeze" else layout.inputs
         self._keep_edits({one: written[one] for one in written if one.parent.parent != passed})
         if written:  # the job's next record may not name them all
-            Journal(layout, job).note(_recorded_files(self._record(job), layout.root))
+            Journal(layout, job).note(recorded)
         if not self._planner.is_done(job):
             self._set_aside(job, layout.tables_of(job))
             if job == SENSITIVITY:  # which this run may not make again
@@ -83,7 +91,8 @@ class Tidier:
         if is_finished and not journal.file.exists():
             return
         record = self._record(job)
-        written, recorded = self._written(job), _recorded_files(record, layout.root)
+        recorded = _recorded_files(record, layout.root)
+        written = self._written(job, recorded)
         for folder in {path.parent for path in written}:
             for partial in folder.glob(".*.partial"):
                 partial.unlink()
@@ -106,9 +115,7 @@ class Tidier:
         remove_emptied(layout, [*written, *ours])
 
     def _keep_edits(self, written: _Written) -> None:
-        for path, digests in written.items():
-            if digest_if_readable(path) not in (None, *digests):
-                self._kept.add(keep(self._layout, path))
+        self._kept |= keep_edits(self._layout, written)
 
     def _set_aside(self, job: JobName, files: Iterable[Path]) -> None:
         for file in filter(Path.is_file, files):
@@ -116,9 +123,9 @@ class Tidier:
                 self._aside.note({file: None})
             set_aside(self._layout, [file])
 
-    def _written(self, job: JobName) -> _Written:
+    def _written(self, job: JobName, recorded: dict[Path, str]) -> _Written:
         written = Journal(self._layout, job).read()
-        for path, sha256 in _recorded_files(self._record(job), self._layout.root).items():
+        for path, sha256 in recorded.items():
             written[path].add(sha256)
         return written
 
