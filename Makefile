@@ -8,9 +8,10 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c r
 demo: install
 	$(BIN)/objecttwin demo demo
 
+# Three workers for two cores, since some tests mostly wait.
 test: install .venv/.test
 	cd tests && ../$(BIN)/python -m support.compile_kernels
-	$(BIN)/pytest -q -n 2 --dist worksteal
+	$(BIN)/pytest -q -n 3 --dist worksteal
 
 # Python may be unable, or told not, to keep bytecode; each job would then compile the source anew.
 install: .venv/.core
