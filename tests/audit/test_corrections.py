@@ -57,3 +57,10 @@ def test_replicas_former_default_up_is_no_changed_setting():
     now, z = task(depth_along="z"), [0.0, 0.0, 1.0]
     assert not [*changed_settings(task(up=z), now)]
     assert [*changed_settings(task(up=z, depth_along="z"), now)]
+
+
+def test_a_bop_scene_from_before_whole_scans_has_no_changed_setting():
+    before = {"domain": "a", "capture": {"format": "bop"}}
+    now = before | {"whole_scans": True}
+    assert not [*changed_settings(before, now)]
+    assert [*changed_settings(before | {"whole_scans": False}, now)]
