@@ -192,11 +192,13 @@ def test_a_study_refuses_a_choice_that_it_does_not_score():
         return Study(domains=domains, generators=generators, ranking=ranking, **more)
 
     assert load({"endpoint": "Best_Pose"}, controls=["best_pose"]).ranking.endpoint == "best_pose"
+    assert load({"measure": "ssim"}, scoring={"color": True}).ranking.measure == "ssim"
     for choice, scoring in (
         ({"endpoint": "best_pose"}, {}),
         ({"endpoint": "fitted"}, {"fitted": False}),
         ({"measure": "fscore"}, {"surface": False}),
         ({"measure": "whole_fscore"}, {}),
+        ({"measure": "dinov2_similarity"}, {"color": True}),
     ):
         with pytest.raises(ValidationError, match=r"ranking\.\w+: this study does not"):
             load(choice, scoring=scoring)

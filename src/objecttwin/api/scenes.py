@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from objecttwin.api.instances import Instance, Opened
-from objecttwin.assets.colours import COLOUR_GROUPS
 from objecttwin.base.errors import InputError
 from objecttwin.base.names import Names, some_of
 from objecttwin.controls.table import CONTROLS
@@ -75,7 +74,7 @@ def open_frozen(
     if whole_scans is None:
         whole_scans = _has_whole_scans(layout.provenance(job_name("freeze", domain, scene)))
     asked = validated(Scoring, scoring or {}, Path("scoring"))
-    groups = asked.groups(whole_scans), [one for one in COLOUR_GROUPS if getattr(asked, one)]
+    groups = asked.groups(whole_scans), asked.colour_groups()
     return Scene(Opened(SceneIndex(folder), *groups, dict(controls or {})))
 
 

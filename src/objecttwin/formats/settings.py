@@ -74,6 +74,10 @@ class Scoring(Section):
         asked = {"surface": self.surface, "whole": self.surface and whole_scans}
         return [group for group, is_asked in asked.items() if is_asked]
 
+    def colour_groups(self) -> list[str]:
+        """Names the groups of colour measures to take."""
+        return [group for group in ("color", "dinov2") if getattr(self, group)]
+
 
 class Statistics(Section):
     """How intervals are computed."""

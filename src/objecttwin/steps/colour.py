@@ -37,7 +37,7 @@ def colour_plan(planner: "Planner", generator: str) -> ColourPlan:
     """Adds nothing for the scan or a baseline, which have no colour."""
     if generator == SCAN or planner.study.generators[generator].baseline:
         return ColourPlan([])
-    groups = [group for group in COLOUR_GROUPS if getattr(planner.study.scoring, group)]
+    groups = planner.study.scoring.colour_groups()
     if DINOV2 in groups:
         return ColourPlan(groups, [WEIGHTS], encoders.EXTRAS, mem_mb=2000)
     return ColourPlan(groups, mem_mb=800 if groups else 0)

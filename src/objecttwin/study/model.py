@@ -85,7 +85,8 @@ class Study(Section):
     def _ranking_is_scored(self) -> Self:
         measure, endpoint = self.ranking.measure, self.ranking.endpoint
         is_whole = any(domain.whole_scans for domain in self.domains.values())
-        if measure and MEASURES[measure].group not in (None, *self.scoring.groups(is_whole)):
+        taken = None, *self.scoring.groups(is_whole), *self.scoring.colour_groups()
+        if measure and MEASURES[measure].group not in taken:
             raise ValueError(
                 f"ranking.measure: this study does not take {measure}. Choose another, or turn it "
                 "on under `scoring`; a `whole_` measure also needs a domain with `whole_scans`"
