@@ -1,5 +1,7 @@
 """`fitted` as a study has it, by default."""
 
+from weakref import ref
+
 import numpy as np
 import pytest
 import trimesh
@@ -7,6 +9,8 @@ from support.auditing import Audit
 from support.tiny_study import TinyStudy, chair, write_asset
 
 from objecttwin import load_mesh
+from objecttwin.formats.frozen.index import SceneIndex
+from objecttwin.protocol.reading import FrozenScene
 
 
 @pytest.fixture
@@ -66,3 +70,13 @@ def test_an_asset_that_cannot_be_fitted_is_told_and_stops_nothing(study):
     )
     assert study.table("availability", endpoint="fitted")[0]["n_failed"] == 1
     assert "a/crate_1 was not fitted" in (study.results / "summary.json").read_text()
+
+
+def test_a_scene_keeps_only_the_scorer_in_use(study):
+    study.content["scoring"] = {"fitted": False, "surface": False}
+    study.run()
+    scene = FrozenScene(SceneIndex(study.results / "frozen/room/a"))
+    first = ref(scene["chair_1"])
+    assert first() is scene["chair_1"]
+    assert scene["crate_1"].id == "crate_1"
+    assert first() is None

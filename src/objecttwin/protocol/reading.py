@@ -30,8 +30,8 @@ class FrozenScene(Mapping[str, "Scorer"]):
         """
         self._index, self._with_evidence, self._groups = index, with_evidence, groups
         self._stored = StoredInstances(index, with_evidence)
-        # A loop asks for the same instance again and again.
-        self._scorer = lru_cache(4)(self._read_scorer)
+        # Only the last: a scorer that has fitted can hold 20 bytes for each pixel of its views.
+        self._scorer = lru_cache(1)(self._read_scorer)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._index.instances)
