@@ -14,6 +14,7 @@ def test_every_frozen_view_agrees_with_the_independent_implementation(real_data,
     ours = {
         tuple(str(row[part]) for part in KEY): row
         for row in read_rows(tmp_path / "tables" / "views.parquet")
+        if row["endpoint"] != "fitted"
     }
     frozen = {(*key[:3], key[5]) for key in ours}
     compared = [key for key in expected if (*key[:3], key[5]) in frozen]

@@ -61,6 +61,7 @@ def test_a_wrong_shapes_fit_depends_only_on_its_outer_surface():
         with_faces_doubled(ours(shape)),
         join([ours(shape), inner]),
         join([ours(shape), floater]),
+        join([ours(shape), ours(block((0.3, 0.3, 0.3), (0, 0, -8)))]),
     ):
         assert in_world(scorer, same)[:count] == pytest.approx(expected, abs=0.005)
 

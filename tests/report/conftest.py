@@ -18,6 +18,7 @@ def browser():
 def reported(tmp_path_factory):
     """A finished study with every kind of asset. Copy it before changing it."""
     study = TinyStudy(tmp_path_factory.mktemp("reported") / "study")
+    del study.content["scoring"]
     floater = block((0.02, 0.02, 0.02), (0.9, 0, 1.6))
     write_asset(study.folder / "odd/a/chair_1.glb", trimesh.util.concatenate([chair(), floater]))
     (study.folder / "odd/a/crate_1.glb").write_bytes(b"")

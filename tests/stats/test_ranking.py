@@ -7,7 +7,8 @@ from support.made_up_report import made_up_results
 from support.tiny_study import read_rows
 
 from objecttwin.cli import main
-from objecttwin.formats.settings import Ranking, Statistics
+from objecttwin.formats.ranking import Ranking
+from objecttwin.formats.settings import Statistics
 from objecttwin.formats.tables.files import as_table
 from objecttwin.report.ranking import ranking
 from objecttwin.stats.compute import all_statistics, ranking_statistics

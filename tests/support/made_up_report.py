@@ -1,6 +1,7 @@
 """The results behind a report, from made-up rows of the instances table."""
 
-from objecttwin.formats.settings import Ranking, Statistics
+from objecttwin.formats.ranking import Ranking
+from objecttwin.formats.settings import Statistics
 from objecttwin.formats.tables.files import as_table, write_table
 from objecttwin.report.results import Results
 from objecttwin.stats.compute import all_statistics, ranking_statistics

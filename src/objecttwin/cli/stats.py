@@ -30,7 +30,8 @@ def stats(
     """Compute the ranking and the statistics tables from an instances table, Parquet or CSV."""
     from objecttwin.base.names import Names
     from objecttwin.controls.table import bounds
-    from objecttwin.formats.settings import Ranking, Statistics
+    from objecttwin.formats.ranking import Ranking
+    from objecttwin.formats.settings import Statistics
     from objecttwin.formats.tables.files import write_table
     from objecttwin.measures.table import MEASURES
     from objecttwin.stats.compute import all_statistics, ranking_statistics

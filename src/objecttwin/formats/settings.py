@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, PositiveInt
 
 from objecttwin.base.limits import MAX_FRAMES
-from objecttwin.formats.fields import AnyCase, OneOf, Section, Share
-from objecttwin.measures.table import MEASURES
+from objecttwin.formats.fields import AnyCase, Section, Share
 
 Degrees = Annotated[float, Field(ge=0, le=180)]
 Occlusion = Literal["recorded", "others"]
@@ -90,15 +89,6 @@ class Statistics(Section):
     """The level of both intervals."""
     tie: float = Field(default=1e-6, ge=0)
     """Paired generators tie on an instance when their scores are within this."""
-
-
-class Ranking(Section):
-    """What the generators are ranked by."""
-
-    measure: Annotated[str, OneOf(MEASURES)] | None = None
-    """By default `fscore`, or `mask_iou` where the tables lack a default."""
-    endpoint: Annotated[str, AnyCase] | None = None
-    """Any that is scored. By default `fitted`, or `anchor` where the tables lack a default."""
 
 
 class Sensitivity(Section):

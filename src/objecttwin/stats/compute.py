@@ -8,7 +8,8 @@ from collections.abc import Iterable
 
 import pyarrow as pa
 
-from objecttwin.formats.settings import Ranking, Statistics
+from objecttwin.formats.ranking import Ranking
+from objecttwin.formats.settings import Statistics
 from objecttwin.stats.cells import split_cells
 from objecttwin.stats.comparisons import study_tables
 from objecttwin.stats.gaps import cell_tables

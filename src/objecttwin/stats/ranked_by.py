@@ -7,7 +7,7 @@ import numpy as np
 
 from objecttwin.base.errors import InputError
 from objecttwin.base.names import Names, some_of
-from objecttwin.formats.settings import Ranking
+from objecttwin.formats.ranking import Ranking
 from objecttwin.formats.tables.terms import ANCHOR, FITTED
 from objecttwin.geometry.arrays import Mask
 from objecttwin.measures.fscore import MEASURE as FSCORE

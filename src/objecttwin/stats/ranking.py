@@ -6,7 +6,8 @@ from itertools import combinations, groupby
 import numpy as np
 
 from objecttwin.base.names import counted
-from objecttwin.formats.settings import Ranking, Statistics
+from objecttwin.formats.ranking import Ranking
+from objecttwin.formats.settings import Statistics
 from objecttwin.formats.tables.names import RANKING_TABLES
 from objecttwin.formats.tables.terms import OF_DOMAIN, OVERALL
 from objecttwin.geometry.arrays import Mask

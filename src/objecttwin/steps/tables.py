@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 from objecttwin.base.digests import file_digest
 from objecttwin.base.errors import InputError
 from objecttwin.formats.job_names import INVENTORY, job_name
-from objecttwin.formats.settings import Ranking, Statistics
+from objecttwin.formats.ranking import Ranking
+from objecttwin.formats.settings import Statistics
 from objecttwin.formats.summary import Summarized, write_summary
 from objecttwin.formats.tables.files import read_table, write_table
 from objecttwin.formats.tables.names import CELL_TABLES, SCORE_TABLES

@@ -12,7 +12,8 @@ from objecttwin.base.names import listed
 from objecttwin.captures import FORMATS, domain_model
 from objecttwin.captures.domains import Domain
 from objecttwin.formats.fields import OneOf, Section, lower_case, tidy_keys
-from objecttwin.formats.settings import Protocol, Ranking, Report, Scoring, Sensitivity, Statistics
+from objecttwin.formats.ranking import Ranking
+from objecttwin.formats.settings import Protocol, Report, Scoring, Sensitivity, Statistics
 from objecttwin.formats.tables.terms import ANCHORS, FITTED, SCAN
 from objecttwin.generators.keys import Completion, Generator
 from objecttwin.measures.table import MEASURES

@@ -23,6 +23,7 @@ _CELLS = 48  # along its diagonal, for its sample
 # Shares of the longest side.
 _NEEDLE, _FLAT = 1e-3, 1e-5
 _LEAST_POINTS = 20
+_MOST_FLOATING = 0.3  # of the area
 # Of the points seen, the least share that face as their neighbour does. Real surfaces have more.
 _LEAST_JOINED = 0.2
 # The area, in its box's, from which each of the fit's renders would take seconds.
@@ -84,6 +85,7 @@ def _frame(asset: Mesh, is_mirrored: bool) -> tuple[Floats, Floats]:
     axes, sample = own_axes(asset), sample_surface(asset, 1024)
     along, sampled = (np.einsum("ji,nj->in", axes, one) for one in (asset.vertices, sample.points))
     # A far floater, or a vertex that no face uses, would leave the object only a few pixels.
+    sampled = _without_floaters(sampled)
     core = np.quantile(sampled, [0.02, 0.98], axis=1)
     far = np.ptp(core, axis=0).max()
     is_used = np.zeros(len(asset.vertices), bool)
@@ -107,3 +109,12 @@ def _frame(asset: Mesh, is_mirrored: bool) -> tuple[Floats, Floats]:
     return affine(
         (axes * signs).T[order] / diagonal, -(middle * signs)[order] / diagonal
     ), sides / diagonal
+
+
+def _without_floaters(points: Floats) -> Floats:
+    """Leaves out those of (3, n) points that lie beyond a wide, empty shell round most of them."""
+    offsets = points - np.median(points, axis=1, keepdims=True)
+    distances = np.sqrt((offsets * offsets).sum(axis=0))
+    outer = np.sort(distances)[int(len(distances) * (1 - _MOST_FLOATING)) :]
+    gaps = np.flatnonzero(outer[1:] > 2 * outer[:-1])
+    return points[:, distances <= outer[gaps[0]]] if len(gaps) else points
