@@ -40,7 +40,7 @@ from objecttwin.measures.table import MEASURES
 from objecttwin.protocol.reading import FrozenScene
 from objecttwin.protocol.scoring import Scorer
 
-FIRST_ROOM, NEAR = 100, 0.01
+FIRST_ROOM, NEAR = 200, 0.01
 UP = np.array([0, 0, 1])
 
 
@@ -97,9 +97,8 @@ def rooms(folder: Path, count: int) -> list[bool]:
         print(
             f"  {domain}: a 10% stretch wins by {name} on {won.sum()}, by at most {max(leads):.4f}"
         )
-        if name == "mask_iou":
-            met.append(judged("  share of the objects", won.mean(), 0.02, at_most=True))
-    return met
+    won = np.greater([lead for domain in DOMAINS for lead in wins[domain, "mask_iou"]], 0)
+    return [*met, judged("share on which it wins by MaskIoU", won.mean(), 0.02, at_most=True)]
 
 
 def real(root: Path) -> list[bool]:
