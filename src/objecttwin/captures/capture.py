@@ -8,9 +8,10 @@ from typing import TypeVar
 import numpy as np
 
 from objecttwin.base.errors import InputError
-from objecttwin.geometry.arrays import Floats, Pixels
+from objecttwin.geometry.arrays import Floats, Mask, Pixels
 from objecttwin.geometry.camera import DepthImage, resize_intrinsics
 from objecttwin.geometry.mesh import Mesh
+from objecttwin.geometry.transforms import compose
 
 T = TypeVar("T")
 Shape = tuple[int, ...]
@@ -42,8 +43,16 @@ class Frame:
     color_intrinsics: Floats | None  # None: the depth camera's, scaled to the colour image
     sources: tuple[Source, ...]  # all that the two functions below read, and its own pose file
     read_depth: Callable[[], DepthImage]
-    read_color: Callable[[], Pixels]  # (h, w, 3) RGB, from the same pose
+    read_color: Callable[[], Pixels]  # (h, w, 3) RGB
     is_color_turn_stated: bool = False
+    color_from_depth: Floats | None = None  # (4, 4); None: the two cameras share a pose
+
+    @property
+    def color_from_world(self) -> Floats:
+        """The colour camera's (4, 4) pose."""
+        if self.color_from_depth is None:
+            return self.camera_from_world
+        return compose(self.color_from_depth, self.camera_from_world)
 
     def color_fault(self, depth_shape: Shape, color_shape: Shape) -> str | None:
         """Says why a colour image of this shape cannot be laid over the depth, if it cannot."""
@@ -83,6 +92,8 @@ class Instance:
     camera_from_world: Mapping[int, Floats] | None = None
     # Why the reader would leave it out; an `instances` sheet can still keep it.
     left_out: str | None = None
+    # By frame id, its 2D mask over that frame's colour image, at any size; None where it has none.
+    mask_in: Callable[[int], Mask | None] | None = None
 
 
 @dataclass(frozen=True, eq=False)

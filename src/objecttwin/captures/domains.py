@@ -2,6 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
+import numpy as np
 from pydantic import AfterValidator, Field, PositiveInt
 
 from objecttwin.base.limits import MAX_FRAMES
@@ -11,6 +12,18 @@ from objecttwin.formats.fields import AnyCase, Axis, Positive, Section, StudyPat
 def _affine(numbers: tuple[float, ...]) -> tuple[float, ...]:
     if len(numbers) != 16 or numbers[12:] != (0, 0, 0, 1):
         raise ValueError("a transform is 16 numbers, row by row, that end in 0, 0, 0, 1")
+    return numbers
+
+
+def _beside(numbers: tuple[float, ...]) -> tuple[float, ...]:
+    x, y, z, shift_m = np.reshape(numbers, (4, 4))[:3].T.clip(-9, 9)
+    axes = np.array([x, y, z])
+    if not np.allclose([axes @ x, axes @ y, np.cross(x, y) - z], np.diag([1, 1, 0]), atol=0.02):
+        raise ValueError("a camera's pose may not scale, shear or mirror")
+    if np.linalg.norm(shift_m) > 1:
+        raise ValueError("the cameras would be over 1 m apart; give the translation in metres")
+    if z[2] < 0.5 or x[0] < 0.5:
+        raise ValueError("the cameras would be turned apart; give OpenCV's axes, after any turn")
     return numbers
 
 
@@ -61,6 +74,9 @@ class Domain(Section):
     """The counter-clockwise turn, 0, 90, 180 or 270, that lays the colour as the depth lies."""
     color_intrinsics: Lens | None = None
     """The colour camera after that turn, as `[fx, fy, cx, cy]`, in place of the format's own."""
+    color_from_depth: Annotated[Matrix, AfterValidator(_beside)] | None = None
+    """That camera's pose, if not the depth camera's: 16 numbers, row-major, that carry points from
+    the depth camera into it, in metres and OpenCV's axes."""
     instances: StudyPath | None = None
     """A sheet that names the instances to keep."""
     skip_unpaired: bool = False

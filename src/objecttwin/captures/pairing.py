@@ -122,6 +122,9 @@ def corrected(frames: list[Frame], domain: Domain) -> tuple[list[Frame], tuple[S
         ]
     if isinstance(lens := domain.color_intrinsics, tuple):
         frames = [replace(f, color_intrinsics=pinhole(*lens)) for f in frames]
+    if domain.color_from_depth:
+        pose = np.reshape(domain.color_from_depth, (4, 4)).astype(np.float64)
+        frames = [replace(f, color_from_depth=pose) for f in frames]
     return frames, sources
 
 

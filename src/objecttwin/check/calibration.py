@@ -42,7 +42,7 @@ class Calibration:
         )
         picture = self._layout.overlay(self._domain, scene.name)
         write_overlay(picture, scene, f"{subject}: {scene.fault or figures}")
-        fix = find_fix(scene)
+        fix = find_fix(scene, self._wanted.values())
         if scene.fault:
             findings.fault(subject, f"{scene.fault}.")
         elif fix:
@@ -51,7 +51,11 @@ class Calibration:
             findings.passed(subject, figures)
         for note in scene.capture.notes:
             findings.detail(note)
-        if fix:
+        if fix and fix.is_color_only:
+            findings.detail(f"Cause: {'; '.join(fix.names)}.")
+            self._test_layout(scene)
+            self._wanted[scene.name] |= fix.keys
+        elif fix:
             findings.detail(
                 f"Cause: {'; '.join(fix.names)}. Corrected, agreement is "
                 f"{fix.agreement.share:.3f} and seen {fix.agreement.seen_share:.3f}."
@@ -66,9 +70,7 @@ class Calibration:
                 "`tolerance_m`, raise that. Otherwise mend the capture, or `exclude` the scene."
             )
         else:
-            self._name_misfits(scene)
-            tilt = find_tilt(scene.domain, scene.frames, scene.inventory, scene.up)
-            self.add_tilt(scene.name, scene.domain, tilt)
+            self._test_layout(scene)
 
     def conclude(self) -> None:
         """Gives the lines to paste. Most keys hold for a domain, so scenes that differ part."""
@@ -97,6 +99,12 @@ class Calibration:
         for name, numbers in keys.get(_BY_SCENE, {}).items():
             if numbers != declared.get(name):
                 self._transforms = declared | self._transforms | {name: numbers}
+
+    def _test_layout(self, scene: Scene) -> None:
+        """Tests what only means something once the depth and the poses are right."""
+        self._name_misfits(scene)
+        tilt = find_tilt(scene.domain, scene.frames, scene.inventory, scene.up)
+        self.add_tilt(scene.name, scene.domain, tilt)
 
     def _name_misfits(self, scene: Scene) -> None:
         """Names the few objects that seem moved since scanning. They do not fail a scene."""

@@ -1,5 +1,6 @@
 """How the colour images lie over the depth: the reading under which their edges coincide."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
@@ -8,7 +9,10 @@ import numpy as np
 from PIL import Image, ImageFilter
 
 from objecttwin.captures.capture import Frame, Shape, evenly_spaced
-from objecttwin.check.scene import Keys, Scene
+from objecttwin.captures.domains import Domain
+from objecttwin.captures.pairing import corrected
+from objecttwin.check.registration import fit_registration, fits_as_well
+from objecttwin.check.scene import Keys
 from objecttwin.geometry.arrays import Floats, Floats32
 from objecttwin.geometry.camera import resize_intrinsics
 
@@ -18,6 +22,7 @@ _SIDE_PX = 160
 _STEP_SHARE = 0.05
 # In correlation: by how much a reading must lead, to be offered and to overrule one that can be.
 _LEAD, _CLEAR_LEAD = 0.03, 0.15
+_TURNED = "the colour images are turned"
 
 
 class ColorFix(NamedTuple):
@@ -39,9 +44,47 @@ def gray_in_depth_camera(
     return np.asarray(warped, np.float32)
 
 
-def find_color_fix(scene: Scene) -> ColorFix | None:
-    """Finds the turn and the camera under which the colour's edges clearly fit the depth's best."""
-    views = [_View(frame) for frame in evenly_spaced(scene.frames, _FRAMES)]
+def find_color_fix(
+    frames: Sequence[Frame], domain: Domain, earlier: Iterable[Keys] = ()
+) -> ColorFix | None:
+    """Finds the turn and the camera under which the colour's edges clearly fit the depth's best.
+
+    `frames` are as `domain` reads them. No two fits are equal, so keys that were given for an
+    `earlier` scene are given again if they mend this one too.
+    """
+    names, keys, is_clear = _best_framing(frames)
+    frames = _under(keys, frames)
+    if "color_turn_deg" in keys:
+        keys["color_turn_deg"] = (keys["color_turn_deg"] + (domain.color_turn_deg or 0)) % 360
+    fitted = fit_registration(frames)
+    if not fitted:
+        return ColorFix("; ".join(names), keys) if is_clear and keys else None
+    (fx, _, cx), (_, fy, cy), _ = fitted.color_intrinsics.round(1).tolist()
+    camera: Keys = {"color_intrinsics": (fx, fy, cx, cy)}
+    if fitted.color_from_depth is not None:
+        camera["color_from_depth"] = tuple(
+            (fitted.color_from_depth.round(4) + 0.0).ravel().tolist()
+        )
+    for other in earlier:
+        known = {
+            key: other[key] for key in ("color_intrinsics", "color_from_depth") if key in other
+        }
+        if known and fits_as_well(_under(known, frames), fitted):
+            camera = known
+            break
+    names = [name for name in names if name == _TURNED]
+    names.append(f"the colour is not registered to the depth, but {fitted.moved_px:.0f} px off")
+    return ColorFix("; ".join(names), keys | camera)
+
+
+def _under(keys: Keys, frames: Sequence[Frame]) -> list[Frame]:
+    """Applies colour keys to frames that are read already."""
+    return corrected(list(frames), Domain.model_construct(**keys))[0]
+
+
+def _best_framing(frames: Sequence[Frame]) -> tuple[list[str], Keys, bool]:
+    """Gives the best further turn and framing, and whether they lead clearly."""
+    views = [_View(frame) for frame in evenly_spaced(frames, _FRAMES)]
     first = views[0]
     fits = {}
     for turn_deg, framing in product((0, 90, 180, 270), ("same view", "same width", "same height")):
@@ -49,20 +92,21 @@ def find_color_fix(scene: Scene) -> ColorFix | None:
         if is_upright and (framing == "same view" or first.needs_camera(turn_deg)):
             fits[turn_deg, framing] = np.mean([view.fit(turn_deg, framing) for view in views])
     best, *others = sorted(fits, key=fits.__getitem__, reverse=True)
-    rival, lead = (others[0], _LEAD) if scene.color_fault else ((0, "same view"), _CLEAR_LEAD)
-    if not fits[best] > fits.get(rival, np.inf) + lead:
-        return None
+    rival, lead = (others[0], _LEAD) if first.has_fault else ((0, "same view"), _CLEAR_LEAD)
+    is_clear = bool(fits[best] > fits.get(rival, np.inf) + lead)
+    if not (is_clear or first.has_fault):
+        return [], {}, False
     turn_deg, framing = best
     names: list[str] = []
     keys: Keys = {}
     if turn_deg:
-        names.append("the colour images are turned")
-        keys["color_turn_deg"] = ((scene.domain.color_turn_deg or 0) + turn_deg) % 360
+        names.append(_TURNED)
+        keys["color_turn_deg"] = turn_deg
     if first.needs_camera(turn_deg):
         (fx, _, cx), (_, fy, cy), _ = first.camera(turn_deg, framing).round(3).tolist()
         names.append(f"the colour seems to show the {framing} as the depth, about one centre")
         keys["color_intrinsics"] = fx, fy, cx, cy
-    return ColorFix("; ".join(names), keys) if keys else None
+    return names, keys, is_clear
 
 
 class _View:
@@ -74,6 +118,7 @@ class _View:
             Image.fromarray(frame.read_color()).convert("L"),
             depth.shape,
         )
+        self.has_fault = bool(frame.color_fault(depth.shape, self._color_shape(0)))
         step = max(max(depth.shape) // _SIDE_PX, 1)
         self._photograph = self._photograph.filter(
             ImageFilter.BoxBlur(max(self._photograph.size) / _SIDE_PX / 2)

@@ -1,5 +1,6 @@
 """Finding the usual mistakes under which a scene fits clearly better."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache, reduce
 from itertools import combinations
@@ -23,16 +24,17 @@ class Fix(NamedTuple):
     names: list[str]
     keys: Keys
     agreement: Agreement  # of the scene read again under `keys`
+    is_color_only: bool = False
 
 
-def find_fix(scene: Scene) -> Fix | None:
+def find_fix(scene: Scene, earlier: Iterable[Keys] = ()) -> Fix | None:
     """Finds keys that mend the scene's geometry, and then its colour, which rests on that."""
     fix = _geometry_fix(scene)
     mended = scene.under(fix.keys) if fix else scene
-    if mended.depth_fault or not (color := find_color_fix(mended)):
+    if mended.depth_fault or not (color := find_color_fix(mended.frames, mended.domain, earlier)):
         return fix
     names, keys = (fix.names, fix.keys) if fix else ([], {})
-    return Fix([*names, color.name], keys | color.keys, mended.agreement)
+    return Fix([*names, color.name], keys | color.keys, mended.agreement, not fix)
 
 
 def _geometry_fix(scene: Scene) -> Fix | None:
