@@ -66,7 +66,7 @@ def find_color_fix(
             (fitted.color_from_depth.round(4) + 0.0).ravel().tolist()
         )
     for other in earlier:
-        known = {
+        known: Keys = {
             key: other[key] for key in ("color_intrinsics", "color_from_depth") if key in other
         }
         if known and fits_as_well(_under(known, frames), fitted):

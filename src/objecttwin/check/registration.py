@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -75,7 +75,8 @@ class _Edges:
         first = frames[0]
         self._color_shape = first.read_color().shape[:2]
         self._scale = min(_SIDE_PX / max(self._color_shape), 1)
-        self._shape = tuple(max(round(side * self._scale), 2) for side in self._color_shape)
+        height, width = (max(round(side * self._scale), 3) for side in self._color_shape)
+        self._shape = height, width
         stated = first.intrinsics_of_color(first.read_depth().values.shape, self._color_shape)
         self._intrinsics = resize_intrinsics(stated, self._color_shape, self._shape)
         self._pose = np.eye(4) if first.color_from_depth is None else first.color_from_depth
@@ -83,12 +84,13 @@ class _Edges:
         self._units = _UNITS * [1, size, size, 1, 1]
         depth_pixel_px = self._intrinsics[0, 0] / first.intrinsics[0, 0]
         self._least_move_px = max(_LEAST_MOVE_PX * size, _LEAST_MOVE_DEPTH_PX * depth_pixel_px)
-        coarse, fine, found = [], [], []
+        fine: list[Floats32] = []
+        coarse, found = [], []
         for frame in frames:
             depth_m, pixels = frame.read_depth().metres(), frame.read_color()
             lens = frame.intrinsics_of_color(depth_m.shape, pixels.shape)
             lens = resize_intrinsics(lens, pixels.shape, self._shape)
-            resized = Image.fromarray(pixels).resize(self._shape[::-1], Image.Resampling.BILINEAR)
+            resized = Image.fromarray(pixels).resize((width, height), Image.Resampling.BILINEAR)
             gray = np.asarray(resized.convert("L"), np.float32)
             # One layer for the edges that are crossed along a row, and one for the others.
             for axis in (0, 1):
@@ -157,7 +159,7 @@ class _Edges:
 
         for is_coarse in (True, False):
             simplex = np.vstack([start, start + np.eye(len(start))])
-            options = {"initial_simplex": simplex, "xatol": 0.05, "fatol": 1e-3, "maxfev": 200}
+            options: Any = {"initial_simplex": simplex, "xatol": 0.05, "fatol": 1e-3, "maxfev": 200}
             start = minimize(cost, start, (is_coarse,), "Nelder-Mead", options=options).x
         return whole(start)
 
