@@ -57,5 +57,5 @@ def place_asset(instance: FrozenInstance, mesh: Mesh, up: Floats, mirrored: bool
 
 def _world_from_given(instance: FrozenInstance, generator: Generator) -> Floats | None:
     if generator.frame == "source_camera":
-        return invert(instance.source_view.camera.camera_from_world)
+        return invert(instance.color_from_world)
     return np.eye(4) if generator.frame == "world" else None

@@ -46,7 +46,8 @@ def _vertex_colors(vertices: Floats, frames: Sequence[Frame], tolerance_m: float
         points = transform_points(frame.camera_from_world, vertices[rows])
         inside, u, v = pixels_hit(frame.intrinsics, points, depth_m.shape)
         seen = inside[np.abs(depth_m[v, u] - points[inside, 2]) <= tolerance_m]
-        u, v = np.rint(project(color_intrinsics, points[seen])).astype(int)
+        in_color = transform_points(frame.color_from_world, vertices[rows[seen]])
+        u, v = np.rint(project(color_intrinsics, in_color)).astype(int)
         height, width = photograph.shape[:2]
         colors[rows[seen]] = photograph[v.clip(0, height - 1), u.clip(0, width - 1)]
         unseen[rows[seen]] = False

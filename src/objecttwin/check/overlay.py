@@ -11,6 +11,7 @@ from objecttwin.check.color import gray_in_depth_camera
 from objecttwin.check.scene import Scene
 from objecttwin.geometry.arrays import Floats32, Pixels
 from objecttwin.protocol.freeze import camera_for
+from objecttwin.protocol.parallax import color_at_depth_pixels
 from objecttwin.render.cpu import CpuRenderer
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
@@ -70,4 +71,7 @@ def _backdrop(frame: Frame, shape: tuple[int, ...]) -> Floats32:
     if frame.color_fault(shape, pixels.shape):
         return np.zeros(shape, np.float32)
     cameras = frame.intrinsics_of_color(shape, pixels.shape), frame.intrinsics
+    if (pose := frame.color_from_depth) is not None:
+        pixels = color_at_depth_pixels(pixels, cameras[0], pose, frame.read_depth(), cameras[1])
+        return np.asarray(Image.fromarray(pixels).convert("L"), np.float32)
     return np.nan_to_num(gray_in_depth_camera(Image.fromarray(pixels), *cameras, shape))

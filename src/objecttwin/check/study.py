@@ -140,7 +140,9 @@ class StudyCheck:
         freezer = Freezer.of(scene.frames, scene.up, scene.domain.tolerance_m, scene.settings)
         unseen = []
         for instance, frozen in zip(scene.instances, freezer.freeze(scene.instances), strict=True):
-            if frozen:
+            if frozen and frozen.left_out:
+                self._findings.detail(f"{instance.id} is left out, as {frozen.left_out}.")
+            elif frozen:
                 yield instance.id, frozen.instance
             else:
                 unseen.append(instance.id)

@@ -19,7 +19,8 @@ from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import affine, compose, invert, upright_from
 from objecttwin.meshes.appearance import Appearance, with_alpha
-from objecttwin.protocol.instance import SourceImages
+from objecttwin.protocol.instance import FrozenView, SourceImages
+from objecttwin.protocol.parallax import color_at_depth_pixels
 from objecttwin.render.shading import ShadedRenderer
 
 # Its outlier filter takes 1% of the mask's pixels as its number of neighbours. A point is its own
@@ -51,7 +52,7 @@ def estimate(cases: Sequence[Case], worker: Worker, iterations: int) -> Iterator
                 case.appearance,
                 affine(case.placed["anchor"][:3, :3]),
                 view.camera,
-                _registered(case.images, view.camera),
+                _registered(case.images, view),
                 view.depth.metres(),
                 view.support,
             )
@@ -148,8 +149,12 @@ def _stretch(passed: Floats, returned: Floats) -> Floats:
     return affine(np.diag(scales), returned.mean(axis=0) - scales * passed.mean(axis=0))
 
 
-def _registered(images: SourceImages, camera: Camera) -> Pixels:
-    """Resamples the photograph to the pixels of the depth camera, which shares its pose."""
+def _registered(images: SourceImages, view: FrozenView) -> Pixels:
+    """Resamples the photograph to the pixels of the depth camera."""
+    camera = view.camera
+    if (pose := images.color_from_depth) is not None:
+        lens = images.camera.intrinsics
+        return color_at_depth_pixels(images.photograph, lens, pose, view.depth, camera.intrinsics)
     colour_from_depth = compose(
         affine(images.camera.intrinsics), invert(affine(camera.intrinsics))
     )[:3, :3]

@@ -1,6 +1,6 @@
 """A study's settings for the protocol, scoring, the statistics, sensitivity and the report."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, PositiveInt
 
@@ -9,6 +9,8 @@ from objecttwin.formats.fields import AnyCase, Section, Share
 
 Degrees = Annotated[float, Field(ge=0, le=180)]
 Occlusion = Literal["recorded", "others"]
+# Recorded only when on, so that they change no digest of a study that does without.
+OPT_IN_SETTINGS = ("crop_clearest_view", "crop_by_mask", "leave_out_poorly_seen")
 
 
 class Protocol(Section):
@@ -46,6 +48,12 @@ class Protocol(Section):
     """The crop filter rejects an object that other things hide by more than this."""
     crop_max_cut_share: Share = 0.5
     """The crop filter rejects an object that the image border cuts by more than this."""
+    crop_clearest_view: bool = False
+    """Take the source from the view where the object is least hidden, cut and blurred."""
+    crop_by_mask: bool = False
+    """Cut a crop out by the instance's 2D mask, where `masks` or `clicks` give one."""
+    leave_out_poorly_seen: bool = False
+    """Leave an instance out of the inventory if the crop filter rejects its crop."""
     round_eigenvalue_ratio: Share = 0.8
     """From this ratio of a footprint's smaller to its larger eigenvalue, PCA gives no yaw."""
     mismatch_tie: float = Field(default=1e-6, ge=0)
@@ -54,6 +62,11 @@ class Protocol(Section):
     """A baseline is at least this share of its extent thick."""
     occlusion: Annotated[Occlusion, AnyCase] = "recorded"
     """`others` stops an object from hiding its own replacement. For sensitivity checks only."""
+
+    def as_frozen(self) -> dict[str, Any]:
+        """Gives the settings that a frozen scene records."""
+        unused = (key for key in OPT_IN_SETTINGS if not getattr(self, key))
+        return self.model_dump(exclude={"occlusion", *unused})
 
 
 class Scoring(Section):

@@ -33,7 +33,8 @@ class Generator(_MeshKeys):
     up: Axis | None = None
     """The assets' up direction. By default glTF's `y`, or the world's if `frame` is given."""
     frame: Annotated[Literal["source_camera", "world"], AnyCase] | None = None
-    """Where the generator poses its meshes, in metres. Adds the endpoint `as_given`."""
+    """Where the generator poses its meshes, in metres: the camera that took the source photograph,
+    or the world. Adds the endpoint `as_given`."""
     mirrored: bool = False
     """The generator writes mirror images. They are flipped back, left to right."""
     remove_debris: bool = False

@@ -6,7 +6,8 @@ from objecttwin.geometry.arrays import Floats, Integers, Mask
 from objecttwin.geometry.camera import Camera, project, rays
 from objecttwin.measures.interface import Pictures
 from objecttwin.meshes.appearance import Appearance
-from objecttwin.protocol.instance import FrozenInstance, SourceImages
+from objecttwin.protocol.instance import FrozenInstance, FrozenView, SourceImages
+from objecttwin.protocol.parallax import DepthFromColor
 from objecttwin.render.faces import faces_seen
 from objecttwin.render.shading import ShadedRenderer
 
@@ -20,7 +21,7 @@ class ColourView:
     def __init__(self, instance: FrozenInstance, images: SourceImages, asset: Appearance) -> None:
         self._instance, self._images, self._mesh = instance, images, asset.mesh
         self._renderer = ShadedRenderer(asset, is_lit=False)
-        self._depth_pixels = _depth_pixels(images.camera, instance.source_view.camera)
+        self._depth_pixels = _depth_pixels(images, instance.source_view)
 
     def pictures(self, world_from_asset: Floats) -> Pictures | None:
         """Gives both, upright and cut to the overlap's box. None if there is no overlap."""
@@ -53,14 +54,20 @@ class ColourView:
         return overlap
 
 
-def _depth_pixels(camera: Camera, depth_camera: Camera) -> tuple[Integers, Integers]:
-    """Gives the depth image's row and column on each photograph pixel's ray; they share a pose.
+def _depth_pixels(images: SourceImages, view: FrozenView) -> tuple[Integers, Integers]:
+    """Gives the depth image's row and column that each photograph pixel shows.
 
     They are for the image with a border of one pixel, on which the rays fall that miss it.
     """
+    camera, depth_camera = images.camera, view.camera
     rows, columns = np.indices((camera.height, camera.width))
-    u, v = project(depth_camera.intrinsics, rays(camera.intrinsics, columns.ravel(), rows.ravel()))
-    v, u = np.rint(v).clip(-1, depth_camera.height), np.rint(u).clip(-1, depth_camera.width)
+    color_rays = rays(camera.intrinsics, columns.ravel(), rows.ravel())
+    if images.color_from_depth is None:
+        u, v = np.rint(project(depth_camera.intrinsics, color_rays))
+    else:
+        moved = DepthFromColor(view.depth, depth_camera.intrinsics, images.color_from_depth)
+        v, u = np.divmod(moved.along(color_rays)[0], depth_camera.width)
+    v, u = v.clip(-1, depth_camera.height), u.clip(-1, depth_camera.width)
     return v.astype(np.intp).reshape(rows.shape) + 1, u.astype(np.intp).reshape(rows.shape) + 1
 
 

@@ -4,12 +4,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from objecttwin.formats.settings import Protocol
 from objecttwin.geometry.arrays import Floats, Mask, Pixels
-from objecttwin.geometry.camera import Camera, DepthImage, project, unproject
+from objecttwin.geometry.camera import Camera, DepthImage, pixels_hit, unproject
 from objecttwin.geometry.transforms import transform_points
+from objecttwin.protocol.parallax import DepthFromColor
 from objecttwin.render.cpu import CpuRenderer
+
+# A mask that covers less of the scan's unhidden silhouette is of something else, or of a part.
+_LEAST_MASKED_SHARE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +25,7 @@ class Sighting:
     camera: Camera  # the colour camera
     unhidden: Mask  # (h, w): the scan's silhouette, less what lies in front of it
     hidden_share: float
+    is_masked: bool = False  # `unhidden` is the instance's 2D mask instead
 
     @property
     def box_px(self) -> tuple[int, int, int, int]:
@@ -28,6 +34,11 @@ class Sighting:
         if not len(rows):
             return 0, 0, 0, 0
         return int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1
+
+    @property
+    def size_px(self) -> int:
+        left, top, right, bottom = self.box_px
+        return max(right - left, bottom - top)
 
     @property
     def sharpness(self) -> float:
@@ -54,22 +65,45 @@ def sight(
     depth: DepthImage,
     depth_intrinsics: Floats,
     tolerance_m: float,
+    moved_depth: DepthFromColor | None = None,
 ) -> Sighting:
+    """Finds the scan in a photograph. `moved_depth` is for a colour camera with its own pose."""
     window = scan.window(color_camera)
     hit = np.isfinite(window.depth_m)
     rows, columns = np.nonzero(hit)
     rows, columns = rows + window.rows.start, columns + window.columns.start
-    # The two cameras share a pose, so a colour pixel's ray names its depth pixel.
     at_origin = replace(color_camera, camera_from_world=np.eye(4))
     rays = unproject(at_origin, columns.astype(float), rows.astype(float), np.ones(len(rows)))
-    u, v = np.rint(project(depth_intrinsics, rays)).astype(int)
-    inside = (u >= 0) & (u < depth.values.shape[1]) & (v >= 0) & (v < depth.values.shape[0])
-    recorded_m = np.zeros(len(rows))
-    recorded_m[inside] = depth.metres((v[inside], u[inside]))
+    if moved_depth:
+        _, recorded_m = moved_depth.along(rays)
+    else:  # a colour pixel's ray names its depth pixel
+        inside, u, v = pixels_hit(depth_intrinsics, rays, depth.values.shape)
+        recorded_m = np.zeros(len(rows))
+        recorded_m[inside] = depth.metres((v, u))
     hidden = (recorded_m > 0) & (window.depth_m[hit] - recorded_m > tolerance_m)
     unhidden = np.zeros(photograph.shape[:2], bool)
     unhidden[rows, columns] = ~hidden
     return Sighting(photograph, color_camera, unhidden, float(hidden.mean()) if len(rows) else 0.0)
+
+
+def masked(seen: Sighting, mask: Mask | None) -> Sighting:
+    """Puts a 2D mask, of any size, in the silhouette's place, if it shows the same thing."""
+    if mask is None:
+        return seen
+    levels = Image.fromarray(mask).convert("L")
+    whole = np.asarray(levels.resize(seen.unhidden.shape[::-1], Image.Resampling.BILINEAR)) > 127
+    if (whole & seen.unhidden).sum() <= _LEAST_MASKED_SHARE * seen.unhidden.sum():
+        return seen
+    return replace(seen, unhidden=whole, is_masked=True)
+
+
+def judge(scan: CpuRenderer, seen: Sighting, settings: Protocol) -> tuple[float, bool]:
+    """Gives a factor for how whole and sharp a view's crop would be, and the filter's verdict."""
+    cut_share = _cut_share(scan, seen.camera)
+    whole_share = (1 - seen.hidden_share) * (1 - cut_share)
+    # A low power, since sharpness also rises with distance and with noise.
+    clearness = float(whole_share**2 * (1 + seen.sharpness) ** 0.25)
+    return clearness, not _rejection(seen.size_px, seen.hidden_share, cut_share, settings)
 
 
 def _cut_share(scan: CpuRenderer, camera: Camera) -> float:
@@ -108,7 +142,7 @@ def cut_out(
 ) -> Crop:
     left, top, right, bottom = seen.box_px
     height, width = bottom - top, right - left
-    size_px = max(height, width)
+    size_px = seen.size_px
     side = max(size_px + 2 * round(settings.crop_margin * size_px), 1)
     cutout = np.full((side, side, 4), (255, 255, 255, 0), np.uint8)
     unhidden = seen.unhidden[top:bottom, left:right]
@@ -128,4 +162,6 @@ def cut_out(
         "accepted": rejection is None,
         "reason": rejection,
     }
+    if settings.crop_by_mask:
+        provenance["cut_by"] = "mask" if seen.is_masked else "scan"
     return Crop(np.ascontiguousarray(np.rot90(cutout, turns)), provenance)

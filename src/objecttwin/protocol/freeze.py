@@ -1,8 +1,9 @@
 """Freezing one scene: its inventory, and each instance's views, support, crop and anchor."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,15 +22,20 @@ from objecttwin.geometry.sampling import sample_surface
 from objecttwin.geometry.transforms import unit
 from objecttwin.protocol import crops
 from objecttwin.protocol.anchor import freeze_anchor
-from objecttwin.protocol.instance import FrozenInstance, FrozenView
+from objecttwin.protocol.instance import FrozenInstance, FrozenView, color_pose
+from objecttwin.protocol.parallax import DepthFromColor
 from objecttwin.protocol.views import Candidate, choose_views, estimate_merit
 from objecttwin.render.cpu import CpuRenderer
 from objecttwin.render.interface import Window
 
 # Decoded depth is kept up to this size, since most frames are needed twice.
 _DEPTH_CACHE_BYTES = 500_000_000
+# The clearest view is sought in this many frames, by falling merit. Each costs three renders.
+_CLEAREST_OF = 24
 NO_VIEW = "no eligible view"
+POORLY_SEEN = "too poorly seen"
 NOT_KEPT = "not kept by the instances sheet"
+_Sight = Callable[[int], crops.Sighting]
 
 
 class Frozen(NamedTuple):
@@ -37,6 +43,12 @@ class Frozen(NamedTuple):
     crop: crops.Crop
     photograph: Pixels
     color_intrinsics: Floats
+
+    @property
+    def left_out(self) -> str | None:
+        """Says why the instance is not to be scored, if the study asks for that."""
+        fault = self.instance.settings.leave_out_poorly_seen and self.crop.provenance["reason"]
+        return f"{POORLY_SEEN}: {fault}" if fault else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,14 +123,20 @@ class Freezer:
                 eligible[frame_id] = view
             return frame_id in eligible
 
-        scoring, evidence = choose_views(candidates, is_eligible, self.settings)
+        @lru_cache(8)
+        def sight(frame_id: int) -> crops.Sighting:
+            return self._sight(instance, scan, eligible[frame_id])
+
+        source = None
+        if self.settings.crop_clearest_view:
+            ranked = sorted(candidates, key=lambda one: (-one.merit, one.frame))
+            best = islice((one for one in ranked if is_eligible(one.frame)), _CLEAREST_OF)
+            source = self._clearest(scan, best, sight)
+        scoring, evidence = choose_views(candidates, is_eligible, self.settings, source)
         if not scoring:
             return None
-        least_merit = self.settings.source_merit_share * scoring[0].merit
-        contenders = (one.frame for one in scoring if one.merit >= least_merit)
-        sightings = {frame: self._sight(scan, eligible[frame]) for frame in contenders}
-        # The sharpest contender; of equals, the lower frame id.
-        source = min(sightings, key=lambda frame: (-sightings[frame].sharpness, frame))
+        if source is None:
+            source = self._sharpest(scoring, sight)
         roles = {one.frame: "novel" for one in scoring}
         roles |= {one.frame: "evidence" for one in evidence} | {source: "source"}
         frozen = FrozenInstance(
@@ -129,10 +147,31 @@ class Freezer:
             [replace(eligible[frame], role=role) for frame, role in sorted(roles.items())],
             self.tolerance_m,
             self.settings,
+            self.frames[source].color_from_depth,
         )
-        seen = sightings[source]
+        seen = sight(source)
         crop = crops.cut_out(scan, seen, self.up, centroid_m, self.settings)
         return Frozen(frozen, crop, seen.photograph, seen.camera.intrinsics)
+
+    def _sharpest(self, scoring: list[Candidate], sight: _Sight) -> int:
+        """Picks among the views near the best merit: one with a mask, the sharpest, the first."""
+        least_merit = self.settings.source_merit_share * scoring[0].merit
+        contenders = (one.frame for one in scoring if one.merit >= least_merit)
+        return max(contenders, key=lambda at: (sight(at).is_masked, sight(at).sharpness, -at))
+
+    def _clearest(self, scan: CpuRenderer, among: Iterable[Candidate], sight: _Sight) -> int | None:
+        """Picks the frame that gives the best crop, or one nearly as good that has a mask."""
+        worths, has_mask, accepted = {}, {}, {}
+        for frame, merit, _ in among:
+            seen = sight(frame)
+            clearness, is_accepted = crops.judge(scan, seen, self.settings)
+            worths[frame], has_mask[frame] = merit * clearness, seen.is_masked
+            if is_accepted:
+                accepted[frame] = worths[frame]
+        worths = accepted or worths
+        least = self.settings.source_merit_share * max(worths.values(), default=0)
+        contenders = (frame for frame in worths if worths[frame] >= least)
+        return max(contenders, key=lambda at: (has_mask[at], worths[at]), default=None)
 
     def _view(self, instance: Instance, scan: CpuRenderer, frame: Frame) -> FrozenView:
         depth = frame.read_depth()
@@ -141,12 +180,28 @@ class Freezer:
         support = support_mask(scan.window(camera), depth, self.tolerance_m)
         return FrozenView(frame.id, "", camera, depth, support)
 
-    def _sight(self, scan: CpuRenderer, view: FrozenView) -> crops.Sighting:
+    def _sight(self, instance: Instance, scan: CpuRenderer, view: FrozenView) -> crops.Sighting:
         frame = self.frames[view.frame]
         photograph = frame.read_color()
         intrinsics = frame.intrinsics_of_color(view.support.shape, photograph.shape)
-        camera = Camera(intrinsics, view.camera.camera_from_world, *photograph.shape[:2])
-        return crops.sight(scan, photograph, camera, view.depth, frame.intrinsics, self.tolerance_m)
+        pose = color_pose(view.camera, frame.color_from_depth)
+        camera, moved = Camera(intrinsics, pose, *photograph.shape[:2]), self._moved_depth(frame)
+        seen = crops.sight(
+            scan, photograph, camera, view.depth, frame.intrinsics, self.tolerance_m, moved
+        )
+        if self.settings.crop_by_mask and instance.mask_in:
+            return crops.masked(seen, instance.mask_in(frame.id))
+        return seen
+
+    @cached_property
+    def _moved_depth(self) -> Callable[[Frame], DepthFromColor | None]:
+        return lru_cache(_CLEAREST_OF)(_moved_depth)  # instances share frames
+
+
+def _moved_depth(frame: Frame) -> DepthFromColor | None:
+    if frame.color_from_depth is None:
+        return None
+    return DepthFromColor(frame.read_depth(), frame.intrinsics, frame.color_from_depth)
 
 
 def camera_for(instance: Instance, frame: Frame, shape: tuple[int, ...]) -> Camera | None:

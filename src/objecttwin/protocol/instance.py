@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from objecttwin.formats.settings import Occlusion, Protocol
-from objecttwin.geometry.arrays import Mask, Pixels
+from objecttwin.geometry.arrays import Floats, Mask, Pixels
 from objecttwin.geometry.camera import Camera, DepthImage
 from objecttwin.geometry.mesh import Mesh
+from objecttwin.geometry.transforms import compose
 
 if TYPE_CHECKING:
     from objecttwin.protocol.anchor import Anchor
@@ -45,6 +46,7 @@ class FrozenInstance:
     views: list[FrozenView]  # by frame id
     tolerance_m: float
     settings: Protocol
+    color_from_depth: Floats | None = None  # of the source view; None for one pose
 
     @property
     def scoring_views(self) -> list[FrozenView]:
@@ -58,10 +60,21 @@ class FrozenInstance:
     def source_view(self) -> FrozenView:
         return next(view for view in self.views if view.role == "source")
 
+    @property
+    def color_from_world(self) -> Floats:
+        """The pose of the camera that took the source photograph."""
+        return color_pose(self.source_view.camera, self.color_from_depth)
+
+
+def color_pose(depth_camera: Camera, color_from_depth: Floats | None) -> Floats:
+    pose = depth_camera.camera_from_world
+    return pose if color_from_depth is None else compose(color_from_depth, pose)
+
 
 @dataclass(frozen=True, eq=False)
 class SourceImages:
     photograph: Pixels  # (h, w, 3), the whole source frame
-    camera: Camera  # the photograph's: it shares the source view's pose, not its size
+    camera: Camera  # the photograph's
     cutout: Pixels  # (side, side, 4), turned so that up is up
     crop: Mapping[str, Any]  # the cut-out's provenance, as `protocol/crops.py` wrote it
+    color_from_depth: Floats | None = None  # None: `camera` has the source view's pose

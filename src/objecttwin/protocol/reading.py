@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -11,6 +10,7 @@ from PIL import Image
 
 from objecttwin.base.names import Names
 from objecttwin.formats.frozen.index import SceneIndex
+from objecttwin.geometry.camera import Camera
 from objecttwin.protocol.instance import FrozenInstance, SourceImages
 from objecttwin.protocol.stored import StoredInstances
 
@@ -61,10 +61,6 @@ def source_images(index: SceneIndex, instance: FrozenInstance) -> SourceImages:
     crop = dict(index.instances[instance.id]["crop"])
     files = (io.BytesIO(index.read(crop.pop(key))) for key in ("photograph", "file"))
     photograph, cutout = (np.array(Image.open(file)) for file in files)
-    camera = replace(
-        instance.source_view.camera,
-        intrinsics=np.array(crop.pop("color_intrinsics")),
-        height=photograph.shape[0],
-        width=photograph.shape[1],
-    )
-    return SourceImages(photograph, camera, cutout, crop)
+    intrinsics = np.array(crop.pop("color_intrinsics"))
+    camera = Camera(intrinsics, instance.color_from_world, *photograph.shape[:2])
+    return SourceImages(photograph, camera, cutout, crop, instance.color_from_depth)

@@ -39,6 +39,7 @@ class StoredInstances:
             [self._view(view, arrays[f"support_{view['frame']}"]) for view in views],
             scene["tolerance_m"],
             self._settings,
+            np.array(pose) if (pose := record["crop"].get("color_from_depth")) else None,
         )
 
     def _view(self, record: dict[str, Any], support_bits: NDArray[Any]) -> FrozenView:

@@ -74,10 +74,16 @@ class Candidate(NamedTuple):
 
 
 def choose_views(
-    candidates: Sequence[Candidate], is_eligible: Callable[[int], bool], settings: Protocol
+    candidates: Sequence[Candidate],
+    is_eligible: Callable[[int], bool],
+    settings: Protocol,
+    first: int | None = None,
 ) -> tuple[list[Candidate], list[Candidate]]:
-    """Takes scoring, then evidence views by falling merit. `is_eligible` costs a render."""
-    ranked = sorted(candidates, key=lambda one: (-one.merit, one.frame))
+    """Takes scoring, then evidence views by falling merit, after the frame `first` if given.
+
+    `is_eligible` costs a render.
+    """
+    ranked = sorted(candidates, key=lambda one: (one.frame != first, -one.merit, one.frame))
     taken: dict[int, Candidate] = {}
 
     def take(most: int, separation_deg: float) -> list[Candidate]:

@@ -25,11 +25,11 @@ def write_scene(
 ) -> None:
     """Freezes the instances that are not left out, one at a time, into an empty folder."""
     wanted = [instance for instance in inventory if not instance.left_out]
-    records = {
-        frozen.instance.id: _write_instance(folder, frozen)
-        for frozen in freezer.freeze(wanted)
-        if frozen
-    }
+    records, reasons = {}, {instance.id: instance.left_out for instance in inventory}
+    for instance, frozen in zip(wanted, freezer.freeze(wanted), strict=True):
+        reasons[instance.id] = frozen.left_out if frozen else NO_VIEW
+        if frozen and not frozen.left_out:
+            records[instance.id] = _write_instance(folder, frozen)
     if freezer.marked_frames:
         corrections = [*corrections, HOLES]
     write_json(
@@ -38,14 +38,14 @@ def write_scene(
             "format_version": FORMAT_VERSION,
             "up": freezer.up.tolist(),
             "tolerance_m": freezer.tolerance_m,
-            "protocol": freezer.settings.model_dump(exclude={"occlusion"}),
+            "protocol": freezer.settings.as_frozen(),
             "agreement": agreement,
             "inventory": [
                 {
                     "instance": instance.id,
                     "label": instance.label,
                     "included": instance.id in records,
-                    "reason": None if instance.id in records else instance.left_out or NO_VIEW,
+                    "reason": reasons[instance.id],
                 }
                 for instance in inventory
             ],
@@ -62,6 +62,7 @@ def _write_instance(folder: Path, frozen: Frozen) -> dict[str, Any]:
     stem = json_digest(instance.id)[:16]
     arrays_file, crop_file = f"instances/{stem}.npz", f"crops/{stem}.png"
     photograph_file = f"photographs/{source.frame}.jpg"
+    pose = instance.color_from_depth
     write_arrays(
         folder / arrays_file,
         vertices=instance.scan.vertices,
@@ -87,6 +88,7 @@ def _write_instance(folder: Path, frozen: Frozen) -> dict[str, Any]:
             "file": crop_file,
             "photograph": photograph_file,
             "color_intrinsics": frozen.color_intrinsics.tolist(),
+            **({} if pose is None else {"color_from_depth": pose.tolist()}),
         },
     }
 

@@ -129,7 +129,7 @@ def _from_capture(job: Job[Freezing], domain: Domain) -> _Files:
         "frames": [frame.id for frame in frames],
         "choices": task["choices"]
         and sorted((row["instance"], row["label"], row["keep"]) for row in task["choices"]),
-        "protocol": settings.model_dump(exclude={"occlusion"}),
+        "protocol": settings.as_frozen(),
     }
     inputs = {name: source["sha256"] for name, source in sources.items()}
     raw = _RawScene(capture, frames, domain, task)

@@ -93,9 +93,10 @@ def _describe(job: Job[Report], domain: str, scene: str) -> dict[str, Any]:
 
 def _crop_text(crop: Mapping[str, Any]) -> str:
     verdict = "accepted" if crop["accepted"] else "rejected"
+    outline = f", outlined by its {crop['cut_by']}" if "cut_by" in crop else ""
     return (
         f"frame {crop['frame']}, {crop['size_px']} px across, {crop['hidden_share']:.0%} hidden, "
-        f"{crop['cut_share']:.0%} cut; {verdict} by the filter"
+        f"{crop['cut_share']:.0%} cut{outline}; {verdict} by the filter"
     )
 
 

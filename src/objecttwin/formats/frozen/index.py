@@ -8,6 +8,7 @@ from objecttwin.base.digests import file_digest, json_digest
 from objecttwin.base.errors import InputError
 from objecttwin.base.files import read_json, read_unaltered
 from objecttwin.formats.frozen.files import FORMAT_VERSION, SCENE_FILE, STUDY_FILE
+from objecttwin.formats.settings import OPT_IN_SETTINGS
 
 # Raised when a release measures something else under the same settings.
 PROTOCOL_VERSION = 1
@@ -50,6 +51,9 @@ class SceneIndex:
                 "up": self.record["up"],
                 "arrays": files[record["arrays"]],
                 "anchor": record["anchor"],
+                **{
+                    key: record["crop"][key] for key in record["crop"].keys() & {"color_from_depth"}
+                },
                 "views": [
                     view | {"depth": files[view["depth"]]}
                     for view in record["views"]
@@ -78,7 +82,8 @@ def verified_files(index: SceneIndex) -> dict[str, str]:
 
 def require_settings(index: SceneIndex, asked: Mapping[str, Any]) -> None:
     """Refuses a scene frozen otherwise than `asked`: the settings that the study spells out."""
-    frozen = index.record["protocol"] | {key: index.record[key] for key in ("up", "tolerance_m")}
+    frozen = dict.fromkeys(OPT_IN_SETTINGS, False) | index.record["protocol"]
+    frozen |= {key: index.record[key] for key in ("up", "tolerance_m")}
     for key, value in asked.items():
         if key in frozen and value != frozen[key]:
             raise InputError(
