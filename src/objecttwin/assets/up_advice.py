@@ -6,10 +6,10 @@ from typing import NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
-from objecttwin.formats.fields import AXES, Vector
+from objecttwin.formats.fields import AXES, Vector, axis_text
 from objecttwin.generators.keys import Generator
 from objecttwin.geometry.transforms import unit
-from objecttwin.protocol.plumb import angle_deg, axis_text
+from objecttwin.meshes.plumb import angle_deg
 
 GLTF_UP = AXES["y"]
 _FIRST_TRIED, _MOST_TRIED = 2, 8  # of a scene

@@ -15,8 +15,8 @@ from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.sampling import sample_surface
 from objecttwin.geometry.simplifying import simplified
 from objecttwin.geometry.transforms import unit, upright_from
+from objecttwin.meshes.plumb import angle_deg, fit_plumb, plumb_shares
 from objecttwin.protocol.instance import FrozenInstance
-from objecttwin.protocol.plumb import angle_deg, fit_plumb, plumb_shares
 from objecttwin.protocol.scoring import Scorer
 
 _CUBES, _VIEWS, _NORMALS = 32, 2, 600

@@ -105,5 +105,5 @@ def open_capture(domain: Domain, scene: str) -> Capture:
     stream, scan = reader.stream, declared_scan(reader)
     if not stream.frames:
         raise InputError("no frame has a finite pose. Check the poses, or `exclude` the scene.")
-    sources = tuple(dict.fromkeys([*stream.sources, *scan.sources]))
+    sources = tuple(dict.fromkeys([*stream.sources, *scan.sources, *reader.up_sources]))
     return Capture(stream.frames, sources, scan.read, stream.notes, reader.corrections)

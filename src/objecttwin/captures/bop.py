@@ -18,7 +18,7 @@ from objecttwin.captures.ground import fit_up
 from objecttwin.captures.number_files import json_fields
 from objecttwin.captures.pairing import complete_frames, file_frame, tracked_cameras
 from objecttwin.captures.reader import Deferred, Format, Reader, Stream
-from objecttwin.formats.fields import Axis, Positive
+from objecttwin.formats.fields import Positive, WorldUp
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import affines, compose, invert, unit, upright_from
@@ -47,8 +47,8 @@ def _poses(entries: Sequence[Any], kind: str) -> Floats:
 class BopDomain(DatasetDomain):
     """A data set in the BOP layout."""
 
-    up: Axis | None = None
-    """The world's up direction. By default, the normal of the plane that the objects stand on."""
+    up: WorldUp | None = None
+    """The world's up direction, or `auto`. By default, that of the plane under the objects."""
     tolerance_m: Positive = 0.015
     """How far a surface may lie from the recorded depth and still agree with it."""
     whole_scans: bool = True
@@ -140,7 +140,7 @@ class BopReader(Reader[BopDomain]):
             cameras = cameras_from_objects({i: self._sightings.get(i, {}) for i in ids})
             sources.append(self.folder / "scene_gt.json")
             # Up points up the image, or back at a camera that looks down: toward -y or -z.
-            if self.domain.up is not None and self.domain.up[1] + self.domain.up[2] > -0.5:
+            if isinstance(up := self.domain.up, tuple) and up[1] + up[2] > -0.5:
                 notes.append(
                     "It stores no world poses, so `up` is read in its first camera's frame, where "
                     "this one is unlikely. Remove `up` to have it fitted."

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import AfterValidator, Field, PositiveInt
 
 from objecttwin.base.limits import MAX_FRAMES
-from objecttwin.formats.fields import AnyCase, Axis, Positive, Section, StudyPath
+from objecttwin.formats.fields import AnyCase, Positive, Section, StudyPath, WorldUp
 
 
 def _affine(numbers: tuple[float, ...]) -> tuple[float, ...]:
@@ -62,8 +62,8 @@ class Domain(Section):
     """Scenes to leave out, each with its reason, which is printed under the gap table."""
     scene_groups: dict[str, str] = Field(default_factory=dict)
     """Scene to group. The statistics count the scenes of a group, such as rescans, as one."""
-    up: Axis | None = None
-    """The world's up direction."""
+    up: WorldUp | None = None
+    """The world's up direction, or `auto` to find it from the floor and walls."""
     tolerance_m: Positive = 0.05
     """How far a surface may lie from the recorded depth and still agree with it."""
     whole_scans: bool = False

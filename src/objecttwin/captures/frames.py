@@ -24,7 +24,7 @@ from objecttwin.captures.images import image_shape
 from objecttwin.captures.labels import NO_INSTANCES, instances_from_properties, label_of
 from objecttwin.captures.pairing import complete_frames, file_frame, nearest, tracked_cameras
 from objecttwin.captures.reader import Deferred, Format, Reader, Stream, mesh_sources, watched_with
-from objecttwin.formats.fields import AnyCase, Axis, Positive
+from objecttwin.formats.fields import AnyCase, Positive, WorldUp
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import resize_intrinsics
 from objecttwin.meshes import load_mesh
@@ -37,8 +37,8 @@ _GLOB_KEYS = ("depth", "color", "poses", "intrinsics", "color_intrinsics", "obje
 class FramesDomain(Domain):
     """Any posed RGB-D folder. Globs and file names start at each scene's folder."""
 
-    up: Axis
-    """The world's up direction."""
+    up: WorldUp
+    """The world's up direction, or `auto` to find it from the floor and walls."""
     color: str
     """Glob of the colour images."""
     depth: str

@@ -17,7 +17,7 @@ from objecttwin.captures.labels import NO_INSTANCES
 from objecttwin.captures.number_files import json_fields
 from objecttwin.captures.pairing import complete_frames, tracked_cameras
 from objecttwin.captures.reader import Deferred, Format, Reader, Stream, mesh_sources
-from objecttwin.formats.fields import AnyCase, Axis
+from objecttwin.formats.fields import AnyCase, WorldUp
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import DepthImage, resize_intrinsics
 from objecttwin.geometry.mesh import Mesh
@@ -37,8 +37,8 @@ def _exports(folder: Path) -> list[Path]:
 class PolycamDomain(Domain):
     """Polycam's raw export, unzipped: one in `root`, or one in each folder of it."""
 
-    up: Axis = (0.0, 1.0, 0.0)
-    """The world's up direction."""
+    up: WorldUp = (0.0, 1.0, 0.0)
+    """The world's up direction, or `auto` to find it from the floor and walls."""
     skip_unpaired: bool = True
     """Pass over a depth image that has no camera or no colour image, rather than stop at it."""
     cameras: Annotated[Literal["auto", "corrected", "raw"], AnyCase] = "auto"

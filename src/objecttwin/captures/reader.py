@@ -17,6 +17,8 @@ from objecttwin.captures.domains import Domain
 from objecttwin.captures.folders import find_one, is_archive, matches, unpacking_hint
 from objecttwin.captures.fusion import fuse
 from objecttwin.captures.pairing import corrected
+from objecttwin.captures.vertical import find_up, frames_for_up
+from objecttwin.formats.fields import AUTO
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import affine, compose
@@ -162,7 +164,17 @@ class Reader(ABC, Generic[D]):
     def up(self) -> Floats:
         if self.domain.up is None:
             raise InputError(f"{self.domain.root}: the format does not say where up is. Set `up`.")
-        return np.array(self.domain.up)
+        return self._found_up if self.domain.up == AUTO else np.array(self.domain.up)
+
+    @cached_property
+    def _found_up(self) -> Floats:
+        return find_up(self.stream.frames, self.folder)
+
+    @property
+    def up_sources(self) -> tuple[Source, ...]:
+        """Lists what finding `up` reads."""
+        frames = frames_for_up(self.stream.frames) if self.domain.up == AUTO else []
+        return tuple(source for frame in frames for source in frame.sources)
 
     @property
     def corrections(self) -> tuple[str, ...]:

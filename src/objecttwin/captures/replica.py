@@ -19,7 +19,7 @@ from objecttwin.captures.labels import cut, property_by_face
 from objecttwin.captures.number_files import json_fields
 from objecttwin.captures.pairing import complete_frames, file_frame, tracked_cameras
 from objecttwin.captures.reader import Deferred, Format, Reader, Stream
-from objecttwin.formats.fields import Axis, StudyPath, parse_axis
+from objecttwin.formats.fields import StudyPath, WorldUp, parse_axis
 from objecttwin.formats.frozen.corrections import GRAVITY
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.transforms import unit
@@ -38,8 +38,8 @@ _SCENE = re.compile(r"(room|office|hotel|apartment|frl_?apartment)_?[0-9]+", re.
 class ReplicaDomain(TrackedDomain):
     """Replica's official release in `root`, with frames that others rendered of it."""
 
-    up: Axis = (0.0, 0.0, 1.0)
-    """The world's up direction. If unset, a scene's `gravity_dir` rules when over 3 degrees off."""
+    up: WorldUp = (0.0, 0.0, 1.0)
+    """The world's up, or `auto`. If unset, a scene's `gravity_dir` rules if over 3 degrees off."""
     frames_root: StudyPath
     """The folder of NICE-SLAM's or vMAP's scenes. A scene is one that has frames here."""
     sequence: str = "imap/00"

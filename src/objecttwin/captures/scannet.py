@@ -17,7 +17,7 @@ from objecttwin.captures.number_files import json_fields
 from objecttwin.captures.reader import Deferred, Format, Reader, Stream
 from objecttwin.captures.scannet_exports import export_paths, holds_export, read_export
 from objecttwin.captures.sens import read_sens
-from objecttwin.formats.fields import AnyCase, Axis, StudyPath
+from objecttwin.formats.fields import AnyCase, StudyPath, WorldUp
 from objecttwin.geometry.mesh import Mesh
 
 _SCENE = re.compile(r"(scene[0-9]{4})_[0-9]{2}")
@@ -51,8 +51,8 @@ def _is_scene(folder: Path, name: str) -> bool:
 class ScannetDomain(TrackedDomain):
     """ScanNet v2. `root` is the download's `scans` folder, or the one that holds it."""
 
-    up: Axis = (0.0, 0.0, 1.0)
-    """The world's up direction."""
+    up: WorldUp = (0.0, 0.0, 1.0)
+    """The world's up direction, or `auto` to find it from the floor and walls."""
     frames_root: StudyPath | None = None
     """A folder of each scene's exported frames, where they are not in or beside `scans`."""
     resolution: Annotated[Literal["decimated", "full"], AnyCase] = "decimated"

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Final, Literal, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -27,6 +27,7 @@ AXES: dict[str, Vector] = {
     "-y": (0.0, -1.0, 0.0),
     "-z": (0.0, 0.0, -1.0),
 }
+AUTO: Final = "auto"
 _SPELLINGS = AXES | {f"+{name}": AXES[name] for name in "xyz"}
 
 
@@ -107,6 +108,21 @@ def parse_axis(value: Any) -> Vector:
     return x / length, y / length, z / length
 
 
+def axis_text(direction: Iterable[float], snap_deg: float) -> str:
+    """Writes a unit vector for a study file, by name if it is within `snap_deg` of an axis."""
+    numbers = [float(value) for value in direction]
+    for name, axis in AXES.items():
+        if sum(a * b for a, b in zip(numbers, axis, strict=True)) >= math.cos(
+            math.radians(snap_deg)
+        ):
+            return name
+    return str([round(value, 4) + 0.0 for value in numbers])
+
+
+def _parse_up(value: Any) -> Vector | str:
+    return AUTO if lower_case(value) == AUTO else parse_axis(value)
+
+
 def lower_case(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
@@ -119,6 +135,10 @@ def _from_study_folder(path: Path, info: ValidationInfo) -> Path:
 
 Axis = Annotated[
     Vector, BeforeValidator(parse_axis, json_schema_input_type=str | tuple[float, float, float])
+]
+WorldUp = Annotated[
+    Vector | Literal["auto"],
+    BeforeValidator(_parse_up, json_schema_input_type=str | tuple[float, float, float]),
 ]
 StudyPath = Annotated[Path, AfterValidator(_from_study_folder)]
 AnyCase = BeforeValidator(lower_case)

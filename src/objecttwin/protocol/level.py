@@ -11,30 +11,23 @@ from objecttwin.captures import FORMATS
 from objecttwin.captures.capture import Capture, Frame, Instance, Scan, evenly_spaced
 from objecttwin.captures.domains import Domain
 from objecttwin.captures.ground import QUICK, fit_up
-from objecttwin.formats.fields import parse_axis
+from objecttwin.captures.vertical import ONE_PLANE_DEG, likely_floor
+from objecttwin.formats.fields import axis_text, parse_axis
 from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.geometry.arrays import Floats
-from objecttwin.geometry.camera import Camera, DepthImage, rays
+from objecttwin.geometry.camera import Camera, DepthImage
 from objecttwin.geometry.sampling import sample_surface
 from objecttwin.geometry.transforms import invert, unit
+from objecttwin.meshes.plumb import angle_deg, fit_plumb
 from objecttwin.protocol.freeze import camera_for
-from objecttwin.protocol.plumb import angle_deg, axis_text, fit_plumb
 from objecttwin.protocol.stored import StoredInstances
 
 REDRAW = "Boxes that were drawn under this `up` must be drawn again."
 _MOST_TILT_DEG = 3
 # Under `_MOST_TILT_DEG`, so that the line that is advised ends the warning.
 _SNAP_DEG = 2
-_ONE_PLANE_DEG = 3
 _FLOOR_POINTS = 2000
 _GROUND_FRAMES, _GROUND_OBJECTS, _OBJECT_POINTS = 4, 8, 300
-_DEPTH_FRAMES, _DEPTH_COLUMNS = 12, 48
-# A direction counts if this share of the depth faces it.
-_LEAST_FACING, _FACING_DEG = 0.05, 12
-# A direction's merit as the floor's is 1 if upright cameras point their tops along it, or this
-# much if they lie on their sides. Its share of the depth, and being near the declared `up`, add.
-_SIDEWAYS, _BY_AREA, _DECLARED = 0.7, 0.5, 0.3
-_LEAST_MERIT = 0.7
 
 
 class Tilt(NamedTuple):
@@ -75,7 +68,8 @@ def read_scan(capture: Capture, frames: Sequence[Frame], domain: Domain) -> Scan
     try:
         return capture.read_scan()
     except InputError as error:
-        if has_boxes(domain) and domain.up and (tilt := tilt_of_depth(frames, np.array(domain.up))):
+        is_given = has_boxes(domain) and isinstance(domain.up, tuple)
+        if is_given and (tilt := tilt_of_depth(frames, np.array(domain.up))):
             raise InputError(f"no box was cut: {tilt.with_fix(domain)}") from error
         raise
 
@@ -117,25 +111,8 @@ def tilt_of_frozen(index: SceneIndex) -> Tilt | None:
 
 def tilt_of_depth(frames: Sequence[Frame], up: Floats) -> Tilt | None:
     """Measures the tilt from the depth alone. How the cameras are held tells floor from wall."""
-    frames = evenly_spaced(frames, _DEPTH_FRAMES)
-    by_frame = [_depth_normals(frame) for frame in frames]
-    normals = np.concatenate(by_frame)
-    right, down, _ = np.mean([frame.camera_from_world[:3, :3] for frame in frames], axis=0)
-
-    def merit(facing: Floats) -> float:
-        held = max(-(down * facing).sum(), _SIDEWAYS * abs((right * facing).sum()))
-        share = (angle_deg(normals, facing) < _FACING_DEG).mean()
-        return float(held + _BY_AREA * share + _DECLARED * (angle_deg(facing, up) < 45))
-
-    best = max(_common_directions(normals), key=merit, default=None)
-    if best is None or merit(best) < _LEAST_MERIT:
-        return None
-    rounds_deg = (_FACING_DEG,) * 4
-    normal = fit_plumb(normals, best, rounds_deg)
-    # Under wrong poses each frame has a floor of its own.
-    own = np.array([fit_plumb(one, normal, (30, 20, *rounds_deg)) for one in by_frame])
-    is_one_floor = np.median(angle_deg(own, normal)) <= _ONE_PLANE_DEG
-    return _tilt("floor", normal, up) if is_one_floor else None
+    normal = likely_floor(frames, up)
+    return None if normal is None else _tilt("floor", normal, up)
 
 
 def _tilt(surface: str, normal: Floats, up: Floats) -> Tilt | None:
@@ -171,42 +148,8 @@ def _tilt_of_ground(sightings: Iterable[_Sighting], up: Floats) -> Tilt | None:
     if not found:
         return None
     normals = np.array(found)
-    alike = angle_deg(normals[:, None], normals) <= _ONE_PLANE_DEG
+    alike = angle_deg(normals[:, None], normals) <= ONE_PLANE_DEG
     agreeing = normals[alike[alike.sum(axis=1).argmax()]]
     if len(agreeing) < min(tried, 2) or len(agreeing) <= len(normals) / 2:
         return None
     return _tilt("plane that the objects stand on", unit(agreeing.mean(axis=0)), up)
-
-
-def _depth_normals(frame: Frame) -> Floats:
-    """Gives (n, 3) world normals, toward the camera, where a grid meets flat depth."""
-    depth = frame.read_depth()
-    step = max(max(depth.values.shape) // _DEPTH_COLUMNS, 1)
-    depth_m = depth.metres(np.s_[::step, ::step]).astype(np.float64)
-    v, u = np.indices(depth_m.shape).reshape(2, -1) * step
-    points = rays(frame.intrinsics, u, v).reshape(*depth_m.shape, 3) * depth_m[..., None]
-    middle = points[1:-1, 1:-1]
-    left, right, above, below = (
-        points[1:-1, :-2],
-        points[1:-1, 2:],
-        points[:-2, 1:-1],
-        points[2:, 1:-1],
-    )
-    is_flat = np.min([one[..., 2] for one in (middle, left, right, above, below)], axis=0) > 0
-    for a, b in ((left, right), (above, below)):
-        is_flat[is_flat] = angle_deg(unit((middle - a)[is_flat]), unit((b - middle)[is_flat])) < 30
-    normals = unit(np.cross((below - above)[is_flat], (right - left)[is_flat]))
-    return unit(np.einsum("ji,nj->ni", frame.camera_from_world[:3, :3], normals))
-
-
-def _common_directions(normals: Floats) -> list[Floats]:
-    """Lists the directions that many of the normals share."""
-    directions, least = [], max(_LEAST_FACING * len(normals), 20)
-    while len(normals) >= least:
-        seeds = normals[:: 1 + len(normals) // 100]
-        near = np.einsum("ki,ni->kn", seeds, normals) > np.cos(np.radians(_FACING_DEG))
-        if near.sum(axis=1).max() < least:
-            break
-        directions.append(unit(normals[near[near.sum(axis=1).argmax()]].mean(axis=0)))
-        normals = normals[angle_deg(normals, directions[-1]) > 2 * _FACING_DEG]
-    return directions

@@ -22,6 +22,7 @@ def write_scene(
     freezer: Freezer,
     agreement: dict[str, Any] | None,
     corrections: Sequence[str] = (),
+    is_up_found: bool = False,
 ) -> None:
     """Freezes the instances that are not left out, one at a time, into an empty folder."""
     wanted = [instance for instance in inventory if not instance.left_out]
@@ -37,6 +38,7 @@ def write_scene(
         {
             "format_version": FORMAT_VERSION,
             "up": freezer.up.tolist(),
+            **({"is_up_found": True} if is_up_found else {}),
             "tolerance_m": freezer.tolerance_m,
             "protocol": freezer.settings.as_frozen(),
             "agreement": agreement,

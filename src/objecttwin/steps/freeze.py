@@ -20,6 +20,7 @@ from objecttwin.captures import FORMATS, extras_of, open_capture, parse_domain, 
 from objecttwin.captures.capture import Capture, Frame, Instance, Source, evenly_spaced
 from objecttwin.captures.domains import Domain
 from objecttwin.captures.scenes import Choice
+from objecttwin.formats.fields import AUTO
 from objecttwin.formats.frozen.contact_sheet import write_contact_sheet
 from objecttwin.formats.frozen.files import FORMAT_VERSION, SCENE_FILE, STUDY_FILE
 from objecttwin.formats.frozen.index import SceneIndex, require_settings, verified_files
@@ -194,7 +195,8 @@ class _RawScene:
         inventory, freezer = self._read
         decoded_once = list(freezer.frames.values())
         agreement = require_agreement(inventory, decoded_once, freezer.tolerance_m, self._settings)
-        write_scene(folder, inventory, freezer, agreement, self._capture.corrections)
+        corrections, is_up_found = self._capture.corrections, self._domain.up == AUTO
+        write_scene(folder, inventory, freezer, agreement, corrections, is_up_found)
 
     def tilt(self) -> str | None:
         from objecttwin.protocol.level import find_tilt

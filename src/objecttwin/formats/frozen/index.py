@@ -7,6 +7,7 @@ from typing import Any
 from objecttwin.base.digests import file_digest, json_digest
 from objecttwin.base.errors import InputError
 from objecttwin.base.files import read_json, read_unaltered
+from objecttwin.formats.fields import AUTO
 from objecttwin.formats.frozen.files import FORMAT_VERSION, SCENE_FILE, STUDY_FILE
 from objecttwin.formats.settings import OPT_IN_SETTINGS
 
@@ -84,6 +85,8 @@ def require_settings(index: SceneIndex, asked: Mapping[str, Any]) -> None:
     """Refuses a scene frozen otherwise than `asked`: the settings that the study spells out."""
     frozen = dict.fromkeys(OPT_IN_SETTINGS, False) | index.record["protocol"]
     frozen |= {key: index.record[key] for key in ("up", "tolerance_m")}
+    if asked.get("up") == AUTO and index.record.get("is_up_found"):
+        frozen["up"] = AUTO
     for key, value in asked.items():
         if key in frozen and value != frozen[key]:
             raise InputError(

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from objecttwin.formats.fields import AXES
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.transforms import solve, unit, upright_from
 
@@ -10,14 +9,6 @@ from objecttwin.geometry.transforms import solve, unit, upright_from
 def angle_deg(a: Floats, b: Floats) -> Floats:
     """Measures the angle between unit vectors, over any leading axes."""
     return np.degrees(np.arccos(np.clip((a * b).sum(axis=-1), -1, 1)))
-
-
-def axis_text(direction: Floats, snap_deg: float) -> str:
-    """Writes a unit vector for a study file, by name if it is within `snap_deg` of an axis."""
-    for name, axis in AXES.items():
-        if angle_deg(direction, np.array(axis)) <= snap_deg:
-            return name
-    return str([round(float(value), 4) + 0.0 for value in direction])
 
 
 def plumb_shares(normals: Floats, axes: Floats, within_deg: float) -> Floats:
