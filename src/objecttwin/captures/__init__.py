@@ -33,6 +33,7 @@ INSTANCE_SOURCES: Table[InstanceSource[Any]] = Table(
     "objecttwin.captures.predictions",
     "objecttwin.captures.boxes",
 )
+NO_POSE = "no frame has a finite pose. Check the poses, or `exclude` the scene."
 
 
 class _OneSource(Domain):
@@ -104,6 +105,6 @@ def open_capture(domain: Domain, scene: str) -> Capture:
     reader = reader_of(domain, scene)
     stream, scan = reader.stream, declared_scan(reader)
     if not stream.frames:
-        raise InputError("no frame has a finite pose. Check the poses, or `exclude` the scene.")
+        raise InputError(NO_POSE)
     sources = tuple(dict.fromkeys([*stream.sources, *scan.sources, *reader.up_sources]))
     return Capture(stream.frames, sources, scan.read, stream.notes, reader.corrections)

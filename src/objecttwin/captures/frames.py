@@ -21,7 +21,12 @@ from objecttwin.captures.capture import Instance, Scan, Source, whole_files
 from objecttwin.captures.domains import CameraAxes, Domain, Lens, PoseDirection
 from objecttwin.captures.folders import MICROSECONDS_PER_S, by_number, find, matches, subfolders
 from objecttwin.captures.images import image_shape
-from objecttwin.captures.labels import NO_INSTANCES, instances_from_properties, label_of
+from objecttwin.captures.labels import (
+    NO_INSTANCES,
+    NoInstances,
+    instances_from_properties,
+    label_of,
+)
 from objecttwin.captures.pairing import complete_frames, file_frame, nearest, tracked_cameras
 from objecttwin.captures.reader import Deferred, Format, Reader, Stream, mesh_sources, watched_with
 from objecttwin.formats.fields import AnyCase, Positive, WorldUp
@@ -139,7 +144,7 @@ class FramesReader(Reader[FramesDomain]):
             return self._scan_from_objects()
         domain, path = self.domain, self.mesh_path()
         if not (path and (ids := domain.instance_property)):
-            raise InputError(
+            raise NoInstances(
                 f"{self.folder}: no instances are declared. Set `objects`, or `mesh` and "
                 f"`instance_property`. {NO_INSTANCES}"
             )

@@ -20,6 +20,10 @@ _COPY_SUFFIX = re.compile(r"(?<=.)(_(0|[1-9][0-9]{0,2})|\.[0-9]{3})$")
 _EMPTY = Mesh(np.zeros((0, 3)), np.zeros((0, 3), np.int32))
 
 
+class NoInstances(InputError):
+    """The scene has no instances yet. That stops a run, but its frames can be checked."""
+
+
 def face_ids(mesh: Mesh, vertex_ids: Integers) -> Integers:
     """Gives each triangle the id that two of its corners share, or none."""
     a, b, c = (vertex_ids[corner] for corner in mesh.faces.T)

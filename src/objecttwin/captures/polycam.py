@@ -13,7 +13,7 @@ from objecttwin.captures.capture import MM_PER_M, Frame, Scan, Source, whole_fil
 from objecttwin.captures.domains import Domain
 from objecttwin.captures.folders import by_number, find, matches, subfolders
 from objecttwin.captures.images import image_shape, read_color, read_depth
-from objecttwin.captures.labels import NO_INSTANCES
+from objecttwin.captures.labels import NO_INSTANCES, NoInstances
 from objecttwin.captures.number_files import json_fields
 from objecttwin.captures.pairing import complete_frames, tracked_cameras
 from objecttwin.captures.reader import Deferred, Format, Reader, Stream, mesh_sources
@@ -130,7 +130,7 @@ class PolycamReader(Reader[PolycamDomain]):
         )
 
     def labelled_scan(self) -> Deferred[Scan]:
-        raise InputError(f"{self.folder}: a Polycam export names no objects. {NO_INSTANCES}")
+        raise NoInstances(f"{self.folder}: a Polycam export names no objects. {NO_INSTANCES}")
 
 
 def _read_camera(path: Path, depth_shape: tuple[int, int]) -> tuple[list[float], Floats]:

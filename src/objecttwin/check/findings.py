@@ -32,14 +32,16 @@ class Findings:
 
     def paste(self, section: str, keys: Mapping[str, Any]) -> None:
         """Gives lines for the study file, each a key indented as a domain's or a generator's is."""
-        lines = [f"    {key}: {_yaml(value)}" for key, value in keys.items()]
+        lines = [f"    {key}: {yaml_value(value)}" for key, value in keys.items()]
         self.lines.append("\n".join([f"Under {section}, add or replace:", *lines]))
 
 
-def _yaml(value: Any) -> str:
+def yaml_value(value: Any) -> str:
     if isinstance(value, dict):
-        entries = (f"{json.dumps(key, ensure_ascii=False)}: {_yaml(value[key])}" for key in value)
+        entries = (
+            f"{json.dumps(key, ensure_ascii=False)}: {yaml_value(value[key])}" for key in value
+        )
         return f"{{{', '.join(entries)}}}"
     if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_yaml, value))}]"
+        return f"[{', '.join(map(yaml_value, value))}]"
     return value if isinstance(value, str) else np.format_float_positional(value, trim="-")

@@ -16,7 +16,7 @@ from objecttwin.captures import FORMATS, reader_of
 from objecttwin.captures.cameras import invert_poses, opencv_cameras
 from objecttwin.captures.capture import evenly_spaced
 from objecttwin.captures.ray_depth import ray_from_z, z_from_ray
-from objecttwin.check.scene import ANY_UP, Keys, Scene
+from objecttwin.check.scene import ANY_UP, Keys, Recording, Scene
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import resize_intrinsics
 from objecttwin.geometry.rotations import cube_symmetries
@@ -28,7 +28,7 @@ _SAMPLES = 96
 _LENGTH_UNITS = {1: "metres", 100: "centimetres", 1000: "millimetres"}
 # Metres, centimetres, KITTI, Matterport3D, TUM, Replica and BOP among them.
 _DEPTH_UNITS = (1, 100, 256, 1000, 4000, 5000, 6553.5, 10_000)
-_PLAUSIBLE_DEPTH_M = (0.1, 50)
+PLAUSIBLE_DEPTH_M = (0.1, 50)
 _IMAGE_SIZES = (
     *((640, 480), (320, 240), (256, 192), (512, 424), (640, 576), (848, 480), (1024, 768)),
     *((1200, 680), (1280, 720), (1280, 960), (1296, 968), (1920, 1080), (1920, 1440)),
@@ -55,29 +55,26 @@ class Mistake(NamedTuple):
     common: bool = True
 
 
-class Suspects:
-    """A scene's trial as the study reads it, and its `mistakes` in the order of their undoing."""
+class CameraSuspects:
+    """The `mistakes` in a scene's cameras and depth, in the order of their undoing.
 
-    def __init__(self, scene: Scene) -> None:
-        self._scene, self._domain, frames = scene, scene.domain, scene.capture.frames
+    The `trial` holds the shots of the frames at these `places`, as the study reads them.
+    """
+
+    def __init__(self, recording: Recording, places: list[int], trial: Trial) -> None:
+        self._domain, self._frames = recording.domain, recording.all_frames
         # A mistake is suspected only if the format takes the key that undoes it.
-        self._keys: Keys = dict(scene.domain)
-        self._reader = reader_of(scene.domain, scene.name)
-        # Inner frames, where there are any, so that each has a neighbour on both sides.
-        self._places = evenly_spaced(range(1, len(frames) - 1), FRAMES) or [*range(len(frames))]
-        shots = [shot_of(frames[at], scene.instances) for at in self._places]
-        self.trial = Trial(sample_instances(scene.instances, _SAMPLES), shots)
+        self._keys: Keys = dict(recording.domain)
+        self._places, self.trial = places, trial
         self.mistakes = [
             *self._pose_mistakes(),
             *self._depth_units(),
             *self._intrinsics_sizes(),
             self._depth_along(),
-            *self._mesh_units(),
-            *self._mesh_transforms(),
         ]
 
     def _pose_mistakes(self) -> Iterator[Mistake]:
-        typed, frames = self._keys, self._scene.capture.frames
+        typed, frames = self._keys, self._frames
         if "pose_offset" in typed and len(frames) > 2 and typed.get("pair_by") != "time":
             # An export of every hundredth frame is off by a hundred.
             ids = [frame.id for frame in frames]
@@ -104,11 +101,10 @@ class Suspects:
                     yield Mistake("pose unit", name, {"pose_units_per_m": units}, undo)
 
     def _shifted(self, shift: int, trial: Trial) -> Trial:
-        frames = self._scene.capture.frames
         shots = [
             shot._replace(camera_from_world=np.broadcast_to(pose, shot.camera_from_world.shape))
             for shot, at in zip(trial.shots, self._places, strict=True)
-            for pose in [frames[at + shift].camera_from_world]
+            for pose in [self._frames[at + shift].camera_from_world]
         ]
         return trial._replace(shots=shots)
 
@@ -117,7 +113,7 @@ class Suspects:
         stored = np.concatenate([depth.values[::7, ::7].ravel() for depth in depths])
         if not ("depth_units_per_m" in self._keys and stored.any()):
             return
-        typical, (nearest_m, farthest_m) = float(np.median(stored[stored > 0])), _PLAUSIBLE_DEPTH_M
+        typical, (nearest_m, farthest_m) = float(np.median(stored[stored > 0])), PLAUSIBLE_DEPTH_M
         for units in _DEPTH_UNITS:
             if units != depths[0].units_per_m and nearest_m < typical / units < farthest_m:
                 name = f"the depth unit is {units:g} to a metre, not {depths[0].units_per_m:g}"
@@ -131,7 +127,7 @@ class Suspects:
         height, width = shape = first.depth.values.shape
         declared = self._keys["intrinsics_size"] or (width, height)
         centre = resize_intrinsics(first.intrinsics, shape, declared[::-1])[:2, 2] + 0.5
-        sizes = [(width, height), self._scene.frames[0].read_color().shape[1::-1], *_IMAGE_SIZES]
+        sizes = [(width, height), self._frames[0].read_color().shape[1::-1], *_IMAGE_SIZES]
         sizes += [(round(width * k), round(height * k)) for k in (0.25, 0.5, 2, 4)]
         # A principal point is near the middle of the image that it is for.
         fitting = [size for size in sizes if np.abs(2 * centre - size).max() < 0.1 * max(size)]
@@ -148,6 +144,19 @@ class Suspects:
             name, along, convert = "the depth is camera z", "z", ray_from_z
         undo = _on_shots(lambda shot: shot._replace(depth=convert(shot.depth, shot.intrinsics)))
         return Mistake(DEPTH_ALONG, name, {"depth_along": along}, undo)
+
+
+class Suspects(CameraSuspects):
+    """Those mistakes and the ones in a scene's scans, with a trial that holds its instances."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._scene, frames = scene, scene.all_frames
+        self._reader = reader_of(scene.domain, scene.name)
+        # Inner frames, where there are any, so that each has a neighbour on both sides.
+        places = evenly_spaced(range(1, len(frames) - 1), FRAMES) or [*range(len(frames))]
+        shots = [shot_of(frames[at], scene.instances) for at in places]
+        super().__init__(scene, places, Trial(sample_instances(scene.instances, _SAMPLES), shots))
+        self.mistakes += [*self._mesh_units(), *self._mesh_transforms()]
 
     def _mesh_units(self) -> Iterator[Mistake]:
         if not self._scene.depth_fault:  # no scan agrees at a tenth of its size, or at ten times it
