@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from objecttwin.base.errors import InputError
+from objecttwin.base.names import some_of
 from objecttwin.captures.bop_tracks import Sightings, Track, cameras_from_objects, track_objects
 from objecttwin.captures.cameras import checked_intrinsics, finite_rigid, invert_poses
 from objecttwin.captures.capture import MM_PER_M, Frame, Instance, Scan, whole_files
@@ -17,7 +18,7 @@ from objecttwin.captures.folders import by_number, find, find_one, matches, subf
 from objecttwin.captures.ground import fit_up
 from objecttwin.captures.number_files import json_fields
 from objecttwin.captures.pairing import complete_frames, file_frame, tracked_cameras
-from objecttwin.captures.reader import Deferred, Format, Reader, Stream
+from objecttwin.captures.reader import Deferred, Format, Reader, Recognized, Stream
 from objecttwin.formats.fields import Positive, WorldUp
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
@@ -237,4 +238,27 @@ def _farthest_move_m(mesh: Mesh, now_from_first: Floats) -> float:
     return float(np.sqrt((moves**2).sum(axis=2).max()))
 
 
-FORMAT = Format(BopDomain, BopReader, poses_each_model=True)
+def _recognize(folder: Path) -> Recognized | None:
+    """Takes a data set, one of its splits, or one scene."""
+    if (folder / "scene_camera.json").is_file():
+        splits, only = [folder.parent], {"scenes": [folder.name]}
+    else:
+        files = matches(folder, "[0-9]*/scene_camera.json")
+        files = files or matches(folder, "*/[0-9]*/scene_camera.json")
+        annotated = [path for path in files if path.with_name("scene_gt.json").exists()]
+        splits, only = list(dict.fromkeys(path.parents[1] for path in annotated or files)), {}
+    if not splits:
+        return None
+    splits.sort(key=lambda split: not split.name.startswith("test"))
+    root, doubts = splits[0].parent, {}
+    keys = {"root": root, "split": splits[0].name, **only}
+    if len(splits) > 1:
+        doubts["split"] = f"there is also {some_of(split.name for split in splits[1:])}"
+    models = [path.parent.name for path in matches(root, "models*/obj_*.ply")]
+    if "models" not in models:
+        keys["models"] = models[0] if models else None
+        doubts["models"] = "`root` has no folder `models`, of the scans"
+    return Recognized(keys, doubts)
+
+
+FORMAT = Format(BopDomain, BopReader, poses_each_model=True, recognize=_recognize)

@@ -20,6 +20,7 @@ from objecttwin.captures.cameras import (
 from objecttwin.captures.capture import Instance, Scan, Source, whole_files
 from objecttwin.captures.domains import CameraAxes, Domain, Lens, PoseDirection
 from objecttwin.captures.folders import MICROSECONDS_PER_S, by_number, find, matches, subfolders
+from objecttwin.captures.frames_naming import recognize_frames
 from objecttwin.captures.images import image_shape
 from objecttwin.captures.labels import (
     NO_INSTANCES,
@@ -275,4 +276,4 @@ class FramesReader(Reader[FramesDomain]):
         return {row: row for row in range(count)}
 
 
-FORMAT = Format(FramesDomain, FramesReader, takes_any_folder=True)
+FORMAT = Format(FramesDomain, FramesReader, takes_any_folder=True, recognize=recognize_frames)

@@ -9,8 +9,8 @@ from objecttwin.base.errors import InputError
 from objecttwin.base.names import file_name, from_file_name
 from objecttwin.captures.domains import Domain
 from objecttwin.captures.folders import subfolders
-from objecttwin.captures.reader import Format, Reader
-from objecttwin.formats.frozen.files import SCENE_FILE
+from objecttwin.captures.reader import Format, Reader, Recognized
+from objecttwin.formats.frozen.files import SCENE_FILE, STUDY_FILE
 
 
 class FrozenDomain(Domain):
@@ -57,4 +57,16 @@ class FrozenReader(Reader[FrozenDomain]):
     labelled_scan = read_stream
 
 
-FORMAT = Format(FrozenDomain, FrozenReader, is_frozen=True)
+def _recognize(folder: Path) -> Recognized | None:
+    """Takes a copy of `frozen/DOMAIN`, or one scene of it."""
+
+    def is_scene(place: Path) -> bool:
+        return (place / SCENE_FILE).is_file() and (place / STUDY_FILE).is_file()
+
+    if is_scene(folder):
+        return Recognized({"root": folder.parent, "scenes": [from_file_name(folder.name)]})
+    has_scenes = any(is_scene(folder / name) for name in subfolders(folder))
+    return Recognized({"root": folder}) if has_scenes else None
+
+
+FORMAT = Format(FrozenDomain, FrozenReader, is_frozen=True, recognize=_recognize)

@@ -14,7 +14,10 @@ from objecttwin.geometry.mesh import Mesh
 from objecttwin.meshes.ply import PlyMesh
 
 UNLABELLED = -1
-NO_INSTANCES = "For a scan with no labels, set `boxes` or `predictions`."
+NO_INSTANCES = (
+    "For a scan with no labels, set `clicks: clicks.csv` and run `objecttwin label`, or set "
+    "`masks`, `boxes` or `predictions`."
+)
 # `chair_2`, or Blender's `chair.001`. A padded number, as in `obj_000006`, is part of the name.
 _COPY_SUFFIX = re.compile(r"(?<=.)(_(0|[1-9][0-9]{0,2})|\.[0-9]{3})$")
 _EMPTY = Mesh(np.zeros((0, 3)), np.zeros((0, 3), np.int32))

@@ -16,7 +16,7 @@ from objecttwin.captures.images import image_shape, read_color, read_depth
 from objecttwin.captures.labels import NO_INSTANCES, NoInstances
 from objecttwin.captures.number_files import json_fields
 from objecttwin.captures.pairing import complete_frames, tracked_cameras
-from objecttwin.captures.reader import Deferred, Format, Reader, Stream, mesh_sources
+from objecttwin.captures.reader import Deferred, Format, Reader, Recognized, Stream, mesh_sources
 from objecttwin.formats.fields import AnyCase, WorldUp
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import DepthImage, resize_intrinsics
@@ -157,4 +157,14 @@ def _confident_depth(
     return replace(depth, values=depth.values * (levels >= least))
 
 
-FORMAT = Format(PolycamDomain, PolycamReader, takes_any_folder=True)
+def _recognize(folder: Path) -> Recognized | None:
+    """Takes one export, however deep it lies, or a folder of them."""
+    if (folder / "keyframes").is_dir():
+        exports = [folder]
+    else:
+        exports = [one for name in subfolders(folder) for one in _exports(folder / name)]
+    is_polycam = any(matches(export, "keyframes/*cameras/*.json") for export in exports)
+    return Recognized({"root": folder}) if is_polycam else None
+
+
+FORMAT = Format(PolycamDomain, PolycamReader, takes_any_folder=True, recognize=_recognize)

@@ -174,7 +174,7 @@ def _watched_paths(reader: Reader[PredictionKeys]) -> list[Path]:
 
 
 def _scan(reader: Reader[PredictionKeys]) -> Deferred[Scan]:
-    path, up = reader.scene_file("predictions", _SUFFIXES), reader.up
+    path = reader.scene_file("predictions", _SUFFIXES)
     surface = reader.scene_mesh()
     if not surface or surface.sources[0].path.suffix.lower() != ".ply":
         raise InputError(
@@ -187,7 +187,7 @@ def _scan(reader: Reader[PredictionKeys]) -> Deferred[Scan]:
 
     def read() -> Scan:
         mesh = surface.read()
-        return Scan(predicted_instances(path, mesh, reader.domain), up, mesh)
+        return Scan(predicted_instances(path, mesh, reader.domain), reader.up, mesh)
 
     return Deferred(surface.sources + whole_files([path, *(e.path for e in entries)]), read)
 

@@ -4,7 +4,7 @@ import glob
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -197,6 +197,14 @@ class Reader(ABC, Generic[D]):
 
 
 @dataclass(frozen=True)
+class Recognized:
+    """What a folder's names say of its study keys. A key that is None has no value to offer."""
+
+    keys: dict[str, Any]
+    doubts: dict[str, str] = field(default_factory=dict)  # why a key's value is only a guess
+
+
+@dataclass(frozen=True)
 class Format:
     """A capture format. Its module's name is the study's `format`."""
 
@@ -206,6 +214,7 @@ class Format:
     is_frozen: bool = False  # its scenes are copied, and there is no capture to open
     takes_any_folder: bool = False  # as a scene; a data set knows its own by name
     poses_each_model: bool = False  # its scans are stored about their own origins
+    recognize: Callable[[Path], Recognized | None] | None = None  # an absolute folder, for `init`
 
 
 @dataclass(frozen=True)

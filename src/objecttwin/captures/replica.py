@@ -13,12 +13,12 @@ from objecttwin.base.errors import InputError
 from objecttwin.captures.cameras import checked_intrinsics, pinhole, read_trajectory
 from objecttwin.captures.capture import MM_PER_M, Instance, Scan, whole_files
 from objecttwin.captures.domains import TrackedDomain
-from objecttwin.captures.folders import by_number, find, find_one, subfolders
+from objecttwin.captures.folders import by_number, find, find_one, matches, subfolders
 from objecttwin.captures.images import image_shape
 from objecttwin.captures.labels import cut, property_by_face
 from objecttwin.captures.number_files import json_fields
 from objecttwin.captures.pairing import complete_frames, file_frame, tracked_cameras
-from objecttwin.captures.reader import Deferred, Format, Reader, Stream
+from objecttwin.captures.reader import Deferred, Format, Reader, Recognized, Stream
 from objecttwin.formats.fields import StudyPath, WorldUp, parse_axis
 from objecttwin.formats.frozen.corrections import GRAVITY
 from objecttwin.geometry.arrays import Floats
@@ -206,4 +206,33 @@ def _read_camera(path: Path, height: int, width: int) -> tuple[Floats, float]:
     return checked_intrinsics(pinhole(*lens), path), scale
 
 
-FORMAT = Format(ReplicaDomain, ReplicaReader)
+def _recognize(folder: Path) -> Recognized | None:
+    """Takes the release, the frames, a scene of either, or a folder that holds both."""
+
+    def is_release(place: Path) -> bool:
+        return bool(matches(place, f"*/{_MESH}"))
+
+    def has_frames(place: Path) -> bool:
+        trajectories = matches(place, f"*/{_NICE_SLAM[0]}") + matches(place, f"*/*/*/{_VMAP[0]}")
+        return any(_SCENE.fullmatch(path.relative_to(place).parts[0]) for path in trajectories)
+
+    is_scene = bool(_SCENE.fullmatch(folder.name))
+    start = folder.parent if is_scene else folder
+    places = [start, *matches(start, "*/")]
+    if is_release(start) or has_frames(start):  # the other may lie beside it
+        places += matches(start.parent, "*/")
+    releases, rendered = [*filter(is_release, places)], [*filter(has_frames, places)]
+    if not releases or (is_scene and start not in releases + rendered):
+        return None
+    keys: dict[str, Any] = {"root": releases[0], "frames_root": rendered[0] if rendered else None}
+    keys |= {"scenes": [folder.name]} if is_scene else {}
+    others = [str(place) for place in rendered if place != rendered[0] and start not in rendered]
+    if not rendered:
+        return Recognized(keys, {"frames_root": "name NICE-SLAM's or vMAP's frames of the scenes"})
+    sequences = matches(rendered[0], f"*/*/*/{_VMAP[0]}")
+    names = dict.fromkeys("/".join(path.parts[-3:-1]) for path in sequences)
+    keys |= {"sequence": next(iter(names))} if names and "imap/00" not in names else {}
+    return Recognized(keys, {"frames_root": f"there is also {others[0]}"} if others else {})
+
+
+FORMAT = Format(ReplicaDomain, ReplicaReader, recognize=_recognize)

@@ -4,7 +4,7 @@ import glob
 import re
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from objecttwin.captures.domains import TrackedDomain
 from objecttwin.captures.folders import find_one, matches, subfolders
 from objecttwin.captures.labels import NO_INSTANCES, UNLABELLED, cut, face_ids
 from objecttwin.captures.number_files import json_fields
-from objecttwin.captures.reader import Deferred, Format, Reader, Stream
+from objecttwin.captures.reader import Deferred, Format, Reader, Recognized, Stream
 from objecttwin.captures.scannet_exports import export_paths, holds_export, read_export
 from objecttwin.captures.sens import read_sens
 from objecttwin.formats.fields import AnyCase, StudyPath, WorldUp
@@ -164,4 +164,24 @@ def _instances(mesh: Mesh, segments_path: Path, groups_path: Path) -> list[Insta
     ]
 
 
-FORMAT = Format(ScannetDomain, ScannetReader)
+def _recognize(folder: Path) -> Recognized | None:
+    """Takes a download, its `scans`, or one scene. Frames with no mesh are left to `frames`."""
+    scans = _scans_folder(folder)
+    for resolution, triple in _TRIPLES.items():
+        if meshes := matches(scans, f"*{triple.mesh}") or matches(scans, f"*/*{triple.mesh}"):
+            keys: dict[str, Any] = {"root": folder}
+            keys |= {} if resolution == "decimated" else {"resolution": resolution}
+            return Recognized(keys | _frames_beside(meshes[0].parent))
+    return None
+
+
+def _frames_beside(scene: Path) -> dict[str, Path]:
+    """Gives `frames_root`, if a scene's frames lie only in a folder beside `scans`."""
+    if matches(scene, "*.sens") or holds_export(scene):
+        return {}
+    copies = matches(scene.parent.parent, f"*/{glob.escape(scene.name)}")
+    exports = [one.parent for one in copies if holds_export(one)]
+    return {"frames_root": exports[0]} if exports else {}
+
+
+FORMAT = Format(ScannetDomain, ScannetReader, recognize=_recognize)

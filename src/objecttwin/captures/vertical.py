@@ -31,6 +31,17 @@ _SNAP_DEG = 0.5
 class NoVertical(InputError):
     """The frames do not show surely where up is."""
 
+    def __init__(self, place: object, why: str) -> None:
+        super().__init__(place, why)
+        self.why = why
+
+    def __str__(self) -> str:
+        return (
+            f"{self.args[0]}: `up: auto` finds no sure vertical, as {self.why}. If the poses are "
+            "right (`objecttwin check` tests them), give the world's up yourself, as in `up: z` "
+            "or `up: [0, -1, 0]`."
+        )
+
 
 def frames_for_up(frames: Sequence[Frame]) -> list[Frame]:
     """Picks the frames that `find_up` reads."""
@@ -51,10 +62,7 @@ def find_up(frames: Sequence[Frame], place: object) -> Floats:
         why = "the frames do not agree on one floor"
     else:
         why = "no flat surface lies as a floor or table would below these cameras"
-    raise NoVertical(
-        f"{place}: `up: auto` finds no sure vertical: {why}. Run `objecttwin check` to test the "
-        "poses. If they are right, give the world's up yourself, as in `up: z` or `up: [0, -1, 0]`."
-    )
+    raise NoVertical(place, why)
 
 
 def likely_floor(frames: Sequence[Frame], declared: Floats) -> Floats | None:

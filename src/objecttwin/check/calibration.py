@@ -5,16 +5,20 @@ from pathlib import Path
 
 import numpy as np
 
-from objecttwin.base.names import some_of
-from objecttwin.captures import FORMATS
+from objecttwin.base.names import listed, some_of
+from objecttwin.captures import FORMATS, reader_of
 from objecttwin.captures.domains import Domain
 from objecttwin.captures.folders import packed_in
+from objecttwin.captures.vertical import NoVertical
+from objecttwin.check.color import find_color_fix
+from objecttwin.check.conventions import Verdict
 from objecttwin.check.diagnosis import find_fix
 from objecttwin.check.findings import Findings
 from objecttwin.check.overlay import write_overlay
-from objecttwin.check.scene import Keys, Scene
+from objecttwin.check.scene import Keys, Recording, Scene
+from objecttwin.formats.fields import AUTO, axis_text
 from objecttwin.formats.layout import Layout
-from objecttwin.protocol.level import REDRAW, Tilt, find_tilt, has_boxes, is_same_up
+from objecttwin.protocol.level import REDRAW, Tilt, find_tilt, has_boxes, is_same_up, tilt_of_depth
 
 _BY_SCENE = "world_from_mesh"
 _MISFIT_SHARE = 0.5
@@ -30,12 +34,7 @@ class Calibration:
 
     def add(self, scene: Scene) -> None:
         findings, subject, agreement = self._findings, self._subject(scene), scene.agreement
-        if self._packed is None:
-            takes_all = (
-                scene.domain.scenes is None and FORMATS[scene.domain.format].takes_any_folder
-            )
-            has_folder = (scene.domain.root / scene.name).is_dir()
-            self._packed = packed_in(scene.domain.root) if takes_all and has_folder else []
+        self._look_for_archives(scene)
         figures = (
             f"agreement {agreement.share:.3f}, seen {agreement.seen_share:.3f} "
             f"(instances: {agreement.tested} of {len(scene.instances)}, frames: {agreement.frames})"
@@ -72,6 +71,62 @@ class Calibration:
         else:
             self._test_layout(scene)
 
+    def add_frames(self, recording: Recording, verdict: Verdict) -> None:
+        """Tells what the frames alone show, of a scene whose instances cannot be asked."""
+        findings, subject, fix = self._findings, self._subject(recording), verdict.fix
+        self._look_for_archives(recording)
+        figure = f"frames agree {verdict.overlap.agreement:.3f} with each other"
+        if verdict.fault:
+            findings.fault(subject, f"{verdict.fault}.")
+        elif verdict.doubt:
+            findings.warn(subject, f"the frames cannot test the calibration: {verdict.doubt}.")
+        elif fix or verdict.undecided:
+            how = "clearly better" if fix else "as well"
+            findings.warn(subject, f"{figure}, but another reading fits {how}.")
+        else:
+            findings.passed(subject, figure)
+        for note in recording.notes:
+            findings.detail(note)
+        if fix:
+            mended = f" Corrected, frames agree {fix.overlap.agreement:.3f}." * (not verdict.doubt)
+            findings.detail(f"Cause: {'; '.join(fix.names)}.{mended}")
+        elif verdict.fault:
+            findings.detail(
+                "No usual mistake explains it. Check the intrinsics, that each pose is its "
+                "frame's, and that the scene stood still."
+            )
+        if verdict.undecided:
+            keys = listed(f"`{key}`" for key in verdict.undecided)
+            findings.detail(f"The frames cannot tell {keys}. See how the capture was made.")
+        if fix or not verdict.fault:
+            self._add_mended(
+                recording.under(fix.keys) if fix else recording, fix.keys if fix else {}
+            )
+
+    def _add_mended(self, recording: Recording, keys: Keys) -> None:
+        """Tests up and the colour, which rest on the frames being read rightly."""
+        findings, subject, domain = self._findings, self._subject(recording), recording.domain
+        tilt = None
+        if domain.up is not None:
+            try:
+                up = reader_of(domain, recording.name).up
+            except NoVertical as error:
+                findings.fault(subject, error)
+            else:
+                if domain.up == AUTO:
+                    findings.detail(f"Up is found to be {axis_text(up, 0.01)}.")
+                else:
+                    tilt = tilt_of_depth(recording.frames, up)
+        self.add_tilt(recording.name, domain, tilt)
+        color = find_color_fix(recording.frames, domain, self._wanted.values())
+        if recording.color_fault:
+            findings.fault(subject, f"{recording.color_fault}.")
+        elif color:
+            findings.warn(subject, "another reading of the colour fits clearly better.")
+        if color:
+            findings.detail(f"Cause: {color.name}.")
+        self._wanted[recording.name] |= keys | (color.keys if color else {})
+
     def conclude(self) -> None:
         """Gives the lines to paste. Most keys hold for a domain, so scenes that differ part."""
         groups: dict[tuple[tuple[str, object], ...], list[str]] = defaultdict(list)
@@ -90,7 +145,15 @@ class Calibration:
         if self._transforms:
             self._findings.paste(section, {_BY_SCENE: self._transforms})
 
-    def _subject(self, scene: Scene) -> str:
+    def _look_for_archives(self, scene: Recording) -> None:
+        if self._packed is None:
+            takes_all = (
+                scene.domain.scenes is None and FORMATS[scene.domain.format].takes_any_folder
+            )
+            has_folder = (scene.domain.root / scene.name).is_dir()
+            self._packed = packed_in(scene.domain.root) if takes_all and has_folder else []
+
+    def _subject(self, scene: Recording) -> str:
         return f"{self._domain}/{scene.name}"
 
     def _want(self, scene: Scene, keys: Keys) -> None:

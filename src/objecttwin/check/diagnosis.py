@@ -29,7 +29,7 @@ class Fix(NamedTuple):
 
 def find_fix(scene: Scene, earlier: Iterable[Keys] = ()) -> Fix | None:
     """Finds keys that mend the scene's geometry, and then its colour, which rests on that."""
-    fix = _geometry_fix(scene)
+    fix = find_geometry_fix(scene)
     mended = scene.under(fix.keys) if fix else scene
     if mended.depth_fault or not (color := find_color_fix(mended.frames, mended.domain, earlier)):
         return fix
@@ -37,7 +37,7 @@ def find_fix(scene: Scene, earlier: Iterable[Keys] = ()) -> Fix | None:
     return Fix([*names, color.name], keys | color.keys, mended.agreement, not fix)
 
 
-def _geometry_fix(scene: Scene) -> Fix | None:
+def find_geometry_fix(scene: Scene) -> Fix | None:
     """Finds keys that mend the geometry: ranked on an imitation, confirmed by reading it again."""
     if not scene.depth_fault and _fit(scene.agreement) + _CLEARLY > 1:
         return None

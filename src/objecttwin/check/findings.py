@@ -15,6 +15,7 @@ class Findings:
     lines: list[str] = field(default_factory=list)
     faults: int = 0
     warnings: int = 0
+    unlabelled: int = 0  # scenes that have no instances yet
 
     def detail(self, text: str) -> None:
         self.lines.append(f"  {text}")

@@ -10,13 +10,17 @@ import numpy as np
 from objecttwin.assets.listing import assign, example_path
 from objecttwin.assets.sharing import shared_files
 from objecttwin.base.errors import InputError
-from objecttwin.captures import FORMATS, reader_of
+from objecttwin.captures import FORMATS, instance_keys, reader_of
 from objecttwin.captures.capture import evenly_spaced
+from objecttwin.captures.domains import Domain
+from objecttwin.captures.labels import NoInstances
 from objecttwin.captures.scenes import Choice
+from objecttwin.captures.vertical import NoVertical
 from objecttwin.check.assets import AssetCheck
 from objecttwin.check.calibration import Calibration
+from objecttwin.check.conventions import judge_frames
 from objecttwin.check.findings import Findings
-from objecttwin.check.scene import ANY_UP, Scene
+from objecttwin.check.scene import ANY_UP, Recording, Scene
 from objecttwin.formats.frozen.index import SceneIndex, require_settings, verified_files
 from objecttwin.formats.layout import Layout
 from objecttwin.protocol.freeze import NO_VIEW, Freezer
@@ -26,6 +30,11 @@ from objecttwin.protocol.reading import FrozenScene
 from objecttwin.steps.planner import Planner
 
 _Instances = Iterator[tuple[str, FrozenInstance | None]]
+
+
+def _is_fused(domain: Domain, scene: str) -> bool:
+    """Tells whether the scene's instances are cut from a surface that its own depth gives."""
+    return bool(instance_keys(domain)) and reader_of(domain, scene).mesh_path() is None
 
 
 class StudyCheck:
@@ -47,8 +56,7 @@ class StudyCheck:
                     if FORMATS[self._study.domains[domain].format].is_frozen:
                         self._check_frozen(domain, scene)
                     else:
-                        opened = self._open(domain, scene, chosen, calibration)
-                        self._check_scene(domain, opened, calibration)
+                        self._check_capture(domain, scene, chosen, calibration)
                 done += 1
             calibration.conclude()
         on_progress(done, total)
@@ -82,15 +90,36 @@ class StudyCheck:
                 if first and self._planner.listing(*first, name):
                     self._assets[name] = AssetCheck(generator)
 
+    def _check_capture(
+        self, name: str, scene: str, choices: list[Choice] | None, calibration: Calibration
+    ) -> None:
+        domain, verdict = self._study.domains[name], None
+        if _is_fused(domain, scene):  # from frames that are read wrongly, it would tell nothing
+            verdict = judge_frames(recording := Recording(domain, scene, self._study.protocol))
+            if verdict.fault and verdict.fix and self._study.protocol.min_agreement:
+                calibration.add_frames(recording, verdict)
+                return
+        try:
+            self._check_scene(name, self._open(name, scene, choices, calibration), calibration)
+        except NoInstances as error:
+            recording = Recording(domain, scene, self._study.protocol)
+            calibration.add_frames(recording, verdict or judge_frames(recording))
+            self._findings.detail(f"Next: {error}")
+            self._findings.unlabelled += 1
+
     def _open(
         self, name: str, scene: str, choices: list[Choice] | None, calibration: Calibration
     ) -> Scene:
         domain, settings = self._study.domains[name], self._study.protocol
         try:
             return Scene(domain, scene, choices, settings)
-        except InputError:
-            if domain.up is not None:
-                if has_boxes(domain):  # told even before they are drawn, which needs the right `up`
+        except NoInstances:
+            raise
+        except InputError as error:
+            is_unlevelled = isinstance(error, NoVertical) and not _is_fused(domain, scene)
+            if domain.up is not None and not is_unlevelled:
+                # Told even before the boxes are drawn, which needs the right `up`.
+                if has_boxes(domain) and isinstance(domain.up, tuple):
                     frames = evenly_spaced(
                         reader_of(domain, scene).stream.frames, settings.max_frames
                     )

@@ -12,6 +12,7 @@ from objecttwin.cli import (
     check,
     export,
     export_scan,
+    init,
     paid,
     running,
     scene_bench,
@@ -42,6 +43,7 @@ main.add_command(running.demo)
 main.add_command(export.export)
 main.add_command(export_scan.export_scan)
 main.add_command(running.freeze)
+main.add_command(init.init)
 main.add_command(paid.paid)
 main.add_command(running.run)
 main.add_command(scene_bench.scene_bench)

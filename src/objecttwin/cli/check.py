@@ -23,5 +23,7 @@ def check(study: Path, results: Path) -> None:
     click.echo("\n".join(findings.lines))
     pictures = f" Overlays: {layout.check}" if layout.check.is_dir() else ""
     click.echo(f"\nFaults: {findings.faults}. Warnings: {findings.warnings}.{pictures}")
+    if findings.unlabelled:
+        click.echo(f"Scenes with no instances yet, which `run` needs: {findings.unlabelled}.")
     if findings.faults:
         raise SystemExit(1)

@@ -1,0 +1,1 @@
+"""`objecttwin init`: a first study file for a capture."""
