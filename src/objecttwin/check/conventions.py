@@ -1,7 +1,7 @@
 """What a scene's frames alone tell of its conventions: the reading under which they agree."""
 
 from contextlib import suppress
-from functools import cache, cached_property, reduce
+from functools import cache, cached_property
 from itertools import product
 from typing import NamedTuple
 
@@ -79,6 +79,8 @@ class _Trials:
         stored = np.concatenate([one.depth.values[::7, ::7].ravel() for one in shots.values()])
         self._typical = float(np.median(stored[stored > 0])) if stored.any() else 0.0
         self._is_bent = bends_planes((one.depth, one.intrinsics) for one in shots.values())
+        # Guesses share their beginnings. The one step that copies images always comes last.
+        self._begun = cache(self._undone)
         self.overlap = cache(lambda guess: measure_overlap(self._undone(guess).shots))
 
     @cached_property
@@ -89,7 +91,7 @@ class _Trials:
         return [one for one in suspects.mistakes if not (has_ends and one.kind == "offset")]
 
     def _undone(self, guess: _Guess) -> Trial:
-        return reduce(lambda trial, at: self._mistakes[at].undo(trial), guess, self._trial)
+        return self._mistakes[guess[-1]].undo(self._begun(guess[:-1])) if guess else self._trial
 
     def _of_kind(self, kind: str) -> list[_Guess]:
         return [(at,) for at, one in enumerate(self._mistakes) if one.kind == kind]
