@@ -17,8 +17,8 @@ from objecttwin.protocol.agreement import Samples, Shot
 # The keys that must be right for any number to mean anything, and that no file states.
 CONVENTIONS = ("pose_direction", "camera_axes", "depth_units_per_m", "pose_units_per_m")
 _JOINT_KINDS = ("poses", "pose unit", "depth unit")
-# In `Overlap.fit`: by how much one reading must lead another.
-_CLEARLY = 0.03
+# By this share of its fit, one reading must lead another.
+_CLEARLY = 0.06
 # Units that differ by a common factor fit alike. The scene is then taken to be about this far.
 _USUAL_DEPTH_M = 2
 _NO_SAMPLES = Samples(np.zeros((0, 0, 3)), np.zeros((0, 0, 3)))
@@ -51,7 +51,7 @@ def judge_frames(recording: Recording) -> Verdict:
         mended = trials.without_poses()
         fix = trials.reading(mended) if mended else None
         return Verdict(declared, trials.fault_of_depth, doubt, undecided, fix)
-    if best and (fault or trials.overlap(best).fit > declared.fit + _CLEARLY):
+    if best and (fault or _leads(trials.overlap(best), declared)):
         fix = trials.reading(best)
         with suppress(InputError):  # the search ran on an imitation
             mended_trials = _Trials(recording.under(fix.keys))
@@ -59,6 +59,10 @@ def judge_frames(recording: Recording) -> Verdict:
                 fix = fix._replace(overlap=mended_trials.overlap(()))
                 return Verdict(declared, fault, None, trials.undecided(best), fix)
     return Verdict(declared, fault, None, () if fault else trials.undecided(()))
+
+
+def _leads(first: Overlap, second: Overlap) -> bool:
+    return first.fit * (1 - _CLEARLY) > second.fit
 
 
 class _Trials:
@@ -153,8 +157,8 @@ class _Trials:
 
     def _first(self, guesses: list[_Guess]) -> _Guess:
         """Picks the best. One of more mistakes must fit clearly better, or be of a usual size."""
-        best = max(self.overlap(guess).fit for guess in guesses)
-        alike = [guess for guess in guesses if self.overlap(guess).fit > best - _CLEARLY]
+        best = max(map(self.overlap, guesses), key=lambda one: one.fit)
+        alike = [guess for guess in guesses if not _leads(best, self.overlap(guess))]
         return min(
             alike, key=lambda one: (len(one), round(self._oddness(one)), -self.overlap(one).fit)
         )
@@ -180,17 +184,18 @@ class _Trials:
             return "no depth was measured"
         shots = self._undone(best).shots
         still = measure_overlap([one._replace(camera_from_world=np.eye(4)[None]) for one in shots])
-        if not still.passes or self.overlap(best).fit > still.fit + _CLEARLY:
+        if not still.passes or _leads(self.overlap(best), still):
             return None
         # The depth fits as well with no poses at all. So either they say the same, or they are
         # not the camera's.
-        if self.overlap(best).fit > still.fit - _CLEARLY:
+        if not _leads(still, self.overlap(best)):
             return "the camera hardly moves"
         return "the view stands still while the poses move, as when they follow a moving object"
 
     def undecided(self, chosen: _Guess) -> tuple[str, ...]:
         """Lists the keys for which another value fits about as well as under this guess."""
         others = tuple(at for at in chosen if self._mistakes[at].kind not in _JOINT_KINDS)
-        least, keys = self.overlap(chosen).fit - _CLEARLY, self._keys(chosen)
-        rivals = [self._keys(one) for one in self._joint(others) if self.overlap(one).fit > least]
+        best, keys = self.overlap(chosen), self._keys(chosen)
+        guesses = self._joint(others)
+        rivals = [self._keys(one) for one in guesses if not _leads(best, self.overlap(one))]
         return tuple(k for k in CONVENTIONS if any(one.get(k) != keys.get(k) for one in rivals))

@@ -96,7 +96,7 @@ class StudyCheck:
         domain, verdict = self._study.domains[name], None
         if _is_fused(domain, scene):  # from frames that are read wrongly, it would tell nothing
             verdict = judge_frames(recording := Recording(domain, scene, self._study.protocol))
-            if verdict.fault and verdict.fix and self._study.protocol.min_agreement:
+            if verdict.fix and self._study.protocol.min_agreement:
                 calibration.add_frames(recording, verdict)
                 return
         try:
