@@ -9,10 +9,13 @@ from support.checking import check, paste, write_study
 from support.layouts import frames
 from support.layouts_files import lines, put
 
+from objecttwin.check import calibration
+
 
 @pytest.fixture
-def bare(tmp_path):
+def bare(tmp_path, monkeypatch):
     """The scene's folder, and a domain that declares no instances."""
+    monkeypatch.setattr(calibration, "find_color_fix", lambda *_: None)  # slow, and tested apart
     domain = frames(tmp_path)
     del domain["objects"]
     return next((tmp_path / "captures").iterdir()), domain
@@ -73,8 +76,10 @@ def test_frames_that_cannot_tell_say_so_and_advise_no_convention(tmp_path, bare,
 
 def test_poses_that_no_convention_mends_are_a_fault_with_no_line(tmp_path, bare):
     scene, domain = bare
-    for frame, other in enumerate(np.random.default_rng(0).permutation(room.FRAMES)):
-        put(scene / "poses" / f"{frame}.txt", lines(room.world_from_camera(other)))
+    for frame, shift_m in enumerate(np.random.default_rng(0).normal(0, 0.4, (room.FRAMES, 3))):
+        pose = room.world_from_camera(frame)
+        pose[:3, 3] += shift_m
+        put(scene / "poses" / f"{frame}.txt", lines(pose))
     result = check(study := study_of(tmp_path, domain))
     assert result.exit_code == 1
     assert "No usual mistake explains it" in result.stdout

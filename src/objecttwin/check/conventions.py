@@ -10,7 +10,13 @@ import numpy as np
 from objecttwin.base.errors import InputError
 from objecttwin.captures.ray_depth import bends_planes
 from objecttwin.check.mistakes import DEPTH_ALONG, PLAUSIBLE_DEPTH_M, CameraSuspects, Mistake, Trial
-from objecttwin.check.overlap import LEAST_AGREEMENT, Overlap, measure_overlap, paired_places
+from objecttwin.check.overlap import (
+    LEAST_AGREEMENT,
+    Overlap,
+    are_far_apart,
+    measure_overlap,
+    paired_places,
+)
 from objecttwin.check.scene import Keys, Recording
 from objecttwin.protocol.agreement import Samples, Shot
 
@@ -169,10 +175,10 @@ class _Trials:
             return ()
         best = self._first(joint)
         for kind in ("intrinsics", "offset"):
-            kept = tuple(at for at in best if self._mistakes[at].kind not in _JOINT_KINDS)
             more = [tuple(sorted((*best, *one))) for one in self._of_kind(kind)]
-            if kind == "intrinsics" and not self.overlap(best).passes:
-                more += [guess for one in self._of_kind(kind) for guess in self._joint(kept + one)]
+            if not self.overlap(best).passes:
+                starts = (self._known + one for one in self._of_kind(kind))
+                more += [guess for start in starts for guess in self._joint(start)]
             best = self._first([best, *more])
         return best
 
@@ -183,6 +189,8 @@ class _Trials:
         if not self._typical:
             return "no depth was measured"
         shots = self._undone(best).shots
+        if not self.overlap(best).passes and are_far_apart(shots):
+            return "even neighbouring frames look in quite different directions"
         still = measure_overlap([one._replace(camera_from_world=np.eye(4)[None]) for one in shots])
         if not still.passes or _leads(self.overlap(best), still):
             return None

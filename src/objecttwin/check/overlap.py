@@ -10,16 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from objecttwin.captures.capture import Frame, evenly_spaced
+from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import pixels_hit, rays
 from objecttwin.geometry.transforms import compose, invert, transform_points
 from objecttwin.protocol.agreement import Shot
 
-_PAIRS, _COLUMNS = 8, 28
+_CANDIDATES, _PAIRS, _COLUMNS = 48, 8, 28
 # A pair's cameras are turned this far apart, if any are: they still overlap, and errors show.
-_TURN_DEG = 10
+_TURN_DEG, _FAR_DEG = 10, 50
 # Of the depth, so that no unit gains by making the scene small.
 _TOLERANCE_SHARE = 0.025
-LEAST_AGREEMENT, _LEAST_SHARED = 0.85, 0.1
+LEAST_AGREEMENT, _LEAST_SHARED = 0.8, 0.1
 
 
 class Overlap(NamedTuple):
@@ -54,13 +55,29 @@ def paired_places(frames: Sequence[Frame]) -> list[int]:
     # Inner frames, where there are enough, so that each has a neighbour on both sides.
     usable = range(1, len(frames) - 1) if len(frames) > 3 else range(len(frames))
     turns = np.array([frame.camera_from_world[:3, :3] for frame in frames])
-    places = []
-    for first in evenly_spaced(usable[:-1], _PAIRS):
-        later = range(first + 1, usable.stop)
-        cosines = ((turns[first] * turns[later.start : later.stop]).sum(axis=(1, 2)) - 1) / 2
-        turned = np.flatnonzero(cosines < np.cos(np.radians(_TURN_DEG)))
-        places += [first, later[turned[0]] if len(turned) else later[-1]]
-    return places
+    pairs = []
+    for first in evenly_spaced(usable[:-1], _CANDIDATES):
+        turns_deg = _turns_deg(turns[first], turns[first + 1 : usable.stop])
+        is_turned = turns_deg >= _TURN_DEG
+        gap = int(is_turned.argmax()) if is_turned.any() else len(turns_deg) - 1
+        # A sparse capture leaps between some frames, which then have nothing in common.
+        rank = (0, turns_deg[gap] // _TURN_DEG) if is_turned.any() else (1, -gap)
+        pairs.append((rank, first, first + 1 + gap))
+    worst = max(sorted(rank for rank, _, _ in pairs)[:_PAIRS], default=None)
+    chosen = [pair for rank, *pair in pairs if worst and rank <= worst]
+    return [place for pair in evenly_spaced(chosen, _PAIRS) for place in pair]
+
+
+def are_far_apart(shots: Sequence[Shot]) -> bool:
+    """Tells whether most pairs are turned so far that right poses may show nothing in common."""
+    turns = np.array([shot.camera_from_world[0, :3, :3] for shot in shots])
+    return bool(np.median(_turns_deg(turns[::2], turns[1::2])) > _FAR_DEG)
+
+
+def _turns_deg(first: Floats, second: Floats) -> Floats:
+    """Measures the angles between (..., 3, 3) rotations."""
+    cosines = ((first * second).sum(axis=(-2, -1)) - 1) / 2
+    return np.degrees(np.arccos(cosines.clip(-1, 1)))
 
 
 def measure_overlap(shots: Sequence[Shot]) -> Overlap:
