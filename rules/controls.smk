@@ -8,7 +8,7 @@ fetching = wiring.jobs("fetch_weights", "weights/{control}")
 
 
 rule fetch_weights:
-    """Downloads the model of a control or a measure, on the host that has a network."""
+    """Downloads the model of a control, a measure or clicks, on the host that has a network."""
     output:
         listing=layout.listing("fetched/{control}"),
     log:

@@ -14,6 +14,7 @@ rule freeze_scene:
     """Fixes each instance's views, support and anchor in frozen/, and its crop in inputs/."""
     input:
         capture=freezing.users_files,
+        weights=freezing.after("fetch_weights"),
     output:
         listing=layout.listing("frozen/{domain}/{scenes}"),
     log:

@@ -44,6 +44,24 @@ def stream_sheet(
 
     A title that only resembles one of the `exact` optional columns is ignored, and not refused.
     """
+    yield from _opened(path, required, optional, exact)[1]
+
+
+def read_whole_sheet(
+    path: Path, required: Sequence[str], optional: Sequence[str] = (), exact: Collection[str] = ()
+) -> tuple[list[str], list[Row]]:
+    """Reads the columns' names in order, and rows that hold the unknown columns too."""
+    columns, rows = _opened(path, required, optional, exact, is_whole=True)
+    return columns, list(rows)
+
+
+def _opened(
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str],
+    exact: Collection[str],
+    is_whole: bool = False,
+) -> tuple[list[str], Iterator[Row]]:
     if path.suffix.lower() in _WORKBOOK_SUFFIXES:
         raise InputError(f"{path}: a workbook cannot be read. Save the sheet as CSV.")
     text = read_text(path, "Save the sheet as CSV.")
@@ -51,7 +69,27 @@ def stream_sheet(
     records = _records(path, text, skipped, separator)
     header_line, header = next(records)
     positions = _positions(f"{path}, line {header_line}", header, required, optional, exact)
-    width = max(position for position, title in enumerate(header) if title) + 1
+    for position in sorted({*range(_width(header) if is_whole else 0)} - {*positions.values()}):
+        title = _unguarded(header[position])
+        while not title or title in positions:
+            title = f"{title or 'column'} {position + 1}"
+        positions[title] = position
+    rows = _rows(path, records, header, positions, separator)
+    return sorted(positions, key=positions.__getitem__), rows
+
+
+def _width(header: list[str]) -> int:
+    return max(position for position, title in enumerate(header) if title) + 1
+
+
+def _rows(
+    path: Path,
+    records: Iterable[tuple[int, list[str]]],
+    header: list[str],
+    positions: Mapping[str, int],
+    separator: str,
+) -> Iterator[Row]:
+    width = _width(header)
     for line, cells in records:
         # Sheets joined end to end repeat their header.
         if not any(cells) or cells == header:

@@ -18,6 +18,7 @@ from objecttwin.captures.domains import Domain
 from objecttwin.captures.folders import is_archive, matches, unpacking_hint
 from objecttwin.captures.reader import Deferred, Format, InstanceSource, Reader, watched_with
 from objecttwin.formats.fields import joined
+from objecttwin.measures.encoders import Checkpoint
 
 FORMATS: Table[Format] = Table(
     "FORMAT",
@@ -32,6 +33,8 @@ INSTANCE_SOURCES: Table[InstanceSource[Any]] = Table(
     "INSTANCE_SOURCE",
     "objecttwin.captures.predictions",
     "objecttwin.captures.boxes",
+    "objecttwin.captures.masks",
+    "objecttwin.captures.clicks",
 )
 NO_POSE = "no frame has a finite pose. Check the poses, or `exclude` the scene."
 
@@ -101,10 +104,11 @@ def declared_scan(reader: Reader[Any]) -> Deferred[Scan]:
     return INSTANCE_SOURCES[key].scan(reader) if key else reader.labelled_scan()
 
 
-def open_capture(domain: Domain, scene: str) -> Capture:
+def open_capture(domain: Domain, scene: str, weights: Checkpoint | None = None) -> Capture:
     reader = reader_of(domain, scene)
+    reader.weights = weights
     stream, scan = reader.stream, declared_scan(reader)
     if not stream.frames:
         raise InputError(NO_POSE)
     sources = tuple(dict.fromkeys([*stream.sources, *scan.sources, *reader.up_sources]))
-    return Capture(stream.frames, sources, scan.read, stream.notes, reader.corrections)
+    return Capture(stream.frames, sources, scan.read, stream.notes + scan.notes, reader.corrections)

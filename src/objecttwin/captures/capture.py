@@ -102,6 +102,8 @@ class Scan:
     up: Floats  # (3,), unit
     # The whole scene's surface, where the capture has one.
     scene_mesh: Mesh | None = None
+    # Rows and files that were passed over in making the instances, for the user to be told.
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

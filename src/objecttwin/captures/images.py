@@ -171,3 +171,15 @@ def read_color(path: Path, content: bytes | None = None) -> Pixels:
         gray = np.nan_to_num(np.asarray(image, np.float64), posinf=0).clip(0)
     gray = np.rint(gray * (255 / (gray.max() or 1))).astype(np.uint8)
     return np.stack([gray] * 3, axis=2)
+
+
+def read_stored(path: Path) -> tuple[NDArray[Any], bool]:
+    """Reads an image's values unconverted, so a palette's indices, and whether they are lossy."""
+    if path.suffix.lower() == ".npy":
+        values = np.squeeze(map_array(path, "Save it with numpy.save."))
+        if values.ndim != 2 or values.dtype.kind not in "biuf":
+            raise InputError(f"{path}: {values.dtype} of shape {values.shape} is no (h, w) image.")
+        check_size(path, *values.shape)
+        return values, False
+    with _whole(path) as image:
+        return np.array(image), image.format in ("JPEG", "MPO")

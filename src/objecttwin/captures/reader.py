@@ -22,6 +22,7 @@ from objecttwin.formats.fields import AUTO
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import affine, compose
+from objecttwin.measures.encoders import Checkpoint
 from objecttwin.meshes import companion_files, load_mesh
 from objecttwin.meshes.ply import read_ply
 
@@ -37,6 +38,7 @@ class Deferred(Generic[T]):
 
     sources: tuple[Source, ...]
     read: Callable[[], T]
+    notes: tuple[str, ...] = ()  # what is known already to be passed over
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +62,7 @@ class Reader(ABC, Generic[D]):
     def __init__(self, domain: D, scene: str) -> None:
         self.domain = domain
         self.scene = scene
+        self.weights: Checkpoint | None = None  # the segmenter's, where a run has fetched them
 
     @staticmethod
     @abstractmethod

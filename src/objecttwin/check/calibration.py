@@ -50,6 +50,8 @@ class Calibration:
             findings.passed(subject, figures)
         for note in scene.capture.notes:
             findings.detail(note)
+        for note in scene.passed_over:
+            findings.warn(subject, note)
         if fix and fix.is_color_only:
             findings.detail(f"Cause: {'; '.join(fix.names)}.")
             self._test_layout(scene)

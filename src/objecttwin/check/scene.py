@@ -53,6 +53,7 @@ class Scene(Recording):
         super().__init__(domain, name, settings)
         scan = read_scan(self.capture, self.frames, self.domain)
         self.up, sheet = scan.up, self.domain.instances
+        self.passed_over = scan.notes
         self.inventory = take_inventory(scan.instances, self.choices, sheet, self.settings)
         self.instances: list[Instance] = [one for one in self.inventory if not one.left_out]
 

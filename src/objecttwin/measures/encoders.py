@@ -6,7 +6,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -47,14 +47,19 @@ def require_installed() -> None:
             raise InputError(f"An image encoder needs {package}. {_INSTALL}")
 
 
-def fetch(model: str | Path, revision: str | None = None, may_download: bool = True) -> Checkpoint:
+def fetch(
+    model: str | Path,
+    revision: str | None = None,
+    may_download: bool = True,
+    kinds: Collection[str] = _CLASSES,
+) -> Checkpoint:
     """Finds a folder, if `model` is a `Path`; else the hub's model, downloaded unless cached.
 
     What is cached is not checked for updates: a study's numbers must not move unasked.
     """
     require_installed()
     if isinstance(model, Path):
-        digests = {path.name: file_digest(path) for path in model_files(model)}
+        digests = {path.name: file_digest(path) for path in model_files(model, kinds)}
         return Checkpoint(model, f"sha256:{json_digest(digests)}")
     from huggingface_hub import snapshot_download
 
@@ -63,7 +68,7 @@ def fetch(model: str | Path, revision: str | None = None, may_download: bool = T
         for weights in _WEIGHTS:
             try:
                 found = download(allow_patterns=[*_SETTINGS, weights], local_files_only=offline)
-                model_files(folder := Path(found))
+                model_files(folder := Path(found), kinds)
             except Exception as error:  # its HTTP library, and so its errors, vary by release
                 cause = str(error).strip().partition("\n")[0]
             else:
@@ -76,14 +81,14 @@ def fetch(model: str | Path, revision: str | None = None, may_download: bool = T
     )
 
 
-def model_files(folder: Path) -> list[Path]:
+def model_files(folder: Path, kinds: Collection[str] = _CLASSES) -> list[Path]:
     """Lists the files that decide a model's output, if it is whole and of a known kind."""
     fix = "Give a folder with a DINOv2 or CLIP model's files from Hugging Face."
     weights = next(filter(None, (sorted(folder.glob(pattern)) for pattern in _WEIGHTS)), [])
     files = [*(folder / name for name in _SETTINGS), *(weights or [folder / "model.safetensors"])]
     if absent := [path.name for path in files if not path.is_file()]:
         raise InputError(f"{folder}: has no {', '.join(absent)}. {fix}")
-    if (kind := _settings(files[0]).get("model_type")) not in _CLASSES:
+    if (kind := _settings(files[0]).get("model_type")) not in kinds:
         raise InputError(f"{folder}: holds a model of type {kind!r}. {fix}")
     return files
 

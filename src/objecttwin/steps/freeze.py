@@ -1,6 +1,7 @@
 """Freezes one scene, and lays out its crops for a generator."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, NotRequired
@@ -16,19 +17,29 @@ from objecttwin.base.files import (
 )
 from objecttwin.base.names import file_name
 from objecttwin.base.needs import Needs
-from objecttwin.captures import FORMATS, extras_of, open_capture, parse_domain, watched_paths
-from objecttwin.captures.capture import Capture, Frame, Instance, Source, evenly_spaced
+from objecttwin.captures import (
+    FORMATS,
+    extras_of,
+    instance_keys,
+    open_capture,
+    parse_domain,
+    watched_paths,
+)
+from objecttwin.captures.capture import Capture, Frame, Instance, Scan, Source, evenly_spaced
 from objecttwin.captures.domains import Domain
 from objecttwin.captures.scenes import Choice
+from objecttwin.captures.segmenting import sam
 from objecttwin.formats.fields import AUTO
 from objecttwin.formats.frozen.contact_sheet import write_contact_sheet
 from objecttwin.formats.frozen.files import FORMAT_VERSION, SCENE_FILE, STUDY_FILE
 from objecttwin.formats.frozen.index import SceneIndex, require_settings, verified_files
+from objecttwin.formats.job_names import job_name
 from objecttwin.formats.settings import Protocol
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft, Dumped, SceneTask
 from objecttwin.jobs.records import source
 from objecttwin.jobs.watching import Watch
+from objecttwin.measures.encoders import Checkpoint
 from objecttwin.steps.findings import cached_finding
 
 if TYPE_CHECKING:
@@ -37,6 +48,10 @@ if TYPE_CHECKING:
 
 
 _NEEDS = Needs(mem_mb=2000, minutes=10, batch=4)
+# With no embedding cached, on a slow core.
+_CLICKS_NEEDS = Needs(mem_mb=3000, minutes=30, batch=4)
+_MASKS_NEEDS = Needs(mem_mb=3000, minutes=15, batch=4)
+SAM_WEIGHTS = job_name("weights", "sam2")
 # The planner resolves these, so that a change to one restarts only the jobs that it concerns.
 _RESOLVED_KEYS = {"scenes", "exclude", "scene_groups", "whole_scans"}
 
@@ -66,7 +81,10 @@ def plan(planner: "Planner", domain: str, scene: str) -> Draft[Freezing]:
         stamp=stamp(watched_paths(capture, scene), planner.layout.root),
         extras=extras_of(capture),
     )
-    return Draft(task, [], _NEEDS, reads=[capture.root])
+    keys = instance_keys(capture)
+    if "clicks" in keys:
+        return Draft(task, [SAM_WEIGHTS], _CLICKS_NEEDS, reads=[capture.root])
+    return Draft(task, [], _MASKS_NEEDS if "masks" in keys else _NEEDS, reads=[capture.root])
 
 
 class _Files(NamedTuple):
@@ -115,7 +133,9 @@ def _from_capture(job: Job[Freezing], domain: Domain) -> _Files:
     settings = Protocol(**task["protocol"])
     # Opening reads the poses and intrinsics.
     unopened = file_stamps(watched_paths(domain, task["scene"]), job.layout.root)
-    capture = open_capture(domain, task["scene"])
+    fetched = job.record_of(SAM_WEIGHTS)["fetched"] if SAM_WEIGHTS in job.plan.after else None
+    weights = Checkpoint(Path(fetched["folder"]), fetched["revision"]) if fetched else None
+    capture = open_capture(domain, task["scene"], weights)
     frames = evenly_spaced(capture.frames, settings.max_frames)
     read = [*capture.sources, *(one for frame in frames for one in frame.sources)]
     watch = Watch(job.layout.root)
@@ -132,15 +152,21 @@ def _from_capture(job: Job[Freezing], domain: Domain) -> _Files:
         and sorted((row["instance"], row["label"], row["keep"]) for row in task["choices"]),
         "protocol": settings.as_frozen(),
     }
+    if weights:
+        asked["segmenter"] = {"model": sam.MODEL, "revision": weights.revision}
     inputs = {name: source["sha256"] for name, source in sources.items()}
     raw = _RawScene(capture, frames, domain, task)
     entry = job.cached(asked, inputs, watch.guarding(raw.freeze))
     tilt = cached_finding(job, watch, "level", asked, inputs, raw.tilt)
+    notes = [*capture.notes]
+    if instance_keys(domain).keys() & {"masks", "clicks"}:
+        part = "passed over"  # in the settings too, or the key would be that of "level"
+        notes += cached_finding(job, watch, part, asked | {"finding": part}, inputs, raw.notes)
     return _Files(
         entry.folder,
         entry.outputs,
         {"occlusion": settings.occlusion, "scene_group": task["scene_group"]},
-        entry.provenance() | {"sources": sources} | _notes(tilt, capture.notes),
+        entry.provenance() | {"sources": sources} | _notes(tilt, notes),
     )
 
 
@@ -177,12 +203,20 @@ class _RawScene:
         self._settings = Protocol(**task["protocol"])
 
     @cached_property
-    def _read(self) -> tuple[list[Instance], "Freezer"]:
-        from objecttwin.protocol.freeze import Freezer, take_inventory
+    def _scan(self) -> Scan:
         from objecttwin.protocol.level import read_scan
 
-        domain, settings = self._domain, self._settings
-        scan = read_scan(self._capture, self._frames, domain)
+        # The whole surface is not needed, and is large.
+        return replace(read_scan(self._capture, self._frames, self._domain), scene_mesh=None)
+
+    def notes(self) -> tuple[str, ...]:
+        return self._scan.notes
+
+    @cached_property
+    def _read(self) -> tuple[list[Instance], "Freezer"]:
+        from objecttwin.protocol.freeze import Freezer, take_inventory
+
+        domain, settings, scan = self._domain, self._settings, self._scan
         inventory = take_inventory(
             scan.instances, self._task["choices"], domain.instances, settings
         )

@@ -1,4 +1,4 @@
-"""Fetches the model of a control or of `dinov2_similarity`, on the host that has one."""
+"""Fetches the model of a control, of `dinov2_similarity` or of clicks, on the host that has one."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from objecttwin.assets.colours import DINOV2
 from objecttwin.base.errors import InputError
 from objecttwin.base.needs import Needs
+from objecttwin.captures.segmenting import sam
 from objecttwin.controls.interface import Json, control_named
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft, Task
@@ -13,6 +14,7 @@ from objecttwin.measures import encoders
 from objecttwin.measures.dinov2_similarity import MODEL
 from objecttwin.steps.colour import WEIGHTS
 from objecttwin.steps.control import Controlled, controlled
+from objecttwin.steps.freeze import SAM_WEIGHTS
 
 if TYPE_CHECKING:
     from objecttwin.steps.planner import Planner
@@ -20,6 +22,10 @@ if TYPE_CHECKING:
 
 def plan(planner: "Planner", name: str) -> Draft[Task]:
     needs = Needs(mem_mb=1000, minutes=30)
+    if (name,) == tuple(SAM_WEIGHTS.ids):
+        if not planner.is_audit:
+            sam.require_installed()
+        return Draft(Task(extras=[*sam.EXTRAS]), [], needs)
     if name != DINOV2:
         return Draft(controlled(planner, name), [], needs)
     if not planner.is_audit:
@@ -38,8 +44,8 @@ def run(job: Job[Controlled]) -> list[Path]:
 
 
 def _fetch(job: Job[Controlled]) -> Json:
-    if job.name == WEIGHTS:
-        checkpoint = encoders.fetch(MODEL)
+    if job.name in (WEIGHTS, SAM_WEIGHTS):
+        checkpoint = encoders.fetch(MODEL) if job.name == WEIGHTS else sam.fetch()
         return {"folder": str(checkpoint.folder), "revision": checkpoint.revision}
     ((name, settings),) = job.task["controls"].items()
     control = control_named(name)

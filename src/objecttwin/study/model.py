@@ -124,6 +124,17 @@ class Study(Section):
         return self
 
     @model_validator(mode="after")
+    def _clicks_are_of_one_capture(self) -> Self:
+        for (first, one), (second, other) in combinations(self.domains.items(), 2):
+            sheet = getattr(one, "clicks", None)
+            if sheet and sheet == getattr(other, "clicks", None) and one.root != other.root:
+                raise ValueError(
+                    f"{first!r} and {second!r} share {sheet.name}, whose rows name no domain. Give "
+                    "each its own `clicks`"
+                )
+        return self
+
+    @model_validator(mode="after")
     def _scan_is_reserved(self) -> Self:
         if any(name.lower() == SCAN for name in self.generators):
             raise ValueError(f"the name {SCAN!r} is the reference's; rename that generator")

@@ -1,0 +1,1 @@
+"""From clicks and 2D masks to the surface of each object."""
