@@ -1,17 +1,6 @@
-import shutil
-
 import pytest
 import trimesh
 from support.tiny_study import TinyStudy, block, chair, write_asset
-
-
-@pytest.fixture(scope="session")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api", exc_type=ImportError)
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("there is no chromium on PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture(scope="session")

@@ -13,6 +13,7 @@ from objecttwin.cli import (
     export,
     export_scan,
     init,
+    label,
     paid,
     running,
     scene_bench,
@@ -44,6 +45,7 @@ main.add_command(export.export)
 main.add_command(export_scan.export_scan)
 main.add_command(running.freeze)
 main.add_command(init.init)
+main.add_command(label.label)
 main.add_command(paid.paid)
 main.add_command(running.run)
 main.add_command(scene_bench.scene_bench)
