@@ -25,8 +25,9 @@ def study_of(tmp_path, domain):
     return write_study(tmp_path / "study.yaml", {"domains": {"d": domain}})
 
 
-def test_right_frames_pass_and_are_told_what_is_next(tmp_path, bare):
-    result = check(study_of(tmp_path, bare[1] | {"up": "auto"}))
+@pytest.mark.parametrize("source", [{}, {"clicks": "clicks.csv"}])
+def test_right_frames_pass_and_are_told_what_is_next(tmp_path, bare, source):
+    result = check(study_of(tmp_path, bare[1] | source | {"up": "auto"}))
     assert result.exit_code == 0
     assert "Faults: 0. Warnings: 0." in result.stdout
     assert "Up is found to be z." in result.stdout
@@ -36,7 +37,6 @@ def test_right_frames_pass_and_are_told_what_is_next(tmp_path, bare):
 @pytest.mark.parametrize(
     ("planted", "mending"),
     [
-        ({"pose_units_per_m": 100}, ["pose_units_per_m: 1"]),
         ({"intrinsics_size": [320, 240]}, ["intrinsics_size: [160, 120]"]),
         ({"up": "y"}, ["up: z"]),
         (

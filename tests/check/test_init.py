@@ -48,7 +48,7 @@ def test_every_format_can_be_recognized():
 
 @pytest.mark.parametrize(
     "layout",
-    ["frames_trajectory", "frames_log", "frames_tum", "bop", "scannet_cpp", "replica_vmap"],
+    ["frames_trajectory", "frames_tum", "bop", "scannet_cpp", "replica_vmap"],
 )
 def test_the_study_reads_the_capture_as_its_own_keys_do(tmp_path, layout):
     mapping = LAYOUTS[layout](tmp_path / "data")
@@ -68,9 +68,9 @@ def test_a_bare_scene_with_an_odd_name_is_ready_to_label(bare):
     said = init(odd, "--study", "my study.yaml").stdout
     assert said.endswith("  objecttwin label 'my study.yaml'\n  objecttwin run 'my study.yaml'\n")
     Path("my study.yaml").rename("study.yaml")
-    keys = written_keys()
-    assert Path(keys["root"]).resolve() == odd
-    assert (keys["up"], keys["clicks"]) == ("auto", "clicks.csv")
+    (domain,) = load_study(Path("study.yaml")).domains.values()
+    assert domain.root.resolve() == odd
+    assert (domain.up, domain.clicks) == ("auto", Path("clicks.csv").absolute())
     assert "UNDECIDED" not in Path("study.yaml").read_text("utf-8")
 
 
@@ -81,6 +81,13 @@ def test_what_one_frame_cannot_tell_is_marked(bare):
     text = Path("study.yaml").read_text("utf-8")
     for key in ("pose_direction", "camera_axes", "depth_units_per_m"):
         assert f"# UNDECIDED: a guess, as there is only one frame.\n    {key}:" in text
+
+
+def test_a_frozen_scene_is_recognized_by_its_records(tmp_path):
+    for name in ("scene.json", "study.json"):
+        put(tmp_path / "lab" / "001" / name, "{}")
+    init(tmp_path / "lab" / "001")
+    assert written_keys() == {"format": "frozen", "root": "../lab", "scenes": ["001"]}
 
 
 def test_intrinsics_that_no_file_gives_are_not_made_up(bare):

@@ -11,7 +11,7 @@ from objecttwin.base.names import Names, some_of
 from objecttwin.base.sheets import Row
 from objecttwin.captures.capture import Instance, Scan, Source
 from objecttwin.captures.domains import Domain
-from objecttwin.captures.labels import label_of
+from objecttwin.captures.labels import NoInstances, label_of
 from objecttwin.captures.reader import Deferred, InstanceSource, Reader
 from objecttwin.captures.segmenting import sam, sheet
 from objecttwin.captures.segmenting.carrying import KEPT_FRAMES, Carrier, carried_frames
@@ -36,10 +36,10 @@ def _scan(reader: Reader[ClickKeys]) -> Deferred[Scan]:
     _, every_row = sheet.read_rows(path)
     if not every_row:
         fault = "holds no clicks" if path.exists() else "does not exist"
-        raise InputError(f"{path}: {fault} yet. {_LABEL}.")
+        raise NoInstances(f"{path}: {fault} yet. {_LABEL}.")
     if not (rows := sheet.rows_of_scene(every_row, reader)):
         named = some_of(dict.fromkeys(row.cells["scene"] for row in every_row))
-        raise InputError(
+        raise NoInstances(
             f"{path}: has no clicks for the scene {reader.scene}, only for {named}. {_LABEL}, or "
             "`exclude` the scene."
         )
