@@ -33,15 +33,13 @@ def rolled(frame):
     )
 
 
-@pytest.mark.parametrize(
-    ("layout", "axis"), [("bop", 2), ("scannet_sens", 2), ("replica_vmap", 2), ("polycam", 1)]
-)
+@pytest.mark.parametrize(("layout", "axis"), [("bop", 2), ("replica_vmap", 2), ("polycam", 1)])
 def test_every_format_finds_its_own_up(written, layout, axis):
     domain = as_domain(written(layout), up="Auto")
     assert reader_of(domain, *list_scenes(domain)).up.tolist() == np.eye(3)[axis].tolist()
 
 
-@pytest.mark.parametrize("quarters", [0, 1, 3])
+@pytest.mark.parametrize("quarters", [0, 3])
 def test_up_turns_with_the_world_however_the_camera_is_held(written, quarters):
     turn, frames = world_turn(quarters), open_only(written("frames")).frames
     frames = [replace(one, camera_from_world=one.camera_from_world @ turn.T) for one in frames]

@@ -13,6 +13,7 @@ from objecttwin.base.names import some_of
 from objecttwin.captures.cameras import read_intrinsics, read_poses, read_trajectory
 from objecttwin.captures.folders import by_number, matches, subfolders
 from objecttwin.captures.reader import Recognized
+from objecttwin.captures.scannet_exports import read_info
 from objecttwin.meshes.ply import read_ply
 
 _LAST_NUMBER = re.compile(r"(.*?)([0-9]+(?:\.[0-9]+)?)([^0-9]*)")
@@ -101,6 +102,12 @@ class _Naming:
             self.doubts[key] = f"there is also {some_of(patterns[1:], 3)}" if patterns else lack
 
     def _read_intrinsics(self) -> None:
+        for path in matches(self._folder, "*info.txt"):  # as ScanNet's C++ reader exports them
+            with suppress(InputError):
+                depth, color, self.keys["depth_units_per_m"] = read_info(path)
+                for key, camera in ("intrinsics", depth), ("color_intrinsics", color):
+                    self.keys[key] = camera[[0, 1, 0, 1], [0, 1, 2, 2]].tolist()
+                return
         files = {name: paths[0] for name, paths in self._series.items() if len(paths) > 1}
         files |= self._single
         above = {f"../{glob.escape(p.name)}": p for p in matches(self._folder.parent, "*.txt")}
@@ -163,7 +170,7 @@ class _Naming:
         else:
             self.keys["skip_unpaired"] = True
             lacking = len(depths - (colors & poses))
-            self.doubts["skip_unpaired"] = f"{lacking} depth images lack a colour image or a pose"
+            self.doubts["skip_unpaired"] = f"depth images with no colour or no pose: {lacking}"
 
     def _read_scans(self) -> None:
         objects = [f"objects/*.{kind}" for kind in _MESHES]

@@ -35,7 +35,7 @@ def read_export(folder: Path, domain: Domain) -> Stream:
     if (folder / "_info.txt").is_file():
         patterns = [f"*.{kind}.*" for kind in _KINDS]
         sources = [folder / "_info.txt"]
-        depth_camera, color_camera, units_per_m = _read_info(sources[0])
+        depth_camera, color_camera, units_per_m = read_info(sources[0])
     else:
         patterns = [f"{kind}/[0-9]*" for kind in _KINDS]
         prefix = "intrinsic/intrinsic" if (folder / "intrinsic").is_dir() else "intrinsics"
@@ -62,7 +62,7 @@ def read_export(folder: Path, domain: Domain) -> Stream:
     return stream.posed_by({frame: Source(poses[frame]) for frame in ids})
 
 
-def _read_info(path: Path) -> tuple[Floats, Floats, float]:
+def read_info(path: Path) -> tuple[Floats, Floats, float]:
     lines = (line.partition("=") for line in read_text(path).splitlines())
     fields = {key.strip(): value for key, _, value in lines}
     try:
