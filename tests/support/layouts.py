@@ -175,6 +175,17 @@ def scannet_boxes(folder):
     return scannet(folder) | {"boxes": str(folder / "boxes")}
 
 
+def replica_box_sheet(folder):
+    """Tight boxes in a sheet, which spells the scene another way."""
+    rows = ["scene,instance,x,y,z,size_x,size_y,size_z,yaw_deg,label"]
+    for number, label in enumerate(OBJECTS):
+        (x, y, z), size, yaw_deg = room.THINGS[label][0]
+        size = (0.5, 0.56, 0.85) if label == "chair" else size
+        cells = ("room_0", number, x, y, z + size[2] / 2, *size, yaw_deg, label)
+        rows.append(",".join(map(str, cells)))
+    return replica(folder) | {"boxes": str(put(folder / "boxes.csv", "\n".join(rows)))}
+
+
 def mask3d(folder):
     """With gaps in its numbering, a mask under two classes, and a poor one over two objects."""
     ids = room.surface().vertex_ids
@@ -209,6 +220,7 @@ LAYOUTS = {
     "scannet_cpp": partial(scannet, frames="cpp"),
     "scannet_25k": partial(scannet, frames="25k"),
     "scannet_boxes": scannet_boxes,
+    "replica_box_sheet": replica_box_sheet,
     "mask3d": mask3d,
     "replica_nice_slam": replica,
     "replica_vmap": partial(replica, frames="vmap"),

@@ -26,6 +26,10 @@ class Box(NamedTuple):
     corners: Floats
     planes: Floats  # (n, 4), negative inside
 
+    @property
+    def bottom_m(self) -> float:
+        return float(self.corners[:, 1].min())
+
 
 def outside_m(planes: Floats, points: Floats) -> Floats:
     x, y, z = points.T

@@ -1,10 +1,12 @@
-"""`boxes`: instances cut from an unlabelled scan by the boxes that a user drew round them."""
+"""`boxes`: instances cut from an unlabelled scan by boxes, drawn or listed in a sheet."""
 
 from pathlib import Path
+from typing import Annotated, Literal
 
 import numpy as np
 
 from objecttwin.base.errors import InputError
+from objecttwin.captures.box_owners import face_owners
 from objecttwin.captures.box_shapes import (
     BELOW_M,
     Box,
@@ -14,11 +16,12 @@ from objecttwin.captures.box_shapes import (
     fit_ground,
     outside_m,
 )
+from objecttwin.captures.box_sheet import Entry, is_sheet, scene_rows, sheet_entries
 from objecttwin.captures.capture import Instance, Scan
 from objecttwin.captures.domains import Domain
 from objecttwin.captures.labels import label_of
 from objecttwin.captures.reader import Deferred, InstanceSource, Reader, mesh_sources
-from objecttwin.formats.fields import Positive, StudyPath
+from objecttwin.formats.fields import AnyCase, Positive, StudyPath
 from objecttwin.geometry.arrays import Floats, Indices
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import compose, invert, transform_points, upright_from
@@ -32,10 +35,14 @@ _MOST_TRIANGLES = 1000
 
 
 class BoxKeys(Domain):
-    """Instances from boxes that were drawn round them."""
+    """Instances from boxes round them."""
 
     boxes: StudyPath | None = None
-    """A folder of named boxes, as `SCENE.glb`, `.gltf` or `.obj`, in place of labels."""
+    """A sheet of boxes, or a folder of drawn ones as `SCENE.glb`, `.gltf` or `.obj`, in place of
+    labels."""
+    box_cut: Annotated[Literal["surface"], AnyCase] | None = None
+    """`surface` has drawn boxes cut as a sheet's are, leaving walls and neighbours alone. By
+    default, the smallest box takes all that it holds."""
     support_clearance_m: Positive | None = None
     """What lies this near the floor or bench under a box is cut away with it. By default, 0.3
     times `tolerance_m`."""
@@ -69,6 +76,31 @@ def boxed_instances(path: Path, scan: Mesh, up: Floats, clearance_m: float) -> l
         free[faces[inside]] = False
         instances.append(Instance(box.name, label_of(box.name), piece))
     return sorted(instances, key=lambda instance: instance.id)
+
+
+def separated_scan(
+    path: Path, entries: list[Entry], scan: Mesh, up: Floats, clearance_m: float, slack_m: float
+) -> Scan:
+    """Gives each box its own object's surface. A faulty or empty one is left out, with a note."""
+    boxes = sorted((one.box for one in entries if one.box), key=lambda box: box[:2])
+    owners = face_owners(scan.transformed(gltf_from_world(up)), boxes, clearance_m, slack_m)
+    numbers = {box.name: number for number, box in enumerate(boxes)}
+    instances, notes = [], []
+    for where, name, label, box, fault in entries:
+        piece = scan.select(owners == numbers[name] if box else np.zeros(0, np.int32))
+        if box and not piece.has_area:
+            fault = (
+                f"the box {name} holds nothing of the scan but floor, wall or another box's "
+                "object. Move it or delete it."
+            )
+        reason = fault and f"{where}: {fault}"
+        notes += [reason] if reason else []
+        if name:
+            instances.append(Instance(name, label or label_of(name), piece, left_out=reason))
+    if len(notes) == len(entries):
+        fix = "Give metres, in the cameras' world." if is_sheet(path) else "Export with +Y up."
+        raise InputError(f"{path}: no box gives an object. {fix} The first fault is in {notes[0]}")
+    return Scan(sorted(instances, key=lambda one: one.id), up, scan, notes=tuple(notes))
 
 
 def _read_boxes(path: Path, points: Floats, faces: Indices) -> list[Box]:
@@ -112,17 +144,35 @@ def _box(path: Path, name: str, mesh: Mesh) -> Box:
 
 
 def _scan(reader: Reader[BoxKeys]) -> Deferred[Scan]:
-    path, up, surface = reader.scene_file("boxes", _SUFFIXES), reader.up, reader.whole_surface()
-    clearance_m = reader.domain.support_clearance_m or _CLEARANCE_SHARE * reader.domain.tolerance_m
+    domain, sheet = reader.domain, _sheet(reader)
+    path = sheet or reader.scene_file("boxes", _SUFFIXES)
+    rows, notes = scene_rows(sheet, reader) if sheet else ([], ())
+    up, surface = reader.up, reader.whole_surface()
+    clearance_m = domain.support_clearance_m or _CLEARANCE_SHARE * domain.tolerance_m
 
     def read() -> Scan:
         mesh = surface.read()
-        return Scan(boxed_instances(path, mesh, up, clearance_m), up, mesh)
+        if sheet:
+            entries = sheet_entries(sheet, rows, up, gltf_from_world(up))
+        elif domain.box_cut:
+            points = transform_points(gltf_from_world(up), mesh.vertices)
+            drawn = _read_boxes(path, points, mesh.faces)
+            entries = [Entry(path.name, box.name, "", box) for box in drawn]
+        else:
+            return Scan(boxed_instances(path, mesh, up, clearance_m), up, mesh)
+        return separated_scan(path, entries, mesh, up, clearance_m, domain.tolerance_m)
 
-    return Deferred(surface.sources + mesh_sources([path]), read)
+    return Deferred(surface.sources + mesh_sources([path]), read, notes)
+
+
+def _sheet(reader: Reader[BoxKeys]) -> Path | None:
+    path = reader.domain.boxes
+    return path if path and is_sheet(path) else None
+
+
+def _watched_paths(reader: Reader[BoxKeys]) -> list[Path]:
+    return [sheet] if (sheet := _sheet(reader)) else reader.scene_files("boxes", _SUFFIXES)
 
 
 # Open3D fuses a scene that has no mesh.
-INSTANCE_SOURCE = InstanceSource(
-    BoxKeys, lambda reader: reader.scene_files("boxes", _SUFFIXES), _scan, extras=("open3d",)
-)
+INSTANCE_SOURCE = InstanceSource(BoxKeys, _watched_paths, _scan, extras=("open3d",))
