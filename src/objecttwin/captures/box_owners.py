@@ -71,7 +71,7 @@ def face_owners(scan: Mesh, boxes: Sequence[Box], clearance_m: float, slack_m: f
     _drop_twins(claims, boxes, patches.totals_m2)
     options, divided = _options(claims, boxes, patches)
     _assure(options, len(boxes), patches.totals_m2)
-    of_patch = _settle(options, patches)
+    of_patch = _settle(options, boxes, patches)
     _drop_strays(of_patch, patches, divided, np.array([_foot_m(box) for box in boxes]))
     found, best = np.full(len(mesh.faces), NOBODY, np.int64), np.full(len(mesh.faces), -np.inf)
     for number, (box, claim) in enumerate(zip(boxes, claims, strict=True)):
@@ -228,7 +228,7 @@ def _assure(options: list[frozenset[int]], count: int, totals_m2: Floats) -> Non
             lacking_m2 -= totals_m2[patch]
 
 
-def _settle(options: list[frozenset[int]], patches: Patches) -> Integers:
+def _settle(options: list[frozenset[int]], boxes: Sequence[Box], patches: Patches) -> Integers:
     """Unites patches along their joins, the firmest first, while some owner suits them all."""
     from scipy.cluster.hierarchy import DisjointSet
     from scipy.spatial import KDTree
@@ -242,7 +242,8 @@ def _settle(options: list[frozenset[int]], patches: Patches) -> Integers:
     roots = np.array([groups[patch] for patch in range(len(options))])
     owners = np.array([min(one) for one in options])
     is_open = np.array([len(one) > 1 and NOBODY not in one for one in options])
-    # A piece that the scan left loose goes to the nearest of its possible owners.
+    # A piece that the scan left loose goes to the nearest possible owner. Smaller boxes count as
+    # nearer, since more of what lies in them is their own.
     root_of_face, gaps_m = roots[patches.of_face], np.full(len(options), np.inf)
     sure = np.where(is_open[root_of_face], NOBODY, owners[root_of_face])
     loose = np.flatnonzero(is_open[root_of_face])
@@ -250,7 +251,7 @@ def _settle(options: list[frozenset[int]], patches: Patches) -> Integers:
         asking = loose[[number in options[root] for root in root_of_face[loose].tolist()]]
         own_m = np.full(len(options), np.inf)
         apart_m, _ = KDTree(patches.centres[sure == number]).query(patches.centres[asking])
-        np.minimum.at(own_m, root_of_face[asking], apart_m)
+        np.minimum.at(own_m, root_of_face[asking], apart_m * boxes[number].volume_m3 ** 0.5)
         owners[own_m < gaps_m] = number
         gaps_m = np.minimum(gaps_m, own_m)
     return owners[roots]
