@@ -159,7 +159,7 @@ def _from_capture(job: Job[Freezing], domain: Domain) -> _Files:
     entry = job.cached(asked, inputs, watch.guarding(raw.freeze))
     tilt = cached_finding(job, watch, "level", asked, inputs, raw.tilt)
     notes = [*capture.notes]
-    if instance_keys(domain).keys() & {"masks", "clicks"}:
+    if instance_keys(domain).keys() & {"masks", "clicks", "boxes"}:
         part = "passed over"  # in the settings too, or the key would be that of "level"
         notes += cached_finding(job, watch, part, asked | {"finding": part}, inputs, raw.notes)
     return _Files(
