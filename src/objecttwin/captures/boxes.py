@@ -147,11 +147,11 @@ def _scan(reader: Reader[BoxKeys]) -> Deferred[Scan]:
     domain, sheet = reader.domain, _sheet(reader)
     path = sheet or reader.scene_file("boxes", _SUFFIXES)
     rows, notes = scene_rows(sheet, reader) if sheet else ([], ())
-    up, surface = reader.up, reader.whole_surface()
+    surface = reader.whole_surface()
     clearance_m = domain.support_clearance_m or _CLEARANCE_SHARE * domain.tolerance_m
 
     def read() -> Scan:
-        mesh = surface.read()
+        up, mesh = reader.up, surface.read()
         if sheet:
             entries = sheet_entries(sheet, rows, up, gltf_from_world(up))
         elif domain.box_cut:

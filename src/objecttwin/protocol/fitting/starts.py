@@ -14,6 +14,7 @@ from objecttwin.protocol.fitting.sighting import Sighting
 
 _YAWS, _SPREAD = 3, 72
 _POINTS = 128
+_TOP_SHARE = 0.25
 _STRAY = 2.5  # times the median distance from the middle
 
 
@@ -26,7 +27,7 @@ def _turns() -> tuple[Floats, Floats]:
 
 
 def starts(sighting: Sighting, body: Body) -> Floats:
-    """Gives two poses a rotation: one matches the sides that face the cameras, one the boxes."""
+    """Gives three poses a rotation. They match the sides that face the cameras, boxes, or the top."""
     cube, others = _turns()
     turns = np.concatenate([times(sighting.axes, cube), others])
     ours, our_normals = (
@@ -55,10 +56,13 @@ def starts(sighting: Sighting, body: Body) -> Floats:
         low, high = points.min(axis=2), points.max(axis=2)
         return (low + high) / 2, np.sqrt(((high - low) ** 2).sum(axis=1)) + 1e-6
 
+    # A table or a neighbour may have hidden all but the object's top, as of a tucked-in chair.
+    highest = np.argsort(-ours[:, 2], kind="stable")[:, None, : int(_POINTS * _TOP_SHARE)]
     poses = []
     for (our_middle, our_size), (middle, size) in (
         (facing(ours, our_normals), facing(theirs[..., is_near], their_normals[..., is_near])),
         (boxed(ours), boxed(theirs)),
+        (boxed(np.take_along_axis(ours, highest, axis=2)), boxed(theirs[..., is_near])),
     ):
         scales = (size / our_size).clip(LEAST_SCALE, MOST_SCALE)[:, None]
         poses.append(np.hstack([turns.reshape(-1, 9), middle - scales * our_middle, scales]))
