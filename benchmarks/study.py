@@ -32,6 +32,7 @@ DOMAINS = {
     "many": ([140], *SCANNET_LIKE),
 }
 STUDIES = {"published": ["large", "small"], "few": ["few"], "many": ["many"]}
+PAPERS_PROTOCOL = {"scoring": {"fitted": False, "surface": False}}
 DECODING_TARGET, PEAK_TARGET_GB, SCALING_TARGET = 4, 1.5, 11
 
 
@@ -61,7 +62,8 @@ def write_inputs(folder: Path) -> None:
                 for one in GENERATORS
             },
         }
-        (folder / f"{name}.yaml").write_text(json.dumps(study))
+        (folder / f"{name}.yaml").write_text(json.dumps(study | PAPERS_PROTOCOL))
+        (folder / f"{name}_in_full.yaml").write_text(json.dumps(study))
 
 
 def read_rows(folder: Path, study: str, table: str) -> list[dict[str, str]]:
@@ -78,7 +80,7 @@ def run(folder: Path, study: str) -> Cost:
         for row in read_rows(folder, study, "availability")
         if row["endpoint"] == "anchor"
     )
-    instances = sum(sum(DOMAINS[name][0]) for name in STUDIES[study])
+    instances = sum(sum(DOMAINS[name][0]) for name in STUDIES[study.removesuffix("_in_full")])
     if visible != len(GENERATORS) * instances:
         raise SystemExit(f"only {visible} assets were scored in the study {study!r}")
     computed = len(list((folder / study / "store" / "score").glob("*/*/entry.json")))
@@ -129,6 +131,11 @@ def measure(folder: Path, rounds: int) -> bool:
     met.append(peak_gb < PEAK_TARGET_GB)
     print(
         f"  largest job {peak_gb:.2f} GB (under {PEAK_TARGET_GB}): {'ok' if met[-1] else 'MISSED'}"
+    )
+    in_full = run(folder, "published_in_full")
+    print(
+        f"  with fitted and the surface measures, once: {in_full.cpu_s:.1f} s, "
+        f"{in_full.cpu_s / peer_s:.1f} times decoding, {in_full.peak_gb:.2f} GB"
     )
     few_s, many_s = mean_s["few"], mean_s["many"]
     print(f"One scene: {few_s:.1f} s of CPU for 14 instances, and {many_s:.1f} s for 140")

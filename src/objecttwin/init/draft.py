@@ -16,6 +16,9 @@ from objecttwin.check.scene import Keys
 UNDECIDED = "UNDECIDED"
 _PLAIN = re.compile(r"(?!null$)[a-z_][\w./*-]*", re.ASCII | re.IGNORECASE)
 _WIDTH = 100
+_CROPS = """
+# Each crop is from the object's clearest view, and is cut out by its 2D mask.
+protocol: {crop_clearest_view: true, crop_by_mask: true}"""
 _GENERATORS = """
 generators:
   # The scan's smallest upright box: what a generator has to beat.
@@ -53,6 +56,8 @@ class Draft:
             lines.append(
                 f"    # {key}:" if value is None else f"    {key}: {_value(value, folder)}"
             )
+        if self.keys.keys() & {"clicks", "masks"}:
+            lines.append(_CROPS)
         return "\n".join([*lines, _GENERATORS])
 
 
