@@ -12,6 +12,7 @@ from support import layouts_room as room
 from support.checking import check, paste, write_study
 from support.layouts import LAYOUTS, as_domain, open_only
 
+from objecttwin.api import instances
 from objecttwin.assets.posing import pose_asset
 from objecttwin.base.digests import file_digest
 from objecttwin.base.files import write_json
@@ -87,12 +88,14 @@ def test_the_crop_is_what_the_colour_camera_sees_of_the_object(bench):
 
 
 def test_the_photograph_and_source_camera_have_the_colour_cameras_pose(bench):
-    _, instance, images = bench
+    index, instance, images = bench
     world_from_color = room.world_from_camera(2) @ np.linalg.inv(POSE)
     assert np.allclose(images.camera.camera_from_world @ world_from_color, np.eye(4))
     generator = Generator(assets="a.glb", frame="source_camera")
     posed = pose_asset(instance, instance.scan, generator)
     assert np.allclose(posed.world_from_asset["as_given"], world_from_color)
+    opened = instances.Instance(instances.Opened(index, (), (), {}), instance)
+    assert np.allclose(opened.world_from_source_camera, world_from_color)
 
 
 def test_the_pose_is_recorded_and_hashed_only_where_it_is_set(bench, tmp_path):

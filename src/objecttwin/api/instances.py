@@ -62,7 +62,7 @@ class Instance:
     @property
     def world_from_source_camera(self) -> Floats:
         """The pose of a mesh that is given in the source camera's frame."""
-        return invert(self.instance.source_view.camera.camera_from_world)
+        return invert(self.instance.color_from_world)
 
     def score(
         self,
