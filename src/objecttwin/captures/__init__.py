@@ -65,6 +65,11 @@ def instance_keys(domain: Domain) -> dict[str, Any]:
     return {key: value for key, value in domain if key in INSTANCE_SOURCES and value}
 
 
+def is_lifted(domain: Domain) -> bool:
+    """Tells whether the instances come from the colour images, and not from the scan's own file."""
+    return bool(instance_keys(domain).keys() & {"masks", "clicks"})
+
+
 def extras_of(domain: Domain) -> list[str]:
     """Lists the optional libraries that reading the domain's scenes may use."""
     extras = [extra for key in instance_keys(domain) for extra in INSTANCE_SOURCES[key].extras]

@@ -118,6 +118,11 @@ class _Lifter:
         # Held apart, since it must not take surface from objects.
         is_void = None in self._files and _VOID in votes and len(votes) > 1
         claims = [surface.claim([] if is_void and name == _VOID else votes[name]) for name in names]
+        if not any(len(claim.faces) for claim in claims):
+            raise InputError(
+                f"{self._reader.folder}: no mask falls on the scan. Check the poses and, for a "
+                "`mesh`, `mesh_units_per_m` and `world_from_mesh`."
+            )
         owners = surface.settle(claims)
         instances, lost = [], []
         for at, name in enumerate(names):

@@ -10,7 +10,7 @@ import numpy as np
 from objecttwin.assets.listing import assign, example_path
 from objecttwin.assets.sharing import shared_files
 from objecttwin.base.errors import InputError
-from objecttwin.captures import FORMATS, instance_keys, reader_of
+from objecttwin.captures import FORMATS, instance_keys, is_lifted, reader_of
 from objecttwin.captures.capture import evenly_spaced
 from objecttwin.captures.domains import Domain
 from objecttwin.captures.labels import NoInstances
@@ -94,9 +94,11 @@ class StudyCheck:
         self, name: str, scene: str, choices: list[Choice] | None, calibration: Calibration
     ) -> None:
         domain, verdict = self._study.domains[name], None
-        if _is_fused(domain, scene):  # from frames that are read wrongly, it would tell nothing
+        # Instances that come of frames which are read wrongly would tell nothing.
+        if is_lifted(domain) or _is_fused(domain, scene):
             verdict = judge_frames(recording := Recording(domain, scene, self._study.protocol))
-            if verdict.fix and self._study.protocol.min_agreement:
+            is_misread = verdict.fix and self._study.protocol.min_agreement
+            if is_misread or (is_lifted(domain) and recording.color_fault):
                 calibration.add_frames(recording, verdict)
                 return
         try:
@@ -136,6 +138,8 @@ class StudyCheck:
         subject = f"{domain}/{scene.name}"
         if not scene.instances:
             self._findings.warn(subject, "every instance is left out, so nothing can be tested.")
+            for note in (*scene.notes, *scene.passed_over):
+                self._findings.detail(note)
             return
         calibration.add(scene)
         labels = {instance.id: instance.label for instance in scene.inventory}
