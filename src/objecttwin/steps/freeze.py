@@ -25,6 +25,7 @@ from objecttwin.captures import (
     parse_domain,
     watched_paths,
 )
+from objecttwin.captures.box_sheet import is_sheet
 from objecttwin.captures.capture import Capture, Frame, Instance, Scan, Source, evenly_spaced
 from objecttwin.captures.domains import Domain
 from objecttwin.captures.scenes import Choice
@@ -141,7 +142,7 @@ def _from_capture(job: Job[Freezing], domain: Domain) -> _Files:
     watch = Watch(job.layout.root)
     watch.add((one.path for one in read), unopened)
     sources = _describe(read, domain)
-    asked = {
+    asked: dict[str, Any] = {
         "capture": {
             key: value
             for key, value in task["capture"].items()
@@ -152,6 +153,9 @@ def _from_capture(job: Job[Freezing], domain: Domain) -> _Files:
         and sorted((row["instance"], row["label"], row["keep"]) for row in task["choices"]),
         "protocol": settings.as_frozen(),
     }
+    keys = instance_keys(domain)
+    if "clicks" in keys or ("boxes" in keys and is_sheet(keys["boxes"])):
+        asked["scene"] = task["scene"]  # it chooses the sheet's rows, and need be in no file's name
     if weights:
         asked["segmenter"] = {"model": sam.MODEL, "revision": weights.revision}
     inputs = {name: source["sha256"] for name, source in sources.items()}
@@ -159,7 +163,7 @@ def _from_capture(job: Job[Freezing], domain: Domain) -> _Files:
     entry = job.cached(asked, inputs, watch.guarding(raw.freeze))
     tilt = cached_finding(job, watch, "level", asked, inputs, raw.tilt)
     notes = [*capture.notes]
-    if instance_keys(domain).keys() & {"masks", "clicks", "boxes"}:
+    if keys.keys() & {"masks", "clicks", "boxes"}:
         part = "passed over"  # in the settings too, or the key would be that of "level"
         notes += cached_finding(job, watch, part, asked | {"finding": part}, inputs, raw.notes)
     return _Files(
@@ -254,6 +258,7 @@ def _notes(tilt: str | None, others: Iterable[str] = ()) -> dict[str, Any]:
 def _describe(sources: Iterable[Source], domain: Domain) -> dict[str, dict[str, Any]]:
     """Lists each source with its digest, under a name that stays when the data is moved."""
     bases = {key: value for key, value in domain if isinstance(value, Path)}
+    has_masks = "masks" in instance_keys(domain)  # whose folders name instances and frames
     described: dict[str, dict[str, Any]] = {}
     for one in dict.fromkeys(sources):
         names = [
@@ -261,7 +266,7 @@ def _describe(sources: Iterable[Source], domain: Domain) -> dict[str, dict[str, 
             for key, base in bases.items()
             if one.path.is_relative_to(base)
         ]
-        name = min(names, key=len, default=one.path.name)
+        name = min(names, key=len, default=one.path.as_posix() if has_masks else one.path.name)
         name += "" if one.size is None else f"@{one.offset}"
         while name in described:
             name += "'"
