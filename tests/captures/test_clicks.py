@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from support import layouts_room as room
 from support.clicking import SCENE, ByColour, middle_of, overlap, true_ids, unlabelled
-from support.layouts import open_only
+from support.layouts import as_domain, open_only
 from support.layouts_files import put
 from support.tiny_study import read_rows, run_in_process
 
@@ -17,7 +17,9 @@ from objecttwin.captures.segmenting import sam
 from objecttwin.captures.segmenting.carrying import clicked_mask
 from objecttwin.captures.segmenting.embeddings import EmbeddingCache
 from objecttwin.captures.segmenting.prompts import Prompt
+from objecttwin.geometry.mesh import Mesh
 from objecttwin.measures.encoders import Checkpoint
+from objecttwin.twin.nodes import rest_of_scan
 
 HEADER = "scene,instance,frame,x,y,x2,y2,negative,label"
 
@@ -108,6 +110,14 @@ def test_a_scene_with_no_clicks_points_to_the_page(domain, tmp_path, content):
         put(tmp_path / "clicks.csv", content)
     with pytest.raises(InputError, match=r"clicks\.csv: .*objecttwin label"):
         open_only(domain, clicks=str(tmp_path / "clicks.csv"))
+
+
+def test_the_twins_scan_needs_no_segmenter(domain, stand_in, tmp_path):
+    clicked = as_domain(domain, clicks=write_clicks(tmp_path, row("chair_1", "chair", 5)))
+    chair = room.surface("chair")
+    rest = rest_of_scan(clicked, SCENE, {"chair_1": Mesh(chair.vertices, chair.triangles)})
+    assert len(rest.surface.mesh.faces) == len(room.surface().triangles) - len(chair.triangles)
+    assert stand_in.encoded == 0
 
 
 def test_the_cache_drops_the_least_recently_used_and_survives_damage(tmp_path):

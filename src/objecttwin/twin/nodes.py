@@ -9,7 +9,8 @@ from scipy.spatial import KDTree
 
 from objecttwin.base.digests import digest_if_readable
 from objecttwin.base.errors import InputError
-from objecttwin.captures import FORMATS, declared_scan, parse_domain, reader_of
+from objecttwin.captures import FORMATS, declared_scan, is_lifted, parse_domain, reader_of
+from objecttwin.captures.capture import Scan
 from objecttwin.captures.domains import Domain
 from objecttwin.captures.scan_export import scan_node
 from objecttwin.formats.job_names import job_name
@@ -80,7 +81,10 @@ def raw_capture(scored: Scored, domain_name: str, scene: str) -> Domain:
 def rest_of_scan(domain: Domain, scene: str, replaced: Mapping[str, Mesh]) -> Node | None:
     """Gives the scan without the `replaced` instances, or None if nothing is left."""
     reader = reader_of(domain, scene)
-    scan = declared_scan(reader).read()
+    if is_lifted(domain):  # its instances are not needed, and clicks would be segmented again
+        scan = Scan([], reader.up, reader.whole_surface().read())
+    else:
+        scan = declared_scan(reader).read()
     stored = None if scan.scene_mesh else reader.scene_mesh()
     if whole := scan.scene_mesh or (stored and stored.read()):
         kept, marks_m = np.ones(len(whole.faces), bool), KDTree(_marks(whole))
