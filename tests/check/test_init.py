@@ -14,7 +14,7 @@ from support.tiny_study import file_bytes
 
 from objecttwin.captures import FORMATS, list_scenes, reader_of
 from objecttwin.cli import main
-from objecttwin.init import calibrating
+from objecttwin.init import calibrating, study
 from objecttwin.study.loading import load_study
 
 
@@ -103,6 +103,15 @@ def test_instances_that_are_there_are_found_and_other_folders_are_no_scenes(bare
     assert "could also come from `boxes: boxes.csv`" in init(bare.parent).stdout
     keys = written_keys()
     assert (keys["masks"], keys["scenes"]) == ("masks/{instance}/*.png", [bare.name])
+
+
+def test_masks_that_may_be_of_classes_and_an_earlier_sheet_are_marked(bare, monkeypatch):
+    monkeypatch.setattr(study, "calibrate", lambda _, scenes: scenes[0])
+    put(sheet := Path("clicks.csv"), "scene,instance,frame,x,y")
+    assert "UNDECIDED clicks: this sheet was there already" in init(bare).stdout
+    sheet.unlink()
+    put_image(bare / "semantic_masks" / "0.png", np.ones(room.SHAPE, np.uint8))
+    assert "UNDECIDED masks: their values" in init(bare, "--study", "other.yaml").stdout
 
 
 def test_nothing_is_overwritten_or_put_into_the_capture(bare, monkeypatch):

@@ -1,6 +1,7 @@
 """Finding a draft's source of instances."""
 
 import glob
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from objecttwin.init.draft import Draft
 
 CLICKS = "clicks.csv"
 _MASK_WORDS = ("mask", "instance", "seg")
+_MAY_BE_CLASSES = r"^(?!.*inst).*(seg|sem|class|label)"
 _DRAWN = (".glb", ".gltf", ".obj")
 
 
@@ -28,6 +30,10 @@ def find_instances(draft: Draft, reader: Reader[Any], study_folder: Path) -> boo
         draft.doubts[key] = f"instances could also come from {also}"
     elif key == "boxes" and value.is_dir():
         draft.doubts[key] = "they must have been drawn on a scan exported under this `up`"
+    elif key == "masks" and re.search(_MAY_BE_CLASSES, str(value).split("/")[0].lower()):
+        draft.doubts[key] = "their values must number objects; classes would join all the chairs"
+    elif key == "clicks" and value.exists():
+        draft.doubts[key] = "this sheet was there already. If another capture's, name a new one"
     elif key == "clicks":
         draft.remarks[key] = "`objecttwin label` writes this sheet"
     return key != "clicks" or value.exists()
