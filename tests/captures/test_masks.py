@@ -107,6 +107,16 @@ def test_bad_masks_are_named_and_the_others_go_on(domain, tmp_path):
     assert stray in captures.watched_paths(as_domain(domain, masks=pattern), SCENE)
 
 
+@pytest.mark.parametrize(("fault", "is_told"), [("off", False), ("order", True), ("ids", True)])
+def test_masks_that_disagree_between_frames_are_told(domain, tmp_path, fault, is_told):
+    for at, frame in enumerate([0, 4, 8]):
+        ids = np.roll(object_ids(frame), 2 * (at - 1), axis=1)
+        ids = np.where(ids, (ids + at) % 3 + 1, 0).astype(np.uint8) if fault == "ids" else ids
+        put_image(tmp_path / f"{at if fault == 'order' else frame}.png", ids)
+    notes = open_only(domain, masks=str(tmp_path / "*.png")).read_scan().notes
+    assert any("from frame to frame" in note for note in notes) == is_told
+
+
 def test_masks_of_no_frame_at_all_are_refused(domain, tmp_path):
     put_image(tmp_path / "77.png", object_ids(0))
     with pytest.raises(InputError, match=r"77\.png: matches no posed frame.*from 0 to 11"):

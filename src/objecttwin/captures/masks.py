@@ -1,7 +1,7 @@
 """`masks`: instances from 2D masks of the colour images, lifted onto the scan."""
 
 import glob
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -18,13 +18,14 @@ from objecttwin.captures.reader import Deferred, InstanceSource, Reader
 from objecttwin.captures.segmenting import mask_files
 from objecttwin.captures.segmenting.lifting import Surface, Vote, vote_of
 from objecttwin.captures.segmenting.mask_files import MaskFile
-from objecttwin.geometry.arrays import Mask
+from objecttwin.geometry.arrays import Floats, Mask
 
 # For each object, or of id images. More would cost time and memory, and change few votes.
 _MOST_FRAMES = 200
 _SHAPE_TOLERANCE = 0.02
 _MOST_NOTES = 10
 _VOID = "255"
+_LEAST_CONSISTENCY = 0.5
 
 Files = dict[str | None, dict[int, MaskFile]]  # by instance, and then by frame id
 
@@ -99,6 +100,27 @@ def _fits(mask: Mask, color_shape: tuple[int, ...]) -> bool:
     return bool(abs(np.log(stretch)) <= _SHAPE_TOLERANCE)
 
 
+def _consistency(votes: list[Vote], areas_m2: Floats) -> float | None:
+    """Gives the share of one frame's masked surface that another frame, if it sees it, masks."""
+    inside, seeing = np.zeros((2, len(areas_m2)))
+    for vote in votes:
+        inside[vote.faces[vote.support > 0]] += 1
+        seeing[vote.sight.faces] += 1
+    agreed, asked = ((areas_m2 * inside * (count - 1)).sum() for count in (inside, seeing))
+    return float(agreed / asked) if asked else None
+
+
+def _doubts(votes: Iterable[list[Vote]], surface: Surface) -> tuple[str, ...]:
+    """Notes masks that disagree between frames. What they win would still fit the depth."""
+    shares = [one for own in votes if (one := _consistency(own, surface.areas_m2)) is not None]
+    if not shares or (share := np.median(shares)) >= _LEAST_CONSISTENCY:
+        return ()
+    return (
+        f"An object's masks agree only {share:.2f} from frame to frame, so the instances may be "
+        "wrong. Number each mask as its colour image is, and keep an object's id in every frame.",
+    )
+
+
 class _Lifter:
     def __init__(self, reader: Reader[MaskKeys], files: Files) -> None:
         self._reader, self._files = reader, files
@@ -135,7 +157,8 @@ class _Lifter:
                 lost.append(f"{reason}. They are empty, on no depth, or outvoted.")
             mask_in = partial(self._mask_in, name)
             instances.append(Instance(name, label_of(name), piece, None, reason, mask_in))
-        return Scan(instances, self._reader.up, surface.mesh, _some(notes) + _some(lost))
+        told = _doubts(votes.values(), surface) + _some(notes) + _some(lost)
+        return Scan(instances, self._reader.up, surface.mesh, told)
 
     def _vote(self, surface: Surface) -> tuple[dict[str, list[Vote]], dict[str, str], list[str]]:
         votes: dict[str, list[Vote]] = {name: [] for name in self._files if name is not None}
