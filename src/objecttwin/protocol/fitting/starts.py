@@ -27,7 +27,7 @@ def _turns() -> tuple[Floats, Floats]:
 
 
 def starts(sighting: Sighting, body: Body) -> Floats:
-    """Gives three poses a rotation. They match the sides that face the cameras, boxes, or the top."""
+    """Gives three poses a rotation: by the sides that face the cameras, the boxes, and the top."""
     cube, others = _turns()
     turns = np.concatenate([times(sighting.axes, cube), others])
     ours, our_normals = (
