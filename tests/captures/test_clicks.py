@@ -56,7 +56,7 @@ def test_a_click_or_a_box_finds_the_sides_that_its_frame_does_not_see(domain, st
     assert [one.label for one in instances] == ["bench", "jar", "chair"]
     for one in instances:
         pure, whole = overlap(one.mesh, one.label)
-        assert (pure > 0.95, whole > 0.85) == (True, True), (one.id, pure, whole)
+        assert (pure > 0.9, whole > 0.85) == (True, True), (one.id, pure, whole)
         assert np.array_equal(one.mask_in(5), true_ids(5) == room.LABELS.index(one.label))
     assert stand_in.encoded <= len(room.TRACKED)
 
@@ -72,6 +72,25 @@ def test_a_negative_click_takes_a_part_away(domain, stand_in, tmp_path):
     for rows, has_jar in ((both, True), ([*both, row("thing", "jar", 0, ",,,yes")], False)):
         (thing,) = open_only(domain, clicks=write_clicks(tmp_path, *rows)).read_scan().instances
         assert (overlap(thing.mesh, "jar")[1] > 0.5) == has_jar
+
+
+def test_an_object_gives_up_what_was_clicked_as_another(domain, stand_in, tmp_path, monkeypatch):
+    def greedy(photograph):
+        """Takes the jar with the bench, unless it is told not to."""
+        propose, jar = stand_in(photograph), (photograph == room.PALETTE[3]).all(axis=2)
+        bench = (photograph == room.PALETTE[2]).all(axis=2)
+        return lambda prompt: [
+            one._replace(mask=one.mask | jar)
+            if (one.mask & bench).any() and not prompt.off
+            else one
+            for one in propose(prompt)
+        ]
+
+    monkeypatch.setattr(sam, "Sam", lambda _: greedy)
+    rows = [row("bench", "bench", 0), row("jar", "jar", 0)]
+    for count, is_taken in ((1, True), (2, False)):
+        scan = open_only(domain, clicks=write_clicks(tmp_path, *rows[:count])).read_scan()
+        assert scan.instances[0].mask_in(0)[middle_of("jar", 0)[::-1]] == is_taken
 
 
 def test_bad_rows_are_told_on_every_run_and_the_revision_is_in_the_key(

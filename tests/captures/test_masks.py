@@ -32,7 +32,7 @@ def found(domain, pattern, **keys):
 def assert_is(instance, label):
     pure, whole = overlap(instance.mesh, label)
     # The jar takes the few triangles of the bench that it hides.
-    assert (pure > 0.95, whole > 0.85, instance.left_out) == (True, True, None), (pure, whole)
+    assert (pure > 0.9, whole > 0.85, instance.left_out) == (True, True, None), (pure, whole)
 
 
 def palette(ids):

@@ -76,7 +76,8 @@ def _segment(
 ) -> tuple[list[Instance], list[str]]:
     frames = {frame.id: frame for frame in reader.stream.frames}
     clicks: dict[str, list[sheet.Click]] = {}
-    labels, places, faults, notes = {}, {}, dict[str, str](), []
+    labels, places, faults = (dict[str, str]() for _ in range(3))
+    notes = []
     for row in rows:
         name, place = row.cells["instance"], f"{path.name}, line {row.line}"
         if name:
@@ -94,7 +95,8 @@ def _segment(
     segmenter = sam.Sam(reader.weights or sam.fetch())
     proposer = lru_cache(KEPT_FRAMES)(lambda frame: segmenter(frames[frame].read_color()))
     carrier = Carrier(surface, reader.stream.frames, proposer, reader.domain.click_frames)
-    carried = {name: carrier.carry(sheet.prompts_of(clicks[name])) for name in sorted(clicks)}
+    prompts = {name: sheet.prompts_of(clicks[name]) for name in sorted(clicks)}
+    carried = dict(zip(prompts, carrier.carry_all([*prompts.values()]), strict=True))
     owners = surface.settle([one.claim for one in carried.values()])
     instances = []
     for at, (name, one) in enumerate(carried.items()):

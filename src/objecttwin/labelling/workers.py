@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -12,7 +13,7 @@ from typing import NamedTuple
 from objecttwin.base.errors import InputError, told
 from objecttwin.captures.capture import Frame
 from objecttwin.captures.segmenting import sheet
-from objecttwin.captures.segmenting.carrying import KEPT_FRAMES, Carried, Carrier
+from objecttwin.captures.segmenting.carrying import KEPT_FRAMES, Carried, Carrier, Rivals
 from objecttwin.captures.segmenting.lifting import Claim
 from objecttwin.captures.segmenting.prompts import Proposer, Segmenter
 from objecttwin.captures.segmenting.sheet import Click
@@ -25,7 +26,7 @@ _KEPT_RESULTS = 200
 _PAUSE_S = 0.4
 
 
-class _Worker:
+class _Worker(ABC):
     """Calls `_step` on a thread of its own, until it is closed."""
 
     def __init__(self) -> None:
@@ -35,11 +36,11 @@ class _Worker:
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
-    def _is_idle(self) -> bool:
-        raise NotImplementedError
+    @abstractmethod
+    def _is_idle(self) -> bool: ...
 
-    def _step(self) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def _step(self) -> None: ...
 
     def _run(self) -> None:
         if sys.platform == "linux":  # where a thread has its own priority
@@ -123,6 +124,11 @@ class Lifted(NamedTuple):
     owners: Integers  # for each triangle, a place in `names`
 
 
+class _Job(NamedTuple):
+    clicks: Clicks
+    rivals: Rivals
+
+
 class Lifter(_Worker):
     """Carries the objects a view at a time, any that shows nothing yet before the others."""
 
@@ -133,11 +139,13 @@ class Lifter(_Worker):
         self._wanted: dict[str, Clicks] = {}
         self._settled: dict[str, Clicks] | None = None
         self._wanted_at_s = 0.0
-        self._running: dict[Clicks, Iterator[tuple[int, Callable[[], Carried]]]] = {}
-        self._latest: dict[Clicks, Callable[[], Carried]] = {}
-        self._drafts: dict[Clicks, Claim] = {}
-        self._finished: dict[Clicks, Claim] = {}
+        self._jobs: dict[str, _Job] = {}
+        self._running: dict[_Job, Iterator[tuple[int, Callable[[], Carried]]]] = {}
+        self._latest: dict[_Job, Callable[[], Carried]] = {}
+        self._drafts: dict[_Job, Carried] = {}
+        self._finished: dict[_Job, Carried] = {}
         self._shown: dict[str, Claim] = {}
+        self._final: dict[str, Clicks] = {}
         super().__init__()
 
     def want(self, objects: dict[str, Clicks]) -> None:
@@ -147,39 +155,56 @@ class Lifter(_Worker):
                 self._changed.notify_all()
 
     def is_finished(self, name: str) -> bool:
-        clicks = self._wanted.get(name)
-        return clicks in self._finished and (self._settled or {}).get(name) == clicks
+        return name in self._final and self._final.get(name) == self._wanted.get(name)
 
     def _is_idle(self) -> bool:
-        return self._settled == self._wanted and all(map(self.is_finished, self._wanted))
+        return self._settled == self._wanted == self._final
 
     def _step(self) -> None:
         carrier = self.carrier = self.carrier or self._open_carrier()
         time.sleep(max(self._wanted_at_s + _PAUSE_S - time.monotonic(), 0))
         wanted = self._wanted
+        if wanted != self._settled or self._advance(carrier):
+            self._plan(carrier, wanted)
+            self._settle(carrier, wanted)
+
+    def _advance(self, carrier: Carrier) -> bool:
+        """Takes one more view of an object, and gives whether there is more to show."""
+        unfinished = [job for job in self._jobs.values() if job not in self._finished]
+        job = min(reversed(unfinished), key=lambda job: (job in self._drafts, bool(job.rivals)))
+        if job not in self._running:
+            self._running[job] = enumerate(carrier.steps(sheet.prompts_of(job.clicks), job.rivals))
+        if (step := next(self._running[job], None)) is None:
+            self._finished[job] = self._latest[job]()
+            return True
+        views, self._latest[job] = step
+        if is_shown := views % _SHOWN_EVERY_VIEWS == 0:
+            self._drafts[job] = self._latest[job]()
+        return is_shown
+
+    def _plan(self, carrier: Carrier, wanted: dict[str, Clicks]) -> None:
+        """Asks for what `Carrier.carry_all` would compute, and forgets most of the rest."""
+        jobs = {name: _Job(clicks, ()) for name, clicks in wanted.items()}
+        alone = {name: self._finished[job] for name, job in jobs.items() if job in self._finished}
+        self._jobs = jobs | {
+            name: _Job(wanted[name], carrier.rivals(one, alone.values()))
+            for name, one in alone.items()
+        }
+        used = {*jobs.values(), *self._jobs.values()}
         for kept in (self._running, self._latest, self._drafts):
-            for clicks in kept.keys() - {*wanted.values()}:
-                del kept[clicks]
-        unfinished = [clicks for clicks in wanted.values() if clicks not in self._finished]
-        finished = {}
-        if unfinished:
-            clicks = min(reversed(unfinished), key=self._drafts.__contains__)
-            if clicks not in self._running:
-                self._running[clicks] = enumerate(carrier.steps(sheet.prompts_of(clicks)))
-            if (step := next(self._running[clicks], None)) is None:
-                finished[clicks] = self._latest[clicks]().claim
-            else:
-                views, self._latest[clicks] = step
-                if views % _SHOWN_EVERY_VIEWS:
-                    return
-                self._drafts[clicks] = self._latest[clicks]().claim
-        claims = self._drafts | self._finished | finished
+            for job in kept.keys() - used:
+                del kept[job]
+        for job in [job for job in self._finished if job not in used][:-_KEPT_RESULTS]:
+            del self._finished[job]
+
+    def _settle(self, carrier: Carrier, wanted: dict[str, Clicks]) -> None:
         # Until it has a draft, an object whose clicks changed keeps the surface that it had.
-        known = ((name, claims.get(wanted[name]) or self._shown.get(name)) for name in wanted)
-        self._shown = {name: claim for name, claim in sorted(known) if claim}
+        claims, results = self._shown, self._drafts | self._finished
+        claims |= {name: results[job].claim for name, job in self._jobs.items() if job in results}
+        self._shown = {name: claims[name] for name in sorted(wanted) if name in claims}
         owners = carrier.surface.settle([*self._shown.values()])
         self.lifted = Lifted(time.time_ns() // 1000, [*self._shown], owners)
-        results = self._finished | finished
-        spare = [clicks for clicks in results if clicks not in wanted.values()][:-_KEPT_RESULTS]
-        self._finished = {clicks: results[clicks] for clicks in results if clicks not in spare}
+        self._final = {
+            name: job.clicks for name, job in self._jobs.items() if job in self._finished
+        }
         self._settled = wanted

@@ -1,6 +1,6 @@
 """Carrying a clicked object through a scene's views, prompting each with what is found so far."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 from objecttwin.captures.capture import Frame, evenly_spaced
 from objecttwin.captures.segmenting.lifting import Claim, Sight, Surface, Vote, vote_of
 from objecttwin.captures.segmenting.prompts import Point, Prompt, Proposal, Proposer
-from objecttwin.geometry.arrays import Floats, Floats32, Mask
+from objecttwin.geometry.arrays import Floats, Floats32, Indices, Mask
 from objecttwin.geometry.camera import pixels_hit, rays
 from objecttwin.geometry.transforms import compose, invert, transform_points, unit
 
@@ -20,6 +20,7 @@ _LEAST_SCORE = 0.5
 _LEAST_AGREEMENT = 0.5
 _LEAST_SEEN_SHARE = 0.05
 _POINTS = 4
+# What a mask gains by reaching surface that no view has voted on, since boxes never grow.
 _GROWTH = 0.1
 _PAD = 0.02
 # Embeddings of 8 MB each. The others are read from the disk again.
@@ -28,11 +29,13 @@ KEPT_FRAMES = 48
 _REACH_SHARE = 0.01
 
 Prompts = Mapping[int, Prompt]  # an object's, by frame id
+Rivals = tuple[tuple[float, ...], ...]  # the world points of other objects' clicks
 
 
 class Carried(NamedTuple):
     claim: Claim
     masks: dict[int, Callable[[], Mask]]  # by frame id
+    anchors: list[Floats]  # the world points of its positive clicks
 
 
 def point_under(frame: Frame, color_shape: tuple[int, ...], click: Point) -> Floats | None:
@@ -57,7 +60,7 @@ def clicked_mask(propose: Proposer, prompt: Prompt) -> Mask:
         mask, is_likely = proposal.mask, proposal.score >= _LEAST_SCORE
         obeyed = sum(bool(mask[round(y), round(x)]) for x, y in prompt.on)
         obeyed -= sum(bool(mask[round(y), round(x)]) for x, y in prompt.off)
-        return obeyed, is_likely, np.count_nonzero(mask) if is_likely else proposal.score
+        return obeyed, is_likely, int(mask.sum()) if is_likely else proposal.score
 
     return max(propose(prompt), key=rank).mask
 
@@ -68,7 +71,7 @@ def carried_frames(frames: Sequence[Frame], most: int | None) -> list[Frame]:
 
 
 class Carrier:
-    """One scene's. An object's result depends on its own prompts alone."""
+    """Carries one scene's objects."""
 
     def __init__(
         self,
@@ -84,16 +87,33 @@ class Carrier:
             lambda frame: surface.sight(self._frames[frame], self._frames[frame].read_color().shape)
         )
 
-    def carry(self, prompts: Prompts) -> Carried:
-        *_, last = self.steps(prompts)
+    def carry_all(self, objects: Sequence[Prompts]) -> list[Carried]:
+        """Carries each alone, and again if it took what was clicked as another."""
+        alone = [self._carry(prompts, ()) for prompts in objects]
+        return [
+            self._carry(prompts, rivals) if (rivals := self.rivals(one, alone)) else one
+            for prompts, one in zip(objects, alone, strict=True)
+        ]
+
+    def _carry(self, prompts: Prompts, rivals: Rivals) -> Carried:
+        *_, last = self.steps(prompts, rivals)
         return last()
 
-    def steps(self, prompts: Prompts) -> Iterator[Callable[[], Carried]]:
+    def rivals(self, carried: Carried, every: Iterable[Carried]) -> Rivals:
+        """Gives the clicks of the others that lie on what this object claims."""
+        claimed, reach_m = self.surface.centres[carried.claim.faces], self.surface.tolerance_m / 2
+        points = {tuple(point.tolist()) for other in every for point in other.anchors}
+        points -= {tuple(point.tolist()) for point in carried.anchors}
+        taken = (one for one in points if (((claimed - one) ** 2).sum(axis=1) < reach_m**2).any())
+        return tuple(sorted(taken))
+
+    def steps(self, prompts: Prompts, rivals: Rivals) -> Iterator[Callable[[], Carried]]:
         """Yields after each view a function that gives the result so far."""
         votes: list[Vote] = []
         masks: dict[int, Callable[[], Mask]] = {}
         anchors = self._points({frame: prompt.on for frame, prompt in prompts.items()})
         barred = self._points({frame: prompt.off for frame, prompt in prompts.items()})
+        barred += map(np.array, rivals)
 
         def add(frame: int, mask: Mask | None, weight: float) -> None:
             if mask is not None and mask.any():
@@ -101,11 +121,13 @@ class Carrier:
                 masks[frame] = _packed(mask)
 
         def result() -> Carried:
-            return Carried(self.surface.claim(votes, anchors), masks)
+            return Carried(self.surface.claim(votes, anchors), masks, anchors)
 
         clicked = sorted(frame for frame, prompt in prompts.items() if prompt.on or prompt.box)
         for frame in clicked:
-            add(frame, clicked_mask(self._proposer(frame), prompts[frame]), _CLICKED_WEIGHT)
+            off = prompts[frame].off + self._visible(self.sight(frame), [*map(np.array, rivals)])
+            mask = clicked_mask(self._proposer(frame), prompts[frame]._replace(off=off))
+            add(frame, mask, _CLICKED_WEIGHT)
         yield result
         # A frame with negative clicks alone is one that the user wants put right.
         corrected = sorted(prompts.keys() - {*clicked})
@@ -189,18 +211,19 @@ class Carrier:
         near = [
             point
             for point in points
-            if np.linalg.norm(seen - point, axis=1).min() < self.surface.tolerance_m / 2
+            if np.linalg.norm(seen - point, axis=1).min(initial=np.inf)
+            < self.surface.tolerance_m / 2
         ]
         in_camera = transform_points(camera.camera_from_world, np.reshape(near, (-1, 3)))
         _, u, v = pixels_hit(camera.intrinsics, in_camera, sight.shape)
         return tuple(zip(u.tolist(), v.tolist(), strict=True))
 
 
-def _point(pixel: Floats) -> Point:
+def _point(pixel: Floats | Indices) -> Point:
     return float(pixel[0]), float(pixel[1])
 
 
-def _spread(pixels: Floats) -> tuple[Point, ...]:
+def _spread(pixels: Indices) -> tuple[Point, ...]:
     """Picks the pixel at the middle of each of some equal parts, cut across their longer sides."""
     parts = [pixels]
     while len(parts) < _POINTS and all(len(part) > 1 for part in parts):

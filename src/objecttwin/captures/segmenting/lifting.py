@@ -15,23 +15,25 @@ from objecttwin.geometry.camera import Camera, pixels_hit
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import transform_points
 
-# As shares of the domain's tolerance: how near the recorded depth a triangle is seen, and the gap
-# that parts two pieces.
+# As shares of the domain's tolerance: how near the recorded depth a triangle is seen, the gap that
+# parts two pieces, and how far votes spread.
 _SEEN_SHARE = 0.6
 _GAP_SHARE = 1.0
 _REACH_SHARE = 4
 # Within this share of the image's width from its edge, a mask is less sure.
 _UNSURE_SHARE = 0.01
 _LEAST_WEIGHT = 0.25
-_AGAINST_WEIGHT = 1.0
 _LEAST_SHARE = 0.35
+# Votes spread among so many neighbours, and less across a crease.
 _NEIGHBOURS = 10
 _SMOOTHINGS = 30
 _SMOOTHING = 0.97
 _CREASE_POWER = 4
+# A piece is a stray if it is small beside the largest, and in few masks.
 _LEAST_PIECE_SHARE = 0.1
 _LEAST_PIECE_VIEWS = 3
 # Of two objects with like claims the smaller wins, as a mug does on a table whose masks cover it.
+# This much share is added for each halving of an object's area.
 _SMALLER_BONUS = 0.05
 NOBODY = -1
 
@@ -70,7 +72,7 @@ class Claim(NamedTuple):
 class Surface:
     def __init__(self, mesh: Mesh, tolerance_m: float) -> None:
         self.mesh, self.tolerance_m = mesh, tolerance_m
-        self.centres = sum(mesh.vertices[corner] for corner in mesh.faces.T) / np.float64(3)
+        self.centres: Floats = mesh.vertices[mesh.faces].mean(axis=1)
         normals = mesh.area_normals()
         self.areas_m2 = np.linalg.norm(normals, axis=1)
         self._normals = normals / np.maximum(self.areas_m2, 1e-30)[:, None]
@@ -94,7 +96,7 @@ class Surface:
             ayes[vote.faces] += vote.weight * vote.support.clip(0, None)
             noes[vote.sight.faces] += vote.weight
             noes[vote.faces] -= vote.weight * (1 + vote.support.clip(None, 0))
-        return ayes, noes.clip(0, None) * np.float32(_AGAINST_WEIGHT)
+        return ayes, noes.clip(0, None)
 
     def claim(self, votes: Sequence[Vote], anchors: Sequence[Floats] = ()) -> Claim:
         """Gives what the votes choose, less strays. A piece at one of `anchors` is no stray."""
@@ -167,12 +169,11 @@ class Surface:
 
     def settle(self, claims: Sequence[Claim]) -> Integers:
         """Gives each triangle's owner, as its place in `claims`, or `NOBODY`."""
-        owners, best = np.full(len(self.centres), NOBODY), np.zeros(len(self.centres))
-        sizes_m2 = [self.areas_m2[claim.faces].sum() for claim in claims]
-        for at in np.argsort(sizes_m2, kind="stable")[::-1]:
-            faces, shares = claims[at]
-            wins = shares + _SMALLER_BONUS > best[faces]
-            owners[faces[wins]], best[faces[wins]] = at, shares[wins]
+        owners, best = np.full(len(self.centres), NOBODY), np.full(len(self.centres), -np.inf)
+        for at, (faces, shares) in enumerate(claims):
+            merits = shares - _SMALLER_BONUS * np.log2(self.areas_m2[faces].sum() + 1e-12)
+            wins = merits > best[faces]
+            owners[faces[wins]], best[faces[wins]] = at, merits[wins]
         return owners
 
 
