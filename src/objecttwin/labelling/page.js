@@ -27,7 +27,7 @@ async function ask(address, body) {
   return answer;
 }
 
-// One request at a time, so that an old state never replaces a newer.
+// One thing at a time, so that an old state never replaces a newer, nor a click overtakes a key.
 function inTurn(work) {
   queue = queue.then(work).catch(error => { $("message").textContent = error.message; }).then(draw);
   return queue;
@@ -57,19 +57,17 @@ function choose(name) {
   chosen = name;
   const clicks = object()?.clicks ?? [];
   if (clicks.length && !clicks.some(click => click.frame === frames[at])) at = frames.indexOf(clicks[0].frame);
-  draw();
 }
 
 function addClick(click) {
-  const name = chosen;
   inTurn(async () => {
     if (!object() && click.negative) throw Error("Click on an object first.");
-    let target = name ?? chosen;
+    let target = chosen;
     for (let number = 1; target === null; number++) {
       if (!state.objects.some(one => one.name.toLowerCase() === `object_${number}`)) target = `object_${number}`;
     }
     await send({ action: "add", name: target, click });
-    if (chosen === name) chosen = target;
+    chosen = target;
   });
 }
 
@@ -120,7 +118,7 @@ function rowOf(one) {
   const swatch = element("i"), cm2 = Math.round(one.area_m2 * 1e4).toLocaleString("en");
   swatch.style.background = `rgb(${one.colour})`;
   const size = one.is_finished ? (one.area_m2 ? `${cm2} cm\u00b2` : "no surface") : "working\u2026";
-  const button = element("button", { onclick: () => choose(one.name), ariaPressed: one.name === chosen },
+  const button = element("button", { onclick: () => inTurn(() => choose(one.name)), ariaPressed: one.name === chosen },
     swatch, element("span", { textContent: one.name }), element("small", { textContent: size }));
   return element("li", {}, button);
 }
@@ -211,6 +209,11 @@ function step(by) {
   if (names.length) choose(names.at((from + by) % names.length));
 }
 
+function editName() {
+  $("name").focus();
+  $("name").select();
+}
+
 document.onkeydown = event => {
   const key = event.key.toLowerCase(), hasControl = event.ctrlKey || event.metaKey;
   if (["name", "scene"].includes(event.target.id) || event.altKey || (hasControl && key !== "z")) return;
@@ -218,9 +221,9 @@ document.onkeydown = event => {
   const stride = event.shiftKey ? 10 : 1;
   const action = {
     arrowleft: () => goTo(at - stride), arrowright: () => goTo(at + stride),
-    arrowup: () => step(-1), arrowdown: () => step(1),
+    arrowup: () => inTurn(() => step(-1)), arrowdown: () => inTurn(() => step(1)),
     n: $("new").onclick, z: $("undo").onclick, delete: $("delete").onclick,
-    r: () => { $("name").focus(); $("name").select(); }, s: () => $("tinted").click(),
+    r: () => object() ? editName() : queue.then(editName), s: () => $("tinted").click(),
   }[key];
   if (action) { event.preventDefault(); action(); }
 };
