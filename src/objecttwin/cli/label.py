@@ -1,6 +1,7 @@
 """`label`: a page on which to click a capture's objects."""
 
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 import click
@@ -18,8 +19,10 @@ def label(study: Path, results: Path, port: int) -> None:
     from objecttwin.captures.segmenting import sam
     from objecttwin.labelling.server import Labelling, Server
 
-    labelling = Labelling(study, results, lambda: sam.Sam(checkpoint))
-    checkpoint = sam.fetch()
+    labelling = Labelling(study, results, lambda: sam.Sam(sam.fetch()))
+    # Before any thread starts: its import fails if another thread imports meanwhile.
+    with suppress(ImportError):
+        import_module("open3d")
     with Server(labelling, port) as server, suppress(KeyboardInterrupt):
         click.echo(f"Open {server.url} in a browser. Every change is saved; Ctrl-C ends.")
         with suppress(InputError):  # the page tells of a scene that does not open

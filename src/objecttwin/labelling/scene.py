@@ -1,6 +1,6 @@
 """The scene that the page has open: its state, its pictures, and changes to its clicks."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cache
 from threading import RLock
 from typing import Any
@@ -24,7 +24,7 @@ _NOTHING = np.zeros((1, 1, 4), np.uint8)
 
 class OpenScene:
     def __init__(
-        self, reader: Reader[Any], editor: Editor, segmenter: Callable[[], Segmenter], lock: RLock
+        self, reader: Reader[Any], editor: Editor, segmenter: Segmenter, lock: RLock
     ) -> None:
         """`lock` is held by all who read or change any sheet."""
         self._reader, self._editor, self._lock = reader, editor, lock

@@ -4,12 +4,11 @@ import json
 import re
 import sys
 from collections.abc import Callable, Mapping
-from functools import cache
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.resources import files
 from pathlib import Path
-from threading import Lock, RLock
+from threading import RLock
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -43,7 +42,7 @@ Answer = tuple[bytes, str]  # the body, and its type
 class Labelling:
     """A study's scenes that take clicks. One is open at a time, since each is large."""
 
-    def __init__(self, study: Path, results: Path, segmenter: Callable[[], Segmenter]) -> None:
+    def __init__(self, study: Path, results: Path, load_segmenter: Callable[[], Segmenter]) -> None:
         self.places: list[str] = []
         self._editors: list[Editor] = []
         self._domains = []
@@ -59,13 +58,9 @@ class Labelling:
                 f"{study}: no domain takes clicks. Add `clicks: clicks.csv` to one, in place of "
                 "any other source of instances."
             )
-        self._load, self._loading = cache(segmenter), Lock()
+        self._segmenter = load_segmenter()
         self._lock = RLock()
         self._open: dict[int, OpenScene] = {}
-
-    def _segmenter(self) -> Segmenter:
-        with self._loading:
-            return self._load()
 
     def scene(self, at: int) -> OpenScene:
         with self._lock:

@@ -75,9 +75,9 @@ class Encoder(_Worker):
     """Encodes the shown frame first, then those that are waited for, and then `later`."""
 
     def __init__(
-        self, frames: Mapping[int, Frame], segmenter: Callable[[], Segmenter], later: Sequence[int]
+        self, frames: Mapping[int, Frame], segmenter: Segmenter, later: Sequence[int]
     ) -> None:
-        self._load = lru_cache(KEPT_FRAMES)(lambda frame: segmenter()(frames[frame].read_color()))
+        self._load = lru_cache(KEPT_FRAMES)(lambda frame: segmenter(frames[frame].read_color()))
         self.later = later
         self._shown: list[int] = []
         self._awaited: list[int] = []
