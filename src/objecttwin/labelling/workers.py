@@ -1,12 +1,9 @@
 """The slow work behind the page, on two threads: encoding frames, and lifting objects."""
 
-import os
-import sys
 import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -43,9 +40,6 @@ class _Worker(ABC):
     def _step(self) -> None: ...
 
     def _run(self) -> None:
-        if sys.platform == "linux":  # where a thread has its own priority
-            with suppress(OSError):
-                os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 5)
         try:
             while True:
                 with self._changed:
