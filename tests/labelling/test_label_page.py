@@ -105,6 +105,7 @@ def test_clicking_naming_undoing_and_resuming(browser, study):
         page.mouse.move(*on_screen(60, 40))
         page.mouse.up()
         expect(page.locator("#objects span")).to_have_text([HOSTILE, "object_1"])
+        assert page.evaluate("() => new Set(state.objects.map(one => `${one.colour}`)).size") == 2
         kept = [
             first | {"instance": HOSTILE},
             first | {"x": "60", "y": "40", "x2": "90", "y2": "80"},

@@ -129,7 +129,7 @@ function draw() {
   const clicks = one?.clicks.filter(click => click.frame === frame) ?? [];
   const wanted = frame && url("photograph", { frame }), isShown = frame && photograph.loaded === wanted;
   show(photograph, wanted);
-  show($("mask"), isShown && clicks.length && url("mask", { frame, name: chosen, clicks: JSON.stringify(clicks) }), wanted + chosen);
+  show($("mask"), isShown && clicks.length && url("mask", { frame, name: chosen, clicks: JSON.stringify(clicks), final: one.is_finished }), wanted + chosen);
   show($("extents"), isShown && version && $("tinted").checked && url("extents", { frame, version }), wanted);
   show($("solid"), one?.area_m2 && url("solid", { frame, name: chosen, turn_deg: $("turn").value, version }), `${scene} ${chosen}`);
   if (photograph.naturalWidth) $("stage").style.setProperty("--aspect", photograph.naturalWidth / photograph.naturalHeight);

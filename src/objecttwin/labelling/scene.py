@@ -33,7 +33,8 @@ class OpenScene:
             raise InputError(f"{reader.folder}: no frame has a finite pose. Check the poses.")
         pool = carried_frames(reader.stream.frames, reader.domain.click_frames)
         self._fault_of = cache(self._find_fault)
-        self._colours: dict[str, pictures.Colour] = {}
+        self._colours: dict[str, pictures.Colour] = {}  # also of those that are gone
+        self._names: set[str] = set()
         self._up: Floats = np.zeros(3)
         self._encoder = Encoder(self._frames, segmenter, [frame.id for frame in pool])
         self._lifter = Lifter(self._open_carrier)
@@ -71,9 +72,11 @@ class OpenScene:
                     objects[name] += (click,)
                 except InputError as error:
                     faults.append(f"{self._editor.path.name}, line {row.line}: {error}.")
-            for name in (name for name in objects if name not in self._colours):
-                taken = [self._colours.get(other) for other in objects]
+            for name in [name for name in objects if name not in self._names]:
+                taken = [self._colours[other] for other in self._names & objects.keys()]
                 self._colours[name] = min(pictures.COLOURS, key=taken.count)
+                self._names.add(name)
+            self._names &= objects.keys()
             self._lifter.want(objects)
         return objects, faults
 
@@ -95,7 +98,7 @@ class OpenScene:
                     "colour": self._colours[name],
                     "clicks": [click._asdict() | {"frame": str(click.frame)} for click in clicks],
                     "area_m2": areas_m2.get(name, 0),
-                    "is_finished": lifter.is_finished(name),
+                    "is_finished": lifter.result_of(name) is not None,
                 }
                 for name, clicks in objects.items()
             ],
@@ -120,6 +123,7 @@ class OpenScene:
                 editor.rename(name, new_name := str(asked["new_name"]).strip())
                 if name in self._colours:
                     self._colours[new_name] = self._colours[name]
+                    self._names.add(new_name)
             elif action == "delete":
                 editor.delete(name)
             elif action == "undo":
@@ -137,7 +141,12 @@ class OpenScene:
         prompt = sheet.prompts_of(self._objects()[0].get(name, ())).get(frame)
         if not prompt or not (prompt.on or prompt.box):
             return _NOTHING
-        mask = clicked_mask(self._encoder.proposer(frame), prompt)
+        # Once it is carried, its mask also shuns what was clicked as another object.
+        carried = self._lifter.result_of(name)
+        if carried and frame in carried.masks:
+            mask = carried.masks[frame]()
+        else:
+            mask = clicked_mask(self._encoder.proposer(frame), prompt)
         return pictures.outlined(mask, self._colours[name])
 
     def extents(self, frame: int) -> Pixels:

@@ -139,7 +139,7 @@ class Lifter(_Worker):
         self._drafts: dict[_Job, Carried] = {}
         self._finished: dict[_Job, Carried] = {}
         self._shown: dict[str, Claim] = {}
-        self._final: dict[str, Clicks] = {}
+        self._final: dict[str, tuple[Clicks, Carried]] = {}
         super().__init__()
 
     def want(self, objects: dict[str, Clicks]) -> None:
@@ -148,11 +148,13 @@ class Lifter(_Worker):
                 self._wanted, self._wanted_at_s = objects, time.monotonic()
                 self._changed.notify_all()
 
-    def is_finished(self, name: str) -> bool:
-        return name in self._final and self._final.get(name) == self._wanted.get(name)
+    def result_of(self, name: str) -> Carried | None:
+        """Gives None while the object is being worked on."""
+        clicks, carried = self._final.get(name, (None, None))
+        return carried if clicks == self._wanted.get(name) else None
 
     def _is_idle(self) -> bool:
-        return self._settled == self._wanted == self._final
+        return self._settled == self._wanted and len(self._final) == len(self._wanted)
 
     def _step(self) -> None:
         carrier = self.carrier = self.carrier or self._open_carrier()
@@ -199,6 +201,8 @@ class Lifter(_Worker):
         owners = carrier.surface.settle([*self._shown.values()])
         self.lifted = Lifted(time.time_ns() // 1000, [*self._shown], owners)
         self._final = {
-            name: job.clicks for name, job in self._jobs.items() if job in self._finished
+            name: (job.clicks, self._finished[job])
+            for name, job in self._jobs.items()
+            if job in self._finished
         }
         self._settled = wanted
