@@ -16,7 +16,7 @@ from objecttwin.base.errors import InputError
 from objecttwin.captures.segmenting import sam
 from objecttwin.captures.segmenting.carrying import clicked_mask
 from objecttwin.captures.segmenting.embeddings import EmbeddingCache
-from objecttwin.captures.segmenting.prompts import Prompt
+from objecttwin.captures.segmenting.prompts import Prompt, Proposal
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.measures.encoders import Checkpoint
 from objecttwin.twin.nodes import rest_of_scan
@@ -137,6 +137,14 @@ def test_the_twins_scan_needs_no_segmenter(domain, stand_in, tmp_path):
     rest = rest_of_scan(clicked, SCENE, {"chair_1": Mesh(chair.vertices, chair.triangles)})
     assert len(rest.surface.mesh.faces) == len(room.surface().triangles) - len(chair.triangles)
     assert stand_in.encoded == 0
+
+
+@pytest.mark.parametrize(
+    ("scores", "size"), [((0.8, 0.9, 0.95), 3), ((0.59, 0.9, 0.98), 2), ((0.2, 0.3, 0.4), 1)]
+)
+def test_a_click_takes_the_largest_mask_that_is_not_doubtful(scores, size):
+    proposals = [Proposal(score, np.arange(3)[None] < 3 - at) for at, score in enumerate(scores)]
+    assert clicked_mask(lambda _: proposals, Prompt(((0, 0),))).sum() == size
 
 
 def test_the_cache_drops_the_least_recently_used_and_survives_damage(tmp_path):

@@ -17,6 +17,8 @@ FRAMES = 32
 _VIEWS = 12
 _CLICKED_WEIGHT = 2
 _LEAST_SCORE = 0.5
+# Or a doubtful mask that holds the floor too would beat a sure one.
+_LEAST_SHARE_OF_BEST = 0.75
 _LEAST_AGREEMENT = 0.5
 _LEAST_SEEN_SHARE = 0.05
 _POINTS = 4
@@ -55,14 +57,16 @@ def point_under(frame: Frame, color_shape: tuple[int, ...], click: Point) -> Flo
 
 def clicked_mask(propose: Proposer, prompt: Prompt) -> Mask:
     """Gives the largest likely mask of those that best obey the clicks: a whole, not a part."""
+    proposals = propose(prompt)
+    least_score = max(_LEAST_SCORE, _LEAST_SHARE_OF_BEST * max(one.score for one in proposals))
 
     def rank(proposal: Proposal) -> tuple[int, bool, float]:
-        mask, is_likely = proposal.mask, proposal.score >= _LEAST_SCORE
+        mask, is_likely = proposal.mask, proposal.score >= least_score
         obeyed = sum(bool(mask[round(y), round(x)]) for x, y in prompt.on)
         obeyed -= sum(bool(mask[round(y), round(x)]) for x, y in prompt.off)
         return obeyed, is_likely, int(mask.sum()) if is_likely else proposal.score
 
-    return max(propose(prompt), key=rank).mask
+    return max(proposals, key=rank).mask
 
 
 def carried_frames(frames: Sequence[Frame], most: int | None) -> list[Frame]:
