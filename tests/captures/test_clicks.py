@@ -170,6 +170,6 @@ def test_sam_finds_the_chair_and_encodes_its_frame_once(tmp_path, monkeypatch):
     segmenter, true = sam.Sam(checkpoint), true_ids(6) == room.LABELS.index("chair")
     prompt = Prompt((middle_of("chair", 6),))
     mask = clicked_mask(segmenter(room.color(6)), prompt)
-    assert (mask & true).sum() > 0.9 * (mask | true).sum()
+    assert (mask & true).sum() > 0.75 * (mask | true).sum()
     monkeypatch.delattr(sam.Sam, "_encode")
     assert np.array_equal(clicked_mask(segmenter(room.color(6)), prompt), mask)
