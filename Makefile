@@ -1,5 +1,5 @@
 PYTHON ?= python3
-BENCHMARKS ?= render study freeze planning fitted controls cast_orient scene_bench ranking instances
+BENCHMARKS ?= render study freeze planning fitted controls cast_orient scene_bench ranking instances boxes
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements.lock
 
