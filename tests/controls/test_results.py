@@ -192,8 +192,9 @@ def test_the_sam_3d_meshes_are_mostly_misplaced(real_data, tmp_path):
         },
         "generators": {"sam3d": {"assets": f"{real_data}/assets/sam3d/{{label}}/*.obj", "up": "z"}},
         "controls": ["best_pose"],
+        "scoring": {"surface": False},
     }
     run_in_process(study.save(), study.results)
     score = {row["endpoint"]: row["score"] for row in study.table("scores", **IOU)}
     assert score["anchor"] == pytest.approx(0.48, abs=0.01)
-    assert score["best_pose"] >= 0.88
+    assert min(score["best_pose"], score["fitted"]) >= 0.88

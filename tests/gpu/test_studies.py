@@ -62,6 +62,7 @@ def test_a_tiny_study_has_the_same_gaps(rasterizer, tiny, tmp_path):
 
 def test_the_real_study_has_the_same_gaps(rasterizer, real_data, tmp_path):
     content = yaml.safe_load((real_data / "study.yaml").read_text())
+    content["scoring"] = {"fitted": False, "surface": False}  # which no renderer changes
     for section, key in (("domains", "root"), ("generators", "assets")):
         for entry in content[section].values():
             entry[key] = str(real_data / entry[key])

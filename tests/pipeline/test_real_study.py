@@ -32,6 +32,7 @@ def test_a_capture_with_no_world_pose_and_no_up_runs_against_the_baselines(real_
     study = {
         "domains": {"lmo": {"format": "bop", "root": str(real_data / "lmo")}},
         "generators": {name: {"baseline": name} for name in ("box", "hull", "extrusion")},
+        "scoring": {"fitted": False, "surface": False},
     }
     (tmp_path / "study.yaml").write_text(yaml.safe_dump(study))
     run_in_process(tmp_path / "study.yaml", tmp_path / "results")

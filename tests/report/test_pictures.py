@@ -75,7 +75,7 @@ def test_the_asset_is_drawn_where_the_photograph_has_the_object(reported):
     """A crate's box baseline is the crate itself, whose outline the photograph's depth gives."""
     wanted = {"domain": "room", "scene": "a", "instance": "crate_1", "generator": "box"}
     sheet = next(sheet for key, sheet in sheets(reported, ".jpg") if key == wanted)
-    _, photograph, overlay, _ = tiles(sheet, PHOTOGRAPH_PX)[0]
+    _, photograph, overlay, _, _ = tiles(sheet, PHOTOGRAPH_PX)[0]
     changed = np.abs(overlay - photograph / 2).max(axis=-1) > 40
     for mask in (changed, where(overlay, OUTLINE, 70)):
         spans = [np.flatnonzero(mask.sum(axis=axis) > 1)[[0, -1]] for axis in (0, 1)]

@@ -35,7 +35,7 @@ class Patches(NamedTuple):
 
 def find_patches(mesh: Mesh, flatness_m: float) -> Patches:
     """Splits a mesh into connected patches that each keep within `flatness_m` of a plane."""
-    centres = sum(mesh.vertices[corner] for corner in mesh.faces.T) / np.float64(3)
+    centres: Floats = np.add.reduce([mesh.vertices[corner] for corner in mesh.faces.T]) / 3
     area_normals = mesh.area_normals()
     areas_m2 = np.sqrt((area_normals**2).sum(axis=1))
     pairs, lengths_m = _neighbours(mesh)
@@ -54,7 +54,7 @@ def find_patches(mesh: Mesh, flatness_m: float) -> Patches:
     is_top = facing[:, 1] > _FACING_UP
     weights = np.where(is_top[joins].any(axis=1), _RESTING, _HOLLOW)
     order = np.argsort(-firmness * np.where(is_hollow, weights, 1), kind="stable")
-    totals_m2 = np.bincount(of_face, areas_m2) + 1e-30
+    totals_m2 = np.bincount(of_face, areas_m2).astype(np.float64) + 1e-30
     return Patches(
         of_face, centres, areas_m2, normals, totals_m2, facing, joins[order], is_hollow[order]
     )

@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
 
 from objecttwin.base.digests import file_digest, json_digest
 from objecttwin.base.errors import InputError, MayPass
@@ -156,6 +155,8 @@ class _Encoder(ABC):
 
     def _embed_batch(self, images: Sequence[Pixels]) -> Floats32:
         import torch
+
+        from PIL import Image, ImageOps
 
         squares = [ImageOps.fit(Image.fromarray(one), (self.side_px,) * 2) for one in images]
         values = (np.array(squares, np.float32) / 255 - self._mean) / self._std

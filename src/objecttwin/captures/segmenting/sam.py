@@ -6,7 +6,6 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from objecttwin.base.errors import InputError
 from objecttwin.captures.segmenting.embeddings import Embedding, EmbeddingCache, default_folder
@@ -67,6 +66,8 @@ class Sam:
         import torch
 
         torch.set_num_threads(1)
+        from PIL import Image  # not at the top, since reading a study imports this module
+
         square = Image.fromarray(photograph).resize((_SIDE_PX,) * 2, Image.Resampling.BILINEAR)
         values = torch.from_numpy((np.array(square, np.float32) / 255 - _MEAN) / _STD)
         with torch.inference_mode():
