@@ -155,7 +155,6 @@ class _Encoder(ABC):
 
     def _embed_batch(self, images: Sequence[Pixels]) -> Floats32:
         import torch
-
         from PIL import Image, ImageOps
 
         squares = [ImageOps.fit(Image.fromarray(one), (self.side_px,) * 2) for one in images]

@@ -64,10 +64,9 @@ class Sam:
 
     def _encode(self, photograph: Pixels) -> Embedding:
         import torch
+        from PIL import Image
 
         torch.set_num_threads(1)
-        from PIL import Image  # not at the top, since reading a study imports this module
-
         square = Image.fromarray(photograph).resize((_SIDE_PX,) * 2, Image.Resampling.BILINEAR)
         values = torch.from_numpy((np.array(square, np.float32) / 255 - _MEAN) / _STD)
         with torch.inference_mode():
