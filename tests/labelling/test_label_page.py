@@ -5,6 +5,7 @@ import io
 import json
 import shutil
 import threading
+import time
 from contextlib import closing, contextmanager
 
 import numpy as np
@@ -139,6 +140,25 @@ def test_saving_keeps_other_scenes_bad_rows_extra_columns_and_outside_edits(stud
         for refused in (adding("far", 999, 5), adding("ODD", x, y), adding("a\nb", x, y)):
             assert request(server, "/change?scene=0", refused)[0] == 409
         assert len(saved(study)) == 2
+
+
+def test_a_change_that_is_undone_at_once_does_not_stop_the_lifting(study):
+    def finished(server):
+        for _ in range(600):
+            state = json.loads(request(server, "/state?scene=0")[1])
+            if state["faults"] or all(one["is_finished"] for one in state["objects"]):
+                return state
+            time.sleep(0.05)
+
+    with serving(study) as server:
+        request(server, "/change?scene=0", adding("bench", *middle_of("bench", 0)))
+        finished(server)
+        request(server, "/change?scene=0", adding("jar", *middle_of("jar", 0)))
+        time.sleep(0.02)
+        request(server, "/change?scene=0", {"action": "undo"})
+        time.sleep(1)
+        state = finished(server)
+    assert ([one["name"] for one in state["objects"]], state["faults"]) == (["bench"], [])
 
 
 def test_only_its_own_page_is_answered(study):

@@ -67,6 +67,7 @@ def half_size_mask(columns):
     ("mask", "is_on", "cut_by", "box_px"),
     [
         (half_size_mask(slice(25, 62)), True, "mask", [50, 36, 124, 80]),
+        (half_size_mask([2, *range(25, 62)]), True, "mask", [50, 36, 124, 80]),
         (half_size_mask(slice(25, 62)), False, None, [40, 40, 120, 80]),
         (half_size_mask(slice(0, 25)), True, "scan", [40, 40, 120, 80]),
         (None, True, "scan", [40, 40, 120, 80]),

@@ -167,6 +167,8 @@ class Lifter(_Worker):
     def _advance(self, carrier: Carrier) -> bool:
         """Takes one more view of an object, and gives whether there is more to show."""
         unfinished = [job for job in self._jobs.values() if job not in self._finished]
+        if not unfinished:  # a change was undone before it was begun
+            return False
         job = min(reversed(unfinished), key=lambda job: (job in self._drafts, bool(job.rivals)))
         if job not in self._running:
             self._running[job] = enumerate(carrier.steps(sheet.prompts_of(job.clicks), job.rivals))

@@ -94,7 +94,12 @@ def masked(seen: Sighting, mask: Mask | None) -> Sighting:
     whole = np.asarray(levels.resize(seen.unhidden.shape[::-1], Image.Resampling.BILINEAR)) > 127
     if (whole & seen.unhidden).sum() <= _LEAST_MASKED_SHARE * seen.unhidden.sum():
         return seen
-    return replace(seen, unhidden=whole, is_masked=True)
+    from scipy.ndimage import label
+
+    # A speck that is far from the object would widen its crop.
+    pieces, _ = label(whole, np.ones((3, 3)))
+    kept = np.isin(pieces, np.unique(pieces[whole & seen.unhidden]))
+    return replace(seen, unhidden=kept, is_masked=True)
 
 
 def judge(scan: CpuRenderer, seen: Sighting, settings: Protocol) -> tuple[float, bool]:
