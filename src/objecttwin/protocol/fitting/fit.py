@@ -24,9 +24,9 @@ class _Round(NamedTuple):
     kept: int
 
 
-_ROUNDS = _Round(48, 4, 0.2, 0.08, 64), _Round(128, 7, 0.1, 0.04, 16), _Round(512, 8, 0.05, 0, 6)
+_ROUNDS = _Round(48, 5, 0.15, 0.06, 80), _Round(128, 6, 0.1, 0.04, 22), _Round(384, 7, 0.05, 0, 10)
 # How many poses go on, and the renders that each then gets.
-_POLISHES = (6, 2), (3, 3), (1, 8)
+_POLISHES = (10, 1), (5, 2), (2, 4), (1, 9)
 _POLISH_POINTS = 512
 # Of the points' misfit, beside the images'. They judge the sides that no view shows, but are too
 # coarse to have as much say in a step.
