@@ -1,0 +1,1 @@
+"""A method's whole scene: its parts, its place in the capture, and their instances."""
