@@ -66,7 +66,7 @@ def run_chain(
             case,
             outcome,
             scores[control.starts_from].mask_iou,
-            lambda pose: scorer.score_placed(surface.mesh, [pose], backend)[0],
+            lambda mesh, pose: scorer.score_placed(mesh, [pose], backend)[0],
         )
         score = like = scores[judged.like]
         if judged.failure is not None:

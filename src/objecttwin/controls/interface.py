@@ -20,8 +20,10 @@ if TYPE_CHECKING:
     from objecttwin.geometry.arrays import Floats
     from objecttwin.geometry.mesh import Mesh
     from objecttwin.meshes.appearance import Appearance
+    from objecttwin.meshes.deformation import Deformation
     from objecttwin.protocol.anchor import Anchor
     from objecttwin.protocol.instance import FrozenView, SourceImages
+    from objecttwin.protocol.room.model import Room
 
 Json = Mapping[str, Any]
 
@@ -45,7 +47,8 @@ class Case:
     """One instance and its asset. It holds arrays and numbers, and no way to any other view.
 
     `asset` is what the anchor placed: debris is removed and a mirror image flipped back, if the
-    generator says so. A control places `asset`; the step carries that to the file's coordinates.
+    generator says so. It has the deformation of `starts_from`, if that has one. A control places
+    `asset`; the step carries that to the file's coordinates.
     """
 
     instance: str
@@ -68,6 +71,7 @@ class Pose:
     world_from_asset: "Floats"  # (4, 4), affine, for `Case.asset`
     evidence: Json = field(default_factory=dict)
     verdict: str | None = None  # PASS or FAIL, from a control with a gate
+    deformation: "Deformation | None" = None  # of `Case.asset`, before it is placed
 
 
 @dataclass(frozen=True)
@@ -86,6 +90,7 @@ class Context:
     renderer: str = "cpu"  # for `open_renderer`
     threads: int = 1
     fetched: Json = field(default_factory=dict)  # what `Control.fetch` returned
+    room: "Room | None" = None  # if the control `sees_scene`
 
 
 @dataclass(frozen=True)
@@ -111,7 +116,9 @@ class Control(Generic[Settings]):
     is_bound: bool = False
     """An optimistic bound: it sees the scoring views, and never scores below where it starts."""
     starts_from: str = "anchor"
-    """The anchor or the control that it improves on. A control that is named here is run too."""
+    """What it improves on: an anchor, `fitted`, or a control, which is then run too."""
+    sees_scene: bool = False
+    """It is given the room, and all of a scene's cases in one lot."""
     is_recomputable: bool = False
     """It needs no outside model or program, so `audit --recompute` may run it again."""
 

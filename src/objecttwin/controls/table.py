@@ -4,7 +4,7 @@ from typing import Any
 
 from objecttwin.base.plugins import Table
 from objecttwin.controls.interface import Control
-from objecttwin.formats.tables.terms import ANCHORS
+from objecttwin.formats.tables.terms import STARTS
 
 CONTROLS: Table[Control[Any]] = Table(
     "CONTROL",
@@ -18,9 +18,9 @@ CONTROLS: Table[Control[Any]] = Table(
 
 
 def with_starts(name: str) -> list[str]:
-    """Lists a control, the control that it starts from, and so on back to an anchor."""
+    """Lists a control, the control that it starts from, and so on back to one of `STARTS`."""
     chain = [name]
-    while (start := CONTROLS[chain[-1]].starts_from) not in ANCHORS:
+    while (start := CONTROLS[chain[-1]].starts_from) not in STARTS:
         if start in chain or start not in CONTROLS:
             raise ValueError(f"the control {name} starts from {start!r}, which leads to no anchor")
         if CONTROLS[start].is_bound and not CONTROLS[chain[-1]].is_bound:

@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,12 +18,14 @@ from objecttwin.controls.interface import Case, Context, Outcome, control_named,
 from objecttwin.controls.outcomes import judge
 from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.formats.job_names import job_name
-from objecttwin.formats.tables.terms import ANCHORS, KEY
+from objecttwin.formats.tables.terms import ANCHORS, KEY, STARTS
 from objecttwin.geometry.arrays import Floats
+from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import compose
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft, Dumped, GeneratorTask, Task
 from objecttwin.measures.score import Score
+from objecttwin.meshes.deformation import deformed
 from objecttwin.protocol.reading import FrozenScene, source_images
 from objecttwin.steps.colour import Colours, colour_plan
 
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
     from objecttwin.steps.planner import Planner
 
 _OUTCOME_FILE = "outcome.json"
+_DEFORMED = "deformations"
 # A control is given cases until their meshes and images hold this much.
 _LOAD_BYTES = 400_000_000
 
@@ -69,7 +72,9 @@ def plan(planner: "Planner", name: str, domain: str, scene: str, generator: str)
     after = [job_name("score", *place), *colour.after]
     if control.fetch:
         after.append(job_name("weights", name))
-    if control.starts_from not in ANCHORS:
+    if control.sees_scene:
+        after.append(job_name("room", domain, scene))
+    if control.starts_from not in STARTS:
         after.append(job_name("control", control.starts_from, *place))
     needs = control.needs(planner.control(name)[0])
     gpu = needs.gpu or planner.renderer.needs_gpu
@@ -78,10 +83,10 @@ def plan(planner: "Planner", name: str, domain: str, scene: str, generator: str)
 
 def run(job: Job[Placing]) -> list[Path]:
     scene = _ScenePlacer(job)
-    placed = [name for name in scene.index.instances if scene.anchored(name)["world_from_asset"]]
+    placed = scene.placed
     wanted = [name for name in placed if not job.is_cached(*scene.recipe(name))]
     computed = scene.outcomes(wanted)
-    rows: dict[str, list[dict[str, Any]]] = {"instances": [], "views": [], "control_evidence": []}
+    rows = defaultdict[str, list[dict[str, Any]]](list, instances=[], views=[], control_evidence=[])
     for instance in scene.index.instances:
         outcome: dict[str, Any] = {"like": "anchor", "columns": {}}
         if instance in placed:
@@ -113,13 +118,16 @@ class _ScenePlacer:
         self.frozen = FrozenScene(self.index, groups=groups)
         self.colours = Colours(job, self.index, groups)
         earlier = [self.scored]
-        if self.control.starts_from not in ANCHORS:
+        if self.control.starts_from not in STARTS:
             earlier.append(job.record_of(job_name("control", self.control.starts_from, *place)))
         self.rows: dict[tuple[str, str, str], list[dict[str, Any]]] = defaultdict(list)
         for record in earlier:
             for table, rows in record["rows"].items():
                 for row in rows:
                     self.rows[table, row["instance"], row["endpoint"]].append(row)
+        self.placed = [
+            name for name in self.index.instances if self.anchored(name)["world_from_asset"]
+        ]
         fetched = self.control.fetch and job.record_of(job_name("weights", self.name))["fetched"]
         self.context = Context(task["renderer"], job.threads, fetched or {})
         identify = self.control.identity
@@ -137,8 +145,21 @@ class _ScenePlacer:
         endpoints = (*ANCHORS, self.control.starts_from)
         return {name: self.anchored(instance, name)["world_from_asset"] for name in endpoints}
 
+    def deformation(self, instance: str, endpoint: str) -> str | None:
+        return next((row["deformation"] for row in self.rows[_DEFORMED, instance, endpoint]), None)
+
     def recipe(self, instance: str) -> tuple[dict[str, Any], dict[str, str | None]]:
         """Gives the settings and the inputs of an instance's store entry."""
+        settings, inputs = self._own_recipe(instance)
+        if self.control.sees_scene:
+            return settings | {"instance": instance}, inputs | {"scene": self._scene_digest}
+        return settings, inputs
+
+    @cached_property
+    def _scene_digest(self) -> str:
+        return json_digest({name: self._own_recipe(name) for name in self.placed})
+
+    def _own_recipe(self, instance: str) -> tuple[dict[str, Any], dict[str, str | None]]:
         record, files = self.index.instances[instance], self.index.record["files"]
         scored = self.scored["lineage"][instance]["recipe"]
         crop = record["crop"]
@@ -153,13 +174,16 @@ class _ScenePlacer:
             "scored": scored["settings"],
         }
         more = {"evidence": json_digest(seen), "starts": json_digest(self.starts(instance))}
+        if deformation := self.deformation(instance, self.control.starts_from):
+            more["deformation"] = json_digest(deformation)
         return settings, scored["inputs"] | more
 
     def outcomes(self, instances: list[str]) -> Iterator[dict[str, Any]]:
         for load in self._loads(instances):
             outcomes = self.control.run([case for case, _ in load], self.settings, self.context)
             for (case, asset_from_file), outcome in zip(load, outcomes, strict=True):
-                yield self._scored(case, asset_from_file, outcome)
+                if case.instance in instances:
+                    yield self._scored(case, asset_from_file, outcome)
 
     def rows_of(self, instance: str, outcome: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
         """Gives an outcome's rows: `like` an earlier endpoint's, but for `columns` and `views`."""
@@ -168,12 +192,17 @@ class _ScenePlacer:
         key = {part: row[part] for part in KEY}
         views = outcome.get("views") or self.rows["views", instance, outcome["like"]]
         rows = {"instances": [row], "views": [view | key for view in views]}
+        if stored := outcome.get("deformation") or self.deformation(instance, outcome["like"]):
+            rows[_DEFORMED] = [key | {"deformation": stored}]
         if "evidence" in outcome:
             evidence = json.dumps(outcome["evidence"], sort_keys=True, ensure_ascii=False)
             rows["control_evidence"] = [key | {"verdict": outcome["verdict"], "evidence": evidence}]
         return rows
 
     def _loads(self, instances: list[str]) -> Iterator[_Load]:
+        if self.control.sees_scene and instances:
+            yield [self._case(name) for name in self.placed]
+            return
         load: _Load = []
         size_bytes = 0
         for instance in instances:
@@ -190,29 +219,35 @@ class _ScenePlacer:
         )
         return make_case(
             instance,
-            surface,
+            deformed(surface, self.deformation(name, self.control.starts_from)),
             {key: np.reshape(matrix, (4, 4)) for key, matrix in self.starts(name).items()},
             self.control.is_bound,
             source_images(self.index, instance) if in_colour else None,
         )
 
     def _scored(self, case: Case, asset_from_file: Floats, outcome: Outcome) -> dict[str, Any]:
-        def score_at(pose: Floats) -> Score:
+        def score_at(asset: Mesh, pose: Floats) -> Score:
             return self.frozen[case.instance].score_placed(
-                case.asset, [pose], self.context.renderer, self.context.threads
+                asset, [pose], self.context.renderer, self.context.threads
             )[0]
 
         start = self.anchored(case.instance, self.control.starts_from)
         judged = judge(self.control, case, outcome, start["mask_iou"], score_at)
-        told = {"evidence": judged.evidence, "verdict": judged.verdict, "like": judged.like}
+        told: dict[str, Any] = {"evidence": judged.evidence, "verdict": judged.verdict}
+        told["like"] = judged.like
         if judged.failure is not None:
             return told | {"columns": {"status": "failed", "note": judged.failure}}
         if not (score := judged.score):
             return told | {"columns": {}}
         assert score.world_from_asset is not None
         world_from_file = compose(score.world_from_asset, asset_from_file)
+        stored = self.deformation(case.instance, self.control.starts_from)
+        if judged.deformation:
+            assert not stored, "an asset is deformed only once"
+            stored = told["deformation"] = judged.deformation.of_file(asset_from_file).as_text()
         if self.colours:
-            score = self._in_colour(case.instance, replace(score, world_from_asset=world_from_file))
+            placed = replace(score, world_from_asset=world_from_file)
+            score = self._in_colour(case.instance, placed, stored)
         columns = {
             "status": score.status,
             **score.measures,
@@ -220,11 +255,11 @@ class _ScenePlacer:
         }
         return told | {"columns": columns, "views": [view.row for view in score.views]}
 
-    def _in_colour(self, name: str, score: Score) -> Score:
+    def _in_colour(self, name: str, score: Score, deformation: str | None) -> Score:
         """Adds the colour measures. A fault in the colours is in the note that the anchor lends."""
         instance = self.frozen[name].instance
         surface, _ = ScoredAsset.of(self.scored, name).best_surface(instance, self.anchored(name))
-        return self.colours.added(instance, surface, [score])[0]
+        return self.colours.added(instance, deformed(surface, deformation), [score])[0]
 
 
 def _size_bytes(case: Case) -> int:

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from objecttwin.base.names import listed
 from objecttwin.captures import FORMATS, domain_model
 from objecttwin.captures.domains import Domain
+from objecttwin.controls.table import CONTROLS
 from objecttwin.formats.fields import OneOf, Section, lower_case, tidy_keys
 from objecttwin.formats.ranking import Ranking
 from objecttwin.formats.settings import Protocol, Report, Scoring, Sensitivity, Statistics
@@ -79,7 +80,10 @@ class Study(Section):
 
     @model_validator(mode="after")
     def _controls_name_cells(self) -> Self:
-        controls_by_cell(self.controls, self.domains, self.generators)
+        cells = controls_by_cell(self.controls, self.domains, self.generators)
+        for name in sorted(set().union(*cells.values())):
+            if CONTROLS[name].starts_from == FITTED and not self.scoring.fitted:
+                raise ValueError(f"controls: {name} starts from {FITTED}. Turn `scoring.fitted` on")
         return self
 
     @model_validator(mode="after")

@@ -91,10 +91,10 @@ _TESTS = [
     _nullable("p_holm", _REAL, "`p_value` after Holm's correction for the other pairs."),
 ]
 # Those that a stored table may be too old to have.
-LATER_COLUMNS = OPTIONAL_MEASURE_COLUMNS | {field.name for field in _TESTS}
+LATER_COLUMNS = OPTIONAL_MEASURE_COLUMNS | {field.name for field in _TESTS} | {"in_frame"}
 _SCOPE = [
-    _column("scope", _TEXT, "`domain`, or `overall` for all domains pooled."),
-    _column("domain", _TEXT, "The domain's name; empty for `overall`."),
+    _column("scope", _TEXT, "`domain`, `overall` (all domains), `in_frame` or `in_frame_overall`."),
+    _column("domain", _TEXT, "The domain's name; empty where all are pooled."),
 ]
 _POSITION = _column("position", _INT, "1 for the best, and so on; ties go by name.")
 _RANKED_BY = [
@@ -177,6 +177,7 @@ TABLES = {
         _column("protocol", _TEXT, "Digest of the domain's measurement settings."),
         _nullable("debris", _TEXT, "Floaters or slabs found in the asset."),
         _nullable("note", _TEXT, "Why the asset is missing or invalid, or the control failed."),
+        _nullable("in_frame", _FLAG, "For a method that saw one frame: whether that shows it."),
     ),
     "gaps": _table(
         "The correspondence gap. A measure with no value for a lost object has no `complete` row.",

@@ -6,6 +6,7 @@ SCAN = "scan"
 ANCHOR, BOUNDS_ANCHOR = "anchor", "bounds_anchor"
 ANCHORS = (ANCHOR, BOUNDS_ANCHOR)
 FITTED = "fitted"
+STARTS = (*ANCHORS, FITTED)  # at which a chain of controls may start
 PLACEMENTS = (*ANCHORS, "as_given", FITTED)  # the endpoints that are no controls
 # The controls by which a gap is split, and the terms into which it is.
 BEST_POSE, BEST_STRETCH = "best_pose", "best_stretch"
@@ -14,6 +15,8 @@ STATUSES = ("visible", "out_of_view", "missing", "invalid", "failed")
 NO_COLOUR = "no colour measures: "  # in a note, before the fault in an asset's colours
 # What a ranking is over. An overall one has no domain's name, so it collides with none.
 OF_DOMAIN, OVERALL = "domain", "overall"
+# Likewise, on the instances that were in the frame of each generator that saw only one.
+IN_FRAME, IN_FRAME_OVERALL = "in_frame", "in_frame_overall"
 KEY = ("domain", "scene", "instance", "generator", "endpoint")
 
 

@@ -1,0 +1,1 @@
+"""What stands still in a scene, and what holds each instance."""
