@@ -222,3 +222,26 @@ def test_the_terminal_and_the_page_show_the_same_ranking(tmp_path):
     (group,) = section.figure.groups
     assert group.lines[0][::2] == ("1. good", ["0.800", "0.400", "0", "shown"])
     assert section.tables[-1].rows[0] == ["d", "chair", "3", "0.800", "0.400"]
+
+
+def test_a_method_that_saw_one_frame_is_ranked_on_that_frame_and_moves_no_other_row():
+    others = {"a": [0.9, 0.5, 0.9, 0.3], "b": [0.6, 0.6, 0.6, 0.6]}
+    rows = study(others | {"one": [None, 0.8, None, 0.6]})
+    for row in rows:
+        if row["generator"] == "one":
+            row["in_frame"] = row["scene"] in ("s1", "s3")
+
+    for table in ("ranking", "leads", "label_ranking"):
+        for scope in ("domain", "overall"):
+            kept = [row for row in ranked(rows, table, scope) if row.get("generator") != "one"]
+            assert kept == ranked(study(others), table, scope)
+    last = ranked(rows)[-1]
+    assert columns([last], "generator", "rank") == [("one", None)]
+    assert "saw one frame" in last["note"]
+    for scope in ("in_frame", "in_frame_overall"):
+        assert columns(ranked(rows, scope=scope), "generator", "score", "n_inventory") == [
+            ("one", 0.7, 2),
+            ("b", 0.6, 2),
+            ("a", 0.4, 2),
+        ]
+    assert not ranked(study(others), scope="in_frame")

@@ -21,7 +21,7 @@ from objecttwin.stats.intervals import Row, Sample, Values
 
 _MEASURE_OF = {column: measure for measure in MEASURES.values() for column in measure.columns}
 REQUIRED_COLUMNS = (*KEY, "status", *(one.name for one in MEASURES.values() if one.is_required))
-_OPTIONAL_FACTS = "scene_group", "protocol", "input_sha256", "yaw_ambiguous", "label"
+_OPTIONAL_FACTS = "scene_group", "protocol", "input_sha256", "yaw_ambiguous", "label", "in_frame"
 OPTIONAL_COLUMNS = (*_OPTIONAL_FACTS, *(one for one in _MEASURE_OF if one not in REQUIRED_COLUMNS))
 SCHEMA = pa.schema(
     TABLES["instances"].schema.field(name).with_nullable(True)
@@ -70,6 +70,12 @@ class Cell:
     def conditional(self) -> Population:
         visible = self.endpoints[ANCHOR].has_status("visible")
         return Population(visible, "No instance is visible at anchor.")
+
+    @cached_property
+    def in_frame(self) -> Mask | None:
+        """Marks what the one frame that the generator saw shows. None if it saw more."""
+        flags = self.endpoints[ANCHOR].table["in_frame"]
+        return flags.fill_null(True).to_numpy() if flags.null_count < len(flags) else None
 
     @cached_property
     def gap_measures(self) -> list[Measure]:

@@ -1,13 +1,13 @@
 """The instances on which generators are ranked, in one domain or in all."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from objecttwin.base.names import counted, some_of
+from objecttwin.base.names import counted, listed, some_of
 from objecttwin.formats.tables.terms import STATUSES
 from objecttwin.geometry.arrays import Mask
 from objecttwin.stats.cells import Cell
@@ -38,11 +38,13 @@ class Contest:
     labels: NDArray[np.object_]
     has_novel: Mask
     remarks: Sequence[str] = ()
+    one_frame: Collection[str] = ()  # the generators that saw only some instances, and sit it out
 
     @cached_property
     def ranked(self) -> list[str]:
         """The generators that have any value. One with none would leave no instance in common."""
-        return [name for name, one in self.entries.items() if not np.isnan(one.values).all()]
+        names = (name for name in self.entries if name not in self.one_frame)
+        return [name for name in names if not np.isnan(self.entries[name].values).all()]
 
     @cached_property
     def common(self) -> Mask:
@@ -64,8 +66,8 @@ class Contest:
         return Sample(values[members], tuple(map(str, scenes)), tuple(sizes.tolist()), why_empty)
 
 
-def domain_contest(cells: Sequence[Cell], by: RankedBy) -> Contest:
-    """Lines up one domain's cells."""
+def domain_contest(cells: Sequence[Cell], by: RankedBy, is_in_frame: bool = False) -> Contest:
+    """Lines up one domain's cells: on every instance, or on those that all generators saw."""
     first, novel = cells[0], f"novel_{by.measure.name}"
     size, is_taken = len(first.scene_index), by.is_taken(cells)
     unknown, has_novel, entries = np.full(size, np.nan), np.zeros(size, bool), {}
@@ -77,12 +79,26 @@ def domain_contest(cells: Sequence[Cell], by: RankedBy) -> Contest:
             entry = Entry(values, unknown, statuses)
             if is_taken and by.measure.is_by_view:
                 entry = Entry(values, by.values(cell, novel), statuses)
-                has_novel |= is_given(rows, novel)
+                if cell.in_frame is None or is_in_frame:
+                    has_novel |= is_given(rows, novel)
         entries[cell.generator] = entry
     # A lost asset has a value on novel views even where there are none, so others must vouch.
     if has_novel.any():
         has_novel |= is_given(first.scan, novel)
-    return Contest(entries, first.scene_index, _labels(cells), has_novel)
+    frames = {cell.generator: cell.in_frame for cell in cells if cell.in_frame is not None}
+    if not is_in_frame:
+        return Contest(entries, first.scene_index, _labels(cells), has_novel, one_frame=[*frames])
+    seen = np.all([np.ones(size, bool), *frames.values()], axis=0)
+    entries = {
+        name: Entry(one.values[seen], one.novel[seen], one.statuses[seen])
+        for name, one in entries.items()
+    }
+    remarks = [_in_frame_remark(frames)] if frames else []
+    return Contest(entries, first.scene_index[seen], _labels(cells)[seen], has_novel[seen], remarks)
+
+
+def _in_frame_remark(generators: Collection[str]) -> str:
+    return f"Compared only on the instances in the frame that {listed(sorted(generators))} saw."
 
 
 def _labels(cells: Sequence[Cell]) -> NDArray[np.object_]:
@@ -99,7 +115,7 @@ def overall_contest(domains: dict[str, Contest], by: RankedBy) -> Contest:
     """Pools the domains that have the measure. Two domains share no scene, whatever its name."""
     generators = sorted({name for one in domains.values() for name in one.entries})
     used = {name: one for name, one in domains.items() if one.ranked} or domains
-    remarks = []
+    remarks = [*dict.fromkeys(remark for one in used.values() for remark in one.remarks)]
     if left_out := [name for name in domains if name not in used and len(domains[name].labels)]:
         remarks.append(f"Left out, for lack of values: {some_of(left_out, 3)}.")
     entries = {}
@@ -113,14 +129,14 @@ def overall_contest(domains: dict[str, Contest], by: RankedBy) -> Contest:
         if skipped := [name for name, one in used.items() if generator not in one.entries]:
             size = counted(sum(len(used[name].labels) for name in skipped), "instance")
             remarks.append(f"{generator} has no rows in {some_of(skipped, 3)}: {size} missing.")
-    # No domain has more scenes than instances.
-    starts = np.cumsum([0, *(len(one.labels) for one in used.values())])
+    starts = np.cumsum([0, *(one.scene_index.max(initial=0) + 1 for one in used.values())])
     return Contest(
         entries,
         np.concatenate([one.scene_index + starts[n] for n, one in enumerate(used.values())]),
         np.concatenate([one.labels for one in used.values()]),
         np.concatenate([one.has_novel for one in used.values()]),
         remarks,
+        {name for one in domains.values() for name in one.one_frame},
     )
 
 

@@ -9,7 +9,7 @@ from objecttwin.base.names import counted
 from objecttwin.formats.ranking import Ranking
 from objecttwin.formats.settings import Statistics
 from objecttwin.formats.tables.names import RANKING_TABLES
-from objecttwin.formats.tables.terms import OF_DOMAIN, OVERALL
+from objecttwin.formats.tables.terms import IN_FRAME, IN_FRAME_OVERALL, OF_DOMAIN, OVERALL
 from objecttwin.geometry.arrays import Mask
 from objecttwin.stats.cells import Cell
 from objecttwin.stats.contests import Contest, domain_contest, overall_contest
@@ -25,13 +25,9 @@ def ranking_tables(
 ) -> dict[str, list[Row]]:
     """Computes `RANKING_TABLES` from cells that are sorted by domain and generator."""
     by = choose(cells, asked)
-    domains = {
-        domain: domain_contest(list(own), by)
-        for domain, own in groupby(cells, key=lambda cell: cell.domain)
-    }
-    contests = {(OF_DOMAIN, domain): contest for domain, contest in domains.items()}
-    if domains:
-        contests[OVERALL, ""] = overall_contest(domains, by)
+    contests = _contests(cells, by, OF_DOMAIN, OVERALL)
+    if any(cell.in_frame is not None for cell in cells):
+        contests |= _contests(cells, by, IN_FRAME, IN_FRAME_OVERALL)
     tables: dict[str, list[Row]] = {name: [] for name in RANKING_TABLES}
     labelled: list[tuple[Row, Sample]] = []
     for (scope, domain), contest in contests.items():
@@ -47,6 +43,18 @@ def ranking_tables(
         labelled += ((head | row, one) for row, one in _by_label(contest, by, settings.tie))
     tables["label_ranking"] = with_intervals(labelled, "score", settings)
     return tables
+
+
+def _contests(
+    cells: Sequence[Cell], by: RankedBy, scope: str, pooled_scope: str
+) -> dict[tuple[str, str], Contest]:
+    """Gives each domain's contest, and the pooled one, by scope and domain."""
+    domains = {
+        domain: domain_contest(list(own), by, scope == IN_FRAME)
+        for domain, own in groupby(cells, key=lambda cell: cell.domain)
+    }
+    pooled = {(pooled_scope, ""): overall_contest(domains, by)} if domains else {}
+    return {(scope, domain): contest for domain, contest in domains.items()} | pooled
 
 
 def _standings(
@@ -133,6 +141,8 @@ def _notes(contest: Contest, row: Row, needed: int | None, by: RankedBy) -> Iter
     yield from contest.remarks
     if not row["n_inventory"]:
         yield "There are no instances."
+    elif row["generator"] in contest.one_frame:
+        yield f"{row['generator']} saw one frame, and is ranked only on the instances in it."
     elif row["generator"] not in contest.ranked:
         yield f"{row['generator']} is not ranked: it has no {by.measure.title} at {by.endpoint}."
     elif not row["n_instances"]:

@@ -78,10 +78,11 @@ def _parse_row(cells: dict[str, str]) -> dict[str, Any]:
     for measure in MEASURES.values():
         for column in measure.columns:
             row[column] = _value(measure, column, cells.get(column, ""), row["status"])
-    flag = cells.get("yaw_ambiguous", "").lower()
-    if flag not in _FLAGS and flag not in _BLANKS:
-        raise ValueError(f"yaw_ambiguous is {flag!r}. Write true or false, or leave it empty.")
-    row["yaw_ambiguous"] = _FLAGS.get(flag)
+    for name in ("yaw_ambiguous", "in_frame"):
+        flag = cells.get(name, "").lower()
+        if flag not in _FLAGS and flag not in _BLANKS:
+            raise ValueError(f"{name} is {flag!r}. Write true or false, or leave it empty.")
+        row[name] = _FLAGS.get(flag)
     digest = cells.get("input_sha256", "").lower()
     row["input_sha256"] = None if digest in _BLANKS else digest
     return row
