@@ -12,6 +12,7 @@ CONTROLS: Table[Control[Any]] = Table(
     "objecttwin.controls.cast_orient",
     "objecttwin.controls.any6d",
     "objecttwin.controls.one_view_fit",
+    "objecttwin.controls.reshaped",
     "objecttwin.controls.best_pose",
     "objecttwin.controls.best_stretch",
 )

@@ -6,6 +6,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +18,7 @@ from objecttwin.geometry.arrays import Floats, Floats32, Indices, Mask, Pixels
 from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.meshes.appearance import Appearance
+from objecttwin.meshes.deformation import deformed
 from objecttwin.protocol.instance import FrozenInstance, FrozenView, SourceImages
 from objecttwin.render.cpu import CpuRenderer
 from objecttwin.render.interface import Window
@@ -56,6 +59,7 @@ def photographs(
     images: SourceImages,
     surface: Appearance | None,
     placements: Sequence[Floats],
+    deformations: Sequence[str | None] = (),  # as stored, one a placement
 ) -> Image.Image:
     side, tile = PHOTOGRAPH_PX, (PHOTOGRAPH_PX, PHOTOGRAPH_PX)
     left, top, right, bottom = images.crop["box_px"]
@@ -76,10 +80,11 @@ def photographs(
     camera = Camera(intrinsics, images.camera.camera_from_world, *tile)
     tiles = [photograph]
     if surface:
-        renderer, dimmed = ShadedRenderer(surface), photograph.point([*np.arange(256) // 2] * 3)
+        renderer = cache(lambda stored: ShadedRenderer(deformed(surface, stored)))
+        dimmed = photograph.point([*np.arange(256) // 2] * 3)
         outline = Image.fromarray(_outline(CpuRenderer(instance.scan).depth([camera])[0]))
-        for world_from_asset in placements:
-            asset = Image.fromarray(renderer.render(camera, world_from_asset).rgba)
+        for world_from_asset, stored in zip_longest(placements, deformations):
+            asset = Image.fromarray(renderer(stored).render(camera, world_from_asset).rgba)
             tiles.append(dimmed.copy())
             tiles[-1].paste(asset, mask=asset)
             tiles[-1].paste(OUTLINE, mask=outline)
@@ -98,11 +103,17 @@ def _outline(depth_m: Floats32) -> Mask:
 
 
 def errors(
-    instance: FrozenInstance, mesh: Mesh, placements: Sequence[Floats], quarter_turns: int
+    instance: FrozenInstance,
+    mesh: Mesh,
+    placements: Sequence[Floats],
+    quarter_turns: int,
+    deformations: Sequence[str | None] = (),
 ) -> Image.Image:
-    renderer, columns = CpuRenderer(mesh), []
+    renderer = cache(lambda stored: CpuRenderer(deformed(Appearance(mesh), stored).mesh))
+    placed, columns = list(zip_longest(placements, deformations)), []
     for view in instance.scoring_views:
-        tiles = _tiles(instance, view, [renderer.window(view.camera, one) for one in placements])
+        renders = [renderer(stored).window(view.camera, one) for one, stored in placed]
+        tiles = _tiles(instance, view, renders)
         columns.append(np.vstack([np.rot90(tile, quarter_turns) for tile in tiles]))
     sheet = Image.fromarray(np.hstack(columns))
     sheet.putpalette(_palette().tobytes())

@@ -32,7 +32,7 @@ from objecttwin.stats.printout import headline_rows
 if TYPE_CHECKING:
     from objecttwin.steps.planner import Planner
 
-_GATHERED = (*SCORE_TABLES, "control_evidence")
+_GATHERED = (*SCORE_TABLES, "control_evidence", "deformations")
 
 
 NEEDS = Needs(mem_mb=600, mem_mb_per_job=0.15, minutes=10)

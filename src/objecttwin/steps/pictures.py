@@ -15,8 +15,8 @@ from objecttwin.base.needs import Needs
 from objecttwin.controls.table import bounds
 from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.formats.job_names import TABLES, job_name
-from objecttwin.formats.tables.files import read_table
-from objecttwin.formats.tables.terms import endpoint_order
+from objecttwin.formats.tables.files import read_table, stored_deformations
+from objecttwin.formats.tables.terms import KEY, endpoint_order
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft, Task
 from objecttwin.protocol.reading import FrozenScene, source_images
@@ -44,9 +44,11 @@ def run(job: Job[Pictures]) -> list[Path]:
     instances = read_table("instances", job.layout.tables).to_pylist()
     chosen = {key_of(row) for row in to_picture(with_gaps(instances), job.task["pictures"])}
     endpoints: dict[Key, list[Row]] = defaultdict(list)
+    stored = stored_deformations(job.layout.tables)
     for row in instances:
         if key_of(row) in chosen:
-            endpoints[key_of(row)].append(row)
+            deformation = stored.get(tuple(row[part] for part in KEY))
+            endpoints[key_of(row)].append({**row, "deformation": deformation})
     folder, published, stems = job.layout.report / "pictures", [], []
     order = endpoint_order(bounds())
     for place, keys in groupby(endpoints, key=lambda key: key[:2]):
@@ -80,6 +82,7 @@ class _SceneDrawer:
         settings = {
             "scored": scored["settings"],
             "placements": [row["world_from_asset"] for row in rows],
+            "deformations": [row["deformation"] for row in rows],
             "crop": crop | {key: files[crop[key]] for key in ("file", "photograph")},
         }
         return settings, scored["inputs"] | {"frozen": self._index.geometry_digest(instance)}
@@ -89,14 +92,14 @@ class _SceneDrawer:
 
         instance = self._frozen[rows[0]["instance"]].instance
         images = source_images(self._index, instance)
-        surface, placements = None, []
+        surface, placements, stored = None, [], [row["deformation"] for row in rows]
         if rows[0]["world_from_asset"]:
             asset = ScoredAsset.of(self._scored(rows[0]["generator"]), instance.id)
             surface, _ = asset.best_surface(instance, rows[0])
             placements = [np.reshape(row["world_from_asset"], (4, 4)) for row in rows]
             sheet = pictures.errors(
-                instance, surface.mesh, placements, images.crop["quarter_turns"]
+                instance, surface.mesh, placements, images.crop["quarter_turns"], stored
             )
             write_image(folder / _ERRORS, sheet, "PNG", compress_level=2)
-        sheet = pictures.photographs(instance, images, surface, placements)
+        sheet = pictures.photographs(instance, images, surface, placements, stored)
         write_image(folder / _PHOTOGRAPHS, sheet, "JPEG", quality=80, subsampling=0)

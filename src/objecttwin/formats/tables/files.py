@@ -76,6 +76,14 @@ def read_table(name: str, folder: Path) -> pa.Table:
     return with_nulls(table, schema)
 
 
+def stored_deformations(folder: Path) -> dict[tuple[str, ...], str]:
+    """Reads the `deformations` by their keys. Older results have no such table, and none."""
+    if not (folder / "deformations.parquet").exists():
+        return {}
+    rows, key = read_table("deformations", folder).to_pylist(), TABLES["deformations"].key
+    return {tuple(row[part] for part in key): row["deformation"] for row in rows}
+
+
 def with_nulls(table: pa.Table, schema: pa.Schema) -> pa.Table:
     """Gives the schema's columns of a table, with nulls for those that it lacks."""
     for field in schema:

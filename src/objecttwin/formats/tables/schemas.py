@@ -248,6 +248,11 @@ TABLES = {
         _column("n_pass", _INT, "Those that passed; the others keep the anchor's pose."),
         _column("pass_rate", _REAL, "`n_pass` as a share of `n_instances`."),
     ),
+    "deformations": _table(
+        "How each asset was deformed before it was placed. One with no row here was not.",
+        [*_INSTANCE, _GENERATOR, _ENDPOINT],
+        _column("deformation", _TEXT, "A JSON object, for the asset file's coordinates."),
+    ),
     "scores": _table(
         "Absolute scores, beside the scan's on the same instances.",
         [
