@@ -1,7 +1,7 @@
 """The surface that a row of the instances table scored, for controls, pictures and the twin."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,7 +9,6 @@ import numpy as np
 
 from objecttwin.base.digests import digest_if_readable
 from objecttwin.base.errors import InputError
-from objecttwin.geometry.mesh import Mesh
 from objecttwin.meshes import load_appearance, load_mesh
 from objecttwin.meshes.appearance import Appearance
 from objecttwin.protocol.instance import FrozenInstance
@@ -79,10 +78,4 @@ def scored_surface(
     found = find_debris(surface.mesh, up)
     if row["debris"] != f"removed: {found.note}":
         raise RuntimeError(f"{asset}: found {found.note!r}, but the anchor's had {row['debris']!r}")
-    kept = ~found.faces
-    return replace(
-        surface,
-        mesh=Mesh(surface.mesh.vertices, surface.mesh.faces[kept]),
-        corner_uvs=None if surface.corner_uvs is None else surface.corner_uvs[kept],
-        face_materials=None if surface.face_materials is None else surface.face_materials[kept],
-    ).without_unused_vertices()
+    return surface.select(~found.faces)

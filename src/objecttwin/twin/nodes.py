@@ -18,7 +18,6 @@ from objecttwin.geometry.arrays import Floats, Mask
 from objecttwin.geometry.mesh import Mesh, join
 from objecttwin.geometry.moments import face_areas
 from objecttwin.geometry.sampling import sample_surface
-from objecttwin.geometry.transforms import mirrors
 from objecttwin.meshes.appearance import NO_MATERIAL, Appearance, Material
 from objecttwin.meshes.gltf.writing import Node
 from objecttwin.twin.scored import Scored
@@ -34,14 +33,12 @@ def placed_node(name: str, surface: Appearance, gltf_from_asset: Floats) -> Node
     The node keeps the translation to the middle of the mesh's base, which also keeps single
     precision enough in a world whose origin is far away.
     """
-    vertices_m = surface.mesh.transformed(gltf_from_asset).vertices
+    surface = surface.transformed(gltf_from_asset)
+    vertices_m = surface.mesh.vertices
     low_m, high_m = vertices_m.min(axis=0), vertices_m.max(axis=0)
     origin_m = (low_m + high_m) / 2
     origin_m[1] = low_m[1]
-    faces, uvs = surface.mesh.faces, surface.corner_uvs
-    if mirrors(gltf_from_asset[None])[0]:  # a reflection would turn the faces inside out
-        faces, uvs = faces[:, ::-1], None if uvs is None else uvs[:, ::-1]
-    surface = replace(surface, mesh=Mesh(vertices_m - origin_m, faces), corner_uvs=uvs)
+    surface = replace(surface, mesh=Mesh(vertices_m - origin_m, surface.mesh.faces))
     return Node(name, _all_painted(surface), tuple(origin_m.tolist()))
 
 
