@@ -20,6 +20,7 @@ from objecttwin.formats.tables.files import write_table
 from objecttwin.geometry.transforms import compose
 from objecttwin.measures.table import HEADLINE, MEASURES
 from objecttwin.meshes.appearance import Appearance
+from objecttwin.meshes.deformation import deformed
 from objecttwin.meshes.gltf.writing import Node, write_glb
 from objecttwin.protocol.instance import FrozenInstance
 from objecttwin.protocol.reading import FrozenScene
@@ -119,7 +120,9 @@ class Twin:
         row |= {"label": index.labels[instance], "gltf_from_world": turn.ravel().tolist()}
         if pick is None:
             return row | {"status": "missing", "note": "none was picked"}
-        scores = self._candidate(key, pick.generator).rows[pick.endpoint]
+        candidate = self._candidate(key, pick.generator)
+        scores = candidate.rows[pick.endpoint]
+        row["deformed"] = pick.endpoint in candidate.deformations
         row |= pick._asdict() | {column: scores.get(column) for column in _COPIED}
         if placement := scores["world_from_asset"]:
             placed = compose(turn, np.reshape(placement, (4, 4)))
@@ -141,7 +144,7 @@ class Twin:
 
         def nodes() -> Iterator[Node]:
             for key, row in placed.items():
-                surface = self._surface(frozen[key[2]].instance, key, row["generator"])
+                surface = self._surface(frozen[key[2]].instance, key, row)
                 node = placed_node(key[2], surface, np.reshape(row["gltf_from_asset"], (4, 4)))
                 yield node._replace(extras={column: row[column] for column in _EXTRAS})
             if rest:
@@ -152,8 +155,8 @@ class Twin:
         self.lines.append(f"Wrote {path}: {len(placed)} of {len(rows)} instances have an asset")
         return True
 
-    def _surface(self, instance: FrozenInstance, key: Key, generator: str) -> Appearance:
-        candidate = self._candidate(key, generator)
+    def _surface(self, instance: FrozenInstance, key: Key, row: dict[str, Any]) -> Appearance:
+        candidate = self._candidate(key, row["generator"])
         surface, fault = candidate.asset.best_surface(instance, candidate.rows["anchor"])
         self.warn([f"exported without its colours: {fault}"] if fault else [])
-        return surface
+        return deformed(surface, candidate.deformations.get(row["endpoint"]))

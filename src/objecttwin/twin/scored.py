@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,7 @@ class Candidate:
 
     rows: dict[str, dict[str, Any]]  # of `instances`, by endpoint
     asset: ScoredAsset
+    deformations: dict[str, str] = field(default_factory=dict)  # as stored, by endpoint
 
 
 class Scored:
@@ -78,6 +79,8 @@ class Scored:
                 found[*place, instance] = Candidate({}, ScoredAsset.of(record, instance, locate))
             for row in record["rows"]["instances"]:
                 found[*place, row["instance"]].rows[row["endpoint"]] = row
+            for row in record["rows"].get("deformations", ()):
+                found[*place, row["instance"]].deformations[row["endpoint"]] = row["deformation"]
         return found
 
     def _require_current(self, cell: Cell, link: Link) -> None:

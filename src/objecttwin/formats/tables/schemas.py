@@ -91,7 +91,9 @@ _TESTS = [
     _nullable("p_holm", _REAL, "`p_value` after Holm's correction for the other pairs."),
 ]
 # Those that a stored table may be too old to have.
-LATER_COLUMNS = OPTIONAL_MEASURE_COLUMNS | {field.name for field in _TESTS} | {"in_frame"}
+LATER_COLUMNS = (
+    OPTIONAL_MEASURE_COLUMNS | {field.name for field in _TESTS} | {"deformed", "in_frame"}
+)
 _SCOPE = [
     _column("scope", _TEXT, "`domain`, `overall` (all domains), `in_frame` or `in_frame_overall`."),
     _column("domain", _TEXT, "The domain's name; empty where all are pooled."),
@@ -368,5 +370,6 @@ TABLES = {
         _nullable("world_from_asset", _MATRIX, "As in `instances`."),
         _nullable("asset_sha256", _TEXT, "Digest of the asset."),
         _nullable("note", _TEXT, "Why there is no asset, or the control failed."),
+        _nullable("deformed", _FLAG, "Whether its row of `deformations` precedes the matrices."),
     ),
 }
