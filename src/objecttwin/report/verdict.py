@@ -1,8 +1,17 @@
 """The verdict that the page opens with."""
 
 from objecttwin.report.results import Results
-from objecttwin.stats.verdict import Verdict, build_verdict
+from objecttwin.stats.verdict import Circumstances, Verdict, build_verdict
 
 
 def verdict_of(results: Results) -> Verdict:
-    return build_verdict(results.rows)
+    summary = results.summary
+    facts = Circumstances(
+        summary["statistics"]["confidence"],
+        results.baselines,
+        results.bounds,
+        results.scenes,
+        summary["excluded"],
+        results.up_warnings,
+    )
+    return build_verdict(results.rows, facts)

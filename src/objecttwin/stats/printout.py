@@ -109,6 +109,15 @@ def as_text(parts: Iterable[Table | str]) -> str:
     return "\n".join(line.rstrip() for line in output.getvalue().splitlines())
 
 
+def glossary(terms: Mapping[str, str]) -> list[Table | str]:
+    """Lays out terms beside their meanings, after an empty line."""
+    table = Table.grid(padding=(0, 1))
+    table.add_column(no_wrap=True)
+    for term, meaning in terms.items():
+        table.add_row(Text(term), Text(f"{meaning}."))
+    return ["", table] if terms else []
+
+
 def _headline_tables(gaps: _Gaps, intervals: Iterable[str]) -> Iterator[Table | str]:
     """Gives each cell's name a line, so that a long one takes no room from the figures."""
     headers = f"{HEADLINE.title} gap", "conditional", *intervals, "complete"

@@ -1,0 +1,176 @@
+"""What could overturn a verdict."""
+
+from collections.abc import Iterator, Mapping
+
+from objecttwin.base.names import counted
+from objecttwin.formats.tables.terms import ANCHOR, ANCHORS, FITTED
+from objecttwin.measures.table import HEADLINE
+from objecttwin.stats.verdict.evidence import Circumstances, Evidence, agreeing, leaders, named
+
+# Under what any rightly calibrated scene in docs/check.md reached.
+_WEAK_AGREEMENT, _WEAK_SEEN_SHARE = 0.85, 0.5
+_NEAR_CEILING = 0.95
+_POOR_SCANS = 0.85  # their own mean MaskIoU
+_FEW_NOVEL = 0.8  # of the ranked instances
+
+
+def doubts(evidence: Evidence) -> list[str]:
+    """Lists them, the gravest first: bad input, then other orders, then limits of the ranking."""
+    parts = () if evidence.is_void else (_other_orders, _of_endpoint, _of_measure, _of_counts)
+    return [*_of_input(evidence.facts), *(text for part in parts for text in part(evidence))]
+
+
+def _of_input(facts: Circumstances) -> Iterator[str]:
+    if facts.up_warnings:
+        places = named(warning.partition(": ")[0] for warning in facts.up_warnings)
+        yield (
+            f"Up may be wrong, or the scene tilted, in {places}, which lowers scores. "
+            "The warnings say what to set."
+        )
+    scenes = {
+        f"{domain}/{scene}": one
+        for domain, own in facts.scenes.items()
+        for scene, one in own.items()
+    }
+    if weak := sorted(
+        (found["share"], name)
+        for name, one in scenes.items()
+        if (found := one["agreement"])
+        and (found["share"] < _WEAK_AGREEMENT or found["seen_share"] < _WEAK_SEEN_SHARE)
+    ):
+        yield (
+            f"The scan agrees poorly with the recorded depth in {named(name for _, name in weak)}, "
+            "so scores there may be off. Run `objecttwin check`."
+        )
+    if lenient := [
+        domain
+        for domain, own in facts.scenes.items()
+        if any(one["occlusion"] != "recorded" for one in own.values())
+    ]:
+        yield f"In {named(lenient)}, `occlusion: others` spares a mesh that sits too deep."
+    if n_excluded := sum(map(len, facts.excluded.values())):
+        yield f"The study excludes {counted(n_excluded, 'scene')}."
+
+
+def _other_orders(evidence: Evidence) -> Iterator[str]:
+    """Tells where another reasonable way to look puts another generator first."""
+    measure, names = evidence.measure, [row["generator"] for row in evidence.ranked]
+
+    def upset(scores: Mapping[str, float | None], is_gap: bool = False) -> tuple[str, str] | None:
+        """Names the best by these scores, and gives its figures, if it is none of the winners."""
+        known = {name: score for name, score in scores.items() if score is not None}
+        if not known.keys() >= {*evidence.winners}:
+            return None
+        digits = HEADLINE.digits if is_gap else measure.digits
+        sign = 1 if measure.higher_is_better and not is_gap else -1
+        # The winners come first, and so keep what is a tie as printed.
+        best = max(known, key=lambda name: round(sign * known[name], digits))
+        if best in evidence.winners:
+            return None
+        figures = (evidence.figure(known[name]) for name in (best, evidence.winners[0]))
+        return best, "{} against {} for ".format(*figures) + evidence.winners[0]
+
+    if any(row["n_missing"] for row in evidence.ranked):
+        key = evidence.endpoint, measure.name, "common"
+        common = {name: evidence.mean("scores", "score", name, *key) for name in names}
+        if found := upset(common):
+            yield (
+                "The objects left out decide the order. On those that all delivered, "
+                "{} scores best: {}.".format(*found)
+            )
+        else:
+            yield from _behind_the_box(evidence, common)
+    if others := [
+        f"{named(best)} in {domain}"
+        for domain, rows in evidence.by_domain.items()
+        if (best := leaders(rows)) and not {*best} >= {*evidence.winners}
+    ]:
+        yield f"The domains disagree: the best is {named(others)}."
+    if found := upset({row["generator"]: row["novel_score"] for row in evidence.ranked}):
+        yield "On novel views alone, {} scores best: {}.".format(*found)
+    if (evidence.endpoint, measure) != (ANCHOR, HEADLINE) and not evidence.is_in_frame:
+        key = ANCHOR, HEADLINE.name, "complete"
+        if found := upset({name: evidence.mean("gaps", "gap", name, *key) for name in names}, True):
+            yield f"The paper's anchor disagrees: {found[0]} has the least gap on all objects."
+
+
+def _behind_the_box(evidence: Evidence, common: Mapping[str, float | None]) -> Iterator[str]:
+    """Tells who trails the box only for its missing meshes, by the scores on delivered ones."""
+    box = evidence.box
+    if not box or (of_box := common[box["generator"]]) is None:
+        return
+    if robbed := [
+        f"{row['generator']} ({evidence.figure(score)})"
+        for row in evidence.generators
+        if row["n_missing"] and row["rank"] > box["rank"]
+        if (score := common[row["generator"]]) is not None
+        if evidence.measure.lead(score, of_box) > 0
+    ]:
+        yield (
+            f"On the objects that all delivered, {named(robbed)} "
+            f"{agreeing(robbed, 'scores', 'score')} better than the box ({evidence.figure(of_box)})."
+        )
+
+
+def _of_endpoint(evidence: Evidence) -> Iterator[str]:
+    first, endpoint = evidence.ranked[0], evidence.endpoint
+    if first["is_fallback"]:
+        mixed = ", which judges placement as much as shape" if endpoint in ANCHORS else ""
+        yield (
+            f"The ranking falls back on {evidence.measure.title} at {endpoint}{mixed}, because "
+            f"the usual F-score at {FITTED} is lacking."
+        )
+    if failed := [row for row in evidence.ranked if row["n_failed"]]:
+        counts = named(f"{row['n_failed']:,} of {row['generator']}" for row in failed)
+        yield f"Some meshes got no pose at {endpoint}, and keep their score at anchor: {counts}."
+    if endpoint in evidence.facts.bounds:
+        yield f"The scores are optimistic: {endpoint} is fitted to the very images that score it."
+    elif endpoint not in (*ANCHORS, "as_given") and evidence.measure.is_by_view:
+        n_all, n_novel = first["n_instances"], first["n_novel"]
+        if n_novel < _FEW_NOVEL * n_all:
+            rests = f" The score on novel views rests on the other {n_novel:,}." if n_novel else ""
+            yield (
+                f"The scores are optimistic for {n_all - n_novel:,} of the "
+                f"{counted(n_all, 'object')}, scored only on the one image that the mesh was "
+                f"fitted to.{rests}"
+            )
+        elif endpoint.startswith("reshaped"):
+            yield (
+                f"At {endpoint}, go by the novel views, to which no mesh was bent: "
+                f"{first['generator']} scores {evidence.figure(first['novel_score'])} there."
+            )
+
+
+def _of_measure(evidence: Evidence) -> Iterator[str]:
+    measure = evidence.measure
+    if measure.higher_is_better and measure.valid[1] == 1:
+        near = [row["generator"] for row in evidence.ranked if row["score"] >= _NEAR_CEILING]
+        if len(near) > 1:
+            yield (
+                f"{measure.title} is near its ceiling of 1 for {named(near)}, and can hardly tell "
+                "them apart. Try `ranking: {measure: chamfer_m}`."
+            )
+    key = evidence.winners[0], ANCHOR, HEADLINE.name, "complete"
+    own = evidence.mean("scores", "scan_score", *key)
+    if own is not None and own < _POOR_SCANS:
+        yield f"The scans are poor: they themselves reach a {HEADLINE.title} of only {own:.2f}."
+
+
+def _of_counts(evidence: Evidence) -> Iterator[str]:
+    first, title = evidence.ranked[0], evidence.measure.title
+    if unranked := [row["generator"] for row in evidence.rows if not row["rank"]]:
+        verb = agreeing(unranked, "is", "are")
+        yield f"{named(unranked)} {verb} not ranked, for lack of a {title} at {evidence.endpoint}."
+    if unused := [
+        domain
+        for domain, rows in evidence.by_domain.items()
+        if rows[0]["n_inventory"] and not leaders(rows)
+    ]:
+        yield f"The ranking leaves out {named(unused)}, for lack of a {title} there."
+    if first["n_instances"] < first["n_inventory"]:
+        yield (
+            f"The ranking rests on only {first['n_instances']:,} of the {first['n_inventory']:,} "
+            f"objects: those with a {title} for every generator."
+        )
+    if first["n_scenes"] == 1:
+        yield "With one scene, all this speaks for that scene alone."
