@@ -50,6 +50,9 @@ class Layout:
     def frozen(self, domain: str, scene: str) -> Path:
         return self.root / "frozen" / domain / file_name(scene)
 
+    def room(self, domain: str, scene: str) -> Path:
+        return self.root / "rooms" / domain / file_name(scene)
+
     def crops(self, domain: str, scene: str) -> Path:
         return self.inputs / domain / file_name(scene)
 
