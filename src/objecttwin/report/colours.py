@@ -27,6 +27,7 @@ MARKS = {
 # In pictures, on a dark ground.
 PIXELS = {"matched": "#f2f2f2", "missed": "#2b78d4", "too_deep": "#9ccbf5", "extra": "#f09a1a"}
 NEAR_TO_FAR = ("#b85400", "#f5a742", "#f2f2f2", "#7db8ee", "#1f63c4")
+STROKE_SHARE = 0.5  # of its colour that a pattern's stroke keeps
 OUTLINE = "#ffe94d"
 # The depth error's colours end this many tolerances from zero.
 DEPTH_RANGE_TOLERANCES = 4

@@ -1,13 +1,13 @@
-"""One instance's pictures, as two sheets of square tiles.
+"""An object's pictures, as sheets of square tiles.
 
-`photographs` is one row: the crop, the photograph, then the asset over it at each endpoint.
-`errors` has a column a scoring view, and two rows an endpoint: the pixels, then the depth error.
+`reference` is one row: the crop, the photograph, and the scan over it. The others are an asset's.
+`overlays` is one row: the asset over the photograph at each endpoint. `errors` has a column a
+scoring view, and two rows an endpoint: the pixels, then the depth error.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,21 +16,25 @@ from PIL import Image, ImageColor
 
 from objecttwin.geometry.arrays import Floats, Floats32, Indices, Mask, Pixels
 from objecttwin.geometry.camera import Camera
-from objecttwin.geometry.mesh import Mesh
 from objecttwin.meshes.appearance import Appearance
 from objecttwin.meshes.deformation import deformed
 from objecttwin.protocol.instance import FrozenInstance, FrozenView, SourceImages
 from objecttwin.render.cpu import CpuRenderer
 from objecttwin.render.interface import Window
 from objecttwin.render.shading import ShadedRenderer
-from objecttwin.report.colours import DEPTH_RANGE_TOLERANCES, NEAR_TO_FAR, OUTLINE, PIXELS
+from objecttwin.report.colours import DEPTH_RANGE_TOLERANCES, NEAR_TO_FAR, OUTLINE, PIXELS, STROKE_SHARE
 
 PHOTOGRAPH_PX, ERROR_PX = 256, 160
+_TILE = PHOTOGRAPH_PX, PHOTOGRAPH_PX
 
 # The palette of `errors`: black, greys for the recorded depth, `PIXELS`, then the depth error.
 _GREYS, _STEPS = 12, 33
 _FIRST_CLASS = 1 + _GREYS
 _FIRST_STEP = _FIRST_CLASS + len(PIXELS)
+# It then holds the same again, darker, for the strokes of a pattern.
+_DARKER = _FIRST_STEP + _STEPS
+
+Placed = tuple[Appearance, Floats]  # a surface, and its `world_from_asset`
 
 
 class Comparison(NamedTuple):
@@ -54,46 +58,55 @@ def compare(
     return Comparison(matched, missed, support & ~matched & ~missed, extra, error_m)
 
 
-def photographs(
-    instance: FrozenInstance,
-    images: SourceImages,
-    surface: Appearance | None,
-    placements: Sequence[Floats],
-    deformations: Sequence[str | None] = (),  # as stored, one a placement
-) -> Image.Image:
-    side, tile = PHOTOGRAPH_PX, (PHOTOGRAPH_PX, PHOTOGRAPH_PX)
-    left, top, right, bottom = images.crop["box_px"]
-    # Half as much again as the object, to leave room for an asset that misses it.
-    half = max(0.75 * (right - left), 0.75 * (bottom - top), 8)
-    x, y = (left + right) / 2 - half, (top + bottom) / 2 - half
-    photograph = Image.fromarray(images.photograph).transform(
-        tile,
-        Image.Transform.EXTENT,
-        (x, y, x + 2 * half, y + 2 * half),
-        Image.Resampling.BILINEAR,
-        fillcolor=(40, 40, 40),
-    )
-    intrinsics = images.camera.intrinsics.copy()
-    intrinsics[:2, 2] += 0.5 - np.array([x, y])
-    intrinsics[:2] *= side / (2 * half)
-    intrinsics[:2, 2] -= 0.5
-    camera = Camera(intrinsics, images.camera.camera_from_world, *tile)
-    tiles = [photograph]
-    if surface:
-        renderer = cache(lambda stored: ShadedRenderer(deformed(surface, stored)))
-        dimmed = photograph.point([*np.arange(256) // 2] * 3)
-        outline = Image.fromarray(_outline(CpuRenderer(instance.scan).depth([camera])[0]))
-        for world_from_asset, stored in zip_longest(placements, deformations):
-            asset = Image.fromarray(renderer(stored).render(camera, world_from_asset).rgba)
-            tiles.append(dimmed.copy())
-            tiles[-1].paste(asset, mask=asset)
-            tiles[-1].paste(OUTLINE, mask=outline)
-    sheet = Image.new("RGB", (side * (1 + len(tiles)), side), "white")
-    cutout = Image.fromarray(images.cutout).resize(tile, Image.Resampling.BILINEAR)
-    sheet.paste(cutout, mask=cutout)
-    for n, one in enumerate(tiles, 1):
-        sheet.paste(one.rotate(90 * images.crop["quarter_turns"]), (n * side, 0))
-    return sheet
+class SourceView:
+    """A square of the source photograph around the object, over which meshes are drawn."""
+
+    def __init__(self, instance: FrozenInstance, images: SourceImages) -> None:
+        self._scan, self._images = instance.scan, images
+        left, top, right, bottom = images.crop["box_px"]
+        # Half as much again as the object, to leave room for an asset that misses it.
+        half = max(0.75 * (right - left), 0.75 * (bottom - top), 8)
+        x, y = (left + right) / 2 - half, (top + bottom) / 2 - half
+        self._photograph = Image.fromarray(images.photograph).transform(
+            _TILE,
+            Image.Transform.EXTENT,
+            (x, y, x + 2 * half, y + 2 * half),
+            Image.Resampling.BILINEAR,
+            fillcolor=(40, 40, 40),
+        )
+        intrinsics = images.camera.intrinsics.copy()
+        intrinsics[:2, 2] += 0.5 - np.array([x, y])
+        intrinsics[:2] *= PHOTOGRAPH_PX / (2 * half)
+        intrinsics[:2, 2] -= 0.5
+        self._camera = Camera(intrinsics, images.camera.camera_from_world, *_TILE)
+        self._dimmed = self._photograph.point([*np.arange(256) // 2] * 3)
+        depth_m = CpuRenderer(instance.scan).depth([self._camera])[0]
+        self._outline = Image.fromarray(_outline(depth_m))
+
+    def reference(self) -> Image.Image:
+        cutout = Image.fromarray(self._images.cutout).resize(_TILE, Image.Resampling.BILINEAR)
+        crop = Image.new("RGB", _TILE, "white")
+        crop.paste(cutout, mask=cutout)
+        scan = self._over(ShadedRenderer(Appearance(self._scan)), np.eye(4))
+        return _in_a_row([crop, self._upright(self._photograph), scan])
+
+    def overlays(self, placed: Sequence[Placed]) -> Image.Image:
+        renderer = cache(ShadedRenderer)
+        return _in_a_row([self._over(renderer(surface), where) for surface, where in placed])
+
+    def _over(self, renderer: ShadedRenderer, world_from_mesh: Floats) -> Image.Image:
+        mesh = Image.fromarray(renderer.render(self._camera, world_from_mesh).rgba)
+        tile = self._dimmed.copy()
+        tile.paste(mesh, mask=mesh)
+        tile.paste(OUTLINE, mask=self._outline)
+        return self._upright(tile)
+
+    def _upright(self, tile: Image.Image) -> Image.Image:
+        return tile.rotate(90 * self._images.crop["quarter_turns"])
+
+
+def _in_a_row(tiles: Sequence[Image.Image]) -> Image.Image:
+    return Image.fromarray(np.hstack([np.asarray(tile) for tile in tiles]))
 
 
 def _outline(depth_m: Floats32) -> Mask:
@@ -102,19 +115,12 @@ def _outline(depth_m: Floats32) -> Mask:
     return inside[2:-2, 2:-2] & ~around
 
 
-def errors(
-    instance: FrozenInstance,
-    mesh: Mesh,
-    placements: Sequence[Floats],
-    quarter_turns: int,
-    deformations: Sequence[str | None] = (),
-) -> Image.Image:
-    renderer = cache(lambda stored: CpuRenderer(deformed(Appearance(mesh), stored).mesh))
-    placed, columns = list(zip_longest(placements, deformations)), []
+def errors(instance: FrozenInstance, placed: Sequence[Placed], quarter_turns: int) -> Image.Image:
+    renderer, columns = cache(lambda surface: CpuRenderer(surface.mesh)), []
     for view in instance.scoring_views:
-        renders = [renderer(stored).window(view.camera, one) for one, stored in placed]
-        tiles = _tiles(instance, view, renders)
-        columns.append(np.vstack([np.rot90(tile, quarter_turns) for tile in tiles]))
+        renders = [renderer(surface).window(view.camera, where) for surface, where in placed]
+        tiles = (np.rot90(tile, quarter_turns) for tile in _tiles(instance, view, renders))
+        columns.append(np.vstack([_patterned(tile) for tile in tiles]))
     sheet = Image.fromarray(np.hstack(columns))
     sheet.putpalette(_palette().tobytes())
     return sheet
@@ -147,6 +153,19 @@ def _tiles(instance: FrozenInstance, view: FrozenView, renders: Sequence[Window]
     return tiles
 
 
+def _patterned(tile: Pixels) -> Pixels:
+    """Gives each kind of error its own pattern, so that it can be told without its colour."""
+    y, x = np.ogrid[:ERROR_PX, :ERROR_PX]
+    stripes, dots, lines = (x + y) % 7 < 2, (x % 5 < 2) & (y % 5 < 2), y % 5 == 0
+    missed, too_deep, extra = (
+        tile == _FIRST_CLASS + [*PIXELS].index(name) for name in ("missed", "too_deep", "extra")
+    )
+    middle, tolerance = _FIRST_STEP + _STEPS // 2, _STEPS // 2 // DEPTH_RANGE_TOLERANCES
+    too_near, too_far = (tile >= _FIRST_STEP) & (tile < middle - tolerance), tile > middle + tolerance
+    strokes = stripes & (extra | too_near) | dots & missed | lines & (too_deep | too_far)
+    return tile + strokes * np.uint8(_DARKER)
+
+
 def _sampled(image: NDArray[Any], rows: Indices, columns: Indices, outside: float) -> NDArray[Any]:
     in_rows = (rows >= 0) & (rows < image.shape[0])
     in_columns = (columns >= 0) & (columns < image.shape[1])
@@ -177,4 +196,5 @@ def _palette() -> Pixels:
     steps = np.transpose([np.interp(along, range(len(stops)), channel) for channel in stops.T])
     greys = np.repeat([12, *np.linspace(34, 84, _GREYS)], 3).reshape(-1, 3)
     classes = [ImageColor.getrgb(colour) for colour in PIXELS.values()]
-    return np.rint(np.vstack([greys, classes, steps])).astype(np.uint8)
+    plain = np.vstack([greys, classes, steps])
+    return np.rint(np.vstack([plain, STROKE_SHARE * plain])).astype(np.uint8)

@@ -1,7 +1,7 @@
-"""The report's pictures of the worst instances."""
+"""The report's pictures of the worst objects, and the models for its 3D view."""
 
-from collections import defaultdict
-from functools import cache, partial
+from collections.abc import Callable, Mapping
+from functools import cache, cached_property, partial
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,96 +10,149 @@ import numpy as np
 
 from objecttwin.assets.scored import ScoredAsset
 from objecttwin.base.digests import json_digest
-from objecttwin.base.files import write_image
+from objecttwin.base.files import write_image, write_text
 from objecttwin.base.needs import Needs
 from objecttwin.controls.table import bounds
 from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.formats.job_names import TABLES, job_name
-from objecttwin.formats.tables.files import read_table, stored_deformations
-from objecttwin.formats.tables.terms import KEY, endpoint_order
+from objecttwin.formats.tables.files import read_table
+from objecttwin.formats.tables.terms import ANCHOR, SCAN
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft, Task
+from objecttwin.meshes.appearance import Appearance
+from objecttwin.meshes.deformation import deformed
 from objecttwin.protocol.reading import FrozenScene, source_images
-from objecttwin.report.instances import Key, key_of, to_picture
-from objecttwin.report.results import Row, with_gaps
+from objecttwin.report.objects import Basis, Object, to_model, to_picture, worst_first
 from objecttwin.steps.reporting import remove_dropped, verified_tables
 
 if TYPE_CHECKING:
+    from objecttwin.report.pictures import SourceView
     from objecttwin.steps.planner import Planner
 
-_PHOTOGRAPHS, _ERRORS = "sheet.jpg", "sheet.png"
+Recipe = tuple[dict[str, Any], dict[str, str | None]]
 
 
 class Pictures(Task):
     pictures: int
+    baselines: list[str]
 
 
 def plan(planner: "Planner") -> Draft[Pictures]:
-    needs = Needs(mem_mb=1500, mem_mb_per_job=0.5, minutes=15)
-    return Draft(Pictures(pictures=planner.study.report.pictures), [TABLES], needs)
+    baselines = [name for name, one in planner.study.generators.items() if one.baseline]
+    task = Pictures(pictures=planner.study.report.pictures, baselines=sorted(baselines))
+    return Draft(task, [TABLES], Needs(mem_mb=1500, mem_mb_per_job=0.5, minutes=15))
 
 
 def run(job: Job[Pictures]) -> list[Path]:
     verified_tables(job, "tables")
-    instances = read_table("instances", job.layout.tables).to_pylist()
-    chosen = {key_of(row) for row in to_picture(with_gaps(instances), job.task["pictures"])}
-    endpoints: dict[Key, list[Row]] = defaultdict(list)
-    stored = stored_deformations(job.layout.tables)
-    for row in instances:
-        if key_of(row) in chosen:
-            deformation = stored.get(tuple(row[part] for part in KEY))
-            endpoints[key_of(row)].append({**row, "deformation": deformation})
-    folder, published, stems = job.layout.report / "pictures", [], []
-    order = endpoint_order(bounds())
-    for place, keys in groupby(endpoints, key=lambda key: key[:2]):
-        scene = _SceneDrawer(job, *place)
-        for key in keys:
-            rows = sorted(endpoints[key], key=lambda row: order(row["endpoint"]))
-            stem = json_digest(key)[:16]
-            draw = partial(scene.draw, rows)
-            entry = job.cached(*scene.recipe(rows), draw, stem)
-            names = {name: stem + Path(name).suffix for name in entry.outputs}
-            entry.publish(folder, names)
-            published += [folder / name for name in names.values()]
-            stems.append([*key, stem])
+    tables, most, baselines = job.layout.tables, job.task["pictures"], job.task["baselines"]
+    basis = Basis.of(read_table("ranking", tables).to_pylist())
+    instances = read_table("instances", tables).to_pylist()
+    objects = worst_first(instances, basis, baselines, bounds())
+    pictured = to_picture(objects, basis, baselines, most)
+    modelled = sorted(to_model(objects, pictured, most), key=lambda one: one.place)
+    published: list[Path] = []
+    stems: dict[str, list[list[str]]] = {"pictures": [], "models": []}
+
+    def publish(folder: str, stem: str, recipe: Recipe, write: Callable[[Path], None]) -> None:
+        entry = job.cached(*recipe, write, f"{folder}/{stem}")
+        names = {name: stem + Path(name).suffix for name in entry.outputs}
+        entry.publish(job.layout.report / folder, names)
+        published.extend(job.layout.report / folder / name for name in names.values())
+
+    for place, own in groupby(modelled, key=lambda one: one.place[:2]):
+        scene = _Scene(job, *place)
+        for one in own:
+            drawer = _Drawer(scene, one)
+            for name in (SCAN, *(name for name in one.assets if not one.is_absent(name))):
+                stem, (settings, inputs) = json_digest([*one.place, name])[:16], drawer.recipe(name)
+                parts = {"pictures": drawer.draw} if one in pictured else {}
+                for part, write in (parts | {"models": drawer.model}).items():
+                    publish(part, stem, (settings | {"part": part}, inputs), partial(write, name))
+                    stems[part].append([*one.place, name, stem])
+    if modelled:
+        publish("models", "three", ({"part": "viewer"}, {}), _write_viewer)
     remove_dropped(job, published)
-    return [job.record({"pictures": stems}, published), *published]
+    return [job.record(stems, published), *published]
 
 
-class _SceneDrawer:
-    """Draws a scene's pictures. `rows` are one instance's with one generator, `anchor` first."""
+def _write_viewer(folder: Path) -> None:
+    from objecttwin.report.models import viewer_script
 
+    if text := viewer_script():
+        write_text(folder / "three.js", text)
+
+
+class _Scene:
     def __init__(self, job: Job[Pictures], domain: str, scene: str) -> None:
-        self._index = SceneIndex(job.layout.frozen(domain, scene))
-        self._frozen = FrozenScene(self._index, with_evidence=False)
-        self._scored = cache(lambda by: job.record_of(job_name("score", domain, scene, by)))
+        self.index = SceneIndex(job.layout.frozen(domain, scene))
+        self.frozen = FrozenScene(self.index, with_evidence=False)
+        self.scored = cache(lambda by: job.record_of(job_name("score", domain, scene, by)))
 
-    def recipe(self, rows: list[Row]) -> tuple[dict[str, Any], dict[str, str | None]]:
-        instance, files = rows[0]["instance"], self._index.record["files"]
-        crop = self._index.instances[instance]["crop"]
-        lineage = self._scored(rows[0]["generator"])["lineage"][instance]
-        scored = lineage.get("recipe", {"settings": None, "inputs": {}})
-        settings = {
-            "scored": scored["settings"],
-            "placements": [row["world_from_asset"] for row in rows],
-            "deformations": [row["deformation"] for row in rows],
-            "crop": crop | {key: files[crop[key]] for key in ("file", "photograph")},
+
+class _Drawer:
+    """Draws one object, and reads only what the store lacks. A `name` is a generator, or `scan`."""
+
+    def __init__(self, scene: _Scene, one: Object) -> None:
+        self._scene, self._assets, self._id = scene, one.assets, one.place[2]
+        self._last: tuple[str, Appearance] | None = None
+
+    def recipe(self, name: str) -> Recipe:
+        index = self._scene.index
+        crop, files = index.instances[self._id]["crop"], index.record["files"]
+        settings = {"crop": crop | {key: files[crop[key]] for key in ("file", "photograph")}}
+        inputs: dict[str, str | None] = {"frozen": index.geometry_digest(self._id)}
+        if name == SCAN:
+            return settings, inputs
+        scored = self._scene.scored(name)["lineage"][self._id]["recipe"]
+        placements = [
+            [endpoint, where.ravel().tolist(), stored and json_digest(stored)]
+            for endpoint, (where, stored) in self._placements(name).items()
+        ]
+        own = {"scored": scored["settings"], "placements": placements}
+        return settings | own, scored["inputs"] | inputs
+
+    def draw(self, name: str, folder: Path) -> None:
+        from objecttwin.report.pictures import errors
+
+        if name == SCAN:
+            sheet = self._source_view.reference()
+        else:
+            shaped = cache(partial(deformed, self._surface(name)))
+            placed = [(shaped(stored), where) for where, stored in self._placements(name).values()]
+            turns = self._scene.index.instances[self._id]["crop"]["quarter_turns"]
+            sheet = errors(self._scene.frozen[self._id].instance, placed, turns)
+            write_image(folder / "sheet.png", sheet, "PNG", compress_level=2)
+            sheet = self._source_view.overlays(placed)
+        write_image(folder / "sheet.jpg", sheet, "JPEG", quality=80, subsampling=0)
+
+    def model(self, name: str, folder: Path) -> None:
+        from objecttwin.report.models import model
+
+        instance = self._scene.frozen[self._id].instance
+        write_text(folder / "model.js", model(instance, self._surface(name), self._placements(name)))
+
+    @cached_property
+    def _source_view(self) -> "SourceView":
+        from objecttwin.report.pictures import SourceView
+
+        instance = self._scene.frozen[self._id].instance
+        return SourceView(instance, source_images(self._scene.index, instance))
+
+    def _placements(self, name: str) -> Mapping[str, tuple[Any, str | None]]:
+        """Gives each endpoint's `world_from_asset`, and its stored deformation if it has one."""
+        if name == SCAN:
+            return {SCAN: (np.eye(4), None)}
+        return {
+            endpoint: (np.reshape(row["world_from_asset"], (4, 4)), row.get("deformation"))
+            for endpoint, row in self._assets[name].items()
         }
-        return settings, scored["inputs"] | {"frozen": self._index.geometry_digest(instance)}
 
-    def draw(self, rows: list[Row], folder: Path) -> None:
-        from objecttwin.report import pictures
-
-        instance = self._frozen[rows[0]["instance"]].instance
-        images = source_images(self._index, instance)
-        surface, placements, stored = None, [], [row["deformation"] for row in rows]
-        if rows[0]["world_from_asset"]:
-            asset = ScoredAsset.of(self._scored(rows[0]["generator"]), instance.id)
-            surface, _ = asset.best_surface(instance, rows[0])
-            placements = [np.reshape(row["world_from_asset"], (4, 4)) for row in rows]
-            sheet = pictures.errors(
-                instance, surface.mesh, placements, images.crop["quarter_turns"], stored
-            )
-            write_image(folder / _ERRORS, sheet, "PNG", compress_level=2)
-        sheet = pictures.photographs(instance, images, surface, placements, stored)
-        write_image(folder / _PHOTOGRAPHS, sheet, "JPEG", quality=80, subsampling=0)
+    def _surface(self, name: str) -> Appearance:
+        instance = self._scene.frozen[self._id].instance
+        if name == SCAN:
+            return Appearance(instance.scan)
+        if not self._last or self._last[0] != name:
+            asset = ScoredAsset.of(self._scene.scored(name), self._id)
+            self._last = name, asset.best_surface(instance, self._assets[name][ANCHOR])[0]
+        return self._last[1]

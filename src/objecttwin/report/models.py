@@ -1,0 +1,92 @@
+"""What the page's 3D view loads: light copies of the meshes, and three.js."""
+
+import re
+from base64 import b64encode
+from collections.abc import Mapping
+from importlib.metadata import metadata
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+
+from objecttwin.geometry.arrays import Floats
+from objecttwin.geometry.mesh import Mesh
+from objecttwin.geometry.transforms import affine, compose, invert, transform_points, upright_from
+from objecttwin.meshes.appearance import Appearance
+from objecttwin.meshes.deformation import deformed
+from objecttwin.meshes.simplifying import simplified
+from objecttwin.protocol.instance import FrozenInstance
+from objecttwin.render.shading import ShadedRenderer
+from objecttwin.report.scripts import script
+
+FACES = 3000
+_LEVELS = 2**16 - 1
+
+
+def model(
+    instance: FrozenInstance, surface: Appearance, placements: Mapping[str, tuple[Floats, str | None]]
+) -> str:
+    """Gives a surface's script. Each endpoint has a `world_from_asset` and a stored deformation.
+
+    The viewer's world is the capture's, with z up. Arrays are little-endian, in base64.
+    """
+    light = simplified(surface.mesh, FACES)
+    light = light.select(np.arange(len(light.faces), dtype=np.int32))
+    deformations = [*dict.fromkeys(stored for _, stored in placements.values())]
+    shapes = [_on_grid(deformed(Appearance(light), stored).mesh) for stored in deformations]
+    upright, placed = upright_from(instance.anchor.up), {}
+    for endpoint, (world_from_asset, stored) in placements.items():
+        shape = deformations.index(stored)
+        matrix = compose(upright, world_from_asset, shapes[shape][1])
+        placed[endpoint] = {"shape": shape, "matrix": matrix.ravel().tolist()}
+    index_bytes = 2 if len(light.vertices) <= _LEVELS else 4
+    return script(
+        {
+            "faces": _text(light.faces, f"<u{index_bytes}"),
+            "indexBytes": index_bytes,
+            "shapes": [_text(points, "<u2") for points, _ in shapes],
+            "colours": _colours(surface, light),
+            "placed": placed,
+            "azimuth": instance.anchor.toward_camera_rad,
+        }
+    )
+
+
+def _on_grid(mesh: Mesh) -> tuple[Floats, Floats]:
+    """Rounds the vertices to 16 bits, and gives them with `mesh_from_grid`."""
+    side = np.ptp(mesh.vertices, axis=0).max()
+    mesh_from_grid = affine(np.eye(3) * side / _LEVELS, mesh.vertices.min(axis=0))
+    points = transform_points(invert(mesh_from_grid), mesh.vertices)
+    return np.rint(points).clip(0, _LEVELS), mesh_from_grid
+
+
+def _colours(surface: Appearance, light: Mesh) -> str | None:
+    """Gives each light vertex the sRGB of the nearest original one."""
+    if surface.vertex_colours is None and not surface.materials:
+        return None
+    tree = KDTree(surface.mesh.vertices, balanced_tree=False, compact_nodes=False)
+    nearest = tree.query(light.vertices)[1]
+    if len(light.vertices) == len(surface.mesh.vertices):  # those that coincide keep their own
+        nearest = np.arange(len(light.vertices))
+    return _text(ShadedRenderer(surface).vertex_colours()[nearest, :3], "u1")
+
+
+def _text(array: NDArray[Any], kind: str) -> str:
+    return b64encode(array.astype(kind).tobytes()).decode()
+
+
+def viewer_script() -> str | None:
+    """Gives three.js, with its licence, from trimesh's own viewer. None if that no longer has it."""
+    from trimesh import Scene
+    from trimesh.creation import box
+    from trimesh.viewer import scene_to_html
+
+    # Its last call starts trimesh's viewer, which we do not want.
+    pattern = r"<script>(\s*/\*\*[^/]*Three\.js Authors.*?)\binit\(\);\s*</script>"
+    found = re.search(pattern, scene_to_html(Scene(box())), re.DOTALL)
+    if not found:
+        return None
+    licence = metadata("trimesh").get("License", "")
+    terms = f"three.js, below, and trimesh, which ships it, are both under these terms.\n\n{licence}"
+    return f"/* {terms} */\n(function () {{{found[1]}}})();\ntake(THREE);\n"
