@@ -15,6 +15,7 @@ from objecttwin.cli import (
     init,
     label,
     paid,
+    report,
     running,
     scene_bench,
     stats,
@@ -47,6 +48,7 @@ main.add_command(running.freeze)
 main.add_command(init.init)
 main.add_command(label.label)
 main.add_command(paid.paid)
+main.add_command(report.report)
 main.add_command(running.run)
 main.add_command(scene_bench.scene_bench)
 main.add_command(stats.stats)

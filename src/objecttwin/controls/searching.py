@@ -12,8 +12,6 @@ from objecttwin.controls.interface import Case, Context
 from objecttwin.controls.poses import Freedom, Poses, basis_of, joined
 from objecttwin.controls.registration import Surface
 from objecttwin.geometry.arrays import Floats
-from objecttwin.geometry.mesh import Mesh
-from objecttwin.geometry.moments import face_areas
 from objecttwin.geometry.rotations import rotations, spread_rotations
 from objecttwin.geometry.sampling import sample_surface
 from objecttwin.geometry.transforms import affine, compose, invert, times, transform_points

@@ -25,7 +25,9 @@ _LEVELS = 2**16 - 1
 
 
 def model(
-    instance: FrozenInstance, surface: Appearance, placements: Mapping[str, tuple[Floats, str | None]]
+    instance: FrozenInstance,
+    surface: Appearance,
+    placements: Mapping[str, tuple[Floats, str | None]],
 ) -> str:
     """Gives a surface's script. Each endpoint has a `world_from_asset` and a stored deformation.
 
@@ -88,5 +90,7 @@ def viewer_script() -> str | None:
     if not found:
         return None
     licence = metadata("trimesh").get("License", "")
-    terms = f"three.js, below, and trimesh, which ships it, are both under these terms.\n\n{licence}"
+    terms = (
+        f"three.js, below, and trimesh, which ships it, are both under these terms.\n\n{licence}"
+    )
     return f"/* {terms} */\n(function () {{{found[1]}}})();\ntake(THREE);\n"

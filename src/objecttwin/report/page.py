@@ -17,15 +17,18 @@ from objecttwin.report import (
     sensitivity,
 )
 from objecttwin.report.blocks import Section
+from objecttwin.report.catalogue import Catalogue
 from objecttwin.report.cautions import cautions, study_size
-from objecttwin.report.instances import Key, scripts
 from objecttwin.report.markup import latex, markdown
+from objecttwin.report.object_data import object_scripts
+from objecttwin.report.objects import Key
 from objecttwin.report.results import Results
 from objecttwin.report.template_files import TEMPLATES
+from objecttwin.report.verdict import verdict_of
 
 _SHOWN_ELSEWHERE = HEADLINE, *comparisons.PLOTTED
 _UNGROUPED = [one for one in MEASURES.values() if not one.group and one not in _SHOWN_ELSEWHERE]
-# In the page's order; the instance browser follows the gaps. One that gives None is left out.
+# In the order of the page's Details. One that gives None is left out.
 SECTIONS: Sequence[Callable[[Results], Section | None]] = (
     ranking.ranking,
     gaps.overview,
@@ -45,31 +48,48 @@ SECTIONS: Sequence[Callable[[Results], Section | None]] = (
 )
 
 
-def write_report(folder: Path, results: Results, pictures: Mapping[Key, str]) -> None:
+def write_report(
+    folder: Path,
+    results: Results,
+    pictures: Mapping[Key, str],
+    models: Mapping[Key, str] | None = None,
+) -> None:
+    """`pictures` and `models` have the stems of the files that the pictures step wrote."""
     from objecttwin.report.pdf import write_pdf
 
     for part in ("data", "figures", "tables"):
         (folder / part).mkdir(parents=True)
     sections = [section for build in SECTIONS if (section := build(results))]
-    texts = {f"data/{name}": text for name, text in scripts(results, pictures)}
-    page = environment().get_template("page.html")
-    texts["index.html"] = page.render(
-        sections=sections,
-        cautions=cautions(results),
-        study_size=study_size(results),
-        summary=results.summary,
-        measures=results.listed_measures,
-        n_rows=len(results.anchored),
-        n_pictured=len(pictures),
-    )
+    catalogue = Catalogue(results, pictures, models or {})
+    texts = {f"data/{name}": text for name, text in object_scripts(catalogue)}
     for section in sections:
         if section.figure:
             write_pdf(section.figure, folder / "figures" / f"{section.name}.pdf")
         for table in section.tables:
             texts[f"tables/{table.name}.tex"] = latex(table)
             texts[f"tables/{table.name}.md"] = markdown(table)
+    paper_files = sorted(file.name for file in folder.glob("paper/*"))
+    texts["index.html"] = _page(catalogue, sections, paper_files)
     for name, text in texts.items():
         (folder / name).write_text(text, encoding="utf-8", errors="replace")
+
+
+def _page(catalogue: Catalogue, sections: Sequence[Section], paper_files: Sequence[str]) -> str:
+    results, page = catalogue.results, environment().get_template("page.html")
+    return page.render(
+        verdict=verdict_of(results),
+        sections=sections,
+        cautions=cautions(results),
+        study_size=study_size(results),
+        summary=results.summary,
+        generators=catalogue.generators,
+        cause_counts=catalogue.cause_counts(),
+        examples=catalogue.examples(),
+        n_objects=len(catalogue.objects),
+        n_assets=len(results.anchored),
+        n_pictured=catalogue.n_pictured,
+        paper_files=paper_files,
+    )
 
 
 def environment() -> Environment:

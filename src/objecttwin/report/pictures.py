@@ -17,12 +17,17 @@ from PIL import Image, ImageColor
 from objecttwin.geometry.arrays import Floats, Floats32, Indices, Mask, Pixels
 from objecttwin.geometry.camera import Camera
 from objecttwin.meshes.appearance import Appearance
-from objecttwin.meshes.deformation import deformed
 from objecttwin.protocol.instance import FrozenInstance, FrozenView, SourceImages
 from objecttwin.render.cpu import CpuRenderer
 from objecttwin.render.interface import Window
 from objecttwin.render.shading import ShadedRenderer
-from objecttwin.report.colours import DEPTH_RANGE_TOLERANCES, NEAR_TO_FAR, OUTLINE, PIXELS, STROKE_SHARE
+from objecttwin.report.colours import (
+    DEPTH_RANGE_TOLERANCES,
+    NEAR_TO_FAR,
+    OUTLINE,
+    PIXELS,
+    STROKE_SHARE,
+)
 
 PHOTOGRAPH_PX, ERROR_PX = 256, 160
 _TILE = PHOTOGRAPH_PX, PHOTOGRAPH_PX
@@ -161,7 +166,10 @@ def _patterned(tile: Pixels) -> Pixels:
         tile == _FIRST_CLASS + [*PIXELS].index(name) for name in ("missed", "too_deep", "extra")
     )
     middle, tolerance = _FIRST_STEP + _STEPS // 2, _STEPS // 2 // DEPTH_RANGE_TOLERANCES
-    too_near, too_far = (tile >= _FIRST_STEP) & (tile < middle - tolerance), tile > middle + tolerance
+    too_near, too_far = (
+        (tile >= _FIRST_STEP) & (tile < middle - tolerance),
+        tile > middle + tolerance,
+    )
     strokes = stripes & (extra | too_near) | dots & missed | lines & (too_deep | too_far)
     return tile + strokes * np.uint8(_DARKER)
 

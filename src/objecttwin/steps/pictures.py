@@ -15,7 +15,7 @@ from objecttwin.base.needs import Needs
 from objecttwin.controls.table import bounds
 from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.formats.job_names import TABLES, job_name
-from objecttwin.formats.tables.files import read_table
+from objecttwin.formats.tables.files import read_table, stored_deformations
 from objecttwin.formats.tables.terms import ANCHOR, SCAN
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft, Task
@@ -51,6 +51,7 @@ def run(job: Job[Pictures]) -> list[Path]:
     objects = worst_first(instances, basis, baselines, bounds())
     pictured = to_picture(objects, basis, baselines, most)
     modelled = sorted(to_model(objects, pictured, most), key=lambda one: one.place)
+    deformations = stored_deformations(tables)
     published: list[Path] = []
     stems: dict[str, list[list[str]]] = {"pictures": [], "models": []}
 
@@ -63,7 +64,7 @@ def run(job: Job[Pictures]) -> list[Path]:
     for place, own in groupby(modelled, key=lambda one: one.place[:2]):
         scene = _Scene(job, *place)
         for one in own:
-            drawer = _Drawer(scene, one)
+            drawer = _Drawer(scene, one, deformations)
             for name in (SCAN, *(name for name in one.assets if not one.is_absent(name))):
                 stem, (settings, inputs) = json_digest([*one.place, name])[:16], drawer.recipe(name)
                 parts = {"pictures": drawer.draw} if one in pictured else {}
@@ -93,7 +94,8 @@ class _Scene:
 class _Drawer:
     """Draws one object, and reads only what the store lacks. A `name` is a generator, or `scan`."""
 
-    def __init__(self, scene: _Scene, one: Object) -> None:
+    def __init__(self, scene: _Scene, one: Object, deformations: Mapping[Any, str]) -> None:
+        self._deformation = lambda *asset: deformations.get((*one.place, *asset))
         self._scene, self._assets, self._id = scene, one.assets, one.place[2]
         self._last: tuple[str, Appearance] | None = None
 
@@ -130,7 +132,9 @@ class _Drawer:
         from objecttwin.report.models import model
 
         instance = self._scene.frozen[self._id].instance
-        write_text(folder / "model.js", model(instance, self._surface(name), self._placements(name)))
+        write_text(
+            folder / "model.js", model(instance, self._surface(name), self._placements(name))
+        )
 
     @cached_property
     def _source_view(self) -> "SourceView":
@@ -144,8 +148,8 @@ class _Drawer:
         if name == SCAN:
             return {SCAN: (np.eye(4), None)}
         return {
-            endpoint: (np.reshape(row["world_from_asset"], (4, 4)), row.get("deformation"))
-            for endpoint, row in self._assets[name].items()
+            at: (np.reshape(row["world_from_asset"], (4, 4)), self._deformation(name, at))
+            for at, row in self._assets[name].items()
         }
 
     def _surface(self, name: str) -> Appearance:

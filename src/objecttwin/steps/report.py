@@ -47,8 +47,8 @@ def run(job: Job[Report]) -> list[Path]:
         domain: {scene: _describe(job, domain, scene) for scene in used}
         for domain, used in job.record_of("inventory")["task"]["scenes"].items()
     }
-    pictures = job.record_of("pictures")["pictures"]
-    inputs |= {"scenes": json_digest(scenes), "pictures": json_digest(pictures)}
+    drawn = [job.record_of("pictures")[part] for part in ("pictures", "models")]
+    inputs |= {"scenes": json_digest(scenes), "pictures": json_digest(drawn)}
     cells = (job_name("cell", *cell) for cell in job.record_of("tables")["task"]["cells"])
     up_warnings = [line for cell in cells for line in job.record_of(cell).get("up_warnings", [])]
     inputs["up_warnings"] = json_digest(up_warnings)
@@ -67,7 +67,7 @@ def run(job: Job[Report]) -> list[Path]:
             layout.sensitivity if optional else None,
             list(dict.fromkeys(up_warnings)),
         )
-        write_report(folder, results, {tuple(one[:4]): one[4] for one in pictures})
+        write_report(folder, results, *({tuple(one[:4]): one[4] for one in own} for own in drawn))
 
     entry = job.cached({"baselines": baselines, "bounds": bounds()}, inputs, write)
     entry.publish(layout.report)
