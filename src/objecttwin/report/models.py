@@ -79,7 +79,7 @@ def _text(array: NDArray[Any], kind: str) -> str:
 
 
 def viewer_script() -> str | None:
-    """Gives three.js, with its licence, from trimesh's own viewer. None if that no longer has it."""
+    """Gives three.js, with its licence, from trimesh's own viewer. None if that lacks it."""
     from trimesh import Scene
     from trimesh.creation import box
     from trimesh.viewer import scene_to_html
@@ -91,6 +91,6 @@ def viewer_script() -> str | None:
         return None
     licence = metadata("trimesh").get("License", "")
     terms = (
-        f"three.js, below, and trimesh, which ships it, are both under these terms.\n\n{licence}"
+        f"three.js, below, and trimesh, which ships it, are under these terms.\n\n{licence}"
     )
     return f"/* {terms} */\n(function () {{{found[1]}}})();\ntake(THREE);\n"
