@@ -1,0 +1,98 @@
+"""Finding the poses that lay a scene on a capture, with growing effort until one convinces."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from objecttwin.assets.scenes.chunks import Chunk
+from objecttwin.assets.scenes.matching import Matching
+from objecttwin.assets.scenes.refining import refined
+from objecttwin.assets.scenes.searching import Search
+from objecttwin.assets.scenes.starts import free_starts, scaled_starts
+from objecttwin.assets.scenes.targets import Target
+from objecttwin.geometry.arrays import Floats
+from objecttwin.geometry.rotations import spread_rotations
+
+_SPREAD_UPS = 48
+# Shares of the best score: of a pose that is refined, and of the quality that ends the search.
+_WORTH_REFINING = 0.6
+CONVINCING = 0.62
+
+
+class Freedom(NamedTuple):
+    """What is known of a scene's pose: nothing, its up, or all but a growth about a point."""
+
+    up: Floats | None = None
+    pose: Floats | None = None
+    origin: Floats | None = None
+
+    @property
+    def pivot(self) -> Floats:
+        """As `kernels/registering.py` lays it out."""
+        if self.origin is not None:
+            return np.r_[self.origin, np.zeros(6), 1]
+        return np.r_[np.zeros(3), [self.up is None] * 2, np.ones(5)]
+
+
+def align(
+    chunks: Sequence[Chunk], targets: Sequence[Target], freedom: Freedom, is_thorough: bool = True
+) -> list[Matching]:
+    """Gives the matchings at the best few poses, the best first."""
+    found: list[Matching] = []
+    for search, starts in _attempts(chunks, targets, freedom):
+        tried = [Matching(chunks, targets, pose) for pose in search.best_of(starts, freedom.pivot)]
+        least = _WORTH_REFINING * max((one.score for one in found + tried), default=0)
+        found += [
+            Matching(chunks, targets, refined(one, freedom.pivot, 5, 96))
+            for one in tried
+            if one.score > least
+        ]
+        found.sort(key=lambda one: -one.score)
+        if not is_thorough or (found and quality(found[0]) > CONVINCING):
+            break
+    return found
+
+
+def quality(matching: Matching) -> float:
+    """Gives the mean fit, of the scene's objects or of the instances, whichever fit better.
+
+    A method that saw one image holds few of the instances, and an inventory may list few of a
+    scene's objects. Neither is a misfit.
+    """
+    fits = [one.fit for one in matching.agreements.values()]
+    matched = sum(share.area**0.5 for shares in matching.held.values() for share in shares)
+    taken = {share.chunk for shares in matching.held.values() for share in shares}
+    left = sum(
+        one.area**0.5 for at, one in enumerate(matching.chunks) if not (one.is_sheet or at in taken)
+    )
+    if not fits:
+        return 0.0
+    return (
+        float(np.mean(fits))
+        * max(matched / (matched + left), len(fits) / len(matching.targets)) ** 0.5
+    )
+
+
+def _attempts(
+    chunks: Sequence[Chunk], targets: Sequence[Target], freedom: Freedom
+) -> Iterator[tuple[Search, Floats]]:
+    """Tries the scene without its sheets; then with every up; then with the objects' own sheets."""
+    solid = [one for one in chunks if not one.is_sheet]
+    parts = {one.part for one in solid}
+    readings = {
+        len(one): one
+        for one in (solid, [one for one in chunks if one.part in parts], chunks)
+        if one
+    }
+    for number, reading in enumerate(readings.values()):
+        search = Search(reading, targets)
+        if freedom.pose is not None and freedom.origin is not None:
+            yield search, scaled_starts(freedom.pose, freedom.origin, search.bodies, targets)
+        elif freedom.up is not None:
+            yield search, free_starts(search.bodies, targets, [freedom.up])
+        else:
+            yield search, free_starts(search.bodies, targets, search.likely_ups())
+            if number == 0:
+                ups = list(spread_rotations(_SPREAD_UPS)[:, 2])
+                yield search, free_starts(search.bodies, targets, ups)

@@ -1,0 +1,121 @@
+"""Finding the sheets that may be a scene's floor, walls and ceiling, with its up unknown.
+
+A sheet is a wide plane with nearly all the rest of the scene on one side. A tabletop or a
+wardrobe's back can be one too, so the matching, which knows the scans, has the last word.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from objecttwin.assets.scenes.clouds import along, draw, quantile
+from objecttwin.geometry.arrays import Floats, Indices, Integers, Mask
+from objecttwin.geometry.mesh import Mesh
+from objecttwin.geometry.transforms import unit, upright_from
+
+_POINTS, _LEAST_POINTS = 6000, 16
+_PARALLEL = 0.85  # a cosine
+_MOST_BEHIND = 0.04  # of the area that is not parallel to a sheet
+_THICKNESS = 0.04  # of the scene's depth across it
+_LEAST_AREA = 0.25  # of the area that the rest spans, seen from the sheet
+# A piece that holds less of its part's sheets is an object that stands on them.
+_LEAST_SHARE = 0.1
+_NEARLY_ALL = 0.98
+
+
+class Surface(NamedTuple):
+    """A part's mesh, with each face's area and connected piece."""
+
+    mesh: Mesh
+    areas: Floats
+    pieces: Indices
+
+
+class _Sheet(NamedTuple):
+    inward: Floats
+    top: float  # along `inward`, with its roughness
+
+
+def main_axes(normals: Floats, weights: Floats, most: int) -> list[Floats]:
+    """Gives the directions that most of a surface faces along or against, the commonest first."""
+    axes: list[Floats] = []
+    stride = -(-len(normals) // 3000)
+    normals, left = normals[::stride], weights[::stride] / weights[::stride].sum()
+    cumulative = np.cumsum(left)
+    tried = normals[np.searchsorted(cumulative, (np.arange(96) + 0.5) / 96 * cumulative[-1])]
+    alike = np.abs(np.einsum("ki,ni->kn", tried, normals)) > 0.985
+    while len(axes) < most and (votes := np.einsum("kn,n->k", alike, left)).max() > 0.02:
+        axis = tried[votes.argmax()]
+        for least in (0.9, 0.97, 0.99):
+            cosines = along(normals, axis)
+            pull = left * cosines * (np.abs(cosines) > least)
+            axis = unit((normals * pull[:, None]).sum(axis=0) + 1e-12 * axis)
+        left = left * (np.abs(along(normals, axis)) < 0.95) * ~alike[votes.argmax()]
+        axes.append(axis)
+    return axes
+
+
+def find_sheets(surfaces: Sequence[Surface]) -> list[Mask]:
+    """Tells, for each face of each part, whether it belongs to a sheet."""
+    totals = np.array([one.areas.sum() for one in surfaces])
+    counts = (_LEAST_POINTS + _POINTS * totals / totals.sum()).astype(int)
+    drawn = [draw(one.mesh, one.areas, count) for one, count in zip(surfaces, counts, strict=True)]
+    cloud, weights = np.concatenate([one for one, _ in drawn]), np.repeat(totals / counts, counts)
+    parts = np.repeat(np.arange(len(surfaces)), counts)
+    sheets: list[list[_Sheet]] = [[] for _ in surfaces]
+    is_taken = np.zeros(len(cloud), bool)
+    for axis in main_axes(cloud[:, 3:], weights, 6):
+        for inward in (axis, -axis):
+            for part, sheet, points in _sheets_facing(inward, cloud, weights, parts, is_taken):
+                sheets[part].append(sheet)
+                is_taken |= points
+    return [
+        _faces_of(surface, sheets[part], is_taken[parts == part])
+        if sheets[part]
+        else np.zeros(len(surface.areas), bool)
+        for part, surface in enumerate(surfaces)
+    ]
+
+
+def _sheets_facing(
+    inward: Floats, cloud: Floats, weights: Floats, parts: Integers, is_taken: Mask
+) -> list[tuple[int, _Sheet, Mask]]:
+    """Gives each part that has a sheet at the scene's back, with the sheet and its points."""
+    heights, is_parallel = along(cloud, inward), np.abs(along(cloud[:, 3:], inward)) > _PARALLEL
+    is_across = ~is_parallel & ~is_taken
+    if is_across.sum() < _LEAST_POINTS:
+        return []
+    low, high = quantile(heights[is_across], weights[is_across], [_MOST_BEHIND, 0.99])
+    is_low = is_parallel & (heights < low + _THICKNESS * (high - low))
+    is_rest = ~is_low & ~is_taken
+    least = _LEAST_AREA * _span(cloud[is_rest], weights[is_rest], inward)
+    found = []
+    for part in np.flatnonzero(np.bincount(parts, weights * is_low) > least):
+        points = is_low & (parts == part)
+        # The upper quantiles find a slab's top, and their distance tells how wavy it is.
+        below, level = np.quantile(heights[points], [0.6, 0.75])
+        top = level + min(6 * (level - below) + 0.002 * (high - low), _THICKNESS * (high - low))
+        found.append((int(part), _Sheet(inward, top), points))
+    return found
+
+
+def _span(cloud: Floats, weights: Floats, way: Floats) -> float:
+    """Gives the area of the rectangle that spreads as the cloud does, seen along a direction."""
+    shares = weights / weights.sum()
+    x, y = (along(cloud, axis) for axis in upright_from(way)[:2, :3])
+    x, y = x - (x * shares).sum(), y - (y * shares).sum()
+    xx, xy, yy = ((shares * one).sum() for one in (x * x, x * y, y * y))
+    return 12 * float(np.sqrt(max(xx * yy - xy * xy, (0.25 * (xx + yy)) ** 2)))
+
+
+def _faces_of(surface: Surface, sheets: list[_Sheet], is_taken: Mask) -> Mask:
+    mesh, areas, pieces = surface
+    if is_taken.mean() > _NEARLY_ALL:
+        return np.ones(len(areas), bool)
+    is_sheet = np.zeros(len(areas), bool)
+    for inward, top in sheets:
+        is_sheet |= (along(mesh.vertices, inward) <= top)[mesh.faces].all(axis=1)
+    whole, held = np.bincount(pieces, areas), np.bincount(pieces, areas * is_sheet)
+    is_all = held > _NEARLY_ALL * whole
+    return is_all[pieces] | is_sheet & (held > _LEAST_SHARE * held.sum())[pieces]

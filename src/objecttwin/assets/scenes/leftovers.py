@@ -1,0 +1,61 @@
+"""What the chunks are that no instance took: loose bits of another chunk, background, or extra."""
+
+import numpy as np
+
+from objecttwin.assets.scenes.clouds import scale_of
+from objecttwin.assets.scenes.interface import Fate
+from objecttwin.assets.scenes.matching import Matching
+
+_BIT = 0.1  # of the area of the chunk that it goes with
+_FLAT = 0.08  # of a floor's or wall's width
+
+
+def fates_of(matching: Matching) -> dict[int, int | Fate]:
+    """Gives the instance or the fate of each chunk that is not cut."""
+    chunks, outlines = matching.chunks, matching.outlines
+    owners = {share.chunk: at for at, shares in matching.held.items() for share in shares}
+    fates: dict[int, int | Fate] = {
+        at: one for at, one in owners.items() if at not in matching.cuts
+    }
+    siblings: dict[int, list[int]] = {}
+    for at in owners:
+        siblings.setdefault(chunks[at].part, []).append(at)
+    for at in sorted(set(range(len(chunks))) - set(owners), key=lambda at: -chunks[at].area):
+        hosts = siblings.setdefault(chunks[at].part, [])
+        hosts_near = sorted(hosts, key=lambda host: max(outlines[host].gap(outlines[at]), 0))
+        host = next((one for one in hosts_near[:3] if _is_bit_of(matching, at, one)), None)
+        if host is None:
+            fates[at] = "background" if _is_background(matching, at) else "extra"
+            hosts.append(at)
+        elif host in matching.cuts:
+            cloud = matching.clouds[at]
+            fates[at] = min(
+                map(int, np.unique(matching.cuts[host])),
+                key=lambda one: matching.targets[one].outline.outside(cloud).mean(),
+            )
+        else:
+            fates[at] = fates[host]
+    return fates
+
+
+def _is_bit_of(matching: Matching, at: int, host: int) -> bool:
+    """Tells whether a chunk is a small or enclosed bit of another of its part."""
+    chunk, other, outline = matching.chunks[at], matching.chunks[host], matching.outlines[host]
+    if other.is_sheet and not chunk.is_sheet:  # a room holds everything
+        return False
+    outside = outline.outside(matching.clouds[at])
+    is_small = chunk.area < _BIT * other.area and outside.mean() < outline.extent
+    return bool(is_small or (outside < 0.1 * outline.extent).mean() > 0.8)
+
+
+def _is_background(matching: Matching, at: int) -> bool:
+    """Tells a sheet, or a level or upright plane that is wider than most objects."""
+    chunk, outline = matching.chunks[at], matching.outlines[at]
+    typical = np.median([one.extent for one in matching.targets])
+    area = chunk.area * scale_of(matching.pose) ** 2
+    thinnest = (outline.high - outline.low).min()
+    is_flat = outline.height < _FLAT * outline.width or thinnest < (_FLAT + 0.2) * outline.width
+    normals = matching.clouds[at][:, 3:]
+    facing = np.einsum("ni,ki->kn", normals, normals[:16])
+    is_plane = (np.abs(facing) > 0.9).mean(axis=1).max() > 0.8
+    return chunk.is_sheet or bool(is_flat and is_plane and area > 1.5 * typical**2)

@@ -1,0 +1,201 @@
+"""Matching a posed scene's chunks to instances."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from objecttwin.assets.scenes.chunks import Chunk
+from objecttwin.assets.scenes.clouds import Outline, gaps, pooled, posed, scale_of
+from objecttwin.assets.scenes.cutting import share_points
+from objecttwin.assets.scenes.targets import ASKED, OFFERED, Agreement, Target
+from objecttwin.geometry.arrays import Floats, Integers
+
+_LEAST_FIT = 0.33
+_LEAST_CLAIM = 0.08
+_LEAST_SHEET_PRECISION = 0.55
+_MOST_RIVALS = 4  # the instances that a chunk is tried against
+
+
+class Share(NamedTuple):
+    """What an instance has of a chunk, in the scene's frame."""
+
+    chunk: int
+    cloud: Floats
+    area: float
+
+
+class Matching:
+    """`held` has each matched instance's shares, and `cuts` the instance of each point of a chunk
+    that several share."""
+
+    def __init__(self, chunks: Sequence[Chunk], targets: Sequence[Target], pose: Floats) -> None:
+        self.chunks, self.targets, self.pose = chunks, targets, pose
+        self.clouds = [posed(pose, one.cloud[:OFFERED]) for one in chunks]
+        self.outlines = [Outline.of(cloud) for cloud in self.clouds]
+        self.held: dict[int, list[Share]] = {}
+        self.cuts: dict[int, Integers] = {}
+        self._owners: dict[int, list[int]] = {}
+        self._agreements: dict[tuple[int, int], Agreement] = {}
+        lows, highs = np.array([one.outline for one in targets]).transpose(1, 0, 2)
+        extents = np.array([one.extent for one in targets])
+        self._is_near = np.array(
+            [
+                np.maximum(lows - one.high, one.low - highs).max(axis=1)
+                < 0.2 * np.minimum(extents, one.extent)
+                for one in self.outlines
+            ]
+        )
+        for at, chunk in enumerate(chunks):
+            if chunk.pins:
+                self._give(at, list(chunk.pins))
+        self._hand_out()
+        self.agreements = {target: self._judged(target) for target in self.held}
+        self._cut_merged()
+        for target, agreement in list(self.agreements.items()):
+            is_pinned = any(chunks[share.chunk].pins for share in self.held[target])
+            if agreement.fit < _LEAST_FIT and not is_pinned:
+                self._take_from(target)
+
+    @property
+    def score(self) -> float:
+        """The sum of the instances' squared fits, half of each by how exact it is."""
+        return sum(one.fit**2 * (1 + one.exact.mean()) / 2 for one in self.agreements.values())
+
+    def cloud_of(self, target: int, count: int) -> Floats:
+        """Gives what an instance holds, in the scene's frame."""
+        shares = self.held[target]
+        return pooled([one.cloud for one in shares], [one.area for one in shares], count)
+
+    def _judged(self, target: int) -> Agreement:
+        (first, *others) = self.held[target]
+        if not (others or first.chunk in self.cuts):
+            return self._agreement(first.chunk, target)
+        cloud = posed(self.pose, self.cloud_of(target, OFFERED))
+        return self.targets[target].lenient_agreement(cloud, Outline.of(cloud))
+
+    def _agreement(self, at: int, target: int) -> Agreement:
+        if (at, target) not in self._agreements:
+            found = self.targets[target].lenient_agreement(self.clouds[at], self.outlines[at])
+            self._agreements[at, target] = found
+        return self._agreements[at, target]
+
+    def _give(self, at: int, targets: list[int]) -> None:
+        """Gives a chunk to one instance, or shares it among several."""
+        chunk = self.chunks[at]
+        for target in self._owners.pop(at, []):
+            self.held[target] = [one for one in self.held[target] if one.chunk != at]
+            if not self.held[target]:
+                del self.held[target]
+        self.cuts.pop(at, None)
+        shares = dict.fromkeys(targets, Share(at, chunk.cloud, chunk.area))
+        if len(targets) > 1:
+            rivals = [self.targets[target] for target in targets]
+            labels = share_points(posed(self.pose, chunk.cloud), chunk.pieces, rivals)
+            self.cuts[at] = labels = np.array(targets)[labels]
+            shares = {
+                target: Share(at, chunk.cloud[mask], chunk.area * mask.mean())
+                for target in targets
+                if (mask := labels == target).any()
+            }
+        for target, share in shares.items():
+            self.held.setdefault(target, []).append(share)
+            self._owners.setdefault(at, []).append(target)
+
+    def _take_from(self, target: int) -> None:
+        for share in list(self.held.get(target, [])):
+            self._give(share.chunk, [one for one in self._owners[share.chunk] if one != target])
+        self.agreements.pop(target, None)
+
+    def _hand_out(self) -> None:
+        """Gives each chunk to the instance that it fits best, unless that one is better served."""
+        claims = []
+        for at, chunk in enumerate(self.chunks):
+            for target in [] if chunk.pins else self._rivals(at):
+                found = self._agreement(at, target)
+                claim = found.precision * found.recall**0.5
+                if claim > _LEAST_CLAIM and (
+                    not chunk.is_sheet or found.precision > _LEAST_SHEET_PRECISION
+                ):
+                    claims.append((-claim, at, target))
+        claims.sort()
+        # A chunk may touch only what is handed out after it.
+        while True:
+            before = len(self._owners)
+            for _, at, target in claims:
+                if at not in self._owners and (
+                    target not in self.held or self._belongs(at, target)
+                ):
+                    self._give(at, [target])
+            if len(self._owners) == before:
+                return
+
+    def _rivals(self, at: int) -> list[int]:
+        near = [int(one) for one in np.flatnonzero(self._is_near[at])]
+        if len(near) > _MOST_RIVALS:
+            low, high = self.outlines[at]
+            near.sort(
+                key=lambda one: np.abs(np.subtract(self.targets[one].outline, (low, high))).sum()
+            )
+        return near[:_MOST_RIVALS]
+
+    def _belongs(self, at: int, target: int) -> bool:
+        """Tells whether a chunk is a further part of an instance that has one."""
+        one, cloud, found = self.targets[target], self.clouds[at], self._agreement(at, target)
+        others = [self._agreement(share.chunk, target) for share in self.held[target]]
+        so_far = np.max([other.exact for other in others], axis=0)
+        expected = min(self.chunks[at].area * scale_of(self.pose) ** 2 / one.area, 1)
+        gain = (found.exact - so_far).clip(0).mean()
+        if min(found.recall, others[0].recall) > 0.6 and gain < 0.2 and expected > 0.7:
+            return False  # a second copy
+        if gain > 0.2 * expected and found.precision > 0.5:
+            return True
+        if (one.outline.outside(cloud[:ASKED]) < one.reach).mean() < 0.5 and found.precision < 0.3:
+            return False
+        held = posed(self.pose, self.cloud_of(target, 2 * OFFERED))
+        nearest = gaps(cloud[:ASKED], held)
+        if (nearest.across2 + nearest.whole2 / 8).min() > (one.reach / 3) ** 2:
+            return False
+        return one.seen_through(cloud) < 0.15 + 2 * one.seen_through(held)
+
+    def _cut_merged(self) -> None:
+        """Lets each instance that is poorly served claim its piece of the others' chunks."""
+        for at, chunk in enumerate(self.chunks):
+            if chunk.is_sheet or chunk.pins:
+                continue
+            owners = list(self._owners.get(at, []))
+            before = {
+                int(one): self.agreements[one].recall if one in self.agreements else 0.0
+                for one in np.flatnonzero(self._is_near[at])
+                if one not in owners
+            }
+            if not (before := {one: recall for one, recall in before.items() if recall < 0.65}):
+                continue
+            cloud = posed(self.pose, chunk.cloud)
+            least = max([0.42, *(0.7 * self._recall_in(cloud, one) for one in owners)])
+            claimants = [
+                one
+                for one, recall in before.items()
+                if self._recall_in(cloud, one) > (recall + 0.1 if recall else 0.8 * least)
+            ]
+            while claimants:
+                self._give(at, owners + claimants)
+                after = {one: self._judged(one) for one in claimants if one in self.held}
+                kept = [
+                    one
+                    for one, found in after.items()
+                    if found.fit > 0.42 and found.recall > max(least, before[one] + 0.15)
+                ]
+                if kept == claimants:
+                    break
+                if not (claimants := kept):
+                    self._give(at, owners)
+            for one in (*owners, *before):
+                self.agreements.pop(one, None)
+                if one in self.held:
+                    self.agreements[one] = self._judged(one)
+
+    def _recall_in(self, cloud: Floats, target: int) -> float:
+        one = self.targets[target]
+        near = cloud[one.outline.outside(cloud) < 2 * one.reach]
+        return one.agreement(near).recall if len(near) else 0.0
