@@ -13,15 +13,17 @@ from objecttwin.formats.job_names import job_name
 from objecttwin.formats.tables.files import read_table
 from objecttwin.formats.tables.terms import ANCHOR, KEY, SCAN, endpoint_order
 from objecttwin.measures.depth_l1_m import MEASURE as DEPTH
+from objecttwin.measures.interface import Measure
 from objecttwin.report.catalogue import Catalogue, address_of
 from objecttwin.report.colours import DEPTH_RANGE_TOLERANCES
-from objecttwin.report.meanings import of_endpoint, of_measure
 from objecttwin.report.objects import Object
-from objecttwin.report.results import Row
+from objecttwin.report.results import Results, Row
 from objecttwin.report.scripts import script
+from objecttwin.stats.terms import TERMS
 from objecttwin.stats.wording import number
 
 OBJECTS_PER_SHARD = 50
+_A_CONTROL = "another method of placing the same mesh"
 _VIEW = ("frame", "role", "mask_iou", "overlap_px", "depth_error_sum_m")
 
 
@@ -41,7 +43,7 @@ def _index(catalogue: Catalogue) -> dict[str, Any]:
         "perShard": OBJECTS_PER_SHARD,
         "endpoint": catalogue.basis.endpoint,
         "endpoints": [
-            {"name": at, "isBound": at in results.bounds, "meaning": of_endpoint(at)}
+            {"name": at, "isBound": at in results.bounds, "meaning": TERMS.get(at, _A_CONTROL)}
             for at in sorted(endpoints, key=endpoint_order(results.bounds))
         ],
         "measures": [
@@ -50,7 +52,7 @@ def _index(catalogue: Catalogue) -> dict[str, Any]:
                 "title": one.heading,
                 "isHigherBetter": one.higher_is_better,
                 "isShare": one.valid == (0, 1),
-                "meaning": of_measure(one),
+                "meaning": _meaning(one, results),
             }
             for one in catalogue.measures
         ],
@@ -68,6 +70,13 @@ def _index(catalogue: Catalogue) -> dict[str, Any]:
             for one in objects
         ],
     }
+
+
+def _meaning(measure: Measure, results: Results) -> str:
+    sizes_m = {one["tolerance_m"] for scenes in results.scenes.values() for one in scenes.values()}
+    tolerance = " or ".join(f"{100 * one:g}" for one in sorted(sizes_m)) + " cm"
+    better = "higher" if measure.higher_is_better else "lower"
+    return f"{TERMS[measure.title].replace('the tolerance', tolerance)}; {better} is better"
 
 
 def _files(catalogue: Catalogue, one: Object, name: str) -> list[str]:

@@ -1,10 +1,12 @@
 """Writing the report's folder, bar the pictures."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from objecttwin.measures.table import HEADLINE, MEASURES
 from objecttwin.report import (
@@ -101,5 +103,16 @@ def environment() -> Environment:
         lstrip_blocks=True,
     )
     templates.filters["percent"] = lambda share: f"{100 * share:.2f}%"
+    templates.filters |= {"typed": _typed, "first_clause": _first_clause}
     templates.globals["colours"] = colours
     return templates
+
+
+def _typed(text: str) -> Markup:
+    """Escapes the text, and sets what backticks enclose as code."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+
+def _first_clause(sentence: str) -> tuple[str, str]:
+    first, *rest = re.split(r"(?<=[:.]) ", sentence, maxsplit=1)
+    return first, "".join(rest)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageColor
+from scipy.ndimage import binary_closing
 
 from objecttwin.geometry.arrays import Floats, Floats32, Indices, Mask, Pixels
 from objecttwin.geometry.camera import Camera
@@ -115,7 +116,8 @@ def _in_a_row(tiles: Sequence[Image.Image]) -> Image.Image:
 
 
 def _outline(depth_m: Floats32) -> Mask:
-    inside = np.pad(np.isfinite(depth_m), 2, "edge")
+    """Gives the silhouette's edge, past the pinholes that every scan has."""
+    inside = binary_closing(np.pad(np.isfinite(depth_m), 6, "edge"), iterations=2)[4:-4, 4:-4]
     around = inside[:-4, 2:-2] & inside[4:, 2:-2] & inside[2:-2, :-4] & inside[2:-2, 4:]
     return inside[2:-2, 2:-2] & ~around
 

@@ -50,7 +50,7 @@ DRAWERS.objects = async (settings, isCurrent) => {
   const page = Math.min(Math.max(1, parseInt(settings.page) || 1), pages);
   const generators = study.generators.filter(({ name }) => !settings.generator || name === settings.generator);
   const { title, meaning } = study.measures[measure], placement = study.endpoints.find(({ name }) => name === study.endpoint);
-  byId("objects-lead").replaceChildren(element("b", {}, `${title}: `), `${meaning} `, element("b", {}, `At ${study.endpoint}: `), placement?.meaning ?? "");
+  byId("objects-terms").replaceChildren(...terms([[title, meaning], [study.endpoint, placement?.meaning ?? "not run"]]));
   const total = study.objects.length;
   byId("count").textContent = !found.length ? "No object matches."
     : found.length < total ? `${found.length.toLocaleString("en")} of ${counted(total, "object")}.` : `${counted(total, "object")}.`;

@@ -66,8 +66,12 @@ function element(tag, properties, ...children) {
 // One square of a sheet of pictures.
 function tile(file, alt, column, row = 0, rows = 1) {
   const image = element("img", { loading: "lazy", alt, src: packed(`pictures/${file}`) ?? `pictures/${file}` });
-  image.style.cssText = `height:${100 * rows}%;left:${-100 * column}%;top:${-100 * row}%`;
+  image.style.cssText = `--column:${column};--row:${row};--rows:${rows}`;
   return element("div", { className: "tile" }, image);
+}
+
+function terms(pairs) {
+  return pairs.map(([term, meaning]) => element("div", {}, element("dt", {}, term), " ", element("dd", {}, meaning)));
 }
 
 function badge(cause) {

@@ -17,7 +17,8 @@ DRAWERS.object = async (settings, isCurrent) => {
   for (const asset of assets) asset.row = asset.endpoints.findIndex(({ name }) => name === placement.name);
   byId("object-body").hidden = false;
   byId("object-place").textContent = `${object.label ? `Labelled ${object.label}, in` : "In"} ${object.domain} / ${object.scene}`;
-  byId("object-placement").textContent = placement.meaning;
+  byId("object-placement").textContent = `${placement.meaning[0].toUpperCase()}${placement.meaning.slice(1)}.`;
+  byId("object-terms").replaceChildren(...terms(study.measures.map(({ title, meaning }) => [title, meaning])));
   byId("range").textContent = details.range;
   byId("unpictured").hidden = Boolean(object.sheet);
   byId("picture-legend").hidden = !assets.some((one) => one.sheet);
@@ -97,8 +98,9 @@ function allScores(assets, details) {
   const head = element("tr", {}, element("th", { scope: "col" }, "Generator and placement"), ...titles.map((one) => element("th", { scope: "col", className: "number" }, one)));
   const rows = assets.flatMap((asset) => asset.endpoints.map(({ name, scores, remark }) => row(`${asset.name} at ${name}`, scores, remark)));
   const table = element("table", { className: "data stacks" }, element("thead", {}, head), element("tbody", {}, row("The scan", details.scan), ...rows));
-  const terms = study.measures.map(({ title, meaning }) => element("div", {}, element("dt", {}, title), " ", element("dd", {}, meaning)));
-  return [element("div", { className: "scrolls", tabIndex: 0, role: "group", ariaLabel: "Every score" }, table), element("dl", { className: "terms" }, ...terms)];
+  const placements = study.endpoints.filter(({ name }) => assets.some(({ endpoints }) => endpoints.some((one) => one.name === name)));
+  const meanings = terms(placements.map(({ name, meaning }) => [name, meaning]));
+  return [element("div", { className: "scrolls", tabIndex: 0, role: "group", ariaLabel: "Every score" }, table), element("dl", { className: "terms" }, ...meanings)];
 }
 
 function allViews(assets, details, placement) {

@@ -87,7 +87,7 @@ class Viewer {
     Object.assign(grid.material, { transparent: true, opacity: 0.3 });
     grid.position.copy(center).setZ(this.scans.min.z);
     this.meshes.add(grid);
-    this.home = { target: center, radius, azimuth, elevation: isScene ? 0.6 : 0.35, zoom: isScene ? 0.85 : 1.15 };
+    this.home = { target: center, radius, azimuth, elevation: isScene ? 0.85 : 0.35, zoom: isScene ? 0.95 : 1.1 };
     if (subject !== this.subject) this.press("0");
     this.subject = subject;
     this.draw();
