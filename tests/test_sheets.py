@@ -113,7 +113,7 @@ def test_damage_ends_in_rows_or_an_input_error(path, position, damage):
 def test_what_the_main_process_imports_stays_light():
     code = (
         "import sys, objecttwin.base.sheets, objecttwin.formats.tables.names;"
-        "import objecttwin.stats.printout;"
+        "import objecttwin.stats.verdict.printout;"
         "print(sorted({'pyarrow', 'numpy', 'scipy', 'pandas'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

@@ -15,7 +15,7 @@ def test_a_cell_runs_alone_and_gives_the_full_runs_bytes(tiny, tmp_path):
     tiny.content["domains"]["other"] = room | {"root": "not/on/this/machine"}
     alone = objecttwin("run", tiny.save(), "--cell", "room/made", cwd=tmp_path)
     assert alone.returncode == 0, alone.stderr
-    assert "room/made: 2/2 visible" in alone.stdout
+    assert "made scores best" in alone.stdout
     cell = "cells/room/made"
     assert file_bytes(tmp_path / "results" / cell) == file_bytes(tiny.results / cell)
     written = file_bytes(tmp_path / "results")

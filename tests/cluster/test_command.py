@@ -34,11 +34,11 @@ def test_lint_passes(tmp_path):
     assert run.returncode == 0, run.stdout + run.stderr
 
 
-def test_the_catalogs_entry_point_prints_a_finished_studys_gaps(finished):
+def test_the_catalogs_entry_point_prints_a_finished_studys_verdict(finished):
     run = snakemake("--snakefile", "workflow/Snakefile", *on(finished))
     assert "Nothing to be done" in run.stderr
     assert "Traceback" not in run.stderr
-    assert "room/made: 2/2 visible" in run.stdout
+    assert "made scores best" in run.stdout
 
 
 def test_bare_snakemake_tells_bad_input_without_a_traceback(tmp_path):
@@ -57,7 +57,7 @@ def test_a_cells_file_runs_that_cell_alone_whatever_its_name(odd):
     odd.content["generators"]["other"] = {"baseline": "box"}
     odd.save()
     run = snakemake((folder / "gaps.parquet").relative_to(odd.folder), *on(odd), python=odd.python)
-    assert f"{'/'.join(odd.cell)}: 2/2 visible" in run.stdout, run.stderr
+    assert "on 2 objects in 1 scene" in " ".join(run.stdout.split()), run.stderr
     assert file_bytes(folder) == before
     assert not list(odd.results.rglob("other*"))
     assert not (odd.results / "tables").exists()

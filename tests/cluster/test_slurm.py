@@ -55,7 +55,7 @@ def literal_command_in_a_checkout(slurm, study, checkout):
     snakemake = Path(sys.executable).with_name("snakemake")
     run = submit(slurm, snakemake, "--profile", "slurm", "--configfile", study.file, cwd=checkout)
     assert run.returncode == 0, run.stderr
-    assert "room/made: 4/4 visible" in run.stdout
+    assert "on 4 objects in 2 scenes" in run.stdout
     assert_tables_as_local(study, checkout / "results")
     scenes, statistics = slurm.jobs_in(checkout)
     for job in (scenes, statistics):
@@ -70,7 +70,7 @@ def odd_names_on_two_threads(slurm, study):
     flags = *QUICK, "--retries", "0", "--cores", "2", "--set-threads", "score_scene=2"
     run = submit(slurm, *command, *flags, cwd=results.parent, SBATCH_ACCOUNT="lab")
     assert run.returncode == 0, run.stderr
-    assert f"{'/'.join(study.cell)}: 2/2 visible" in run.stdout
+    assert "on 2 objects in 1 scene" in " ".join(run.stdout.split())
     assert "threads: 2" in (results / "logs" / "snakemake.log").read_text()
     assert_tables_as_local(study, results)
     assert [job["Account"] for job in slurm.jobs_in(results)] == ["lab", "lab"]

@@ -104,7 +104,7 @@ def test_verdicts_follow_their_figures_and_are_counted(full):
 
 @pytest.mark.parametrize("job", ["tables", "cell/room/made"])
 def test_the_printout_shows_changes_and_labels_the_bounds(full, job):
-    lines = outcome_text(Layout(full.results), JobName(job), []).splitlines()
+    lines = outcome_text(Layout(full.results), JobName(job), [], None, details=True).splitlines()
     where = {"generator": "made", "measure": "mask_iou", "views": "all"}
     for name in SEARCHES:
         (row,) = full.table("controls", endpoint=name, **where)
@@ -117,9 +117,8 @@ def test_the_printout_shows_changes_and_labels_the_bounds(full, job):
 
 
 def test_stats_gives_the_same_decomposition(full, tmp_path):
-    told = ask(
-        "stats", full.results / "tables/instances.csv", "--out", tmp_path, "--replicates", 200
-    )
+    table = full.results / "tables/instances.csv"
+    told = ask("stats", table, "--out", tmp_path, "--replicates", 200, "--details")
     assert read_rows(tmp_path / "decomposition.parquet") == full.table("decomposition")
     assert "Where the gap comes from" in told.output
 

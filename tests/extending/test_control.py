@@ -47,7 +47,7 @@ def study(extended, tmp_path_factory):
     """It names only the last control, which undoes the others' lifts."""
     study = TinyStudy(tmp_path_factory.mktemp("controlled") / "study", ["a"])
     study.content["controls"] = [{"third": {"lift_m": -0.02}}]
-    study.printed = extended.run("run", study.save(), cwd=study.folder)
+    study.printed = extended.run("run", study.save(), "--details", cwd=study.folder)
     return study
 
 

@@ -27,7 +27,7 @@ def test_odd_ids_work_and_a_broken_scene_fails_alone(tmp_path):
 
     first = objecttwin("run", study.file, cwd=elsewhere)
     assert first.returncode == 0, first.stderr
-    assert f"{DOMAIN}/{GENERATOR}: 1/2 visible" in first.stdout
+    assert f"{GENERATOR} left out 1" in " ".join(first.stdout.split())
     assert "Warning:" in first.stdout
     assert "crate_1.glb: is empty" in first.stdout
     results = elsewhere / "results"
@@ -83,7 +83,7 @@ def test_stats_gives_the_pipelines_tables_from_either_twin(tiny, tmp_path):
     tiny.run()
     for twin in ("instances.parquet", "instances.csv"):
         arguments = [tiny.results / "tables" / twin, "--out", tmp_path / twin, "--replicates", 200]
-        result = CliRunner().invoke(main, ["stats", *map(str, arguments)])
+        result = CliRunner().invoke(main, ["stats", "--details", *map(str, arguments)])
         assert "room/made: 4/4 visible, 2 scenes" in result.output
         written = file_bytes(tmp_path / twin)
         assert {"gaps.parquet", "paired.csv", "loso.csv"} <= written.keys()

@@ -157,7 +157,8 @@ def stats(tmp_path, *flags, last_column="Label"):
 
 
 def test_stats_ranks_an_old_table_by_mask_iou_and_says_so(tmp_path):
-    printed = stats(tmp_path).output
+    assert stats(tmp_path).output.startswith("b scores best: MaskIoU 0.700")
+    printed = stats(tmp_path, "--details").output
     assert printed.startswith("Ranking by MaskIoU at anchor")
     assert "since the table has no F-score at fitted" in printed
     found = read_rows(tmp_path / "label_ranking.parquet", scope="domain")

@@ -17,6 +17,9 @@ flags = click.argument("flags", nargs=-1, type=click.UNPROCESSED, metavar="[SNAK
 results = click.option(
     "--results", type=FOLDER, default="results", show_default=True, help="Where results go."
 )
+details = click.option(
+    "--details", is_flag=True, help="Print every measure and placement, in place of the verdict."
+)
 store = click.option(
     "--store",
     type=FOLDER,

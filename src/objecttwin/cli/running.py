@@ -35,6 +35,7 @@ from objecttwin.generators.consent import KINDS
     help=f"Exit with {pass_mark.EXIT_STATUS} if a cell's MaskIoU gap at anchor, conditional or "
     "complete, is above GAP or cannot be estimated. Baselines are not tested.",
 )
+@options.details
 @options.flags
 def run(
     study: Path,
@@ -44,9 +45,10 @@ def run(
     rebuy: tuple[str, ...],
     sensitivity: bool,
     fail_above: float | None,
+    details: bool,
     flags: tuple[str, ...],
 ) -> None:
-    """Run a study, and print its gap table."""
+    """Run a study, and say which generator scores best."""
     job = SENSITIVITY if sensitivity else TABLES
     if cell is not None:
         if sensitivity:
@@ -56,7 +58,7 @@ def run(
             raise click.BadParameter("write it as DOMAIN/GENERATOR", param_hint="--cell")
         job = job_name("cell", domain, generator)
     mark = None if fail_above is None else pass_mark.PassMark(fail_above, study, job)
-    is_finished = _launch(study, results, store, job, flags, rebuy)
+    is_finished = _launch(study, results, store, job, flags, rebuy, details)
     if mark:
         mark.enforce(Layout(results), is_finished)
 
@@ -75,12 +77,15 @@ def freeze(study: Path, results: Path, store: Path | None, flags: tuple[str, ...
 @click.argument("folder", metavar="DIR", type=options.FOLDER)
 @options.results
 @options.store
+@options.details
 @options.flags
-def demo(folder: Path, results: Path, store: Path | None, flags: tuple[str, ...]) -> None:
+def demo(
+    folder: Path, results: Path, store: Path | None, details: bool, flags: tuple[str, ...]
+) -> None:
     """Write the demo's data and study.yaml into DIR, and run it."""
     from objecttwin.demo.setup import ensure_demo
 
-    _launch(ensure_demo(folder), results, store, TABLES, flags)
+    _launch(ensure_demo(folder), results, store, TABLES, flags, details=details)
 
 
 def _launch(
@@ -90,15 +95,16 @@ def _launch(
     job: JobName,
     flags: Sequence[str],
     rebuy: Sequence[str] = (),
+    details: bool = False,
 ) -> bool:
     """Runs the workflow, prints the outcome, and gives whether the job's tables are current."""
     from objecttwin.study.loading import load_study
     from objecttwin.workflow.launching import launch
     from objecttwin.workflow.outcome import outcome_text
 
-    load_study(study)  # so that a typo is told at once, and makes no folder
+    loaded = load_study(study)  # so that a typo is told at once, and makes no folder
     layout = Layout(results)
     finished = launch(study, layout, job, store, flags, rebuy)
     if job in finished:
-        click.echo(outcome_text(layout, job, finished))
+        click.echo(outcome_text(layout, job, finished, loaded, details))
     return job in finished

@@ -7,6 +7,9 @@ import click
 
 from objecttwin.cli import options
 
+# A table does not say which generators are baselines, so their names must.
+_BASELINES = "box", "hull", "extrusion"
+
 
 @click.command()
 @click.argument("instances", type=options.PATH)
@@ -24,8 +27,14 @@ from objecttwin.cli import options
 )
 @click.option("--measure", help="The measure to rank by.  [default: fscore, or else mask_iou]")
 @click.option("--endpoint", help="The endpoint to rank at.  [default: fitted, or else anchor]")
+@options.details
 def stats(
-    instances: Path, out: Path, measure: str | None, endpoint: str | None, **given: Any
+    instances: Path,
+    out: Path,
+    measure: str | None,
+    endpoint: str | None,
+    details: bool,
+    **given: Any,
 ) -> None:
     """Compute the ranking and the statistics tables from an instances table, Parquet or CSV."""
     from objecttwin.base.names import Names
@@ -35,8 +44,10 @@ def stats(
     from objecttwin.formats.tables.files import write_table
     from objecttwin.measures.table import MEASURES
     from objecttwin.stats.compute import all_statistics, ranking_statistics
-    from objecttwin.stats.printout import controls_text, gap_table_text, headline_rows
+    from objecttwin.stats.printout import details_text, headline_rows
     from objecttwin.stats.reading import read_instances
+    from objecttwin.stats.verdict import Circumstances, build_verdict
+    from objecttwin.stats.verdict.printout import MORE, verdict_text
 
     settings = Statistics(**given)
     if measure is not None:
@@ -46,7 +57,13 @@ def stats(
     tables |= all_statistics(table, settings)
     for name, rows in tables.items():
         write_table(name, rows, out)
-    click.echo(gap_table_text(tables["gaps"], settings.confidence, tables["ranking"]))
-    headline = headline_rows(tables["controls"], tables["decomposition"])
-    controls = controls_text(headline, settings.confidence, bounds())
-    click.echo("\n".join([*controls, "", f"Tables: {out}"]))
+    if details:
+        headline = headline_rows(tables["controls"], tables["decomposition"])
+        summary = tables | headline | {"statistics": settings.model_dump()}
+        click.echo(details_text(summary, bounds()) + "\n")
+    else:
+        names = {row["generator"] for row in tables["ranking"]}
+        baselines = {name: name for name in names.intersection(_BASELINES)}
+        facts = Circumstances(settings.confidence, baselines, bounds())
+        click.echo(f"{verdict_text(build_verdict(tables.__getitem__, facts))}\n\n{MORE}")
+    click.echo(f"Tables: {out}")

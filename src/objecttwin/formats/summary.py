@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from objecttwin.base.files import write_json
+from objecttwin.base.names import counted
 
 SUMMARY_VERSION = 1
 _WARNINGS_SHOWN = 12
@@ -36,14 +37,14 @@ def write_summary(
     write_json(path, summary | more, indent=1)
 
 
-def remarks(record: Mapping[str, Any], path: Path) -> list[str]:
+def remarks(record: Mapping[str, Any], path: Path, most: int = _WARNINGS_SHOWN) -> list[str]:
     """Gives the lines under a table: every excluded scene, and the first warnings."""
     lines = [
         f"Excluded {domain}/{scene}: {reason}"
         for domain, scenes in record["excluded"].items()
         for scene, reason in scenes.items()
     ]
-    lines += [f"Warning: {warning}" for warning in record["warnings"][:_WARNINGS_SHOWN]]
-    if (rest := len(record["warnings"]) - _WARNINGS_SHOWN) > 0:
-        lines.append(f"{rest} more warnings are in {path}.")
+    lines += [f"Warning: {warning}" for warning in record["warnings"][:most]]
+    if (rest := len(record["warnings"]) - most) > 0:
+        lines.append(f"{counted(rest, 'more warning is', 'more warnings are')} in {path}.")
     return lines

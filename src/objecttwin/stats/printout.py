@@ -1,4 +1,4 @@
-"""The tables that a run ends with: ranking, gaps, controls and causes. It imports no Arrow."""
+"""The tables behind `--details`: ranking, gaps, controls and causes. It imports no Arrow."""
 
 import io
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -15,6 +15,7 @@ from objecttwin.formats.tables.terms import ANCHOR, BOUNDS_ANCHOR, FITTED, GAP_T
 from objecttwin.measures.interface import Measure
 from objecttwin.measures.table import HEADLINE, MEASURES, measures_in
 from objecttwin.stats.ranking_wording import basis, by_scope, explanation, lead_word, notes
+from objecttwin.stats.terms import terms_in
 from objecttwin.stats.wording import (
     CELL,
     FITTED_MEANING,
@@ -37,6 +38,14 @@ _HEADLINE_WIDTHS = (12, 18, 18, 10)
 _MEASURES_ACROSS = 2
 _CONTROL_WIDTHS = (7, 15, 7, 18)
 _RANKING_WIDTHS = (7, 17, 7, 7, 9)
+
+
+def details_text(summary: Mapping[str, Any], bounds: Collection[str]) -> str:
+    """Writes all that a summary has, and then what its terms mean."""
+    confidence = summary["statistics"]["confidence"]
+    lines = [gap_table_text(summary["gaps"], confidence, summary.get("ranking", []))]
+    lines += controls_text(summary, confidence, bounds)
+    return "\n".join([*lines, as_text(glossary(terms_in(lines)))])
 
 
 def gap_table_text(gap_rows: Sequence[Row], confidence: float, ranking: Sequence[Row] = ()) -> str:
@@ -113,8 +122,8 @@ def glossary(terms: Mapping[str, str]) -> list[Table | str]:
     """Lays out terms beside their meanings, after an empty line."""
     table = Table.grid(padding=(0, 1))
     table.add_column(no_wrap=True)
-    for term, meaning in terms.items():
-        table.add_row(Text(term), Text(f"{meaning}."))
+    for term in sorted(terms, key=str.lower):
+        table.add_row(Text(term), Text(f"{terms[term]}."))
     return ["", table] if terms else []
 
 

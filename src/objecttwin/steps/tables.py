@@ -1,5 +1,7 @@
 """The study's tables: every cell's rows, and the comparisons between cells."""
 
+from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NotRequired
 
@@ -19,7 +21,9 @@ from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft, Task
 from objecttwin.stats.compute import ranking_statistics, study_statistics
 from objecttwin.stats.printout import headline_rows
+from objecttwin.stats.verdict import build_verdict
 from objecttwin.steps.cell import NEEDS
+from objecttwin.steps.circumstances import circumstances
 from objecttwin.steps.reporting import verified_tables
 
 if TYPE_CHECKING:
@@ -66,14 +70,16 @@ def run(job: Job[Tables]) -> list[Path]:
     inventory = job.record_of(INVENTORY)
     warnings = [line for record in records.values() for line in record.get("up_warnings", [])]
     warnings += [line for record in (*records.values(), inventory) for line in record["warnings"]]
+    rows_of = cache(lambda name: read_table(name, layout.tables).to_pylist())
     write_summary(
         layout.summary,
-        read_table("gaps", layout.tables).to_pylist(),
+        rows_of("gaps"),
         job.task,
         list(dict.fromkeys(warnings)),  # each cell repeats its scenes' own
         frozen_sha256=inventory["frozen_sha256"],
-        ranking=read_table("ranking", layout.tables).to_pylist(),
-        **headline_rows(*(read_table(name, layout.tables).to_pylist() for name in _HEADLINE)),
+        ranking=rows_of("ranking"),
+        verdict=asdict(build_verdict(rows_of, circumstances(layout, records.values()))),
+        **headline_rows(*map(rows_of, _HEADLINE)),
     )
     provenance = entry.provenance() | {"summary_sha256": file_digest(layout.summary)}
     return [job.record(provenance, layout.tables_of(job.name))]

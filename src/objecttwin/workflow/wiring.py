@@ -168,7 +168,7 @@ class Wiring:
         if not self._tell_command(FINISHED + json.dumps(finished)):
             for job in finished:
                 if job == TABLES or TABLES not in planner.plans:
-                    print(outcome_text(layout, job, finished))
+                    print(outcome_text(layout, job, finished, planner.study))
 
     def _tell_command(self, line: str) -> bool:
         """Tells the `objecttwin` command, and gives whether that is what started the run."""

@@ -42,9 +42,8 @@ def _as_used(evidence: Evidence, terms: dict[str, str], header: list[str]) -> di
     terms.pop("gap", None)
     if range_name(evidence) in header:
         is_narrow = evidence.ranked[0]["n_scenes"] < _FEW_SCENES
-        terms[range_name(evidence)] = "where the score would likely fall on other such objects" + (
-            "; probably too narrow, with so few scenes" if is_narrow else ""
-        )
+        where = "; too narrow with so few scenes" if is_narrow else " with other such scenes"
+        terms[range_name(evidence)] = f"where the score would likely fall{where}"
     if ANCHOR_GAP in header:
         outlines = "" if HEADLINE.title in terms else " (overlap of outlines)"
         terms[ANCHOR] = TERMS[ANCHOR]

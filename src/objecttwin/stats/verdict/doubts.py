@@ -106,9 +106,10 @@ def _behind_the_box(evidence: Evidence, common: Mapping[str, float | None]) -> I
         if (score := common[row["generator"]]) is not None
         if evidence.measure.lead(score, of_box) > 0
     ]:
+        verb = agreeing(robbed, "scores", "score")
         yield (
-            f"On the objects that all delivered, {named(robbed)} "
-            f"{agreeing(robbed, 'scores', 'score')} better than the box ({evidence.figure(of_box)})."
+            f"On the objects that all delivered, {named(robbed)} {verb} better than the box "
+            f"({evidence.figure(of_box)})."
         )
 
 
@@ -130,9 +131,9 @@ def _of_endpoint(evidence: Evidence) -> Iterator[str]:
         if n_novel < _FEW_NOVEL * n_all:
             rests = f" The score on novel views rests on the other {n_novel:,}." if n_novel else ""
             yield (
-                f"The scores are optimistic for {n_all - n_novel:,} of the "
-                f"{counted(n_all, 'object')}, scored only on the one image that the mesh was "
-                f"fitted to.{rests}"
+                f"The scores may be optimistic: for {n_all - n_novel:,} of the "
+                f"{counted(n_all, 'object')}, there is no score from a second image, to which the "
+                f"mesh was not fitted.{rests}"
             )
         elif endpoint.startswith("reshaped"):
             yield (

@@ -8,6 +8,8 @@ from objecttwin.stats.printout import as_text, glossary
 from objecttwin.stats.verdict import Verdict
 from objecttwin.stats.wording import printable
 
+MORE = "Add --details for every measure, placement and domain."
+
 
 def verdict_text(verdict: Verdict) -> str:
     """Writes it as plain text, 80 columns wide at most."""

@@ -221,8 +221,9 @@ def _reshaped(evidence: Evidence) -> Iterator[str]:
         ]
         if size := sum(n for n, _ in pairs):
             gain = sum(n * change for n, change in pairs) / size
+            verb = "gain" if gain >= 0 else "lose"
             yield (
-                f"When reshaped, the meshes of {row['generator']} {'gain' if gain >= 0 else 'lose'} "
+                f"When reshaped, the meshes of {row['generator']} {verb} "
                 f"{evidence.figure(abs(gain))} of {measure.title} against fitted, on novel views."
             )
             return
