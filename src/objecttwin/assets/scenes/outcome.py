@@ -1,0 +1,143 @@
+"""From a scene's files to its place in the capture, and each instance's share of its parts."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+from pathlib import Path
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from objecttwin.assets.listing import Listing
+from objecttwin.assets.scenes.cameras import shown_in, world_from_camera
+from objecttwin.assets.scenes.files import is_background
+from objecttwin.assets.scenes.interface import Fate, Match, Part, Solution, Stated, Unaligned
+from objecttwin.assets.scenes.loading import load_scene
+from objecttwin.assets.scenes.matrices import read_matrix
+from objecttwin.assets.scenes.request import Request
+from objecttwin.assets.scenes.solving import solve
+from objecttwin.base.errors import InputError
+from objecttwin.base.names import Names, some_of
+from objecttwin.captures.capture import Frame
+from objecttwin.geometry.arrays import Floats
+from objecttwin.meshes.appearance import Appearance
+from objecttwin.protocol.instance import FrozenInstance
+
+# Two parts are one thing twice if their boxes' sides lie within this share of their size.
+_SAME_PLACE = 0.1
+_MOST_COMPARED = 20  # of an instance's parts, the largest
+
+
+class Share(NamedTuple):
+    match: Match
+    surface: Appearance  # in the scene's frame
+
+
+@dataclass
+class Outcome:
+    """`status` is `aligned`, `missing`, `invalid` or `unaligned`; the first note is its cause."""
+
+    status: str
+    in_frame: list[str] | None  # the instances that the seen frame shows
+    n_parts: int = 0
+    solution: Solution | None = None
+    shares: list[Share] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+
+    def by_instance(self) -> dict[str, list[Share]]:
+        shares = defaultdict(list)
+        for share in self.shares:
+            if share.match.instance is not None:
+                shares[share.match.instance].append(share)
+        return dict(shares)
+
+
+def place_scene(
+    listing: Listing,
+    request: Request,
+    instances: Sequence[FrozenInstance],
+    frames: Mapping[int, Frame],
+    color_turn_deg: int = 0,
+) -> Outcome:
+    """Loads, aligns and matches a scene. It raises only for a sheet that names what is not there.
+
+    `frames` holds those that the request names, and `color_turn_deg` is the domain's.
+    """
+    seen = request["seen_frame"]
+    in_frame = None if seen is None else shown_in(frames[seen], instances)
+    if not listing["files"]:
+        return Outcome("missing", in_frame, notes=["`scene` finds no file"])
+    try:
+        parts, notes, doubts = load_scene(listing, request["part_poses"])
+        world_from_scene = _stated_pose(request, frames, color_turn_deg)
+    except InputError as error:
+        return Outcome("invalid", in_frame, notes=[str(error)])
+    up = np.array(request["up"]) if request["up"] else None
+    overrides = _overrides(request, [*parts], [one.id for one in instances])
+    stated = Stated(world_from_scene, request["is_scale_known"], up, overrides)
+    try:
+        if not instances:
+            raise Unaligned("the capture has no included instance")
+        solution = solve([Part(name, one.mesh) for name, one in parts.items()], instances, stated)
+    except Unaligned as error:
+        return Outcome("unaligned", in_frame, len(parts), notes=[str(error), *doubts, *notes])
+    shares = [
+        Share(one, parts[one.part] if one.faces is None else parts[one.part].select(one.faces))
+        for one in solution.matches
+    ]
+    outcome = Outcome("aligned", in_frame, len(parts), solution, shares, notes, doubts)
+    doubts += filter(None, [solution.doubt, *_other_doubts(outcome)])
+    return outcome
+
+
+def _stated_pose(request: Request, frames: Mapping[int, Frame], turn_deg: int) -> Floats | None:
+    if (frame := request["camera_frame"]) is not None:
+        return world_from_camera(frames[frame], str(request["frame"]), turn_deg)
+    if isinstance(matrix := request["world_from_scene"], str):
+        try:
+            return read_matrix(Path(matrix))
+        except InputError as error:  # tables hold no absolute path
+            raise InputError(str(error).replace(matrix, Path(matrix).name)) from error
+    if matrix:
+        return np.reshape(matrix, (4, 4))
+    return np.eye(4) if request["frame"] else None
+
+
+def _overrides(
+    request: Request, parts: list[str], instances: list[str]
+) -> dict[str, Sequence[str] | Fate]:
+    """Gives what the sheet says of each part, and sets aside those named as the background."""
+    fates: dict[str, Fate] = {name: "background" for name in parts if is_background(name)}
+    owners: dict[str, dict[str, None]] = defaultdict(dict)
+    where, part_names, ids = request.get("overrides_file"), Names(parts), Names(instances)
+    for row in request["overrides"]:
+        part = part_names.require(row["part"], f"{where}: the scene has no part")
+        if row["instance"]:
+            lack = f"{where}: the scene has no included instance"
+            owners[part][ids.require(row["instance"], lack)] = None
+        else:
+            fates[part] = cast(Fate, row["fate"])
+    return {**fates, **{part: [*own] for part, own in owners.items()}}
+
+
+def _other_doubts(outcome: Outcome) -> Iterator[str]:
+    matched = outcome.by_instance()
+    if not matched:
+        yield "no part lies on an instance. Check `frame`, `metric` and the frame's id"
+    if twice := [instance for instance, shares in matched.items() if _is_doubled(shares)]:
+        yield (
+            f"two parts stand in one place for {some_of(twice, 3)}, and both are scored. If "
+            "`scene` finds several samples or versions, narrow it"
+        )
+
+
+def _is_doubled(shares: Sequence[Share]) -> bool:
+    points = (share.surface.mesh.vertices for share in shares)
+    boxes = [np.array([one.min(axis=0), one.max(axis=0)]) for one in points]
+    boxes.sort(key=lambda box: -np.ptp(box, axis=0).max())
+    return any(
+        np.abs(one - other).max() <= _SAME_PLACE * np.ptp(one, axis=0).max()
+        for one, other in combinations(boxes[:_MOST_COMPARED], 2)
+    )
