@@ -7,7 +7,7 @@ gathering = wiring.jobs("aggregate_study", "tables")
 rule aggregate_cell:
     """Computes one domain and generator's gaps and intervals."""
     input:
-        scored=cells.after("score_scene"),
+        scored=cells.after("match_scene", "score_scene"),
         placed=cells.after(*CONTROL_RULES),
     output:
         listing=layout.listing("tabled/{domain}/{generator}"),

@@ -36,6 +36,7 @@ class Assignment(NamedTuple):
     name: str  # from the listing's base, so the same wherever the study is
     up: Vector | None = None
     input_sha256: str | None = None  # where a sheet says it
+    world_from_asset: tuple[float, ...] | None = None  # row by row, for a part of an aligned scene
 
 
 def assign(

@@ -1,5 +1,6 @@
 """From a generator's mesh to its placement at each endpoint."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,10 +24,17 @@ class PosedAsset(NamedTuple):
 
 
 def pose_asset(
-    instance: FrozenInstance, mesh: Mesh, generator: Generator, own_up: Vector | None = None
+    instance: FrozenInstance,
+    mesh: Mesh,
+    generator: Generator,
+    own_up: Vector | None = None,
+    own_pose: Sequence[float] | None = None,
 ) -> PosedAsset:
-    """Places a mesh at each endpoint. `own_up` is this asset's, where a sheet gives one."""
-    given = _world_from_given(instance, generator)
+    """Places a mesh at each endpoint.
+
+    `own_up` is this asset's, where a sheet gives one, and `own_pose` its scene's alignment.
+    """
+    given = np.reshape(own_pose, (4, 4)) if own_pose else _world_from_given(instance, generator)
     if declared := declared_up(generator, own_up):
         up = np.array(declared)
     else:

@@ -30,8 +30,8 @@ def shared_files(
 def whole_scene_error(asset: Assignment, group: list[str], why: str) -> InputError:
     return InputError(
         f"{asset.path} is a whole scene ({why}), but `assets` gives it to each of "
-        f"{some_of(group, 3)}. Export one file an object, and put {{instance}} or {{label}} in "
-        "`assets`. Whole scenes are scored by `objecttwin scene-bench`."
+        f"{some_of(group, 3)}. Write `scene:` in place of `assets:`, to have it split, aligned "
+        "and matched. Or export one file an object, and put {instance} or {label} in `assets`."
     )
 
 
@@ -39,6 +39,6 @@ def doubt(listing: Listing, asset: Assignment, group: list[str]) -> list[str]:
     """Warns of a shared file that is named for its scene, though it did not look like one."""
     told = (
         f"{asset.name} is scored as each of {some_of(group, 3)}. If it holds the whole scene, "
-        "export one file an object."
+        "write `scene:` in place of `assets:`."
     )
     return [told] if "{scene}" in (listing["pattern"] or "") else []

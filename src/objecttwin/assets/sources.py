@@ -66,7 +66,7 @@ class SheetAssets:
             candidates = domains
             if typed := row.cells.get("domain"):
                 candidates = [Names(domains).require(typed, f"{where}: the study has no domain")]
-            if place := _place_of(row.cells["scene"], candidates, scenes_of, where):
+            if place := place_of(row.cells["scene"], candidates, scenes_of, where):
                 self._rows[place].append(_parse(row, where, sheet.parent))
 
     def listing(self, domain: str, scene: str) -> Listing:
@@ -80,7 +80,7 @@ class SheetAssets:
         )
 
 
-def _place_of(
+def place_of(
     typed: str, domains: list[str], scenes_of: Callable[[str], Scenes], where: str
 ) -> tuple[str, str] | None:
     """Finds a row's domain and scene; None if it may be in a domain that is not on this machine."""

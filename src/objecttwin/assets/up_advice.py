@@ -38,7 +38,7 @@ class Advice(NamedTuple):
 
 def declared_up(generator: Generator, own_up: Vector | None) -> Vector | None:
     """Gives an asset's up; None if that is the world's, in the pose that it comes with."""
-    return own_up or generator.up or (None if generator.frame else GLTF_UP)
+    return own_up or generator.up or (None if generator.is_posed else GLTF_UP)
 
 
 def wants_another(trials: Sequence[UpTrial]) -> bool:

@@ -21,5 +21,7 @@ MAX_TABLE_ROWS = 50_000_000
 # Labelled objects, or a front end's masks, in one scene.
 MAX_INSTANCES = 20_000
 MAX_FUSED_VOXELS = 80_000_000
+# The nodes, files or pieces of one method's scene.
+MAX_SCENE_PARTS = 5_000
 # Objects in one scene of the scene benchmark, which compares every pair.
 MAX_SCENE_OBJECTS = 1_000

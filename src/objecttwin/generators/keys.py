@@ -3,15 +3,16 @@
 import re
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from objecttwin.base.names import Names
 from objecttwin.formats.fields import AnyCase, Axis, OneOf, Vector
+from objecttwin.generators.scene_keys import SHEET_SUFFIXES, SceneKeys
 from objecttwin.generators.services import Calling, keys_for, makers_of
 
 PLACEHOLDERS = ("domain", "scene", "instance", "label")
-_SHEET_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
 _POSING_KEYS = {"baseline", "up", "frame", "mirrored", "remove_debris"}
+_Frame = Literal["source_camera", "world", "opencv_camera", "opengl_camera", "pytorch3d_camera"]
 if TYPE_CHECKING:
     _MeshKeys = Calling
     _ImageKeys = Calling
@@ -19,8 +20,8 @@ else:
     _MeshKeys, _ImageKeys = keys_for("meshes"), keys_for("images")
 
 
-class Generator(_MeshKeys):
-    """Give one of `assets`, `baseline` and `service`."""
+class Generator(SceneKeys, _MeshKeys):
+    """Give one of `assets`, `scene`, `baseline` and `service`."""
 
     assets: str | None = None
     """A path with `{domain}`, `{scene}`, `{instance}`, `{label}` and globs; or a `.csv` sheet."""
@@ -31,10 +32,12 @@ class Generator(_MeshKeys):
     from_inputs: bool | None = None
     """Whether the `assets` were made from `inputs/`. True links each to its crop; unset warns."""
     up: Axis | None = None
-    """The assets' up direction. By default glTF's `y`, or the world's if `frame` is given."""
-    frame: Annotated[Literal["source_camera", "world"], AnyCase] | None = None
-    """Where the generator poses its meshes, in metres: the camera that took the source photograph,
-    or the world. Adds the endpoint `as_given`."""
+    """The assets' up direction. By default glTF's `y`, or the world's if `frame` is given.
+    For a `scene` with no stated pose, a hint for aligning it."""
+    frame: Annotated[_Frame, AnyCase] | None = None
+    """Where the generator poses its meshes: `world`, or for `assets` the `source_camera` that took
+    each source photograph, in metres. Adds the endpoint `as_given`. A `scene` may also be in a named
+    frame's `opencv_camera`, `opengl_camera` or `pytorch3d_camera`."""
     mirrored: bool = False
     """The generator writes mirror images. They are flipped back, left to right."""
     remove_debris: bool = False
@@ -42,11 +45,15 @@ class Generator(_MeshKeys):
 
     @property
     def has_sheet(self) -> bool:
-        return self.assets is not None and self.assets.lower().endswith(_SHEET_SUFFIXES)
+        return self.assets is not None and self.assets.lower().endswith(SHEET_SUFFIXES)
+
+    @property
+    def is_posed(self) -> bool:
+        return bool(self.frame or self.scene)
 
     @property
     def endpoints(self) -> tuple[str, ...]:
-        return ("anchor", "bounds_anchor", *(["as_given"] if self.frame else []))
+        return ("anchor", "bounds_anchor", *(["as_given"] if self.is_posed else []))
 
     @property
     def service_up(self) -> Vector | None:
@@ -60,13 +67,17 @@ class Generator(_MeshKeys):
     @property
     def planned(self) -> dict[str, Any]:
         """What a scoring job is told."""
+        if self.scene:  # its other keys are spent in matching
+            return {"scene": "matched parts", "remove_debris": self.remove_debris}
         keys = {"assets", "from_inputs", "service", "command", "prompt", *_POSING_KEYS}
         return self.model_dump(include=keys, exclude_none=True)
 
-    @field_validator("assets")
+    @field_validator("assets", "scene", "world_from_scene")
     @classmethod
-    def _known_placeholders(cls, assets: str) -> str:
-        known = Names(PLACEHOLDERS)
+    def _known_placeholders(cls, assets: str | list[float], info: ValidationInfo) -> Any:
+        if not isinstance(assets, str):
+            return assets
+        known = Names(PLACEHOLDERS if info.field_name == "assets" else PLACEHOLDERS[:2])
 
         def spelled(match: re.Match[str]) -> str:
             if not (name := known.find(match[1].strip())):
@@ -79,17 +90,18 @@ class Generator(_MeshKeys):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if [self.assets, self.baseline, self.service].count(None) != 2:
-            raise ValueError("give either `assets` or `baseline`, or a `service`")
+        if [self.assets, self.baseline, self.service, self.scene].count(None) != 3:
+            raise ValueError("give either `assets` or `baseline`, or a `service` or a `scene`")
         self.check_service_keys()
+        self.check_scene_keys(self.frame)
         if self.from_inputs and not self.assets:
             raise ValueError("`from_inputs` goes with `assets`")
         if self.frame and self.is_web:
             raise ValueError(f"`{self.service}` predicts no pose, so it takes no `frame`")
         if self.baseline and (self.up or self.frame or self.mirrored or self.remove_debris):
             raise ValueError("a baseline is built in place, and takes no other key")
-        if self.frame and self.mirrored:
-            raise ValueError("a mesh that is posed in a `frame` cannot also be `mirrored`")
+        if self.is_posed and self.mirrored:
+            raise ValueError("a mesh that is posed in a `frame` or a `scene` cannot also be `mirrored`")
         return self
 
 

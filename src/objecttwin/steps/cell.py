@@ -21,18 +21,19 @@ from objecttwin.formats.layout import SUMMARY_FILE
 from objecttwin.formats.settings import Statistics
 from objecttwin.formats.summary import Summarized, write_summary
 from objecttwin.formats.tables.files import as_table, read_table, write_table
-from objecttwin.formats.tables.names import SCORE_TABLES
+from objecttwin.formats.tables.names import MATCH_TABLES, SCORE_TABLES
 from objecttwin.formats.tables.terms import ANCHOR, FITTED, NO_COLOUR, SCAN
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft, Task
 from objecttwin.meshes.kinds import unpack_hint
 from objecttwin.stats.compute import cell_statistics, study_statistics
 from objecttwin.stats.printout import headline_rows
+from objecttwin.steps.matched import no_scene_found, scene_warnings
 
 if TYPE_CHECKING:
     from objecttwin.steps.planner import Planner
 
-_GATHERED = (*SCORE_TABLES, "control_evidence", "deformations")
+_GATHERED = (*SCORE_TABLES, *MATCH_TABLES, "control_evidence", "deformations")
 
 
 NEEDS = Needs(mem_mb=600, mem_mb_per_job=0.15, minutes=10)
@@ -44,6 +45,7 @@ class Cell(Task, Summarized):
     scenes: list[str]
     may_be_empty: bool
     controls: NotRequired[list[str]]
+    is_matched: NotRequired[bool]  # the generator writes whole scenes
 
 
 def plan(planner: "Planner", domain: str, generator: str) -> Draft[Cell]:
@@ -51,6 +53,8 @@ def plan(planner: "Planner", domain: str, generator: str) -> Draft[Cell]:
         cells, typed = Names(map("/".join, planner.cells)), f"{domain}/{generator}"
         raise InputError(f"{planner.file} has no cell {typed!r}. {cells.hint(typed)}")
     scenes, assets = planner.scenes(domain), planner.assets(generator)
+    requests = planner.study.generators[generator].scene and planner.scene_requests(generator)
+    found = requests.files if requests else assets
     task = Cell(
         domain=domain,
         generator=generator,
@@ -58,11 +62,13 @@ def plan(planner: "Planner", domain: str, generator: str) -> Draft[Cell]:
         excluded={domain: scenes.excluded},
         statistics=planner.study.statistics.model_dump(),
         # A generator may have skipped one domain, but not all.
-        may_be_empty=bool(len(planner.study.domains) > 1 and assets and assets.has_any),
+        may_be_empty=bool(len(planner.study.domains) > 1 and found and found.has_any),
         planned_from=planner.sheets([domain], generator),
     )
     if controls := planner.cells[domain, generator]:
         task["controls"] = controls
+    if requests:
+        task["is_matched"] = True
     return Draft(task, [*_scoring_jobs(task)], NEEDS)
 
 
@@ -70,6 +76,8 @@ def _scoring_jobs(task: Cell) -> Iterator[JobName]:
     domain, generator = task["domain"], task["generator"]
     for scene in task["scenes"]:
         yield from (job_name("score", domain, scene, by) for by in (SCAN, generator))
+        if task.get("is_matched"):
+            yield job_name("match", domain, scene, generator)
         for control in task.get("controls", ()):
             yield job_name("control", control, domain, scene, generator)
 
@@ -103,10 +111,14 @@ def run(job: Job[Cell]) -> list[Path]:
         for endpoint in (ANCHOR, FITTED)
     )
     nothing_found = None
+    whole = read_table("whole_scenes", entry.folder).to_pylist() if task.get("is_matched") else []
     if sought and all(row["status"] == "missing" for row in rows):
         nothing_found = _nothing_found(sought)
-        if not task["may_be_empty"]:
-            raise InputError(nothing_found)
+    elif whole and all(row["status"] == "missing" for row in whole):
+        first = job_name("match", task["domain"], task["scenes"][0], task["generator"])
+        nothing_found = no_scene_found(job.record_of(first)["task"])
+    if nothing_found and not task["may_be_empty"]:
+        raise InputError(nothing_found)
     folder = job.layout.cell(*cell)
     clear_partials(folder)
     entry.publish(folder)
@@ -118,6 +130,7 @@ def run(job: Job[Cell]) -> list[Path]:
         for row in fitted
         if row["status"] == "failed"
     ]
+    warnings += scene_warnings("/".join(cell), whole)
     warnings += flag_warnings("/".join(cell), flagged)
     gaps = read_table("gaps", folder).to_pylist()
     write_summary(folder / SUMMARY_FILE, gaps, task, warnings, **_headline(folder, task))

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from objecttwin.assets.listing import Assignment
+from objecttwin.assets.listing import Assignment, example_path
 from objecttwin.base.files import read_unaltered
 from objecttwin.base.names import some_of
+from objecttwin.meshes.kinds import unpack_hint
 
 _FAILURES = {
     "missing": "the scene has no file",
@@ -37,6 +38,15 @@ class Matched:
         if self.in_frame(instance) is False:
             return f"no part, and not in frame {self.row['seen_frame']}"
         return _FAILURES.get(self.row["status"], "no part")
+
+
+def no_scene_found(task: Mapping[str, Any]) -> str:
+    """Says where one `match` job's pattern looked, for a generator with no file at all."""
+    path = example_path(task["listing"], {key: task[key] for key in ("domain", "scene")})
+    return (
+        f"the pattern {task['listing']['source']!r} finds no scene. It looked for paths such as "
+        f"{path}. Correct the generator's `scene`.{unpack_hint(Path(str(path)))}"
+    )
 
 
 def scene_warnings(cell: str, rows: list[dict[str, Any]]) -> Iterator[str]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from objecttwin.assets.listing import Listing
+from objecttwin.assets.scenes.request import SceneRequests, sheets_of
 from objecttwin.assets.sources import PatternAssets, SheetAssets, sheet_of
 from objecttwin.base.digests import json_digest, stamp
 from objecttwin.base.errors import InputError
@@ -67,6 +68,7 @@ class Planner:
         self.scenes = cache(lambda domain: Scenes(domain, self.study.domains[domain], layout.root))
         self.choices = cache(lambda domain: self.scenes(domain).choices())
         self.assets = cache(self._list_assets)
+        self.scene_requests = cache(self._read_scene_requests)
         self.control = cache(self._check_control)
 
     def plan(self, name: JobName) -> Plan[Any]:
@@ -109,6 +111,8 @@ class Planner:
         if generator:
             sheet = sheet_of(self.study.generators[generator], self.file.parent)
             files[f"generators.{generator}.assets"] = sheet
+            more = sheets_of(self.study.generators[generator], self.file.parent)
+            files |= {f"generators.{generator}.{key}": file for key, file in more.items()}
         return {key: str(file) for key, file in files.items() if isinstance(file, Path)}
 
     def order_for(self, cells: Iterable[Cell]) -> None:
@@ -139,6 +143,10 @@ class Planner:
         if control.check and not self.is_audit:
             control.check(settings)
         return settings, control.watched and stamp(control.watched(settings), self.layout.root)
+
+    def _read_scene_requests(self, name: str) -> SceneRequests:
+        generator, domains = self.study.generators[name], list(self.study.domains)
+        return SceneRequests(name, generator, self.file.parent, domains, self.scenes)
 
     def _list_assets(self, name: str) -> PatternAssets | SheetAssets | None:
         generator = self.study.generators[name]

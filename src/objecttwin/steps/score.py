@@ -39,6 +39,7 @@ from objecttwin.meshes import load_mesh
 from objecttwin.protocol.reading import FrozenScene
 from objecttwin.steps.asset_tests import AssetTests, files_of
 from objecttwin.steps.colour import Colours, colour_plan
+from objecttwin.steps.matched import Matched
 
 if TYPE_CHECKING:
     from objecttwin.steps.planner import Planner
@@ -71,6 +72,8 @@ def plan(planner: "Planner", domain: str, scene: str, generator: str) -> Draft[S
         task["settings"] = planner.study.generators[generator].planned
         if "service" in task["settings"]:
             after.append(job_name("generate", domain, scene, generator))
+        if "scene" in task["settings"]:
+            after.append(job_name("match", domain, scene, generator))
         if listing := planner.listing(domain, scene, generator):
             base = listing["base"]
             paths = (file if file[0] == "/" else f"{base}/{file}" for file in listing["files"])
@@ -103,6 +106,9 @@ def run(job: Job[Scoring]) -> list[Path]:
         asset = assets.get(instance)
         if (made := scene.made.get(instance)) and not asset:
             lineage[instance], results = {"files": {}}, scene.missing(instance, made["note"])
+        elif scene.matched and not asset:
+            why = scene.matched.why_missing(instance)
+            lineage[instance], results = {"files": {}}, scene.missing(instance, why)
         elif listing and not (asset and os.path.lexists(asset.path)):
             lineage[instance] = {"files": {}}
             results = scene.missing(instance, f"no file {asset.name}" if asset else "no file")
@@ -175,6 +181,10 @@ class _SceneScorer:
             name = job_name("generate", *self.place, job.task["generator"])
             self.generation = job.record_of(name)
         self.made: dict[str, Any] = self.generation.get("made", {})
+        self.matched: Matched | None = None
+        if self.generator and self.generator.scene:
+            name = job_name("match", *self.place, job.task["generator"])
+            self.matched = Matched(job.record_of(name))
         # Instance to mesh to crop, by digest. It outlasts a copying that changes a file's time.
         self.links: dict[str, dict[str, str]] = {}
         self.guesses: dict[str, dict[str, str]] = {}
@@ -184,6 +194,10 @@ class _SceneScorer:
 
     def generated_assets(self) -> dict[str, Assignment]:
         assets, results = {}, self.job.layout.root.resolve()
+        if self.matched:
+            found = self.matched.assets(results)
+            # A variant of the protocol may have frozen fewer.
+            return {one: found[one] for one in self.index.instances if one in found}
         for instance, made in self.made.items():
             if self.generator and (name := made["file"]):
                 digest = self.generation["published"][name]
@@ -199,7 +213,7 @@ class _SceneScorer:
         if made := self.made.get(instance):
             return Origin(made["input_sha256"], self._flag_of(made))
         mesh = asset and results["anchor"].get("asset_sha256")
-        if not (asset and mesh and self.generator):
+        if not (asset and mesh and self.generator) or self.matched:
             return Origin()
         crop = self.index.record["files"][self.index.instances[instance]["crop"]["file"]]
         offered = self.offered[f"{file_name(instance)}.png"]
@@ -229,6 +243,7 @@ class _SceneScorer:
             "scene_group": self.index.study["scene_group"],
             "label": self.index.labels[instance],
             "protocol": self.protocol,
+            **({"in_frame": self.matched.in_frame(instance)} if self.matched else {}),
         }
 
     def missing(self, instance: str, note: str) -> dict[str, Any]:
@@ -256,6 +271,8 @@ class _SceneScorer:
             "measures": self.groups,
             **self.colours.settings,
         }
+        if asset and asset.world_from_asset:
+            settings["world_from_scene"] = asset.world_from_asset
         inputs = {"frozen": self.index.geometry_digest(instance), **digests}
         inputs |= self.colours.inputs(instance)
         if self.fits:
@@ -289,7 +306,8 @@ class _SceneScorer:
                 posed = pose_asset(scorer.instance, mesh, self.generator, BASELINE_UP)
             else:
                 assert asset
-                posed = pose_asset(scorer.instance, self.load(asset.path), self.generator, asset.up)
+                mesh, pose = self.load(asset.path), asset.world_from_asset
+                posed = pose_asset(scorer.instance, mesh, self.generator, asset.up, pose)
         except InputError as error:
             assert asset
             unscored = scorer.unscored("invalid", str(error).removeprefix(f"{asset.path}: "))

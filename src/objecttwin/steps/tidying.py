@@ -30,7 +30,7 @@ from objecttwin.steps.planner import Planner
 # Each file, with every digest that a job has given it.
 _Written = dict[Path, set[str | None]]
 # The steps that write files: of one scene, and of many.
-_OF_SCENES = ("freeze", "complete", "generate")
+_OF_SCENES = ("freeze", "complete", "generate", "match")
 _GATHERING = (*TABLING_STEPS, "pictures", "report")
 
 
@@ -147,6 +147,8 @@ class Tidier:
                 return ids in self._planner.cells
             case "generate" if ids[2] not in served:
                 return False
+            case "match" if not (ids[2] in study.generators and study.generators[ids[2]].scene):
+                return False
             case "complete" if not (served and study.completion.changes_crops):
                 return False
         return len(ids) < 2 or self._has_scene(*ids[:2])
@@ -177,7 +179,10 @@ class Tidier:
             for domain, scenes in self._scenes.items():
                 for scene in scenes or ():
                     with suppress(InputError):
-                        if listing := planner.listing(domain, scene, generator):
+                        listing = planner.listing(domain, scene, generator)
+                        if planner.study.generators[generator].scene:
+                            listing = planner.scene_requests(generator).listing(domain, scene)
+                        if listing:
                             named += (Path(listing["base"], one) for one in listing["files"])
         found = {one.resolve() for one in named if isinstance(one, Path)}
         return found - {root, *root.parents}

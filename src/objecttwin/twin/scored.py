@@ -77,7 +77,7 @@ class Scored:
             locate = self.locator(link)
             for instance in record.get("lineage", ()):
                 found[*place, instance] = Candidate({}, ScoredAsset.of(record, instance, locate))
-            for row in record["rows"]["instances"]:
+            for row in record["rows"].get("instances", ()):
                 found[*place, row["instance"]].rows[row["endpoint"]] = row
             for row in record["rows"].get("deformations", ()):
                 found[*place, row["instance"]].deformations[row["endpoint"]] = row["deformation"]

@@ -17,7 +17,7 @@ from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.generators.scene_keys import CAMERA_SIGNS
 from objecttwin.geometry.arrays import Floats, Pixels
 from objecttwin.geometry.camera import Camera, DepthImage, pixels_hit, unproject
-from objecttwin.geometry.transforms import affine, compose, invert, transform_points
+from objecttwin.geometry.transforms import affine, compose, invert, transform_points, yaw
 from objecttwin.protocol.instance import FrozenInstance, color_pose
 
 
@@ -73,13 +73,18 @@ def _stored_photograph(index: SceneIndex, file: str) -> Pixels:
     return np.array(Image.open(BytesIO(index.read(file))))
 
 
-def world_from_camera(frame: Frame, axes: str) -> Floats:
-    """Gives the pose of the camera that took the photograph, for axes of `CAMERA_SIGNS`."""
-    return compose(invert(frame.color_from_world), affine(np.diag(CAMERA_SIGNS[axes])))
+def world_from_camera(frame: Frame, axes: str, color_turn_deg: int = 0) -> Floats:
+    """Gives the pose of the camera that took the photograph, for axes of `CAMERA_SIGNS`.
+
+    A method sees the photograph as it is stored, before the domain's `color_turn_deg`.
+    """
+    turned_from_stored = yaw(-np.radians(color_turn_deg)).round()
+    opencv_from_axes = affine(np.diag(CAMERA_SIGNS[axes]))
+    return compose(invert(frame.color_from_world), turned_from_stored, opencv_from_axes)
 
 
 def shown_in(frame: Frame, instances: Sequence[FrozenInstance]) -> list[str]:
-    """Lists the instances with enough support, within the photograph, for the frame to be a view."""
+    """Lists the instances that have a view's support in the frame, within its photograph."""
     from objecttwin.protocol.freeze import support_mask
     from objecttwin.render.cpu import CpuRenderer
 

@@ -55,6 +55,11 @@ class Request(TypedDict):
     overrides_file: NotRequired[str]
 
 
+def frames_of(request: Request) -> list[int]:
+    """Lists the frames that a request names."""
+    return sorted({one for one in (request["seen_frame"], request["camera_frame"]) if one is not None})
+
+
 def sheets_of(generator: Generator, study_folder: Path) -> dict[str, Path]:
     """Finds a `scene`'s sheets, by their keys."""
     typed = {key: getattr(generator, key) for key in _SHEET_KEYS}
@@ -110,6 +115,15 @@ class SceneRequests:
         if request["overrides"]:
             request["overrides_file"] = str(self.sheets["matches"])
         return request
+
+    def require_outside(self, rewritten: Sequence[Path]) -> None:
+        """Refuses a `matches` sheet in one of the folders that every run writes again."""
+        sheet = self.sheets.get("matches")
+        if sheet and any(sheet.resolve().is_relative_to(one.resolve()) for one in rewritten):
+            raise InputError(
+                f"{sheet}: each run writes this file again. Copy it beside the study, and name the "
+                "copy in `matches`."
+            )
 
     def _frame(self, key: str, place: Place) -> int | None:
         frames = self._frames[key]
