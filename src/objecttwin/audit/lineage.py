@@ -103,6 +103,8 @@ def _instance(
         for job in map(JobName, later["after"]):
             if job.step == "generate" and job in chain.links:
                 yield from (f"  {line}" for line in _made("made by", chain.record(job), instance))
+            if job.step == "match" and job in chain.links:
+                yield from (f"  {line}" for line in _matched(chain.record(job), instance))
 
 
 def _made(title: str, record: Mapping[str, Any], instance: str) -> Iterator[str]:
@@ -113,6 +115,15 @@ def _made(title: str, record: Mapping[str, Any], instance: str) -> Iterator[str]
     if bought := made["purchase"]:
         task = f", task {bought['task_id']}" if bought["task_id"] else ""
         yield f"  asked of {bought['base_url']} at {bought['asked_at']}{task}"
+
+
+def _matched(record: Mapping[str, Any], instance: str) -> Iterator[str]:
+    (row,) = record["rows"]["whole_scenes"]
+    yield f"parts: {', '.join(record['parts'].get(instance, ())) or 'none'}"
+    yield f"  scene: {row['status']}, estimated: {row.get('estimated') or 'nothing'}"
+    for name, source in record["sources"].items():
+        if not name.startswith("frame/"):
+            yield f"  from {source['path']}, {_sha(source['sha256'])}"
 
 
 def _scored(record: Mapping[str, Any], instance: str) -> Iterator[str]:

@@ -41,7 +41,7 @@ def recompute(chain: Chain, present: Present, size: int, seed: int) -> None:
     if not at_hand:
         raise InputError("--recompute needs the study and some scene's inputs on this machine.")
     by_scene = {link.place: [link] for link in sample_of(at_hand, size, seed)}
-    for link in chain.of_step("score"):
+    for link in (*chain.of_step("match"), *chain.of_step("score")):
         if link.place not in by_scene:
             continue
         if not _is_at_hand(chain, present, link):
@@ -105,6 +105,9 @@ class _Recomputation:
                 fresh = self._again(
                     link, {k: v for k, v in planned.items() if k not in later}, scratch
                 )
+                if link.step == "match":
+                    self._keep_matches(link, fresh, scratch)
+                    continue
                 moved = self._moved(link, fresh)
                 for table, rows in fresh.get("rows", {}).items():
                     kept = [row for row in rows if (row["instance"], row["endpoint"]) not in moved]
@@ -127,6 +130,20 @@ class _Recomputation:
     def _again(self, link: Link, task: dict[str, Any], scratch: Layout) -> dict[str, Any]:
         record, alone = self.chain.record(link.job), cast(Task, task | {"store": None})
         return run_again(record, alone, self.layout, scratch).record_of(link.job)
+
+    def _keep_matches(self, link: Link, fresh: Row, scratch: Layout) -> None:
+        """Keeps an alignment's rows, or drops it for the stored one if it may rightly differ."""
+        stored = self.chain.record(link.job)
+        is_as_it_ran = link.run["host"] == fresh["run"]["host"] and link.code == fresh["code"]
+        if is_as_it_ran or all(fresh[key] == stored[key] for key in ("rows", "published")):
+            for table, rows in fresh["rows"].items():
+                self._fresh[link.place[0], link.task["generator"], table] += rows
+            return
+        self.findings.unchecked.append(
+            f"{link.job}: it ran on another machine or version, and its search ends elsewhere here"
+        )
+        for path in (scratch.provenance(link.job), *(scratch.root / n for n in fresh["published"])):
+            path.unlink()
 
     def _moved(self, link: Link, fresh: Row) -> set[tuple[str, str]]:
         """Lists the (instance, endpoint) whose search ends elsewhere, on other machines or code."""

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from objecttwin.assets.listing import assign
+from objecttwin.assets.scenes.files import choose
 from objecttwin.audit.chain import Chain, Link
 from objecttwin.audit.present import Present
 from objecttwin.audit.rehash import Rehash
@@ -67,7 +68,9 @@ class _Comparison:
             self.findings.stale(self.study, after.told(), link.job)
         if all(link.task.get(key) == task.get(key) for key in ("stamp", "listing")):
             return
-        if "listing" in link.task and "listing" in task:
+        if link.step == "match":
+            self._compare_parts(link, task)
+        elif "listing" in link.task and "listing" in task:
             self._compare_assets(link, task)
         elif "capture" in task and not changes and link.job not in self.troubled:
             self._compare_capture(link, task)
@@ -100,6 +103,17 @@ class _Comparison:
                 self.findings.stale(now.path, "now has another `up`", link.job)
             elif before and not now and (path := locate(str(before.path))).exists():
                 self.findings.stale(path, f"is no longer the asset of {instance!r}", link.job)
+
+    def _compare_parts(self, link: Link, task: dict[str, Any]) -> None:
+        old, new = ({*choose(one["listing"]).files.values()} for one in (link.task, task))
+        for file in sorted(new - old):
+            path = Path(task["listing"]["base"], file)
+            self.findings.stale(path, "is now a part of the scene", link.job)
+        for file in sorted(old - new):
+            if (
+                path := self.present.locator(link)(f"{link.task['listing']['base']}/{file}")
+            ).exists():
+                self.findings.stale(path, "is no longer a part of the scene", link.job)
 
     def _compare_capture(self, link: Link, task: dict[str, Any]) -> None:
         record = self.chain.record(link.job)

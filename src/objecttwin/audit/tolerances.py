@@ -9,7 +9,7 @@ from objecttwin.formats.tables.names import SCORE_TABLES
 from objecttwin.measures.table import MEASURES
 
 # Words, which a release may change, and what goes by when a file was made.
-NOT_COMPARED = ("note", "debris", "evidence", "input_sha256")
+NOT_COMPARED = ("note", "debris", "evidence", "input_sha256", "doubt", "outline", "scan_outline")
 _OF_MEASURE = {column: one.tolerance for one in MEASURES.values() for column in one.columns}
 # Last-bit differences between machines can move a pixel or two across an edge.
 PIXELS, PIXEL_SHARE = 2, 0.001
@@ -33,6 +33,8 @@ def difference(table: str, column: str, stored: Mapping[str, Any], new: Any) -> 
 
 
 def _tolerance(table: str, column: str, row: Mapping[str, Any]) -> float:
+    if table == "whole_scenes" and column in ("depth_l1_m", "precision", "recall", "fscore"):
+        return _OF_MEASURE.get(column, _OF_MEASURE["fscore"])
     if table not in SCORE_TABLES:
         return _ROUNDING
     if table == "instances":

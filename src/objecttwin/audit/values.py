@@ -102,7 +102,9 @@ def _settings(task: Mapping[str, Any]) -> dict[str, Any]:
     if task.get("choices"):
         rows = ([row["instance"], row["label"], row["keep"]] for row in task["choices"])
         settings["choices"] = sorted(rows)
-    if "listing" in task:  # its pattern or sheet only says where the assets are
+    if "listing" in task and "request" in task:  # a whole scene's
+        settings["settings"] = settings.pop("request")
+    elif "listing" in task:  # its pattern or sheet only says where the assets are
         settings["settings"] = {**task["settings"], "assets": "files"}
     if "settings" in settings and "generator" in task:  # as the study file names them
         settings["generators"] = {task["generator"]: settings.pop("settings")}

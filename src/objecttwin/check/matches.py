@@ -34,7 +34,10 @@ class MatchCheck:
         index: SceneIndex | None,
     ) -> None:
         """Checks a scene. `candidates` are the frames to draw on; a frozen copy has an `index`."""
-        listing, request = self._requests.listing(domain, scene), self._requests.request(domain, scene)
+        listing, request = (
+            self._requests.listing(domain, scene),
+            self._requests.request(domain, scene),
+        )
         capture = self._planner.study.domains[domain]
         frames = named_frames(capture, scene, frames_of(request), index)
         outcome = place_scene(listing, request, instances, frames, capture.color_turn_deg or 0)

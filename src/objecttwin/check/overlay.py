@@ -1,5 +1,6 @@
 """A picture of where a scene's scans fall in its frames, and of what the depth says of them."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -22,15 +23,26 @@ _LEGEND = {
     HIDDEN: "behind the depth: hidden",
     UNMEASURED: "no depth",
 }
-_COLUMNS, _ROWS = 3, 2
+_COLUMNS, TILES = 3, 6
 _TILE_PX, _LEGEND_PX, _GAP_PX, _LINE_PX = 480, 960, 8, 28
 _OPACITY = 0.7
 
 
 def write_overlay(path: Path, scene: Scene, title: str) -> None:
     renderers = [CpuRenderer(instance.mesh) for instance in scene.instances]
-    frames = evenly_spaced(scene.frames, _COLUMNS * _ROWS)
-    tiles = [Image.fromarray(_tinted(scene, renderers, frame)) for frame in frames]
+    frames = evenly_spaced(scene.frames, TILES)
+    tiles = {frame.id: Image.fromarray(_tinted(scene, renderers, frame)) for frame in frames}
+    write_tiles(path, title, _LEGEND, tiles)
+
+
+def write_tiles(
+    path: Path,
+    title: str,
+    legend: Mapping[tuple[int, int, int], str],
+    by_frame: Mapping[int, Image.Image],
+) -> None:
+    """Lays out a picture for each frame, under a title and the colours' meanings."""
+    tiles = [*by_frame.values()]
     columns = min(len(tiles), _COLUMNS)
     width_px = max(_TILE_PX, _LEGEND_PX // columns)
     tile_px = width_px, max(round(width_px * tiles[0].height / tiles[0].width), 1)
@@ -40,14 +52,14 @@ def write_overlay(path: Path, scene: Scene, title: str) -> None:
     draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(17)
     draw.text((_GAP_PX, _GAP_PX), title, "black", font)
     left, line = _GAP_PX, _LINE_PX + _GAP_PX
-    for color, meaning in _LEGEND.items():
+    for color, meaning in legend.items():
         draw.rectangle((left, line, left + 18, line + 18), color, "black")
         draw.text((left + 26, line), meaning, "black", font)
         left += round(draw.textlength(meaning, font)) + 56
-    for at, (frame, tile) in enumerate(zip(frames, tiles, strict=True)):
+    for at, (frame, tile) in enumerate(by_frame.items()):
         x, y = _GAP_PX + at % _COLUMNS * step_x, top + at // _COLUMNS * step_y
         sheet.paste(tile.resize(tile_px, Image.Resampling.BOX), (x, y))
-        draw.text((x, y + tile_px[1] + 2), f"frame {frame.id}", "black", font)
+        draw.text((x, y + tile_px[1] + 2), f"frame {frame}", "black", font)
     write_image(path, sheet, "PNG", compress_level=1)
 
 
@@ -60,12 +72,12 @@ def _tinted(scene: Scene, renderers: list[CpuRenderer], frame: Frame) -> Pixels:
             scan_m[rows, columns] = np.minimum(scan_m[rows, columns], window_m)
     behind_m, tolerance_m = scan_m - depth_m, scene.domain.tolerance_m
     kinds = np.select([depth_m == 0, behind_m > tolerance_m, behind_m < -tolerance_m], [3, 2, 1])
-    gray = (70 + 0.7 * _backdrop(frame, depth_m.shape))[..., None]
+    gray = (70 + 0.7 * backdrop(frame, depth_m.shape))[..., None]
     tint = _OPACITY * np.array(list(_LEGEND), np.float32)[kinds] + (1 - _OPACITY) * gray
     return np.where(np.isfinite(scan_m)[..., None], tint, gray).astype(np.uint8)
 
 
-def _backdrop(frame: Frame, shape: tuple[int, ...]) -> Floats32:
+def backdrop(frame: Frame, shape: tuple[int, ...]) -> Floats32:
     """Gives the photograph's grey levels at the depth's pixels, or black if it does not fit."""
     pixels = frame.read_color()
     if frame.color_fault(shape, pixels.shape):

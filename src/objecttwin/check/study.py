@@ -1,17 +1,18 @@
 """Checking a whole study, scene by scene. A fault in one part does not stop the others."""
 
 from collections import ChainMap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from objecttwin.assets.listing import assign, example_path
+from objecttwin.assets.scenes.cameras import source_frames
 from objecttwin.assets.sharing import shared_files
 from objecttwin.base.errors import InputError
 from objecttwin.captures import FORMATS, instance_keys, is_lifted, reader_of
-from objecttwin.captures.capture import evenly_spaced
+from objecttwin.captures.capture import Frame, evenly_spaced
 from objecttwin.captures.domains import Domain
 from objecttwin.captures.labels import NoInstances
 from objecttwin.captures.scenes import Choice
@@ -20,6 +21,7 @@ from objecttwin.check.assets import AssetCheck
 from objecttwin.check.calibration import Calibration
 from objecttwin.check.conventions import judge_frames
 from objecttwin.check.findings import Findings
+from objecttwin.check.matches import MatchCheck
 from objecttwin.check.scene import ANY_UP, Recording, Scene
 from objecttwin.formats.frozen.index import SceneIndex, require_settings, verified_files
 from objecttwin.formats.layout import Layout
@@ -42,6 +44,7 @@ class StudyCheck:
         self._planner, self._layout = Planner(study_file, layout), layout
         self._study, self._findings = self._planner.study, Findings()
         self._assets: dict[str, AssetCheck] = {}
+        self._matches: dict[str, MatchCheck] = {}
 
     def run(self, on_progress: Callable[[int, int], None]) -> Findings:
         choices = self._list_scenes()
@@ -52,6 +55,8 @@ class StudyCheck:
             for scene, chosen in scenes.items():
                 on_progress(done, total)
                 self._layout.overlay(domain, scene).unlink(missing_ok=True)
+                for name in self._matches:
+                    self._layout.match_overlay(domain, scene, name).unlink(missing_ok=True)
                 with self._faults_of(f"{domain}/{scene}"):
                     if FORMATS[self._study.domains[domain].format].is_frozen:
                         self._check_frozen(domain, scene)
@@ -62,6 +67,8 @@ class StudyCheck:
         on_progress(done, total)
         for name, check in self._assets.items():
             check.conclude(f"generators.{name}", self._findings)
+        for matches in self._matches.values():
+            matches.conclude()
         return self._findings
 
     @contextmanager
@@ -89,6 +96,9 @@ class StudyCheck:
             with self._faults_of(f"generators.{name}"):
                 if first and self._planner.listing(*first, name):
                     self._assets[name] = AssetCheck(generator)
+                elif first and generator.scene:
+                    self._planner.scene_requests(name).request(*first)
+                    self._matches[name] = MatchCheck(self._planner, name, self._findings)
 
     def _check_capture(
         self, name: str, scene: str, choices: list[Choice] | None, calibration: Calibration
@@ -145,7 +155,8 @@ class StudyCheck:
         labels = {instance.id: instance.label for instance in scene.inventory}
         ids = [instance.id for instance in scene.instances]
         is_level = scene.name not in calibration.tilted
-        self._check_assets(domain, scene.name, labels, ids, self._instances(scene), is_level)
+        instances = self._check_matches(domain, scene.name, self._instances(scene), scene.frames)
+        self._check_assets(domain, scene.name, labels, ids, instances, is_level)
 
     def _check_frozen(self, name: str, scene: str) -> None:
         domain = self._study.domains[name]
@@ -163,7 +174,27 @@ class StudyCheck:
             if tilt := tilt_of_frozen(index):
                 self._findings.warn(f"{name}/{scene}", tilt.with_fix(domain))
             instances = ((instance, frozen[instance].instance) for instance in frozen)
-            self._check_assets(name, scene, index.labels, [*frozen], instances, not tilt)
+            frames = [frame for _, frame in sorted(source_frames(index).items())]
+            matched = self._check_matches(name, scene, instances, frames, index)
+            self._check_assets(name, scene, index.labels, [*frozen], matched, not tilt)
+
+    def _check_matches(
+        self,
+        domain: str,
+        scene: str,
+        scored: _Instances,
+        frames: Sequence[Frame],
+        index: SceneIndex | None = None,
+    ) -> _Instances:
+        """Checks the whole scenes, which need all the instances at once, and hands those on."""
+        if not self._matches:
+            return scored
+        every = [*scored]
+        if frozen := [instance for _, instance in every if instance]:
+            for name, check in self._matches.items():
+                with self._faults_of(f"generators.{name}, {domain}/{scene}"):
+                    check.add(domain, scene, frozen, frames, index)
+        return iter(every)
 
     def _instances(self, scene: Scene) -> _Instances:
         """Freezes in memory those that would be scored. Gives all, unfrozen, at a fault."""

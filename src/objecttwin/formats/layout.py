@@ -68,6 +68,9 @@ class Layout:
     def overlay(self, domain: str, scene: str) -> Path:
         return self.check / domain / f"{file_name(scene)}.png"
 
+    def match_overlay(self, domain: str, scene: str, generator: str) -> Path:
+        return self.check / domain / generator / f"{file_name(scene)}.png"
+
     def exported_scan(self, domain: str, scene: str) -> Path:
         return self.root / "scans" / domain / f"{file_name(scene)}.glb"
 

@@ -101,7 +101,9 @@ class Generator(SceneKeys, _MeshKeys):
         if self.baseline and (self.up or self.frame or self.mirrored or self.remove_debris):
             raise ValueError("a baseline is built in place, and takes no other key")
         if self.is_posed and self.mirrored:
-            raise ValueError("a mesh that is posed in a `frame` or a `scene` cannot also be `mirrored`")
+            raise ValueError(
+                "a mesh that is posed in a `frame` or a `scene` cannot also be `mirrored`"
+            )
         return self
 
 

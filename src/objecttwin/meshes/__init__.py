@@ -43,6 +43,11 @@ def load_appearance(path: str | os.PathLike[str]) -> Appearance:
     return _load(Path(path), painted=True).surface
 
 
+def load_model(path: Path, *, painted: bool) -> Model:
+    """Loads the surface, with or without its colours, and the names of its nodes or objects."""
+    return _load(path, painted=painted)
+
+
 def load_named_meshes(path: str | os.PathLike[str]) -> list[tuple[str, Mesh]]:
     """Loads the mesh of `load_mesh` by glTF node or OBJ object, in the file's order.
 

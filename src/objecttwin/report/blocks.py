@@ -104,6 +104,23 @@ class Table:
     kind = "table"
 
 
+class Shape(NamedTuple):
+    kind: str  # scan, missed, part or extra
+    path: str  # SVG's
+
+
+class Plan(NamedTuple):
+    """A scene from above, 300 wide."""
+
+    title: str
+    note: str
+    height: int
+    shapes: Sequence[Shape]
+    labels: list[tuple[int, int, str]]
+    bar: float  # the scale bar's length
+    bar_m: float
+
+
 @dataclass(frozen=True)
 class Section:
     name: str  # also of its figure's file
@@ -112,6 +129,7 @@ class Section:
     figure: Forest | Scatter | None
     tables: Sequence[Table] = ()
     findings: Sequence[str] = ()  # an indented one tells more of the one before
+    plans: Sequence[Plan] = ()
 
 
 def estimate_marks(row: Mapping[str, Any], column: str, other: float | None = None) -> list[Mark]:

@@ -58,9 +58,7 @@ def section(results: Results) -> Section | None:
 def _worst_first(cells: dict[Cell, list[Row]]) -> list[Row]:
     """Orders the scenes by F-score, doubtful ones first, taking one from each cell in turn."""
     ranked = [
-        (at, row)
-        for rows in cells.values()
-        for at, row in enumerate(sorted(rows, key=_badness))
+        (at, row) for rows in cells.values() for at, row in enumerate(sorted(rows, key=_badness))
     ]
     return [row for _, row in sorted(ranked, key=lambda pair: pair[0])]
 

@@ -15,6 +15,7 @@ from objecttwin.report import (
     colours,
     comparisons,
     gaps,
+    matches,
     ranking,
     sensitivity,
 )
@@ -35,6 +36,7 @@ SECTIONS: Sequence[Callable[[Results], Section | None]] = (
     ranking.ranking,
     gaps.overview,
     gaps.of_surfaces,
+    matches.section,
     causes.decomposition,
     gaps.by_scene,
     comparisons.paired,

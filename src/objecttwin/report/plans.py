@@ -60,7 +60,9 @@ def _window(things: Sequence[tuple[str, str, list[Point]]]) -> list[Point]:
     reach = _span(room or every)
     return [
         (max(min(wide), min(own) - reach), min(max(wide), max(own) + reach))
-        for wide, own in zip(zip(*every, strict=True), zip(*room or every, strict=True), strict=True)
+        for wide, own in zip(
+            zip(*every, strict=True), zip(*room or every, strict=True), strict=True
+        )
     ]
 
 

@@ -9,7 +9,7 @@ from objecttwin.base.files import read_unaltered
 from objecttwin.base.names import some_of
 from objecttwin.meshes.kinds import unpack_hint
 
-_FAILURES = {
+FAILURES = {
     "missing": "the scene has no file",
     "invalid": "the scene cannot be read",
     "unaligned": "the scene was not aligned",
@@ -37,7 +37,7 @@ class Matched:
     def why_missing(self, instance: str) -> str:
         if self.in_frame(instance) is False:
             return f"no part, and not in frame {self.row['seen_frame']}"
-        return _FAILURES.get(self.row["status"], "no part")
+        return FAILURES.get(self.row["status"], "no part")
 
 
 def no_scene_found(task: Mapping[str, Any]) -> str:
@@ -55,7 +55,7 @@ def scene_warnings(cell: str, rows: list[dict[str, Any]]) -> Iterator[str]:
         yield f"{cell}: `scene` finds no file for {some_of(absent)}, whose instances score 0."
     for row in rows:
         if row["status"] in ("invalid", "unaligned"):
-            failure = _FAILURES[row["status"]]
+            failure = FAILURES[row["status"]]
             yield f"{cell}: {row['scene']}: {failure}, so its instances score 0: {row['note']}."
         elif row["doubt"]:
             yield f"{cell}: {row['scene']}: {row['doubt']}."

@@ -30,7 +30,7 @@ def named_frames(
     shared: tuple[Source, ...] = ()
     if FORMATS[domain.format].is_frozen:
         assert index
-        frames = _source_frames(index)
+        frames = source_frames(index)
         lack = "is the source view of no instance, and a frozen copy has no other photograph"
     else:
         stream = reader_of(domain, scene).stream
@@ -46,7 +46,8 @@ def named_frames(
     return {one: replace(frames[one], sources=frames[one].sources + shared) for one in ids}
 
 
-def _source_frames(index: SceneIndex) -> dict[int, Frame]:
+def source_frames(index: SceneIndex) -> dict[int, Frame]:
+    """Rebuilds the frames of which a frozen scene has both the depth and the photograph."""
     frames = {}
     for record in index.instances.values():
         crop = record["crop"]

@@ -57,7 +57,9 @@ class Request(TypedDict):
 
 def frames_of(request: Request) -> list[int]:
     """Lists the frames that a request names."""
-    return sorted({one for one in (request["seen_frame"], request["camera_frame"]) if one is not None})
+    return sorted(
+        {one for one in (request["seen_frame"], request["camera_frame"]) if one is not None}
+    )
 
 
 def sheets_of(generator: Generator, study_folder: Path) -> dict[str, Path]:
@@ -213,7 +215,9 @@ class SceneRequests:
             return place_of(cells["scene"], domains, self._scenes_of, where)
         except InputError as error:
             told = str(error)
-            raise InputError(told.replace(" Add a column `domain`.", fix) if fix else told) from None
+            raise InputError(
+                told.replace(" Add a column `domain`.", fix) if fix else told
+            ) from None
 
 
 def _numbers(row: Row, column: str, where: str) -> list[float]:

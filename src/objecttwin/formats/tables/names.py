@@ -10,7 +10,10 @@ RANKING_TABLES = ("ranking", "leads", "label_ranking")
 CONTROL_TABLES = ("control_evidence", "control_gates", "deformations")
 MATCH_TABLES = ("matches", "whole_scenes")
 # Those that a stored cell may be too old to have.
-LATER_TABLES = (*MATCH_TABLES, "deformations",)
+LATER_TABLES = (
+    *MATCH_TABLES,
+    "deformations",
+)
 CELL_TABLES = (*SCORE_TABLES, *CONTROL_TABLES, *MATCH_TABLES, *CELL_STATISTICS)
 STUDY_TABLES = (*CELL_TABLES, *STUDY_STATISTICS, *RANKING_TABLES)
 BENCH_TABLES = ("results_per_sample", "results_by_model", "results_paired")

@@ -273,7 +273,9 @@ TABLES = {
         "For a `scene`: how it was aligned, what it missed and added, and its score as a whole.",
         [*_INSTANCE[:2], _GENERATOR],
         _column("status", _TEXT, "`aligned`, `missing`, `invalid` or `unaligned`."),
-        _nullable("estimated", _TEXT, "What aligning found: `nothing`, `scale` or `pose_and_scale`."),
+        _nullable(
+            "estimated", _TEXT, "What aligning found: `nothing`, `scale` or `pose_and_scale`."
+        ),
         _nullable("scale", _REAL, "Metres to one unit of the scene."),
         _nullable("world_from_scene", _MATRIX, "The alignment: 16 numbers, row-major."),
         _nullable("seen_frame", _INT, "The one frame that the method saw."),
