@@ -36,8 +36,8 @@ class Generator(SceneKeys, _MeshKeys):
     For a `scene` with no stated pose, a hint for aligning it."""
     frame: Annotated[_Frame, AnyCase] | None = None
     """Where the generator poses its meshes: `world`, or for `assets` the `source_camera` that took
-    each source photograph, in metres. Adds the endpoint `as_given`. A `scene` may also be in a named
-    frame's `opencv_camera`, `opengl_camera` or `pytorch3d_camera`."""
+    each source photograph, in metres. Adds the endpoint `as_given`. A `scene` may also be in a
+    named frame's `opencv_camera`, `opengl_camera` or `pytorch3d_camera`."""
     mirrored: bool = False
     """The generator writes mirror images. They are flipped back, left to right."""
     remove_debris: bool = False

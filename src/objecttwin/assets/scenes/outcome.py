@@ -5,20 +5,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
 from objecttwin.assets.listing import Listing
 from objecttwin.assets.scenes.cameras import shown_in, world_from_camera
-from objecttwin.assets.scenes.files import is_background
-from objecttwin.assets.scenes.interface import Fate, Match, Part, Solution, Stated, Unaligned
+from objecttwin.assets.scenes.interface import Match, Part, Solution, Stated, Unaligned
 from objecttwin.assets.scenes.loading import load_scene
 from objecttwin.assets.scenes.matrices import read_matrix
+from objecttwin.assets.scenes.overrides import claims_of, solve_with
 from objecttwin.assets.scenes.request import Request
-from objecttwin.assets.scenes.solving import solve
 from objecttwin.base.errors import InputError
-from objecttwin.base.names import Names, some_of
+from objecttwin.base.names import some_of
 from objecttwin.captures.capture import Frame
 from objecttwin.geometry.arrays import Floats
 from objecttwin.meshes.appearance import Appearance
@@ -75,12 +74,11 @@ def place_scene(
     except InputError as error:
         return Outcome("invalid", in_frame, notes=[str(error)])
     up = np.array(request["up"]) if request["up"] else None
-    overrides = _overrides(request, [*parts], [one.id for one in instances])
-    stated = Stated(world_from_scene, request["is_scale_known"], up, overrides)
+    claims = claims_of(request, [*parts], [one.id for one in instances])
+    stated = Stated(world_from_scene, request["is_scale_known"], up)
+    meshes = [Part(name, one.mesh) for name, one in parts.items()]
     try:
-        if not instances:
-            raise Unaligned("the capture has no included instance")
-        solution = solve([Part(name, one.mesh) for name, one in parts.items()], instances, stated)
+        solution = solve_with(claims, meshes, instances, stated)
     except Unaligned as error:
         return Outcome("unaligned", in_frame, len(parts), notes=[str(error), *doubts, *notes])
     shares = [
@@ -103,23 +101,6 @@ def _stated_pose(request: Request, frames: Mapping[int, Frame], turn_deg: int) -
     if matrix:
         return np.reshape(matrix, (4, 4))
     return np.eye(4) if request["frame"] else None
-
-
-def _overrides(
-    request: Request, parts: list[str], instances: list[str]
-) -> dict[str, Sequence[str] | Fate]:
-    """Gives what the sheet says of each part, and sets aside those named as the background."""
-    fates: dict[str, Fate] = {name: "background" for name in parts if is_background(name)}
-    owners: dict[str, dict[str, None]] = defaultdict(dict)
-    where, part_names, ids = request.get("overrides_file"), Names(parts), Names(instances)
-    for row in request["overrides"]:
-        part = part_names.require(row["part"], f"{where}: the scene has no part")
-        if row["instance"]:
-            lack = f"{where}: the scene has no included instance"
-            owners[part][ids.require(row["instance"], lack)] = None
-        else:
-            fates[part] = cast(Fate, row["fate"])
-    return {**fates, **{part: [*own] for part, own in owners.items()}}
 
 
 def _other_doubts(outcome: Outcome) -> Iterator[str]:

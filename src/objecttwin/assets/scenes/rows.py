@@ -26,14 +26,11 @@ def match_rows(outcome: Outcome, instances: Sequence[FrozenInstance]) -> Iterato
     scans = {one.id: _outline(one.scan, plan_from_world) for one in instances}
     for instance in _missed(outcome, instances):
         yield {"part": "", "instance": instance, "fate": "missed", "scan_outline": scans[instance]}
-    rows: dict[tuple[str, str], list[Any]] = {}
-    for share in outcome.shares:
-        rows.setdefault((share.match.part, share.match.instance or ""), []).append(share)
-    for (part, instance), shares in rows.items():
+    for match, surface in outcome.shares:
         assert outcome.solution
-        mesh, match = join([one.surface.mesh for one in shares]), shares[0].match
+        mesh, instance = surface.mesh, match.instance or ""
         yield {
-            "part": part,
+            "part": match.part,
             "instance": instance,
             "fate": match.fate,
             "n_triangles": len(mesh.faces),
@@ -45,16 +42,15 @@ def match_rows(outcome: Outcome, instances: Sequence[FrozenInstance]) -> Iterato
 
 def scene_row(outcome: Outcome, instances: Sequence[FrozenInstance]) -> Row:
     wanted, matched = _wanted(outcome, instances), outcome.by_instance()
-    owned = {share.match.part for shares in matched.values() for share in shares}
-    spare = {m.part: m.fate for m, _ in outcome.shares if m.part not in owned}
+    fates = [share.match.fate for share in outcome.shares]
     row: Row = {
         "status": outcome.status,
         "n_parts": outcome.n_parts,
         "n_instances": len(wanted),
         "n_matched": sum(one in matched for one in wanted),
         "n_missed": len(_missed(outcome, instances)),
-        "n_extra": sum(fate == "extra" for fate in spare.values()),
-        "n_background": sum(fate == "background" for fate in spare.values()),
+        "n_extra": fates.count("extra"),
+        "n_background": fates.count("background"),
         "doubt": _sentences(outcome.doubts),
         "note": _sentences(outcome.notes),
     }
