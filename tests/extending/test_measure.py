@@ -91,14 +91,16 @@ def test_it_is_printed(study):
 def test_the_report_shows_it(study):
     report, shown = study.results / "report", f"{TALL_ERROR_M:.5f}"
     page = (report / "index.html").read_text("utf-8")
-    assert "<h2>What is lost in height error</h2>" in page
-    assert f'"{NAME}" class="number" data-descending><button>height error (m)<' in page
+    assert "<h1>What is lost in height error</h1>" in page
     assert (report / "figures" / f"gaps_{NAME}.pdf").is_file()
     assert (
         f"| tall | anchor | 1/2 | 1 | {shown} |" in (report / f"tables/gaps_{NAME}.md").read_text()
     )
-    index, _ = json.loads(re.search(r"\[.*\]", (report / "data/index.js").read_text())[0])
-    assert [row[7][-1] for row in index if row[2:4] == ["crate_1", "tall"]] == [shown]
+    index = json.loads(re.search(r"{.*}", (report / "data/index.js").read_text())[0])
+    measure = [one["title"] for one in index["measures"]].index("height error (m)")
+    tall = [one["name"] for one in index["generators"]].index("tall")
+    crates = [one for one in index["objects"] if one[3] == "crate_1"]
+    assert [one[-1][tall][0][measure] for one in crates] == [shown]
 
 
 def test_stats_reads_it_from_a_users_table(extended, study, tmp_path):

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 import trimesh
 from support.tiny_study import TinyStudy, block, chair, write_asset
@@ -18,3 +20,10 @@ def reported(tmp_path_factory):
     study.content["controls"] = [{"best_pose": {"cells": ["room/odd"]}}]
     study.run("report")
     return study
+
+
+@pytest.fixture(scope="session")
+def index(reported, tmp_path_factory):
+    """The page, in a copy of the report's folder."""
+    folder = tmp_path_factory.mktemp("é #1") / "copy"
+    return shutil.copytree(reported.results / "report", folder) / "index.html"

@@ -1,42 +1,44 @@
-"""The page, in Chromium."""
-
-import shutil
-import time
+"""The verdict, the sections, and how the whole page behaves, in Chromium."""
 
 import pytest
 from support.instance_rows import instance_row, random_rows
 from support.made_up_report import made_up_results
 from support.report_page import (
-    assert_gaps_equal,
-    assert_instance_equals,
-    assert_list_equals,
+    DESKTOP,
+    PHONE,
     cells_of,
+    cut_off,
     listed,
-    open_row,
     opened,
     shown,
+    violations,
+    visit,
     with_intervals,
 )
 
 from objecttwin.report.page import write_report
+from objecttwin.report.verdict import verdict_of
+
+OBJECT = "#object?id=room/a/chair_1"
+UNFOLD = "document.querySelectorAll('details').forEach((one) => (one.open = true))"
 
 
-@pytest.fixture(scope="module")
-def copy(reported, tmp_path_factory):
-    return shutil.copytree(reported.results / "report", tmp_path_factory.mktemp("é #1") / "copy")
+def test_the_verdict_comes_first_and_needs_no_script(browser, tmp_path):
+    results = made_up_results(tmp_path, random_rows(1, {"g": ["anchor"], "h": ["anchor"]}))
+    write_report(tmp_path / "report", results, {})
+    verdict, file = verdict_of(results), tmp_path / "report/index.html"
+    with opened(browser, file, java_script_enabled=False) as (page, asked):
+        assert page.locator("h1").first.text_content() == verdict.sentences[0]
+        text = page.inner_text("#verdict")
+        for line in (*verdict.sentences[1:], *verdict.doubts, *verdict.terms.values()):
+            assert line.replace("`", "") in text
+        assert cells_of(page, "#table-verdict tr") == [verdict.header, *verdict.rows]
+        assert page.is_visible("#ranking") and not page.is_visible("#objects")
+        assert asked == [file.as_uri()]
 
 
-def test_a_copy_shows_the_tables_numbers(browser, reported, copy):
-    tables = reported.results / "tables"
-    with opened(browser, copy) as (page, _):
-        assert_gaps_equal(page, tables)
-        assert_list_equals(page, tables)
-        page.select_option("#filter-cell", "room / odd")
-        page.select_option("#filter-status", "visible")
-        assert_instance_equals(page, tables, 0)
-        assert "a/chair_1.glb" in page.text_content("#instance-lineage")
-        assert str(reported.folder) not in page.content()
-
+def test_the_sections_show_the_tables_numbers(browser, reported, index):
+    with opened(browser, index) as (page, _):
         primary = {"endpoint": "anchor", "measure": "mask_iou"}
         pairs = reported.table("paired", **primary)
         assert [row[4:] for row in cells_of(page, "#table-paired tbody tr")] == [
@@ -62,20 +64,20 @@ def test_a_copy_shows_the_tables_numbers(browser, reported, copy):
         (fitted,) = reported.table("controls", **where)
         assert changes["odd", "best_pose (optimistic)"] == with_intervals(fitted, "change")
         assert changes["made", "best_pose (optimistic)"] == ["absent", "", ""]
-        for link in page.eval_on_selector_all(
-            ".files a", "all => all.map(a => a.attributes.href.value)"
-        ):
-            assert (copy / link).stat().st_size
+        links = "all => all.map(a => a.attributes.href.value)"
+        for link in page.eval_on_selector_all("a[href]:not([href^='#'])", links):
+            assert (index.parent / link).stat().st_size
+        assert str(reported.folder) not in page.content()
 
 
-def test_a_mark_lies_at_its_value_on_the_scale(browser, reported, copy):
+def test_a_mark_lies_at_its_value_on_the_scale(browser, reported, index):
     def middle(selector, n=0):
         box = page.locator(f"#gaps .forest {selector}").nth(n).bounding_box()
         return box["x"] + box["width"] / 2
 
     where = {"generator": "made", "endpoint": "anchor", "measure": "mask_iou"}
     (row,) = reported.table("gaps", **where, population="conditional")
-    with opened(browser, copy) as (page, _):
+    with opened(browser, index, "#gaps") as (page, _):
         first, second = map(float, page.locator("#gaps .scale span").all_text_contents()[:2])
         start, step = middle(".scale span"), middle(".scale span", 1) - middle(".scale span")
         for mark, value in ((".point", row["gap"]), (".t", (row["t_low"] + row["t_high"]) / 2)):
@@ -84,76 +86,101 @@ def test_a_mark_lies_at_its_value_on_the_scale(browser, reported, copy):
             )
 
 
-def test_sorting_filtering_and_stepping_by_keyboard_on_a_phone(browser, copy):
-    with opened(browser, copy, width=360) as (page, _):
-        assert page.evaluate("document.documentElement.scrollWidth") == 360
-        assert page.text_content("#count") == "1 to 9 of 9; the filters hide 3 more"
-        page.select_option("#filter-status", "")
-        for descending in (True, False):
-            page.press("[data-column=depth_l1_m] button", "Enter")
-            depths = [row["depth"] for row in listed(page)]
-            assert depths[-3:] == ["n/a"] * 3
-            assert depths[:-3] == sorted(depths[:-3], key=float, reverse=descending)
-        page.press("[data-column=cell] button", "Space")
-        page.select_option("#filter-scene", "b")
-        page.select_option("#filter-label", "crate")
-        assert [(row["cell"], row["instance"], row["status"]) for row in listed(page)] == [
-            ("room / box", "crate_1", "visible"),
-            ("room / made", "crate_1", "visible"),
-            ("room / odd", "crate_1", "missing"),
-        ]
-        open_row(page, 1)
-        page.keyboard.press("ArrowRight")
-        page.wait_for_selector("#instance-title:has-text('room / odd')")
-        assert "There is no asset" in page.text_content("#instance-summary")
-        page.keyboard.press("Escape")
-        assert page.evaluate("document.activeElement.textContent") == "crate_1"
-        page.fill("#filter-instance", "CHAIR")
-        assert (listed(page), page.text_content("#count")) == ([], "No instance matches.")
+@pytest.mark.parametrize("width", [DESKTOP, PHONE])
+def test_nothing_is_cut_off_in_any_view(browser, index, width):
+    with opened(browser, index, width=width) as (page, _):
+        names = page.eval_on_selector_all(".view", "all => all.map((one) => '#' + one.id)")
+        assert {"#verdict", "#objects", "#twin", "#ranking", "#gaps", "#paper"} < {*names}
+        for address in (*names, f"{OBJECT}&orbit=made"):
+            visit(page, address)
+            page.evaluate(UNFOLD)
+            assert page.locator(".view:visible").count() == 1
+            assert cut_off(page) == [], address
+
+
+@pytest.mark.parametrize(("width", "scheme"), [(DESKTOP, "light"), (PHONE, "dark")])
+def test_axe_finds_nothing_serious(browser, index, width, scheme):
+    with opened(browser, index, width=width, color_scheme=scheme) as (page, _):
+        for address in ("#verdict", "#objects", f"{OBJECT}&orbit=made", "#twin", "#ranking"):
+            visit(page, address)
+            page.evaluate(UNFOLD)
+            assert violations(page) == [], address
+
+
+def test_a_link_a_reload_and_back_keep_the_view(browser, index):
+    with opened(browser, index) as (page, _):
+        page.click("#causes tr:has-text('odd') [data-label=missing] a")
+        absent = listed(page)
+        assert [row[2:] for row in absent] == [["0.000"]] * 3
+        page.type("[name=q]", "crate")
+        page.reload()
+        assert listed(page) == [row for row in absent if row[0] == "crate_1"]
+        assert page.input_value("#objects [name=generator]") == "odd"
+        page.click("#list tbody tr:has-text('room / b')")
+        page.select_option("#object [name=at]:visible", "anchor")
+        page.reload()
+        page.wait_for_selector("#cards article")
+        assert page.title().startswith("crate_1") and "room / b" in page.inner_text("#object")
+        assert page.input_value("#object [name=at]:visible") == "anchor"
+        for _ in ("the placement", "the object", "the whole search"):
+            page.go_back()
+        page.wait_for_selector("#count:has-text('3 of 4')")
+        assert (listed(page), page.input_value("[name=q]")) == (absent, "")
+        page.go_back()
+        page.wait_for_selector("#verdict")
+
+        visit(page, "#object?id=room/a/gone")
+        assert "no object of that name" in page.inner_text("[role=alert]")
+        for address, view in (("#instances", "#objects"), ("#no-such-view", "#verdict")):
+            visit(page, address)
+            assert page.is_visible(view)
+
+
+def test_the_keyboard_alone_reaches_an_object_and_comes_back(browser, index):
+    def tab_to(selector):
+        for _ in range(40):
+            page.keyboard.press("Tab")
+            assert page.evaluate("getComputedStyle(document.activeElement).outlineStyle") == "solid"
+            if page.evaluate("(wanted) => document.activeElement.matches(wanted)", selector):
+                return page.keyboard.press("Enter")
+        pytest.fail(f"Tab never reached {selector}")
+
+    with opened(browser, index, width=PHONE) as (page, _):
+        tab_to("[href='#objects']")
+        second = listed(page)[1]
+        tab_to("#list tbody a")
+        page.wait_for_selector("#object h1:focus")
+        tab_to("#orbit-open")
+        page.wait_for_selector("canvas:focus")
+        page.press("#next", "Enter")
+        page.wait_for_selector("#previous[href]")
+        page.press("#back", "Enter")
+        focused = page.wait_for_selector("#list tbody tr:focus-within")
+        assert focused.text_content().startswith("".join(second[:2]))
 
 
 def test_users_text_stays_text(browser, tmp_path):
     odd = ["</script><script>alert(1)</script>", '"><img src=x>', "a_b & 50%", "=1+1", r"$\no{$"]
+    odd += ["a/b#c?d" + 12 * "long_"]
     rows = [
         instance_row(text, text, by, score, label=text, domain=odd[1], note=text)
         for text in odd
-        for by, score in (("scan", 1), (odd[0], 0.5), (odd[4], 0.4))
+        for by, score in (("scan", 1), (odd[0], 0.5), (odd[5], 0.4))
     ]
     write_report(tmp_path / "report", made_up_results(tmp_path, rows, warnings=odd), {})
-    with opened(browser, tmp_path / "report") as (page, _):
+    with opened(browser, tmp_path / "report/index.html", width=PHONE) as (page, _):
+        assert page.text_content("h1").startswith(odd[0])
         assert {row[2] for row in cells_of(page, "#table-labels tbody tr")} == set(odd)
-        assert page.locator(".cautions p").all_text_contents() == odd
-        for text in odd[:2]:
-            page.select_option("#filter-label", text)
-            assert [row["instance"] for row in listed(page)] == [text] * 2
-        open_row(page, 0)
-        assert f"Note: {odd[1]}" in page.text_content("#instance-summary")
+        assert page.locator("#warnings .of-run").all_text_contents() == odd
+        assert cut_off(page) == []
+        for text in odd:
+            visit(page, "#objects")
+            page.select_option("[name=label]", text)
+            assert [row[0] for row in listed(page)] == [text]
+            assert cut_off(page) == []
+            page.click("#list tbody a")
+            page.wait_for_selector("#cards article")
+            assert page.text_content("#object h1") == text
+            assert f"Note: {text}" in page.text_content("#cards")
+            assert cut_off(page) == []
         assert page.locator("img").count() == 0
-
-
-def test_ten_thousand_instances_load_a_page_and_a_shard_at_a_time(browser, tmp_path):
-    """With -s, this prints the times."""
-    rows = random_rows(1, {"g": ["anchor"]}, sizes=[20] * 500)
-    results, folder = made_up_results(tmp_path, rows), tmp_path / "report"
-    start_s = time.process_time()
-    write_report(folder, results, {})
-    times = {"writing, CPU ms": 1000 * (time.process_time() - start_s)}
-    with opened(browser, folder) as (page, asked):
-        times["loading, ms"] = page.evaluate("performance.getEntries()[0].domComplete")
-        page.select_option("#filter-status", "")
-        assert page.text_content("#count") == "1 to 15 of 10,000"
-        assert page.evaluate("document.querySelectorAll('*').length") < 3000
-        assert sum((folder / one).stat().st_size for one in ("index.html", "data/index.js")) < 1.5e6
-        times["sorting, ms"] = page.evaluate(
-            """() => { const start = performance.now();
-            document.querySelector('[data-column=gap] button').click();
-            return performance.now() - start; }"""
-        )
-        open_row(page, 0)
-        assert [url.rpartition("/")[2] for url in asked] == ["index.html", "index.js", "39.js"]
-        best = min(
-            scan["mask_iou"] - made["mask_iou"]
-            for scan, made in zip(rows[::2], rows[1::2], strict=True)
-        )
-        assert cells_of(page, "#instance-scores tbody tr")[1][1] == shown(best)
-    print({name: round(value) for name, value in times.items()})

@@ -6,8 +6,10 @@ from support.instance_rows import instance_row
 from objecttwin import open_frozen
 from objecttwin.formats.tables.terms import endpoint_order
 from objecttwin.jobs.records import read_record
-from objecttwin.report.colours import NEAR_TO_FAR, OUTLINE, PIXELS
-from objecttwin.report.instances import to_picture
+from objecttwin.measures.table import HEADLINE
+from objecttwin.meshes.appearance import Appearance
+from objecttwin.report.colours import NEAR_TO_FAR, OUTLINE, PIXELS, STROKE_SHARE
+from objecttwin.report.objects import Basis, to_model, to_picture, worst_first
 from objecttwin.report.pictures import ERROR_PX, PHOTOGRAPH_PX, compare, errors
 
 
@@ -17,8 +19,12 @@ def tiles(sheet, side):
     return pixels.reshape(-1, side, sheet.width // side, side, 3).swapaxes(1, 2)
 
 
-def where(tile, colour, within=0):
-    return np.abs(tile - ImageColor.getrgb(colour)).max(axis=-1) <= within
+def strokes(tile, colour):
+    return np.abs(tile - STROKE_SHARE * np.array(ImageColor.getrgb(colour))).max(axis=-1) <= 0.5
+
+
+def where(tile, colour):
+    return (tile == ImageColor.getrgb(colour)).all(axis=-1) | strokes(tile, colour)
 
 
 def sheets(study, suffix):
@@ -60,24 +66,34 @@ def test_depth_error_has_the_legends_sign(reported):
         instance.source_view.camera.position_m,
         instance.scoring_views.index(instance.source_view),
     )
+    scan = Appearance(instance.scan)
     placements = [np.eye(4) for _ in range(3)]
     for placement, scale in zip(placements, (0.8, 1, 1.2), strict=True):  # about the eye
         placement[:3] = np.column_stack([scale * np.eye(3), (1 - scale) * eye])
-    grid = tiles(errors(instance, instance.scan, placements, 0), ERROR_PX)[:, column]
+    grid = tiles(errors(instance, [(scan, one) for one in placements], 0), ERROR_PX)[:, column]
     support = where(grid[2], PIXELS["matched"])
     assert support.mean() > 0.2
     for tile, colour in zip(grid[1::2], NEAR_TO_FAR[::2], strict=True):
         assert where(tile, colour)[support].mean() > 0.99
     assert where(grid[4], PIXELS["too_deep"])[support].mean() > 0.99
+    # Without colour: too near has slanted stripes, too far has level lines, and right is plain.
+    near, right, far = map(strokes, grid[1::2], NEAR_TO_FAR[::2])
+    assert not right.any() and min(near[support].mean(), far[support].mean()) > 0.15
+    assert (near[1:, :-1] & near[:-1, 1:]).sum() > 0.9 * near.sum()
+    assert (far[:, 1:] & far[:, :-1]).sum() > 0.9 * far.sum()
 
 
 def test_the_asset_is_drawn_where_the_photograph_has_the_object(reported):
     """A crate's box baseline is the crate itself, whose outline the photograph's depth gives."""
-    wanted = {"domain": "room", "scene": "a", "instance": "crate_1", "generator": "box"}
-    sheet = next(sheet for key, sheet in sheets(reported, ".jpg") if key == wanted)
-    _, photograph, overlay, _, _ = tiles(sheet, PHOTOGRAPH_PX)[0]
+    own = {
+        key["generator"]: tiles(sheet, PHOTOGRAPH_PX)[0]
+        for key, sheet in sheets(reported, ".jpg")
+        if (key["scene"], key["instance"]) == ("a", "crate_1")
+    }
+    (_, photograph, scan), (overlay, _, _) = own["scan"], own["box"]
+    assert np.abs(overlay - scan).mean() < 3
     changed = np.abs(overlay - photograph / 2).max(axis=-1) > 40
-    for mask in (changed, where(overlay, OUTLINE, 70)):
+    for mask in (changed, np.abs(overlay - ImageColor.getrgb(OUTLINE)).max(axis=-1) <= 70):
         spans = [np.flatnonzero(mask.sum(axis=axis) > 1)[[0, -1]] for axis in (0, 1)]
         # The crop's box is in the middle, and two thirds as wide as the tile.
         assert np.mean(spans, axis=1) == pytest.approx([PHOTOGRAPH_PX / 2] * 2, abs=5)
@@ -85,17 +101,31 @@ def test_the_asset_is_drawn_where_the_photograph_has_the_object(reported):
     assert changed[118:138, 118:138].mean() > 0.5
 
 
-def test_every_cell_gets_its_worst_and_absent_assets_few():
-    worst_first = [
-        instance_row("s", n, generator, status=status)
-        for generator, status in (("bad", "missing"), ("bad", "visible"), ("good", "visible"))
+def test_whole_objects_are_pictured_with_each_generators_worst_and_then_whole_scenes():
+    """`bad` is worst at 0, 1, ... and `good` at 49, 48, ...; the baseline's worst does not count."""
+    rows = [
+        instance_row(f"s{n // 10}", n, generator, score)
         for n in range(50)
+        for generator, score in (
+            ("scan", 1),
+            ("bad", n / 100),
+            ("good", 1 - n / 1000),
+            ("box", n != 25),
+        )
     ]
-    chosen = [
-        (row["generator"], row["status"], row["instance"]) for row in to_picture(worst_first, 7)
-    ]
-    assert chosen == [("bad", "missing", "0")] + [
-        (generator, "visible", str(n)) for generator in ("bad", "good") for n in range(3)
-    ]
-    assert to_picture(worst_first, 0) == []
-    assert to_picture(worst_first, 999) == worst_first
+    basis = Basis(HEADLINE, "anchor")
+    objects = worst_first(rows, basis, ["box"], [])
+
+    def numbers(chosen):
+        return sorted(int(one.place[2]) for one in chosen)
+
+    assert [int(one.place[2]) for one in objects] == [*range(50)]
+    for most, pictured, modelled in (
+        (0, [], []),
+        (1, [0], [*range(10)]),
+        (14, [0, 1, 2, 49], [*range(10), 49]),
+        (15, [0, 1, 2, 48, 49], [*range(10), *range(40, 50)]),
+        (150, [*range(50)], [*range(50)]),
+    ):
+        chosen = to_picture(objects, basis, ["box"], most)
+        assert (numbers(chosen), numbers(to_model(objects, chosen, most))) == (pictured, modelled)

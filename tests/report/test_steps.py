@@ -82,14 +82,15 @@ def test_what_is_no_longer_shown_is_removed(moved):
     moved.content |= {"report": {"pictures": 3}, "controls": []}
     moved.run("report")
     report = moved.results / "report"
-    assert len([*report.glob("pictures/*.jpg")]) == len([*report.glob("pictures/*.png")]) == 3
+    # One object, of which `odd` has no asset: the scan's sheet, and two for each of the others.
+    assert sorted(one.suffix for one in report.glob("pictures/*")) == 3 * [".jpg"] + 2 * [".png"]
     assert not [*report.glob("*/decomposition.*")]
-    assert "3 of the 12 rows have pictures" in (report / "index.html").read_text("utf-8")
+    assert "1 of the 4 objects have pictures" in (report / "index.html").read_text("utf-8")
 
 
 def test_the_audit_covers_it_and_an_altered_table_is_not_shown(moved):
     assert "report/" not in Audit(moved.results).passes().section("Not checked")
-    for pattern in ("index.html", "pictures/*.jpg", "figures/gaps.pdf"):
+    for pattern in ("index.html", "pictures/*.jpg", "models/three.js", "figures/gaps.pdf"):
         with flipped(path := next(moved.results.glob(f"report/{pattern}")), 100):
             Audit(moved.results).names("altered", path)
     moved.content["report"] = {"pictures": 1}

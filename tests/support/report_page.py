@@ -1,27 +1,44 @@
 """Reading a report in a browser, as a user would."""
 
+import shutil
+import subprocess
 from contextlib import contextmanager
+from functools import cache
 
-from support.tiny_study import read_rows
+import pytest
 
-LIST_COLUMNS = (
-    *("instance", "gap", "cell", "scene", "label", "status"),
-    *("iou", "coverage", "depth", "chamfer", "fscore"),
-)
+DESKTOP, PHONE = 1366, 390
+# The software renderer remarks on its own speed.
+_OF_THE_DRIVER = "GL Driver Message", "software WebGL"
+# Whatever reaches past the window, or hides some of itself. A tile shows one square of a sheet.
+_CUT_OFF = """[...document.querySelectorAll('body *:not(.tile, .tile *, option, select, svg *)')]
+    .filter((one) => one.checkVisibility())
+    .filter((one) => {
+        const { left, right } = one.getBoundingClientRect();
+        const clips = getComputedStyle(one).overflowX !== 'visible';
+        return left < 0 || right > innerWidth + 0.5 || (clips && one.scrollWidth > one.clientWidth);
+    }).map((one) => one.outerHTML.slice(0, 120))"""
 
 
 @contextmanager
-def opened(browser, folder, width=1366):
+def opened(browser, file, address="", width=DESKTOP, before="", **options):
     """The page, which must log nothing and ask for nothing outside its folder."""
-    page, said, asked = browser.new_page(viewport={"width": width, "height": 800}), [], []
+    page = browser.new_page(viewport={"width": width, "height": 800}, **options)
+    said, asked = [], []
     for event in ("console", "pageerror", "dialog", "requestfailed"):
         page.on(event, lambda one: said.append(str(one)))
     page.on("request", lambda request: asked.append(request.url))
-    page.goto((folder / "index.html").as_uri())
+    page.add_init_script(before)
+    page.goto(file.as_uri() + address)
     yield page, asked
     page.close()
-    assert said == []
-    assert [url for url in asked if not url.startswith(f"{folder.as_uri()}/")] == []
+    assert [one for one in said if not any(part in one for part in _OF_THE_DRIVER)] == []
+    assert [url for url in asked if not url.startswith(f"{file.parent.as_uri()}/")] == []
+
+
+def visit(page, address):
+    """Follows a link, and waits until its view is drawn."""
+    page.evaluate("(to) => { history.pushState(null, '', to); return follow(); }", address)
 
 
 def cells_of(page, rows):
@@ -31,23 +48,39 @@ def cells_of(page, rows):
 
 
 def listed(page):
-    rows = cells_of(page, "#list tbody tr")
-    # A study with no surface measures lacks the last two.
-    return [dict(zip(LIST_COLUMNS[: len(row) - 1], row[1:], strict=True)) for row in rows]
+    """Gives each row of the list: its object's name and place, then each generator's score."""
+    page.wait_for_selector("#count:not(:empty)")
+    return page.eval_on_selector_all(
+        "#list tbody tr",
+        """rows => rows.map(row => [...row.querySelectorAll('a, th small, .score')]
+            .map(one => one.textContent))""",
+    )
 
 
-def all_listed(page):
-    page.select_option("#filter-status", "")
-    rows = listed(page)
-    while page.is_enabled("#later"):
-        page.click("#later")
-        rows += listed(page)
-    return rows
+def cut_off(page):
+    return page.evaluate(_CUT_OFF)
 
 
-def open_row(page, n):
-    page.locator("#list tbody button").nth(n).press("Enter")
-    page.wait_for_selector("dialog[open]")
+def violations(page):
+    """Gives what axe-core finds serious or critical in what is showing."""
+    if not page.evaluate("'axe' in window"):
+        page.add_script_tag(path=axe_core())
+    found = page.evaluate("axe.run({ resultTypes: ['violations'] }).then((all) => all.violations)")
+    return [
+        (one["id"], node["html"])
+        for one in found
+        for node in one["nodes"]
+        if node["impact"] in ("serious", "critical")
+    ]
+
+
+@cache
+def axe_core():
+    probe = ["node", "-p", "require.resolve('axe-core/axe.min.js')"]
+    found = shutil.which("node") and subprocess.run(probe, capture_output=True, text=True).stdout
+    if not found:
+        pytest.skip("needs node, and the npm package axe-core on NODE_PATH")
+    return found.strip()
 
 
 def shown(value, digits=3):
@@ -61,72 +94,5 @@ def with_intervals(row, column):
 
 
 def measures(row):
-    digits = {"mask_iou": 3, "coverage": 3, "depth_l1_m": 4, "chamfer_m": 4, "fscore": 3}
+    digits = {"fscore": 3, "mask_iou": 3, "coverage": 3, "depth_l1_m": 4, "chamfer_m": 4}
     return [shown(row[name], places) for name, places in digits.items()]
-
-
-def assert_gaps_equal(page, tables):
-    """The first screen's figures."""
-    found = {}
-    for row in cells_of(page, "#gaps .forest tbody tr"):
-        if len(row) == 1:
-            domain, _, generator = row[0].split()[:3]
-            sentence = row[0]
-        else:
-            found[domain, generator, row[0]] = row[2:]
-            assert row[0] != "anchor" or f"loses {row[2]} of MaskIoU" in sentence
-    rows = read_rows(tables / "gaps.parquet", measure="mask_iou")
-    expected = {}
-    for row in sorted(rows, key=lambda row: row["population"], reverse=True):
-        if row["endpoint"] in ("anchor", "bounds_anchor", "fitted"):
-            figures = with_intervals(row, "gap")[: 1 if row["population"] == "complete" else 3]
-            key = row["domain"], row["generator"], row["endpoint"]
-            expected[key] = expected.get(key, []) + figures
-    assert found == expected
-
-
-def assert_list_equals(page, tables):
-    rows = read_rows(tables / "instances.parquet")
-    place = lambda row: (row["domain"], row["scene"], row["instance"])  # noqa: E731
-    scans = {place(row): row["mask_iou"] for row in rows if row["endpoint"] == "scan"}
-    expected = [
-        [
-            row["instance"],
-            shown(scans[place(row)] - row["mask_iou"]),
-            f"{row['domain']} / {row['generator']}",
-            *(row[column] for column in ("scene", "label", "status")),
-            *measures(row),
-        ]
-        for row in rows
-        if row["endpoint"] == "anchor"
-    ]
-    found = [list(row.values()) for row in all_listed(page)]
-    assert sorted(found) == sorted(expected)
-    gaps = [float(row[1]) for row in found]
-    assert gaps == sorted(gaps, reverse=True)
-
-
-def assert_instance_equals(page, tables, n):
-    """Opens the list's row `n`, which has pictures."""
-    row = listed(page)[n]
-    domain, generator = row["cell"].split(" / ")
-    key = {"domain": domain, "generator": generator, "scene": row["scene"]}
-    key["instance"] = row["instance"]
-    open_row(page, n)
-    found = {
-        name.removesuffix(" (optimistic)"): scores
-        for name, _, *scores, _ in cells_of(page, "#instance-scores tbody tr")[1:]
-    }
-    endpoints = read_rows(tables / "instances.parquet", **key)
-    assert found == {one["endpoint"]: measures(one) for one in endpoints}
-    captions = page.locator("#instance-views figcaption").all_text_contents()
-    assert [caption.split("\nL1")[0] for caption in captions] == [
-        f"{view['role']} {view['frame']}\nIoU {shown(view['mask_iou'])}"
-        for endpoint in found
-        for view in read_rows(tables / "views.parquet", **key, endpoint=endpoint)
-    ]
-    assert page.locator("dialog img").count() == 2 + len(endpoints) + 2 * len(captions)
-    page.wait_for_function(
-        "[...document.querySelectorAll('dialog img')].every(i => i.naturalWidth)"
-    )
-    assert (endpoints[0]["asset_sha256"] or "baseline") in page.text_content("#instance-lineage")
