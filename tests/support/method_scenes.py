@@ -12,6 +12,9 @@ from objecttwin.geometry.mesh import Mesh, join
 from objecttwin.geometry.transforms import affine, transform_points, yaw
 
 
+CASES = "true", "lookalikes", "split", "two"
+
+
 class Thing(NamedTuple):
     """A mesh in the world, and what each of its faces is: an instance, `background` or `extra`."""
 

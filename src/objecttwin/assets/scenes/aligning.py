@@ -17,7 +17,8 @@ from objecttwin.geometry.rotations import spread_rotations
 _SPREAD_UPS = 48
 # Shares of the best score: of a pose that is refined, and of the quality that ends the search.
 _WORTH_REFINING = 0.6
-CONVINCING = 0.62
+CONVINCING = 0.45
+_FREE = 0.75  # of the best fit
 
 
 class Freedom(NamedTuple):
@@ -55,23 +56,23 @@ def align(
 
 
 def quality(matching: Matching) -> float:
-    """Gives the mean fit, of the scene's objects or of the instances, whichever fit better.
+    """Gives the mean fit, from 0 to 1, over the scene's objects or the instances, if fewer.
 
     A method that saw one image holds few of the instances, and an inventory may list few of a
-    scene's objects. Neither is a misfit.
+    scene's objects. The best fit counts for little, since some pose fits any one object.
     """
-    fits = [one.fit for one in matching.agreements.values()]
-    matched = sum(share.area**0.5 for shares in matching.held.values() for share in shares)
-    taken = {share.chunk for shares in matching.held.values() for share in shares}
-    left = sum(
-        one.area**0.5 for at, one in enumerate(matching.chunks) if not (one.is_sheet or at in taken)
-    )
-    if not fits:
+    if not (fits := [one.fit for one in matching.agreements.values()]):
         return 0.0
-    return (
-        float(np.mean(fits))
-        * max(matched / (matched + left), len(fits) / len(matching.targets)) ** 0.5
+    shares = [share for held in matching.held.values() for share in held]
+    solid = sum(one.area for one in matching.chunks if not one.is_sheet)
+    taken, usual = {one.chunk for one in shares}, min(sum(one.area for one in shares), solid) / len(fits)
+    unmatched = sum(
+        min(4 * one.area / usual, 1)
+        for at, one in enumerate(matching.chunks)
+        if not (one.is_sheet or at in taken)
     )
+    count = min(len(fits) + unmatched, len(matching.targets))
+    return (sum(fits) - _FREE * max(fits)) / (count - _FREE)
 
 
 def _attempts(

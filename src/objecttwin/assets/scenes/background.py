@@ -18,7 +18,8 @@ _POINTS, _LEAST_POINTS = 6000, 16
 _PARALLEL = 0.85  # a cosine
 _MOST_BEHIND = 0.04  # of the area that is not parallel to a sheet
 _THICKNESS = 0.04  # of the scene's depth across it
-_LEAST_AREA = 0.25  # of the area that the rest spans, seen from the sheet
+# Of what the rest spans, seen from the sheet.
+_LEAST_AREA, _LEAST_WIDTH = 0.25, 0.65
 # A piece that holds less of its part's sheets is an object that stands on them.
 _LEAST_SHARE = 0.1
 _NEARLY_ALL = 0.98
@@ -30,6 +31,11 @@ class Surface(NamedTuple):
     mesh: Mesh
     areas: Floats
     pieces: Indices
+
+    def drawn(self, faces: Indices, count: int) -> tuple[Floats, Indices]:
+        """Gives a cloud over these faces, and each point's piece."""
+        cloud, at = draw(Mesh(self.mesh.vertices, self.mesh.faces[faces]), self.areas[faces], count)
+        return cloud, self.pieces[faces[at]]
 
 
 class _Sheet(NamedTuple):
@@ -89,10 +95,12 @@ def _sheets_facing(
     low, high = quantile(heights[is_across], weights[is_across], [_MOST_BEHIND, 0.99])
     is_low = is_parallel & (heights < low + _THICKNESS * (high - low))
     is_rest = ~is_low & ~is_taken
-    least = _LEAST_AREA * _span(cloud[is_rest], weights[is_rest], inward)
+    rest_width, rest_area = _span(cloud[is_rest], weights[is_rest], inward)
     found = []
-    for part in np.flatnonzero(np.bincount(parts, weights * is_low) > least):
+    for part in np.flatnonzero(np.bincount(parts, weights * is_low) > _LEAST_AREA * rest_area):
         points = is_low & (parts == part)
+        if _span(cloud[points], weights[points], inward)[0] < _LEAST_WIDTH * rest_width:
+            continue
         # The upper quantiles find a slab's top, and their distance tells how wavy it is.
         below, level = np.quantile(heights[points], [0.6, 0.75])
         top = level + min(6 * (level - below) + 0.002 * (high - low), _THICKNESS * (high - low))
@@ -100,13 +108,13 @@ def _sheets_facing(
     return found
 
 
-def _span(cloud: Floats, weights: Floats, way: Floats) -> float:
-    """Gives the area of the rectangle that spreads as the cloud does, seen along a direction."""
+def _span(cloud: Floats, weights: Floats, way: Floats) -> tuple[float, float]:
+    """Gives the diagonal and area of the rectangle that spreads as a cloud does, seen one way."""
     shares = weights / weights.sum()
     x, y = (along(cloud, axis) for axis in upright_from(way)[:2, :3])
     x, y = x - (x * shares).sum(), y - (y * shares).sum()
     xx, xy, yy = ((shares * one).sum() for one in (x * x, x * y, y * y))
-    return 12 * float(np.sqrt(max(xx * yy - xy * xy, (0.25 * (xx + yy)) ** 2)))
+    return np.sqrt(12 * (xx + yy)), 12 * np.sqrt(max(xx * yy - xy * xy, (xx + yy) ** 2 / 16))
 
 
 def _faces_of(surface: Surface, sheets: list[_Sheet], is_taken: Mask) -> Mask:

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from objecttwin.assets.scenes.background import Surface, find_sheets
-from objecttwin.assets.scenes.clouds import draw, posed
-from objecttwin.assets.scenes.splitting import SCENE_POINTS, groups_of
+from objecttwin.assets.scenes.clouds import posed
+from objecttwin.assets.scenes.splitting import divided
 from objecttwin.geometry.arrays import Floats, Indices
-from objecttwin.geometry.mesh import Mesh
 
-_LEAST_POINTS, _MOST_POINTS = 512, 16_384
+_POINTS = 30_000  # of the whole scene, but for its sheets
+_LEAST_POINTS, _MOST_POINTS, _SHEET_POINTS = 512, 16_384, 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,19 +34,14 @@ def chunks_of(surfaces: Sequence[Surface], pins: Sequence[Collection[int]]) -> l
     sheets = find_sheets(surfaces)
     solid = sum(one.areas[~mask].sum() for one, mask in zip(surfaces, sheets, strict=True)) or total
     for part, (surface, is_sheet) in enumerate(zip(surfaces, sheets, strict=True)):
-        mesh, areas, pieces = surface
-        if pins[part]:
-            groups = [(np.arange(len(areas), dtype=np.int32), False)]
-        else:
-            points = int(_LEAST_POINTS + SCENE_POINTS / 2 * areas[~is_sheet].sum() / solid)
-            groups = [(faces, False) for faces in groups_of(surface, ~is_sheet, points)]
-            groups.append((np.flatnonzero(is_sheet).astype(np.int32), True))
-        for faces, is_a_sheet in groups:
+        areas = surface.areas
+        groups, sheet = [np.arange(len(areas), dtype=np.int32)], np.empty(0, np.int32)
+        if not pins[part]:
+            points = int(_LEAST_POINTS + _POINTS * areas[~is_sheet].sum() / solid)
+            groups, sheet = divided(surface, is_sheet, points)
+        for faces in (*groups, sheet):
             if area := float(areas[faces].sum()):
-                count = np.clip(SCENE_POINTS / 2 * area / solid, _LEAST_POINTS, _MOST_POINTS)
-                count = min(count, 4 * _LEAST_POINTS) if is_a_sheet else count
-                cloud, at = draw(Mesh(mesh.vertices, mesh.faces[faces]), areas[faces], int(count))
-                chunks.append(
-                    Chunk(part, faces, cloud, pieces[faces[at]], area, is_a_sheet, (*pins[part],))
-                )
+                most = _SHEET_POINTS if faces is sheet else _MOST_POINTS
+                drawn = surface.drawn(faces, int(np.clip(_POINTS * area / solid, _LEAST_POINTS, most)))
+                chunks.append(Chunk(part, faces, *drawn, area, faces is sheet, (*pins[part],)))
     return chunks

@@ -31,6 +31,11 @@ def scale_of(pose: Floats) -> float:
     return float(np.sqrt((pose[0, :3] * pose[0, :3]).sum()))
 
 
+def radius_of(cloud: Floats) -> float:
+    """Gives the root mean square distance from the middle: about a quarter of the extent."""
+    return float(np.sqrt(cloud[:256, :3].var(axis=0).sum()))
+
+
 def posed(pose: Floats, cloud: Floats) -> Floats:
     """Carries a cloud by a similarity."""
     moved = np.einsum("ij,nkj->nki", pose[:3, :3], cloud.reshape(-1, 2, 3), order="C")
@@ -106,6 +111,11 @@ class Outline(NamedTuple):
     @property
     def extent(self) -> float:
         return float(np.hypot(self.height, self.width))
+
+    @property
+    def sizes(self) -> Floats:
+        """The width and height, padded so that their ratios mean something for a flat thing."""
+        return np.array([self.width, self.height]) + 0.2 * self.extent + 1e-12
 
     def outside(self, cloud: Floats) -> Floats:
         """Gives how far each point lies outside."""

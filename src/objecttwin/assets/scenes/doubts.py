@@ -12,7 +12,7 @@ from objecttwin.assets.scenes.matching import Matching
 from objecttwin.assets.scenes.targets import Target
 from objecttwin.geometry.transforms import affine
 
-_LEAST_QUALITY, _WEAK = 0.42, 0.48
+_LEAST_QUALITY, _WEAK = 0.3, 0.4
 # Ratios of two scores.
 _AS_WELL, _MUCH_BETTER = 0.9, 1.4
 # Poses are one if they differ by less: in angle, and in where they put an object, by its extent.

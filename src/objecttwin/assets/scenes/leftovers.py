@@ -20,7 +20,7 @@ def fates_of(matching: Matching) -> dict[int, int | Fate]:
     siblings: dict[int, list[int]] = {}
     for at in owners:
         siblings.setdefault(chunks[at].part, []).append(at)
-    for at in sorted(set(range(len(chunks))) - set(owners), key=lambda at: -chunks[at].area):
+    for at in sorted(set(range(len(chunks))) - set(owners), key=lambda at: (chunks[at].is_sheet, -chunks[at].area)):
         hosts = siblings.setdefault(chunks[at].part, [])
         hosts_near = sorted(hosts, key=lambda host: max(outlines[host].gap(outlines[at]), 0))
         host = next((one for one in hosts_near[:3] if _is_bit_of(matching, at, one)), None)
@@ -35,17 +35,20 @@ def fates_of(matching: Matching) -> dict[int, int | Fate]:
             )
         else:
             fates[at] = fates[host]
-    return fates
+    # What is left of a part that holds a floor or walls, and no instance, is their trim.
+    rooms = {chunks[at].part for at, one in fates.items() if one == "background"}
+    rooms -= {chunks[at].part for at in owners}
+    return {at: "background" if chunks[at].part in rooms else one for at, one in fates.items()}
 
 
 def _is_bit_of(matching: Matching, at: int, host: int) -> bool:
     """Tells whether a chunk is a small or enclosed bit of another of its part."""
     chunk, other, outline = matching.chunks[at], matching.chunks[host], matching.outlines[host]
-    if other.is_sheet and not chunk.is_sheet:  # a room holds everything
+    if chunk.is_sheet and other.area < _BIT * chunk.area:
         return False
     outside = outline.outside(matching.clouds[at])
     is_small = chunk.area < _BIT * other.area and outside.mean() < outline.extent
-    return bool(is_small or (outside < 0.1 * outline.extent).mean() > 0.8)
+    return bool(is_small or (outside < 0.15 * outline.extent).mean() > 0.7)
 
 
 def _is_background(matching: Matching, at: int) -> bool:

@@ -11,7 +11,7 @@ from objecttwin.assets.scenes.cutting import share_points
 from objecttwin.assets.scenes.targets import ASKED, OFFERED, Agreement, Target
 from objecttwin.geometry.arrays import Floats, Integers
 
-_LEAST_FIT = 0.33
+_LEAST_FIT, _LEAST_RECALL = 0.33, 0.3
 _LEAST_CLAIM = 0.08
 _LEAST_SHEET_PRECISION = 0.55
 _MOST_RIVALS = 4  # the instances that a chunk is tried against
@@ -29,8 +29,11 @@ class Matching:
     """`held` has each matched instance's shares, and `cuts` the instance of each point of a chunk
     that several share."""
 
-    def __init__(self, chunks: Sequence[Chunk], targets: Sequence[Target], pose: Floats) -> None:
-        self.chunks, self.targets, self.pose = chunks, targets, pose
+    def __init__(
+        self, chunks: Sequence[Chunk], targets: Sequence[Target], pose: Floats, slack_m: float = 0
+    ) -> None:
+        """`slack_m` is how far from its place a chunk may be, whatever its size."""
+        self.chunks, self.targets, self.pose, self._slack_m = chunks, targets, pose, slack_m
         self.clouds = [posed(pose, one.cloud[:OFFERED]) for one in chunks]
         self.outlines = [Outline.of(cloud) for cloud in self.clouds]
         self.held: dict[int, list[Share]] = {}
@@ -42,20 +45,30 @@ class Matching:
         self._is_near = np.array(
             [
                 np.maximum(lows - one.high, one.low - highs).max(axis=1)
-                < 0.2 * np.minimum(extents, one.extent)
+                < 0.2 * np.minimum(extents, one.extent) + slack_m / 2
                 for one in self.outlines
             ]
         )
         for at, chunk in enumerate(chunks):
             if chunk.pins:
                 self._give(at, list(chunk.pins))
-        self._hand_out()
+        self._hand_out(set())
         self.agreements = {target: self._judged(target) for target in self.held}
         self._cut_merged()
-        for target, agreement in list(self.agreements.items()):
-            is_pinned = any(chunks[share.chunk].pins for share in self.held[target])
-            if agreement.fit < _LEAST_FIT and not is_pinned:
-                self._take_from(target)
+        if weak := self._drop_weak():
+            self._hand_out(weak)
+            self.agreements = {target: self._judged(target) for target in self.held}
+            self._drop_weak()
+
+    @property
+    def layout_error_m(self) -> float:
+        """How far the middle one of the objects is from its place, unless its surface is exact."""
+        errors = [0.0]
+        for target, agreement in self.agreements.items():
+            ours = Outline.of(posed(self.pose, self.cloud_of(target, OFFERED)))
+            shift = np.sqrt(((ours.centre - self.targets[target].centre) ** 2).sum())
+            errors.append(shift * (1 - agreement.exact.mean()))
+        return float(np.median(errors))
 
     @property
     def score(self) -> float:
@@ -72,11 +85,12 @@ class Matching:
         if not (others or first.chunk in self.cuts):
             return self._agreement(first.chunk, target)
         cloud = posed(self.pose, self.cloud_of(target, OFFERED))
-        return self.targets[target].lenient_agreement(cloud, Outline.of(cloud))
+        return self.targets[target].lenient_agreement(cloud, Outline.of(cloud), self._slack_m)
 
     def _agreement(self, at: int, target: int) -> Agreement:
         if (at, target) not in self._agreements:
-            found = self.targets[target].lenient_agreement(self.clouds[at], self.outlines[at])
+            where = self.clouds[at], self.outlines[at], self._slack_m
+            found = self.targets[target].lenient_agreement(*where)
             self._agreements[at, target] = found
         return self._agreements[at, target]
 
@@ -102,16 +116,25 @@ class Matching:
             self.held.setdefault(target, []).append(share)
             self._owners.setdefault(at, []).append(target)
 
-    def _take_from(self, target: int) -> None:
-        for share in list(self.held.get(target, [])):
-            self._give(share.chunk, [one for one in self._owners[share.chunk] if one != target])
-        self.agreements.pop(target, None)
+    def _drop_weak(self) -> set[int]:
+        """Takes back what the instances hold that it does not resemble, and gives those."""
+        weak = {
+            target
+            for target, found in self.agreements.items()
+            if (found.fit < _LEAST_FIT or found.recall < _LEAST_RECALL)
+            and not any(self.chunks[share.chunk].pins for share in self.held[target])
+        }
+        for target in sorted(weak):
+            for share in list(self.held.get(target, [])):
+                self._give(share.chunk, [one for one in self._owners[share.chunk] if one != target])
+            del self.agreements[target]
+        return weak
 
-    def _hand_out(self) -> None:
+    def _hand_out(self, barred: set[int]) -> None:
         """Gives each chunk to the instance that it fits best, unless that one is better served."""
         claims = []
         for at, chunk in enumerate(self.chunks):
-            for target in [] if chunk.pins else self._rivals(at):
+            for target in [] if at in self._owners else sorted({*self._rivals(at)} - barred):
                 found = self._agreement(at, target)
                 claim = found.precision * found.recall**0.5
                 if claim > _LEAST_CLAIM and (

@@ -7,7 +7,7 @@ import numpy as np
 
 from objecttwin.assets.scenes.background import main_axes
 from objecttwin.assets.scenes.chunks import Chunk
-from objecttwin.assets.scenes.clouds import pooled
+from objecttwin.assets.scenes.clouds import pooled, radius_of
 from objecttwin.assets.scenes.kernels.registering import register
 from objecttwin.assets.scenes.splitting import joined
 from objecttwin.assets.scenes.starts import Body
@@ -94,11 +94,6 @@ class Search:
             kept.append(first := left[0])
             left = left[((places[left] - places[first]) ** 2).sum(axis=1) > near2[first]]
         return kept
-
-
-def radius_of(cloud: Floats) -> float:
-    """Gives the root mean square distance from the middle: about a quarter of the extent."""
-    return float(np.sqrt(cloud[:256, :3].var(axis=0).sum()))
 
 
 def _bodies(chunks: Sequence[Chunk]) -> tuple[list[Body], list[Body]]:

@@ -7,19 +7,20 @@ import numpy as np
 from objecttwin.assets.scenes.aligning import Freedom, align
 from objecttwin.assets.scenes.background import Surface, main_axes
 from objecttwin.assets.scenes.chunks import Chunk, chunks_of
-from objecttwin.assets.scenes.clouds import gaps, pooled, posed, scale_of
+from objecttwin.assets.scenes.clouds import gaps, pooled, posed, radius_of, scale_of
 from objecttwin.assets.scenes.cutting import share_faces
 from objecttwin.assets.scenes.doubts import doubt_of_estimate, doubt_of_stated
 from objecttwin.assets.scenes.interface import Fate, Match, Part, Solution, Stated, Unaligned
 from objecttwin.assets.scenes.leftovers import fates_of
 from objecttwin.assets.scenes.matching import Matching
 from objecttwin.assets.scenes.refining import refined
-from objecttwin.assets.scenes.searching import radius_of
 from objecttwin.assets.scenes.splitting import surface_of
 from objecttwin.assets.scenes.targets import OFFERED, Target, level_frame
 from objecttwin.geometry.arrays import Floats, Indices
 from objecttwin.geometry.transforms import affine, compose, invert, unit, upright_from
 from objecttwin.protocol.instance import FrozenInstance
+
+_SLACK = 2.5  # times the layout's usual error
 
 
 def solve(parts: Sequence[Part], instances: Sequence[FrozenInstance], stated: Stated) -> Solution:
@@ -44,11 +45,13 @@ def solve(parts: Sequence[Part], instances: Sequence[FrozenInstance], stated: St
     if stated.world_from_scene is not None and stated.is_scale_known:
         assert freedom.pose is not None
         matching = Matching(chunks, targets, freedom.pose)
+        matching = Matching(chunks, targets, freedom.pose, _SLACK * matching.layout_error_m)
         doubt = doubt_of_stated(matching, "frame")
     else:
         found = align(chunks, targets, freedom)
         doubt = doubt_of_estimate(found, chunks, targets, freedom)
-        matching = Matching(chunks, targets, refined(found[0], freedom.pivot, 8, 384))
+        pose = refined(found[0], freedom.pivot, 8, 384)
+        matching = Matching(chunks, targets, pose, _SLACK * found[0].layout_error_m)
     matches += _matches(matching, names, surfaces, unit_from_scene)
     place = {part.name: at for at, part in enumerate(parts)}
     matches.sort(key=lambda one: (place[one.part], one.instance is None, one.instance or one.fate))

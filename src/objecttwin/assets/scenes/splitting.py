@@ -6,7 +6,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from objecttwin.assets.scenes.background import Surface, find_sheets
-from objecttwin.assets.scenes.clouds import draw
+from objecttwin.assets.scenes.clouds import draw, radius_of
 from objecttwin.geometry.arrays import Floats, Indices, Integers, Mask
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.moments import face_areas
@@ -16,6 +16,8 @@ MOST_GROUPS = 256
 SCENE_POINTS = 60_000
 # Pieces touch where two of their points are this many of the points' spacings apart.
 _TOUCH = 1.5
+# A group with this much of a sheet's area and radius is an object, and the sheet is its side.
+_OWN_AREA, _OWN_RADIUS = 0.5, 0.75
 _SPECK = 3e-4  # of the area
 
 
@@ -29,9 +31,8 @@ def pieces_of(mesh: Mesh) -> list[Indices]:
         return [np.arange(len(mesh.faces), dtype=np.int32)]
     surface = surface_of(mesh)
     (is_sheet,) = find_sheets([surface])
-    groups = groups_of(surface, ~is_sheet, SCENE_POINTS)
-    if is_sheet.any():
-        groups.append(np.flatnonzero(is_sheet).astype(np.int32))
+    groups, sheets = divided(surface, is_sheet, SCENE_POINTS)
+    groups += [sheets] if len(sheets) else []
     return sorted(groups, key=lambda faces: -surface.areas[faces].sum())
 
 
@@ -39,7 +40,19 @@ def surface_of(mesh: Mesh) -> Surface:
     return Surface(mesh, face_areas(mesh), label_pieces(mesh))
 
 
-def groups_of(surface: Surface, is_kept: Mask, points: int) -> list[Indices]:
+def divided(surface: Surface, is_sheet: Mask, points: int) -> tuple[list[Indices], Indices]:
+    """Gives the faces of each group, and those of the sheets, unless they are a group's sides."""
+    groups, sheets = _groups(surface, ~is_sheet, points), np.flatnonzero(is_sheet).astype(np.int32)
+    if groups and len(sheets):
+        largest = max(groups, key=lambda faces: surface.areas[faces].sum())
+        if surface.areas[largest].sum() > _OWN_AREA * surface.areas[sheets].sum():
+            ours, theirs = (radius_of(surface.drawn(one, 256)[0]) for one in (largest, sheets))
+            if ours > _OWN_RADIUS * theirs:
+                return _groups(surface, np.ones_like(is_sheet), points), sheets[:0]
+    return groups, sheets
+
+
+def _groups(surface: Surface, is_kept: Mask, points: int) -> list[Indices]:
     """Gives the kept faces in groups that stand apart, as far as so many points can tell."""
     (mesh, areas, pieces), kept = surface, np.flatnonzero(is_kept).astype(np.int32)
     if not is_kept.all() and len(kept):

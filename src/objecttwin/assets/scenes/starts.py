@@ -29,16 +29,13 @@ class Body(NamedTuple):
 
 class _Boxes(NamedTuple):
     centres: Floats  # (n, 3)
-    sizes: Floats  # (n, 2): height and width, which a flat thing has too
+    sizes: Floats  # (n, 2)
     extents: Floats
 
     @classmethod
     def of(cls, outlines: Sequence[Outline]) -> "_Boxes":
-        sizes = np.array([(one.height, one.width) for one in outlines])
-        extents = np.hypot(*sizes.T) + 1e-12
-        return cls(
-            np.array([one.centre for one in outlines]), sizes + 0.2 * extents[:, None], extents
-        )
+        rows = [(one.centre, one.sizes, one.extent) for one in outlines]
+        return cls(*map(np.array, zip(*rows, strict=True)))
 
 
 def free_starts(bodies: Sequence[Body], targets: Sequence[Target], ups: Sequence[Floats]) -> Floats:

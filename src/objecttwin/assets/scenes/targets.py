@@ -19,8 +19,9 @@ _POINTS = 1024
 ASKED, OFFERED = 160, 512
 # The distances at which a surface counts as half missed, and as half exact, in scan extents.
 _REACH, _CLOSE = 0.08, 0.015
-# A shift of this many extents leaves a third of an agreement.
-_SHIFT = 0.5
+# A shift of this many extents leaves a third of an agreement, as does a stretch whose logarithm is
+# this. Either leaves no more than `_MOVED`.
+_SHIFT, _STRETCH, _MOVED = 0.5, 0.9, 0.9
 
 
 class Agreement(NamedTuple):
@@ -52,16 +53,19 @@ class Target:
         exact = near / (1 + ours.across2 / (_CLOSE * self.extent) ** 2)
         return Agreement(near.sum() / ASKED, self._near(theirs).mean(), exact)
 
-    def lenient_agreement(self, cloud: Floats, outline: Outline) -> Agreement:
-        """Gives the better of a surface's agreement where it is and, at a price, on the scan."""
+    def lenient_agreement(self, cloud: Floats, outline: Outline, slack_m: float) -> Agreement:
+        """Gives the better of a surface's agreement where it is and, at a price, once it is moved
+        and stretched to the scan's outline. A move costs less in a layout with more slack."""
         found, shift = self.agreement(cloud), self.centre - outline.centre
-        size = min(self.extent, outline.extent)
-        if size > 0.5 * max(self.extent, outline.extent):
-            left = float(np.exp(-(shift * shift).sum() / (_SHIFT * size) ** 2))
-            if left * 0.8 > found.fit:
-                moved = self.agreement(cloud[:OFFERED] + np.r_[shift, 0, 0, 0])
-                if left * moved.fit > found.fit:
-                    return Agreement(left * moved.recall, left * moved.precision, found.exact)
+        tolerance = np.hypot(_SHIFT * min(self.extent, outline.extent), slack_m)
+        wide, high = self.outline.sizes / outline.sizes
+        price = (shift * shift).sum() / tolerance**2 + (np.log([wide, high]) ** 2).sum() / _STRETCH**2
+        left = float(_MOVED * np.exp(-price))
+        if 0.85 * left > max(found.fit, 0.2):
+            points = (cloud[:OFFERED, :3] - outline.centre) * (wide, wide, high) + self.centre
+            moved = self.agreement(np.hstack([points, cloud[:OFFERED, 3:]]))
+            if left * moved.fit > found.fit:
+                return Agreement(left * moved.recall, left * moved.precision, found.exact)
         return found
 
     def seen_through(self, cloud: Floats) -> float:
