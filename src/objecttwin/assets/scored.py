@@ -38,38 +38,50 @@ class ScoredAsset:
                 yield f"{path} {'has changed' if found else 'is gone'} since it was scored"
 
     def surface(
-        self, instance: FrozenInstance, row: Mapping[str, Any], with_colour: bool
+        self,
+        instance: FrozenInstance,
+        row: Mapping[str, Any],
+        with_colour: bool,
+        finished: bool = False,
     ) -> Appearance:
         """Reads the surface that the anchor's `row` scored, and refuses one that has changed."""
         assert self.source
         try:
-            return scored_surface(instance, self.source, row, with_colour)
+            return scored_surface(instance, self.source, row, with_colour, finished)
         finally:  # after reading, so that no change can come between
             for change in self.changes():
                 raise InputError(f"{change}. Run the study again.")
 
     def best_surface(
-        self, instance: FrozenInstance, row: Mapping[str, Any]
+        self, instance: FrozenInstance, row: Mapping[str, Any], finished: bool = False
     ) -> tuple[Appearance, InputError | None]:
         """Reads it in colour, or else plain and with the fault in its colours.
 
-        Such a fault does not stop an asset from being scored.
+        Such a fault does not stop an asset from being scored. `finished` is for export: see
+        `load_appearance`.
         """
         try:
-            return self.surface(instance, row, with_colour=True), None
+            return self.surface(instance, row, with_colour=True, finished=finished), None
         except InputError as error:
             return self.surface(instance, row, with_colour=False), error
 
 
 def scored_surface(
-    instance: FrozenInstance, asset: Path | str, row: Mapping[str, Any], with_colour: bool
+    instance: FrozenInstance,
+    asset: Path | str,
+    row: Mapping[str, Any],
+    with_colour: bool,
+    finished: bool = False,
 ) -> Appearance:
     """Reads a file, or builds a baseline, less the debris that the anchor's `row` left out."""
     if isinstance(asset, str):
         from objecttwin.assets.baselines import BASELINES
 
         return Appearance(BASELINES[asset](instance))
-    surface = load_appearance(asset) if with_colour else Appearance(load_mesh(asset))
+    if with_colour:
+        surface = load_appearance(asset, finished=finished)
+    else:
+        surface = Appearance(load_mesh(asset))
     if not (row.get("debris") or "").startswith("removed"):
         return surface
     from objecttwin.assets.debris import find_debris

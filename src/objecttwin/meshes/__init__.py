@@ -38,9 +38,13 @@ def load_mesh(path: str | os.PathLike[str]) -> Mesh:
     return _load(Path(path), painted=False).surface.mesh
 
 
-def load_appearance(path: str | os.PathLike[str]) -> Appearance:
-    """Loads the mesh of `load_mesh`, with its colours and textures."""
-    return _load(Path(path), painted=True).surface
+def load_appearance(path: str | os.PathLike[str], *, finished: bool = False) -> Appearance:
+    """Loads the mesh of `load_mesh`, with its colours and textures.
+
+    `finished` adds what only export needs: normals, tangents and the materials in full. A fault in
+    those loses them, and not the surface.
+    """
+    return _load(Path(path), painted=True, finished=finished).surface
 
 
 def load_model(path: Path, *, painted: bool) -> Model:
@@ -86,10 +90,10 @@ def _reader(path: Path) -> ModuleType:
     return _READERS[path.suffix.lower()]
 
 
-def _load(path: Path, *, painted: bool) -> Model:
+def _load(path: Path, *, painted: bool, finished: bool = False) -> Model:
     with blaming(path), telling_kind(path):
         refuse_placeholder(path)
-        model = _reader(path).read_model(path, painted=painted)
+        model = _reader(path).read_model(path, painted=painted, finished=finished)
         check_surface(model.surface.mesh)
         return model
 

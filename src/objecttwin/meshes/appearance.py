@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from objecttwin.geometry.arrays import Floats, Floats32, Indices, Mask
 from objecttwin.geometry.mesh import Mesh, join, renumber
 from objecttwin.geometry.transforms import mirrors
+from objecttwin.meshes.finish import Finish, with_lengths
 from objecttwin.meshes.normals import carry
 
 NO_MATERIAL = -1
-_BY_CORNER = ("corner_uvs", "normals", "tangents", "uv_sets")
+BY_CORNER = ("corner_uvs", "normals", "tangents", "uv_sets")
 _STEP_SHARE = 1e-5  # of a mesh's extent, for a warp's slopes
 
 
@@ -36,6 +37,16 @@ class Material:
     wrap: tuple[Wrap, Wrap] = (Wrap.REPEAT, Wrap.REPEAT)  # along u, and along v
     # Names the texture or the definition that the file refers to, and that could not be had.
     lacks: str | None = field(default=None, compare=False)
+    # Read only for export, which writes it in place of the above.
+    finish: Finish | None = field(default=None, compare=False)
+
+    def resized(self, a_from_b: Floats, *lengths: str) -> "Material":
+        """Scales those of its finish's lengths as the transform scales a cube's side."""
+        if self.finish is None:
+            return self
+        x, y, z = a_from_b[:3, :3]
+        scale = float(np.cbrt(abs((np.cross(x, y) * z).sum())))
+        return replace(self, finish=with_lengths(self.finish, scale, *lengths))
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,16 +75,20 @@ class Appearance:
 
     def select(self, faces: Mask | Indices) -> "Appearance":
         """Gives these faces alone, with only the vertices that they use."""
-        kept = self._changing(("face_materials", *_BY_CORNER), lambda values: values[faces])
+        kept = self._changing(("face_materials", *BY_CORNER), lambda values: values[faces])
         mesh = Mesh(self.mesh.vertices, self.mesh.faces[faces])
         return replace(kept, mesh=mesh).without_unused_vertices()
 
     def transformed(self, a_from_b: Floats) -> "Appearance":
         """Moves the surface. A reflection reverses each face's corners, so that it faces out."""
         moved = self.carried(self.mesh.transformed(a_from_b).vertices, a_from_b[:3, :3])
+        if any(one.finish for one in self.materials):
+            lengths = "thicknessFactor", "attenuationDistance"
+            resized = tuple(one.resized(a_from_b, *lengths) for one in self.materials)
+            moved = replace(moved, materials=resized)
         if not mirrors(a_from_b[None])[0]:
             return moved
-        turned = moved._changing(_BY_CORNER, lambda values: values[:, ::-1])
+        turned = moved._changing(BY_CORNER, lambda values: values[:, ::-1])
         return replace(turned, mesh=Mesh(moved.mesh.vertices, moved.mesh.faces[:, ::-1]))
 
     def warped(self, warp: Callable[[Floats], Floats]) -> "Appearance":
@@ -132,9 +147,7 @@ def join_surfaces(surfaces: Sequence[Appearance]) -> Appearance:
         _join_known([surface.vertex_colours for surface in surfaces], vertices, 1),
         face_materials=_join_known(numbers, faces, NO_MATERIAL),
         materials=tuple(materials),
-        **{
-            name: _join_known([getattr(s, name) for s in surfaces], faces, 0) for name in _BY_CORNER
-        },
+        **{name: _join_known([getattr(s, name) for s in surfaces], faces, 0) for name in BY_CORNER},
     )
 
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from objecttwin.base.errors import InputError
 from objecttwin.geometry.arrays import Floats, Integers
-from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import compose, invert, transform_points
 from objecttwin.meshes.appearance import Appearance
 
@@ -38,8 +37,8 @@ class Deformation:
         return transform_points(invert(self.box_from_asset), (moved + (in_box - inside)).T)
 
     def applied(self, surface: Appearance) -> Appearance:
-        """Moves the vertices, and keeps the faces, texture coordinates and textures."""
-        return replace(surface, mesh=Mesh(self.moved(surface.mesh.vertices), surface.mesh.faces))
+        """Moves the vertices and normals, and keeps the faces, texture coordinates and textures."""
+        return surface.warped(self.moved)
 
     def of_file(self, asset_from_file: Floats) -> Self:
         """Gives the same deformation for the mesh in its file's coordinates."""

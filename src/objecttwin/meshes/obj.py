@@ -1,16 +1,14 @@
 """Wavefront OBJ, and its material libraries."""
 
 import re
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from objecttwin.geometry.arrays import Floats, Floats32, Integers
 from objecttwin.geometry.mesh import Mesh
+from objecttwin.meshes import mtl
 from objecttwin.meshes.appearance import (
     NO_MATERIAL,
     Appearance,
@@ -18,7 +16,6 @@ from objecttwin.meshes.appearance import (
     Model,
     linear_from_srgb,
     uvs_from_bottom_left,
-    with_texture,
 )
 from objecttwin.meshes.faults import (
     MANY_ZEROS,
@@ -30,28 +27,20 @@ from objecttwin.meshes.faults import (
     check_indices,
     damaged,
 )
+from objecttwin.meshes.normals import directions
 from objecttwin.meshes.obj_lines import ObjLines, Rows, statements
 from objecttwin.meshes.polygons import triangle_counts, triangulate
 from objecttwin.meshes.scanning import (
     decode_name,
-    locate,
     locate_all,
-    plain_lines,
     read_bytes,
-    read_optional,
 )
-from objecttwin.meshes.textures import whole_texture
 
 # What Blender writes for faces with no material.
 _NO_MATERIAL_NAME = re.compile(r"|None(\.\d+)?|\(null\)")
-_TEXTURE_KEYWORD = re.compile(r"map_\w+|bump|decal|disp|norm|refl")
-_TEXTURE_OPTIONS = re.compile(
-    r"(?:-(?:mm|[ost])(?:\s+[-+.0-9eE]+(?=\s)){1,3}\s+"
-    r"|-(?:blend[uv]|bm|boost|cc|clamp|colorspace|imfchan|texres|type)\s+\S+\s+)*"
-)
 
 
-def read_model(path: Path, *, painted: bool) -> Model:
+def read_model(path: Path, *, painted: bool, finished: bool = False) -> Model:
     raw = read_bytes(path)
     if raw.endswith(bytes(MANY_ZEROS)):
         raise damaged(ZERO_TAIL)
@@ -78,9 +67,16 @@ def read_model(path: Path, *, painted: bool) -> Model:
     if painted:
         uvs = _uvs(lines, faces, corner_lines)
         surface = replace(
-            _with_materials(surface, path, lines, triangle_lines),
+            _with_materials(surface, path, lines, triangle_lines, finished),
             vertex_colours=_colours(vertices),
             corner_uvs=None if uvs is None else uvs[corners],
+        )
+    if finished:
+        normals, uvs = _normals(lines, faces, corner_lines), surface.corner_uvs
+        surface = replace(
+            surface,
+            normals=None if normals is None else normals[corners],
+            uv_sets=None if uvs is None else uvs[:, :, None],
         )
     # Maya and 3ds Max write each object as a group.
     names = [(-1, ""), *(lines.names(b"o") or lines.names(b"g"))]
@@ -93,7 +89,7 @@ def read_model(path: Path, *, painted: bool) -> Model:
 def companions(path: Path) -> list[Path]:
     lists = re.findall(rb"\n(?i:mtllib) ([^\n]*)", statements(read_bytes(path)))
     libraries = _libraries(path, [decode_name(names) for names in lists])
-    return [*libraries, *(file for library in libraries for file in _textures(path, library))]
+    return [*libraries, *(file for library in libraries for file in mtl.textures(path, library))]
 
 
 def _libraries(path: Path, lists: list[str]) -> list[Path]:
@@ -138,8 +134,22 @@ def _uvs(lines: ObjLines, faces: Rows, corner_lines: Integers) -> Floats32 | Non
     return uvs_from_bottom_left(table[np.where(known, indices, 0)] * known[:, None])
 
 
+def _normals(lines: ObjLines, faces: Rows, corner_lines: Integers) -> Floats32 | None:
+    """Reads one normal a polygon corner, or None if it cannot."""
+    try:
+        table = directions(_columns(lines.rows(b"vn", np.float64), 0, 3))
+    except BadMeshFile:
+        return None
+    # In v/vt/vn and v//vn alike, it is a corner's last number, and is not the texture's.
+    last = np.append(faces.fields[1:], len(faces.numbers)) - 1
+    numbers = np.where((last > faces.fields) & ~faces.paired[last], faces.numbers[last], 0)
+    indices = _from_zero(numbers, corner_lines, lines.positions(b"vn"))
+    known = (indices >= 0) & (indices < len(table))
+    return table[np.where(known, indices, 0)] * known[:, None] if known.any() else None
+
+
 def _with_materials(
-    surface: Appearance, path: Path, lines: ObjLines, triangle_lines: Integers
+    surface: Appearance, path: Path, lines: ObjLines, triangle_lines: Integers, finished: bool
 ) -> Appearance:
     uses = lines.names(b"usemtl")
     if not uses:
@@ -148,7 +158,7 @@ def _with_materials(
     defined: dict[str, Material] = {}
     lists = [names for _, names in lines.names(b"mtllib")]
     for library in _libraries(path, lists):
-        defined = _materials(path, library) | defined
+        defined = mtl.materials(path, library, finished) | defined
     for name in numbers.keys() - defined.keys():
         if lists and not _NO_MATERIAL_NAME.fullmatch(name):
             defined[name] = Material(lacks=f"the library with the material {name!r}")
@@ -158,47 +168,3 @@ def _with_materials(
         face_materials=in_force[np.searchsorted([line for line, _ in uses], triangle_lines)],
         materials=tuple(defined.get(name, Material()) for name in numbers),
     )
-
-
-def _textures(asset: Path, library: Path) -> list[Path]:
-    names = [
-        _file_name(rest) for key, rest in _library_lines(library) if _TEXTURE_KEYWORD.fullmatch(key)
-    ]
-    return locate_all(asset, names, library)
-
-
-def _materials(asset: Path, library: Path) -> dict[str, Material]:
-    """Reads a library. Whatever is missing or unreadable there is left at its default."""
-    found: dict[str, Material] = {}
-
-    @cache
-    def texture(file: str) -> bytes | None:
-        return whole_texture(read_optional(locate(asset, file, library)), repr(file))
-
-    name = ""
-    for keyword, rest in _library_lines(library):
-        name = rest if keyword == "newmtl" else name
-        material = found.get(name, Material())
-        *rgb, alpha = material.base_colour
-        with suppress(ValueError):
-            if keyword == "kd":
-                red, green, blue = map(float, (rest.split() * 3)[:3])
-                material = replace(material, base_colour=(red, green, blue, alpha))
-            elif keyword == "d":
-                material = replace(material, base_colour=(*rgb, float(rest)))
-        if keyword == "map_kd":
-            file = _file_name(rest)
-            material = with_texture(material, texture(file), repr(file))
-        found[name] = material
-    return found
-
-
-def _library_lines(library: Path) -> Iterator[tuple[str, str]]:
-    text = plain_lines(read_optional(library) or b"").replace(b"\t", b" ")
-    for line in text.split(b"\n"):
-        keyword, _, rest = decode_name(line).partition(" ")
-        yield keyword.lower(), rest.strip()
-
-
-def _file_name(arguments: str) -> str:
-    return _TEXTURE_OPTIONS.sub("", arguments, count=1).strip('"')

@@ -1,7 +1,7 @@
 """PLY meshes, with the properties that label a scan."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,7 @@ from objecttwin.meshes.faults import (
     telling_kind,
 )
 from objecttwin.meshes.kinds import SPLAT
+from objecttwin.meshes.normals import directions
 from objecttwin.meshes.ply_records import Columns, Header, Lists, read_columns, read_header
 from objecttwin.meshes.polygons import fan, triangle_counts, triangulate
 from objecttwin.meshes.scanning import locate, locate_all, read_bytes, read_optional
@@ -76,7 +77,7 @@ def read_ply(path: Path) -> PlyMesh:
         )
 
 
-def read_model(path: Path, *, painted: bool) -> Model:
+def read_model(path: Path, *, painted: bool, finished: bool = False) -> Model:
     header, vertex, face = _read_tables(path)
     sizes, indices = _polygons(face)
     positions = _take_positions(vertex)
@@ -100,6 +101,8 @@ def read_model(path: Path, *, painted: bool) -> Model:
             for texture, name in zip(textures, header.textures, strict=True)
         ),
     )
+    if finished and (normals := _first_present(vertex, [("nx", "ny", "nz")])) is not None:
+        surface = replace(surface, normals=directions(normals.astype(float))[mesh.faces])
     return Model(surface.without_unused_vertices())
 
 

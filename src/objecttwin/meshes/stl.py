@@ -15,7 +15,7 @@ _HEADER_BYTES = 84
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
 
 
-def read_model(path: Path, *, painted: bool) -> Model:
+def read_model(path: Path, *, painted: bool, finished: bool = False) -> Model:
     head = read_bytes(path, 2048)
     count = int.from_bytes(head[_HEADER_BYTES - 4 : _HEADER_BYTES], "little")
     # The size decides, since many binary files also start with "solid".

@@ -157,6 +157,7 @@ class Twin:
 
     def _surface(self, instance: FrozenInstance, key: Key, row: dict[str, Any]) -> Appearance:
         candidate = self._candidate(key, row["generator"])
-        surface, fault = candidate.asset.best_surface(instance, candidate.rows["anchor"])
+        anchored = candidate.rows["anchor"]
+        surface, fault = candidate.asset.best_surface(instance, anchored, finished=True)
         self.warn([f"exported without its colours: {fault}"] if fault else [])
         return deformed(surface, candidate.deformations.get(row["endpoint"]))

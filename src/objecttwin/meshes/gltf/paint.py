@@ -1,45 +1,27 @@
 """A glTF file's base colours and textures."""
 
-from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 
 from objecttwin.geometry.arrays import Floats
 from objecttwin.meshes.appearance import Appearance, Material, Wrap, with_alpha, with_texture
-from objecttwin.meshes.faults import BadMeshFile
-from objecttwin.meshes.gltf.document import MALFORMED, Document, Json, extension, natural
+from objecttwin.meshes.gltf.document import Document, Json, extension, natural
+from objecttwin.meshes.gltf.finishes import Textures, finish_of
 from objecttwin.meshes.gltf.primitives import Primitive
-from objecttwin.meshes.textures import whole_texture
 
 
-def materials(document: Document) -> tuple[Material, ...]:
-    @cache
-    def image(index: int) -> bytes | None:
-        encoded, name = None, f"image {index}"
-        with suppress(BadMeshFile, *MALFORMED):
-            source = document.item("images", index)
-            if "uri" in source:
-                encoded = document.fetch(source["uri"])
-                name = name if source["uri"].startswith("data:") else repr(source["uri"])
-            else:
-                encoded = bytes(document.view(source["bufferView"]))
-        return whole_texture(encoded, name)
-
-    found = []
+def materials(document: Document, *, finished: bool = False) -> tuple[Material, ...]:
+    textures, found = Textures(document), []
     for number, material in enumerate(document.json.get("materials", [])):
         factor, reference = _base_colour(material)
-        index, wrap = None, (Wrap.REPEAT, Wrap.REPEAT)
-        with suppress(BadMeshFile, *MALFORMED):
-            texture = document.item("textures", reference["index"])
-            # WebP and KTX2 images are named in an extension, with or without a plain fallback.
-            sources = [texture, *texture.get("extensions", {}).values()]
-            index = natural(next((s["source"] for s in sources if "source" in s), None))
-            sampler = document.item("samplers", texture["sampler"])
-            wrap = Wrap(sampler.get("wrapS", Wrap.REPEAT)), Wrap(sampler.get("wrapT", Wrap.REPEAT))
-        plain, encoded = Material(factor, None, wrap), None if index is None else image(index)
-        found.append(with_texture(plain, encoded, f"of material {number}") if reference else plain)
+        plain = Material(factor, finish=finish_of(material, textures) if finished else None)
+        if reference:
+            sampler, wrap = textures.sampler(reference), Wrap.REPEAT
+            wraps = Wrap(sampler.get("wrapS", wrap)), Wrap(sampler.get("wrapT", wrap))
+            encoded = textures.whole_image(reference)
+            plain = with_texture(replace(plain, wrap=wraps), encoded, f"of material {number}")
+        found.append(plain)
     return tuple(found)
 
 

@@ -60,14 +60,14 @@ class Primitive:
     def attribute(self, name: str, *widths: int) -> Floats:
         return self._used_rows(self.json["attributes"][name], self._decoded.get(name), widths)
 
-    def positions(self, weights: list[float]) -> Floats:
-        """Gives the (n, 3) positions, morphed by these weights."""
-        positions = self.attribute("POSITION", 3)
+    def morphed(self, name: str, width: int, weights: list[float]) -> Floats:
+        """Gives the positions, normals or tangents, morphed by these weights."""
+        values = self.attribute(name, width)
         for weight, target in zip(weights, self.json.get("targets", []), strict=False):
-            if weight and "POSITION" in target:
-                self._document.inflate(positions.nbytes)
-                positions += float(weight) * self._used_rows(target["POSITION"], None, (3,))
-        return positions
+            if weight and name in target:
+                self._document.inflate(values.nbytes)
+                values[:, :3] += float(weight) * self._used_rows(target[name], None, (3,))
+        return values
 
     def _used_rows(
         self, index: Any, values: NDArray[Any] | None, widths: tuple[int, ...]

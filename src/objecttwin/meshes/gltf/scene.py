@@ -14,9 +14,10 @@ from objecttwin.base.limits import MAX_PLACEMENTS
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import mirrors, transform_points
-from objecttwin.meshes.appearance import Appearance, Model, join_surfaces
+from objecttwin.meshes.appearance import BY_CORNER, Appearance, Model, join_surfaces
 from objecttwin.meshes.faults import NO_TRIANGLES, POINT_CLOUD, BadMeshFile, check_counts
 from objecttwin.meshes.gltf.document import Document, Json, read_json, refusing_malformed
+from objecttwin.meshes.gltf.finishes import with_directions
 from objecttwin.meshes.gltf.nodes import Hierarchy
 from objecttwin.meshes.gltf.paint import materials, paint
 from objecttwin.meshes.gltf.primitives import POINTS, Primitive, declared_size, mode
@@ -25,7 +26,7 @@ from objecttwin.meshes.kinds import SPLAT
 from objecttwin.meshes.scanning import locate_all
 
 
-def read_model(path: Path, *, painted: bool) -> Model:
+def read_model(path: Path, *, painted: bool, finished: bool = False) -> Model:
     with refusing_malformed():
         document = Document(path)
         hierarchy = Hierarchy(document)
@@ -33,16 +34,26 @@ def read_model(path: Path, *, painted: bool) -> Model:
         check_declared(document, hierarchy, [at for at, _ in shown])
         primitives = cache(partial(primitives_of, document))
         by_name: dict[int, list[Appearance]] = defaultdict(list)
+        first_users: dict[int | None, int] = {}  # nodes, by material
         for at, named in shown:
             for primitive in primitives(hierarchy.nodes[at]["mesh"]):
-                by_name[named].append(place(document, hierarchy, at, primitive, painted))
+                by_name[named].append(place(document, hierarchy, at, primitive, painted, finished))
+                if finished:
+                    first_users.setdefault(primitive.json.get("material"), at)
         check_images(document)
         whole = join_surfaces([surface for part in by_name.values() for surface in part])
         parts = [
             (_name(document, hierarchy.nodes[at]), sum(len(s.mesh.faces) for s in part))
             for at, part in by_name.items()
         ]
-        return Model(replace(whole, materials=materials(document)) if painted else whole, parts)
+        if not painted:
+            return Model(whole, parts)
+        listed = list(materials(document, finished=finished))
+        for number, material in enumerate(listed):
+            if number in first_users:  # a volume's thickness is in its node's own units
+                world_from_node = hierarchy.world_from_node[first_users[number]]
+                listed[number] = material.resized(world_from_node, "thicknessFactor")
+        return Model(replace(whole, materials=tuple(listed)), parts)
 
 
 def companions(path: Path) -> list[Path]:
@@ -84,25 +95,30 @@ def check_declared(document: Document, hierarchy: Hierarchy, shown: list[int]) -
 
 
 def place(
-    document: Document, hierarchy: Hierarchy, at: int, primitive: Primitive, painted: bool
+    document: Document,
+    hierarchy: Hierarchy,
+    at: int,
+    primitive: Primitive,
+    painted: bool,
+    finished: bool = False,
 ) -> Appearance:
     node = hierarchy.nodes[at]
     weights = node.get("weights") or document.item("meshes", node["mesh"]).get("weights") or []
-    positions = primitive.positions(weights)
-    is_skinned = "skin" in node and primitive.has("JOINTS_0")
-    if is_skinned:
-        positions = hierarchy.skinned(node["skin"], primitive, positions)
-    surface = Appearance(Mesh(positions, primitive.faces))
+    surface = Appearance(Mesh(primitive.morphed("POSITION", 3, weights), primitive.faces))
     if painted:
         surface = paint(document, primitive, surface)
-    return surface if is_skinned else _copied(surface, hierarchy.world_from_copies(at))
+    if finished:
+        surface = with_directions(primitive, weights, surface)
+    if "skin" in node and primitive.has("JOINTS_0"):
+        return surface.warped(partial(hierarchy.skinned, node["skin"], primitive))
+    return _copied(surface, hierarchy.world_from_copies(at))
 
 
 def _copied(surface: Appearance, world_from_copies: Floats) -> Appearance:
     copies, mesh = len(world_from_copies), surface.mesh
-    if copies == 1 and (world_from_copies == np.eye(4)).all():
-        return surface
-    mirrored = mirrors(world_from_copies)
+    if copies == 1:
+        is_still = (world_from_copies == np.eye(4)).all()
+        return surface if is_still else surface.transformed(world_from_copies[0])
 
     def repeated(values: NDArray[Any] | None) -> Any:
         if values is None:
@@ -110,16 +126,20 @@ def _copied(surface: Appearance, world_from_copies: Floats) -> Appearance:
         rows = np.repeat(values[None], copies, axis=0)
         return rows.reshape(-1, *values.shape[1:])
 
-    faces, uvs = repeated(mesh.faces), repeated(surface.corner_uvs)
+    faces = repeated(mesh.faces)
     by_copy = faces.reshape(copies, len(mesh.faces), 3)
     by_copy += (np.arange(copies, dtype=np.int32) * len(mesh.vertices))[:, None, None]
-    if mirrored.any():
-        turned = np.repeat(mirrored, len(mesh.faces))
-        for corners in (faces,) if uvs is None else (faces, uvs):
+    by_corner = {name: repeated(getattr(surface, name)) for name in BY_CORNER}
+    turned = np.repeat(mirrors(world_from_copies), len(mesh.faces))
+    for corners in (faces, *by_corner.values()):
+        if corners is not None:
             corners[turned] = corners[turned][:, ::-1]
     vertices = transform_points(world_from_copies[:, None], mesh.vertices).reshape(-1, 3)
     colours, numbers = repeated(surface.vertex_colours), repeated(surface.face_materials)
-    return Appearance(Mesh(vertices, faces), colours, uvs, numbers)
+    whole = Appearance(Mesh(vertices, faces), colours, face_materials=numbers, **by_corner)
+    if whole.normals is None:
+        return whole
+    return whole.carried(vertices, world_from_copies[:, :3, :3].repeat(len(mesh.vertices), axis=0))
 
 
 def _name(document: Document, node: Json) -> str:

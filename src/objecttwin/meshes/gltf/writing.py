@@ -17,7 +17,10 @@ from PIL import Image
 
 from objecttwin.base.errors import InputError, must_be
 from objecttwin.base.files import replacing
-from objecttwin.meshes.appearance import NO_MATERIAL, Appearance, Material, Wrap
+from objecttwin.geometry.arrays import Floats32, Indices, Mask
+from objecttwin.meshes.appearance import NO_MATERIAL, Appearance, Material
+from objecttwin.meshes.finish import Finish, Map, maps_of
+from objecttwin.meshes.textures import ends_early
 
 _FLOAT, _UNSIGNED = 5126, 5125
 _VERTEX_BUFFER, _INDEX_BUFFER = 34962, 34963
@@ -42,6 +45,7 @@ def write_glb(path: Path, nodes: Iterable[Node]) -> list[str]:
         "scene": 0,
         "scenes": [{"nodes": list(range(len(builder.lists["nodes"])))}],
         "buffers": [{"byteLength": len(builder.binary)}],
+        **({"extensionsUsed": sorted(builder.extensions)} if builder.extensions else {}),
         **builder.lists,
     }
     text = json.dumps(document, allow_nan=False, separators=(",", ":")).encode()
@@ -61,6 +65,7 @@ class _Builder:
         self.lists: dict[str, list[dict[str, Any]]] = defaultdict(list)
         self.binary = bytearray()
         self.untextured: dict[str, None] = {}
+        self.extensions: set[str] = set()
         self._images: dict[bytes, int | None] = {}
 
     def add(self, node: Node) -> None:
@@ -68,9 +73,16 @@ class _Builder:
         numbers = surface.face_materials
         if numbers is None:
             numbers = np.full(len(surface.mesh.faces), NO_MATERIAL, np.int32)
+        # A primitive's vertices all have normals, or none has; likewise tangents.
+        kinds = 4 * numbers.astype(np.int64)
+        if surface.normals is not None:
+            has_normals = _at_every_corner(surface.normals)
+            kinds += has_normals
+            if surface.tangents is not None:
+                kinds += has_normals & _at_every_corner(surface.tangents[..., :3])
         primitives = [
-            self._primitive(node, np.flatnonzero(numbers == number), int(number))
-            for number in np.unique(numbers)
+            self._primitive(node, np.flatnonzero(kinds == kind), *divmod(int(kind), 4))
+            for kind in np.unique(kinds)
         ]
         mesh = self._append("meshes", {"name": node.name, "primitives": primitives})
         described = {"name": node.name, "mesh": mesh, "translation": node.translation_m}
@@ -86,43 +98,53 @@ class _Builder:
         channel = {"sampler": 0, "target": target}
         self._append("animations", {"channels": [channel], "samplers": [sampler]})
 
-    def _primitive(self, node: Node, faces: NDArray[Any], number: int) -> dict[str, Any]:
+    def _primitive(
+        self, node: Node, faces: NDArray[Any], number: int, directions: int
+    ) -> dict[str, Any]:
+        """Adds faces of one material. `directions` is 1 with normals, and 2 with tangents too."""
         surface = node.surface
         material = None if number == NO_MATERIAL else surface.materials[number]
+        finish = material and (material.finish or _matte(material))
+        known = [("NORMAL", surface.normals), ("TANGENT", surface.tangents)][:directions]
+        by_corner = {name: values[faces] for name, values in known if values is not None}
+        uvs = _uv_sets(surface, faces, material)
+        by_corner |= {f"TEXCOORD_{at}": values for at, values in enumerate(uvs)}
         corners = surface.mesh.faces[faces].ravel()
-        texture, attributes = None, {}
-        if material and material.texture and surface.corner_uvs is not None:
-            texture = self._texture(material.texture, material.wrap)
-            self.untextured |= {node.name: None} if texture is None else {}
-        if texture is not None and surface.corner_uvs is not None:
-            # glTF has one UV a vertex, so vertices are split along the seams.
-            uvs = np.nan_to_num(surface.corner_uvs[faces].reshape(-1, 2).astype("<f4"))
-            uv_numbers = np.unique(uvs.view("<u8").ravel(), return_inverse=True)[1]
-            keys = corners.astype(np.int64) * len(corners) + uv_numbers
-            _, first, indices = np.unique(keys, return_index=True, return_inverse=True)
-            used = corners[first]
-            attributes["TEXCOORD_0"] = self._attribute(uvs[first])
-        else:
-            used, indices = np.unique(corners, return_inverse=True)
-        attributes["POSITION"] = self._attribute(surface.mesh.vertices[used])
+        rows = {name: values.reshape(len(corners), -1) for name, values in by_corner.items()}
+        first, indices = _distinct(corners, rows.values())
+        attributes = {name: self._attribute(values[first]) for name, values in rows.items()}
+        attributes["POSITION"] = self._attribute(surface.mesh.vertices[corners[first]])
         if surface.vertex_colours is not None:
-            attributes["COLOR_0"] = self._attribute(_shares(surface.vertex_colours[used]))
+            attributes["COLOR_0"] = self._attribute(_shares(surface.vertex_colours[corners[first]]))
         view = self._view(indices.astype("<u4").tobytes(), target=_INDEX_BUFFER)
         described = {"componentType": _UNSIGNED, "count": len(indices), "type": "SCALAR"}
         primitive: dict[str, Any] = {
             "attributes": attributes,
             "indices": self._append("accessors", {"bufferView": view, **described}),
         }
-        return primitive | ({"material": self._material(material, texture)} if material else {})
+        if finish:
+            written = self._described(finish, node.name, has_uvs=bool(uvs))
+            primitive["material"] = self._append("materials", written)
+        return primitive
 
-    def _material(self, material: Material, texture: int | None) -> int:
-        """Adds a material that is opaque and two-sided, as it was scored."""
-        paint = {"baseColorFactor": _shares(material.base_colour).tolist(), "metallicFactor": 0}
-        if texture is not None:
-            paint["baseColorTexture"] = {"index": texture}
-        return self._append("materials", {"pbrMetallicRoughness": paint, "doubleSided": True})
+    def _described(self, finish: Finish, node: str, has_uvs: bool) -> dict[str, Any]:
+        """Gives a material's JSON, or a part of it, and adds its textures."""
+        described: dict[str, Any] = {}
+        self.extensions.update(finish.get("extensions", ()))
+        for key, value in finish.items():
+            if not isinstance(value, Map):
+                is_nested = isinstance(value, Mapping)
+                described[key] = self._described(value, node, has_uvs) if is_nested else value
+            elif has_uvs and (texture := self._texture(value)) is not None:
+                described[key] = {"index": texture} | self._described(value.use, node, has_uvs)
+                described[key] |= {"texCoord": value.uv_set} if value.uv_set else {}
+            elif has_uvs:
+                self.untextured[node] = None
+        return described
 
-    def _texture(self, encoded: bytes, wrap: tuple[Wrap, Wrap]) -> int | None:
+    def _texture(self, used: Map) -> int | None:
+        if not (encoded := used.image):
+            return None
         if encoded not in self._images:
             self._images[encoded] = None
             if portable := _png_or_jpeg(encoded):
@@ -131,8 +153,8 @@ class _Builder:
         if self._images[encoded] is None:
             return None
         texture = {"source": self._images[encoded]}
-        if wrap != Material().wrap:
-            texture["sampler"] = self._once("samplers", {"wrapS": wrap[0], "wrapT": wrap[1]})
+        if used.sampler:
+            texture["sampler"] = self._once("samplers", dict(used.sampler))
         return self._once("textures", texture)
 
     def _attribute(self, values: NDArray[Any], target: int | None = _VERTEX_BUFFER) -> int:
@@ -161,12 +183,55 @@ class _Builder:
         return len(self.lists[kind]) - 1
 
 
+def _matte(material: Material) -> Finish:
+    """Describes a material of which only the colour is known: opaque and two-sided, as scored."""
+    paint = {"baseColorFactor": _shares(material.base_colour).tolist(), "metallicFactor": 0}
+    if material.texture:
+        wraps = dict(zip(("wrapS", "wrapT"), material.wrap, strict=True))
+        sampler = {} if material.wrap == Material().wrap else wraps
+        paint["baseColorTexture"] = Map(material.texture, sampler)
+    return {"pbrMetallicRoughness": paint, "doubleSided": True}
+
+
+def _at_every_corner(directions: Floats32) -> Mask:
+    return np.asarray(np.all(directions.any(axis=2), axis=1))
+
+
+def _uv_sets(surface: Appearance, faces: NDArray[Any], material: Material | None) -> list[Floats32]:
+    """Gives each (m, 3, 2) set that these faces have, or that their material reads."""
+    finish = material and material.finish
+    if material and material.texture and not finish:
+        return [] if surface.corner_uvs is None else [np.nan_to_num(surface.corner_uvs[faces])]
+    if surface.uv_sets is None:
+        return []
+    sets = list(np.nan_to_num(np.moveaxis(surface.uv_sets[faces], 2, 0)))
+    needed = [one.uv_set for one in maps_of(finish or {}) if one.image]
+    count = max([*needed, *(at for at, uvs in enumerate(sets) if uvs.any())], default=-1) + 1
+    return (sets + [np.zeros_like(sets[0])] * count)[:count]
+
+
+def _distinct(corners: Indices, rows: Iterable[Floats32]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Gives each glTF vertex's first corner, and each corner's vertex.
+
+    glTF has one normal and one UV a vertex, so vertices are split along creases and seams.
+    """
+    _, first, indices = np.unique(corners, return_index=True, return_inverse=True)
+    for values in rows:
+        for column in values.T:
+            if (column != column[first][indices]).any():
+                keys = indices.astype(np.int64) << 32 | column.astype("<f4").view("<u4")
+                _, first, indices = np.unique(keys, return_index=True, return_inverse=True)
+    return first, indices
+
+
 def _shares(colours: Any) -> NDArray[Any]:
     return np.nan_to_num(np.asarray(colours), nan=1).clip(0, 1)
 
 
 def _png_or_jpeg(encoded: bytes) -> tuple[bytes, str] | None:
     """Gives the image in one of glTF's two formats, and its media type."""
+    if ends_early(encoded):
+        return None
     try:
         with Image.open(io.BytesIO(encoded)) as image:
             image.load()
