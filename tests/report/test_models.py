@@ -19,7 +19,8 @@ def test_a_model_is_light_and_lies_where_its_asset_was_scored(reported):
     colours[ball.vertices[:, 2] < 0, :2] = 0  # blue below, white above
     surface = Appearance(Mesh(ball.vertices, ball.faces.astype(np.int32)), colours)
     far = np.array([[2, 0.5, 0, 4e6], [0, -1, 0, 5e5], [0, 0, 3, 1], [0, 0, 0, 1]])
-    lift = Deformation(np.eye(4), np.tile([0, 0, 0.25], (4, 4, 4, 1))).as_text()
+    # Control points at these places leave the box as it is, so this warp only lifts it.
+    lift = Deformation(np.eye(4), np.array([-0.5, 0.5, 1.5]) + np.c_[[0, 0, 0.25]]).as_text()
     instance = open_frozen(reported.results, "room", "a")["crate_1"].instance
     text = model(instance, surface, {"anchor": (far, None), "bent": (far, lift)})
     found = json.loads(text.removeprefix("take(").removesuffix(");\n"))

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from objecttwin.stats.terms import terms_in
+
 
 class Mark(NamedTuple):
     """A position, or a span. `kind` is a key of `colours.MARKS`."""
@@ -130,6 +132,17 @@ class Section:
     tables: Sequence[Table] = ()
     findings: Sequence[str] = ()  # an indented one tells more of the one before
     plans: Sequence[Plan] = ()
+
+    @property
+    def terms(self) -> dict[str, str]:
+        """The meanings of the terms that it uses."""
+        texts = [self.title, self.lead, *self.findings]
+        if isinstance(figure := self.figure, Forest):
+            texts += [figure.axis_label, *figure.columns, *figure.legend.values()]
+            texts += [line.label for group in figure.groups for line in group.lines]
+        for table in self.tables:
+            texts += [table.caption, *table.header]
+        return terms_in(texts)
 
 
 def estimate_marks(row: Mapping[str, Any], column: str, other: float | None = None) -> list[Mark]:

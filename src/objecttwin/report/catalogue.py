@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from objecttwin.formats.tables.terms import SCAN
+from objecttwin.formats.tables.terms import ANCHOR, SCAN
 from objecttwin.report.faults import KINDS, causes_of
 from objecttwin.report.objects import Basis, Key, Object, worst_first
 from objecttwin.report.results import Results
 from objecttwin.stats.ranking_wording import by_scope
-from objecttwin.stats.wording import number
 
 _EXAMPLES = 4
+_AS_GIVEN = "as_given"
 
 
 def address_of(one: Object) -> str:
@@ -60,32 +60,34 @@ class Catalogue:
 
     def examples(self) -> list[dict[str, Any]]:
         """Gives a few of the worst pictured assets: each cause's worst, then the next ones."""
-        measure, endpoint = self.basis
         faulty = [
             (one, name)
             for one in self.objects
             for name in one.contenders(self.results.baselines)
-            if (*one.place, name) in self.pictures
-            and endpoint in one.assets[name]
-            and self.causes[*one.place, name].kind
+            if (*one.place, name) in self.pictures and self.causes[*one.place, name].kind
         ]
         faulty.sort(key=lambda entry: -entry[0].loss(entry[1:], self.basis))
         seen: Counter[str | None] = Counter()
-        turns = []
+        turns: dict[Object, tuple[int, str]] = {}
         for one, name in faulty:
-            kind = self.causes[*one.place, name].kind
-            turns.append(seen[kind])
-            seen[kind] += 1
-        chosen = sorted(sorted(range(len(faulty)), key=turns.__getitem__)[:_EXAMPLES])
-        return [
-            {
-                "id": address_of(one),
-                "place": one.place,
-                "generator": name,
-                "score": number(one.assets[name][endpoint][measure.name], measure.digits),
-                "cause": self.causes[*one.place, name],
-                "stem": self.pictures[*one.place, name],
-                "column": self.column(one, name),
-            }
-            for one, name in (faulty[n] for n in chosen)
-        ]
+            if one not in turns:
+                kind = self.causes[*one.place, name].kind
+                turns[one] = seen[kind], name
+                seen[kind] += 1
+        chosen = sorted(turns, key=lambda one: turns[one][0])[:_EXAMPLES]
+        return [self._example(one, turns[one][1]) for one in chosen]
+
+    def _example(self, one: Object, name: str) -> dict[str, Any]:
+        cause, endpoints = self.causes[*one.place, name], [*one.assets[name]]
+        endpoint = endpoints[self.column(one, name)]
+        if cause.kind == "badly placed":  # which a fit would hide
+            endpoint = _AS_GIVEN if _AS_GIVEN in endpoints else ANCHOR
+        return {
+            "address": {"id": address_of(one), "at": endpoint},
+            "place": one.place,
+            "generator": name,
+            "endpoint": endpoint,
+            "cause": cause,
+            "stem": self.pictures[*one.place, name],
+            "column": endpoints.index(endpoint),
+        }

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageColor
-from scipy.ndimage import binary_closing
+from scipy.ndimage import binary_closing, binary_dilation
 
 from objecttwin.geometry.arrays import Floats, Floats32, Indices, Mask, Pixels
 from objecttwin.geometry.camera import Camera
@@ -87,7 +87,8 @@ class SourceView:
         self._camera = Camera(intrinsics, images.camera.camera_from_world, *_TILE)
         self._dimmed = self._photograph.point([*np.arange(256) // 2] * 3)
         depth_m = CpuRenderer(instance.scan).depth([self._camera])[0]
-        self._outline = Image.fromarray(_outline(depth_m))
+        outline = _outline(depth_m)
+        self._outline, self._halo = map(Image.fromarray, (outline, binary_dilation(outline)))
 
     def reference(self) -> Image.Image:
         cutout = Image.fromarray(self._images.cutout).resize(_TILE, Image.Resampling.BILINEAR)
@@ -104,6 +105,7 @@ class SourceView:
         mesh = Image.fromarray(renderer.render(self._camera, world_from_mesh).rgba)
         tile = self._dimmed.copy()
         tile.paste(mesh, mask=mesh)
+        tile.paste("black", mask=self._halo)  # or a yellow mesh would hide it
         tile.paste(OUTLINE, mask=self._outline)
         return self._upright(tile)
 

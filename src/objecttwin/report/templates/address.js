@@ -30,7 +30,7 @@ async function follow() {
   const hash = location.hash;
   const view = byId(name)?.closest(".view") ?? document.querySelector(".view");
   // Another view, object or page of the list starts at its top; a changed setting moves nothing.
-  const subject = JSON.stringify([view.id, settings.id, settings.page]);
+  const subject = JSON.stringify([name || view.id, settings.id, settings.page]);
   const isNew = subject !== last.subject, isFirst = !last.view;
   if (!isFirst) scrolled.set(last.hash, scrollY);
   Object.assign(last, { view, subject, hash });
@@ -51,6 +51,11 @@ async function follow() {
   if (!isNew) return;
   scrollTo(0, history.state?.isSeen ? scrolled.get(hash) ?? 0 : 0);
   history.replaceState({ isSeen: true }, "");
+  if (byId(name)?.matches("details")) {
+    byId(name).open = true;
+    byId(name).scrollIntoView();
+    focused = byId(name).querySelector("summary");
+  }
   heading.tabIndex = -1;
   if (!isFirst && !view.contains(document.activeElement.closest("form, #previous, #next"))) (focused ?? heading).focus({ preventScroll: true });
 }

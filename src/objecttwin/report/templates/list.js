@@ -51,6 +51,9 @@ DRAWERS.objects = async (settings, isCurrent) => {
   const generators = study.generators.filter(({ name }) => !settings.generator || name === settings.generator);
   const { title, meaning } = study.measures[measure], placement = study.endpoints.find(({ name }) => name === study.endpoint);
   byId("objects-terms").replaceChildren(...terms([[title, meaning], [study.endpoint, placement?.meaning ?? "not run"]]));
+  if (study.endpoint === "fitted" && study.objects.some(({ assets }) => assets.some(({ cause }) => cause === "badly placed"))) {
+    byId("objects-terms").append(...terms([["badly placed", "the mesh misses the object until it is fitted, so its score here can still be high"]]));
+  }
   const total = study.objects.length;
   byId("count").textContent = !found.length ? "No object matches."
     : found.length < total ? `${found.length.toLocaleString("en")} of ${counted(total, "object")}.` : `${counted(total, "object")}.`;

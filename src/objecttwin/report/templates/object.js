@@ -16,14 +16,14 @@ DRAWERS.object = async (settings, isCurrent) => {
   const placement = offerEndpoints("object", assets.flatMap((one) => one.endpoints.map(({ name }) => name)), settings.at);
   for (const asset of assets) asset.row = asset.endpoints.findIndex(({ name }) => name === placement.name);
   byId("object-body").hidden = false;
-  byId("object-place").textContent = `${object.label ? `Labelled ${object.label}, in` : "In"} ${object.domain} / ${object.scene}`;
+  byId("object-place").textContent = `${object.label && object.label !== object.name ? `Labelled ${object.label}, in` : "In"} ${object.domain} / ${object.scene}`;
   byId("object-placement").textContent = `${placement.meaning[0].toUpperCase()}${placement.meaning.slice(1)}.`;
   byId("object-terms").replaceChildren(...terms(study.measures.map(({ title, meaning }) => [title, meaning])));
   byId("range").textContent = details.range;
   byId("unpictured").hidden = Boolean(object.sheet);
   byId("picture-legend").hidden = !assets.some((one) => one.sheet);
   byId("cards").style.setProperty("--count", 1 + assets.length);
-  byId("cards").replaceChildren(referenceCard(object, details), ...assets.map((one) => assetCard(one, details, placement)));
+  byId("cards").replaceChildren(referenceCard(object, details), ...assets.map((one) => assetCard(one, details, placement, settings)));
   byId("all-scores").lastChild.replaceChildren(...allScores(assets, details));
   byId("all-views").lastChild.replaceChildren(...allViews(assets, details, placement));
   byId("lineage").lastChild.replaceChildren(facts(details.lineage), ...assets.flatMap((one) => [element("h3", {}, titleOf(one)), facts(one.lineage)]));
@@ -47,14 +47,14 @@ function facts(pairs) {
 }
 
 // A card's five parts line up with those of its neighbours.
-function card(title, pictures, scores, verdict, words) {
+function card(title, pictures, scores, verdict, words, link) {
   const [measure, ...others] = study.measures;
   const main = scores && element("p", { className: "main" }, element("span", { className: "score" }, scores[0]), " ", element("small", { title: measure.meaning }, measure.title), bar(scores[0], measure));
   return element("article", {},
     element("h2", {}, title),
     element("div", { className: "pictures" }, ...pictures),
     element("div", {}, main),
-    element("div", { className: "why" }, verdict, ...words.filter(Boolean).map((one) => element("p", {}, one))),
+    element("div", { className: "why" }, verdict, ...[...words, link].filter(Boolean).map((one) => element("p", {}, one))),
     element("div", {}, scores && facts(others.map(({ title }, n) => [title, scores[n + 1]]))));
 }
 
@@ -64,7 +64,7 @@ function referenceCard({ sheet }, details) {
     captioned(tile(`${sheet}.jpg`, "The photograph around the object", 1), "Photograph"),
     captioned(tile(`${sheet}.jpg`, "The scan, over the photograph", 2), "Scan"),
   ];
-  const words = [sheet && "The crop, above, is what a generator is given.", "These are the scan's own scores: about the best that any mesh can get."];
+  const words = [sheet && "The crop, above, is what a generator is given.", "The scores here are the scan's own, for comparison."];
   return card("The real object", pictures, details.scan, null, words);
 }
 
@@ -73,7 +73,7 @@ function errorTiles(asset, view) {
     tile(`${asset.sheet}.png`, `${what} of ${asset.name}`, view, 2 * asset.row + below, 2 * asset.endpoints.length));
 }
 
-function assetCard(asset, details, placement) {
+function assetCard(asset, details, placement, settings) {
   const endpoint = asset.endpoints[asset.row];
   let pictures = [];
   if (asset.sheet && endpoint) {
@@ -82,9 +82,11 @@ function assetCard(asset, details, placement) {
   } else if (byId("unpictured").hidden) {
     pictures = [element("div", { className: "tile blank" }, asset.isAbsent ? "No mesh" : `Not run at ${placement.name}`)];
   }
-  const note = asset.note && !asset.why.includes(asset.note) && `Note: ${asset.note}`;
+  const note = asset.note && !asset.why.includes(asset.note.replace(/\.$/, "")) && `Note: ${asset.note}`;
   const remark = !endpoint ? `It was not scored at ${placement.name}.` : !asset.isAbsent && endpoint.remark && `At ${placement.name}: ${endpoint.remark}.`;
-  return card(titleOf(asset), pictures, endpoint?.scores, badge(asset.cause), [asset.why, note, remark]);
+  const href = linkTo("object", { ...settings, orbit: asset.name });
+  const link = asset.model && endpoint && element("a", { href, onclick: goOrbit, ariaLabel: `See it in 3D: ${asset.name}` }, "See it in 3D");
+  return card(titleOf(asset), pictures, endpoint?.scores, badge(asset.cause), [asset.why, note, remark], link);
 }
 
 function allScores(assets, details) {
@@ -119,18 +121,26 @@ async function drawOrbit(object, assets, placement, settings, isCurrent) {
   const modelled = assets.filter((one) => one.model);
   const choices = modelled.length ? modelled.map((one) => [one.name, titleOf(one)]) : [["scan", "None has a mesh"]];
   const name = offer("object", "orbit", choices, settings.orbit ?? settings.generator);
-  const isOpen = Boolean(object.model && settings.orbit), wasAsked = document.activeElement === byId("orbit-open");
+  const isOpen = Boolean(object.model && settings.orbit);
   byId("orbit").hidden = !isOpen;
-  byId("orbit-offer").hidden = !object.model;
   byId("orbit-none").hidden = Boolean(object.model);
-  byId("orbit-open").hidden = isOpen;
+  byId("orbit-open").hidden = isOpen || !object.model;
   byId("orbit-open").href = linkTo("object", { ...settings, orbit: name });
   byId("orbit-twin").hidden = !wholeScenes().has(sceneOf(object));
   byId("orbit-twin").href = linkTo("twin", { scene: sceneOf(object), generator: name, at: settings.at });
   if (!isOpen) return;
   const stage = byId("orbit").querySelector(".stage"), asset = modelled.find((one) => one.name === name);
   await showModels(stage, object.id, [[object, asset]], placement.name, choose("object", "show", settings.show) || "both", isCurrent);
-  if (!wasAsked) return;
-  (stage.querySelector("canvas") ?? byId("orbit").querySelector("select")).focus({ preventScroll: true });
+}
+
+// Opens the 3D view that the clicked link names, and takes the reader there.
+async function goOrbit(event) {
+  if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  if (this.hash !== location.hash) history.pushState(null, "", this.hash);
+  await follow();
+  (byId("orbit").querySelector("canvas") ?? byId("orbit").querySelector("select")).focus({ preventScroll: true });
   byId("orbit-title").scrollIntoView();
 }
+
+byId("orbit-open").onclick = goOrbit;

@@ -54,6 +54,7 @@ class Viewer {
     for (const one of this.meshes.children) [one.geometry, one.material].forEach((part) => part.dispose());
     this.meshes.clear();
     this.scans = new this.three.Box3();
+    this.everything = new this.three.Box3();
     this.onPick = onPick;
   }
 
@@ -75,7 +76,7 @@ class Viewer {
     mesh.matrix.set(...matrix);
     this.meshes.add(mesh);
     mesh.updateMatrixWorld(true);
-    if (endpoint === "scan") this.scans.expandByObject(mesh, true);
+    for (const box of endpoint === "scan" ? [this.scans, this.everything] : [this.everything]) box.expandByObject(mesh, true);
   }
 
   // Lays the grid under the scans, and gives the side of its squares in metres.
@@ -87,7 +88,10 @@ class Viewer {
     Object.assign(grid.material, { transparent: true, opacity: 0.3 });
     grid.position.copy(center).setZ(this.scans.min.z);
     this.meshes.add(grid);
-    this.home = { target: center, radius, azimuth, elevation: isScene ? 0.85 : 0.35, zoom: isScene ? 0.95 : 1.1 };
+    // The meshes count too, but one that is far astray must not shrink the scan to a speck.
+    const near = this.scans.clone().expandByScalar(radius);
+    const whole = this.everything.intersect(near).getBoundingSphere(new three.Sphere());
+    this.home = { target: whole.center, radius: whole.radius, azimuth, elevation: isScene ? 0.85 : 0.35, zoom: isScene ? 0.9 : 1.05 };
     if (subject !== this.subject) this.press("0");
     this.subject = subject;
     this.draw();
