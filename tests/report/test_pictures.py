@@ -102,7 +102,7 @@ def test_the_asset_is_drawn_where_the_photograph_has_the_object(reported):
 
 
 def test_whole_objects_are_pictured_with_each_generators_worst_and_then_whole_scenes():
-    """`bad` is worst at 0, 1, ... and `good` at 49, 48, ...; the baseline's worst does not count."""
+    """`bad` is worst at 0, 1, ... and `good` at 49, 48, ...; a baseline's worst is ignored."""
     rows = [
         instance_row(f"s{n // 10}", n, generator, score)
         for n in range(50)
