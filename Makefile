@@ -1,5 +1,5 @@
 PYTHON ?= python3
-BENCHMARKS ?= render study freeze planning fitted controls cast_orient scene_bench ranking instances boxes
+BENCHMARKS ?= render standing study freeze planning fitted controls cast_orient scene_bench ranking instances boxes
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements.lock
 
@@ -19,7 +19,7 @@ install: .venv/.core
 
 # The heavy optional packages. Without them, the tests that need them are skipped.
 extras: install .venv/.test
-	$(INSTALL) -e '.[clicks,controls,hunyuan-cloud,open3d,pandas,slurm]'
+	$(INSTALL) -e '.[clicks,controls,hunyuan-cloud,mjcf,open3d,pandas,slurm,test-urdf,usd]'
 
 lint: .venv/.test
 	$(BIN)/ruff check .

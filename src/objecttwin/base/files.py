@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import os
 import shutil
 import uuid
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -42,6 +43,12 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+def user_cache(name: str) -> Path:
+    """Gives a folder for what all of a user's studies share, and that may be deleted."""
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+    return Path(os.environ.get("OBJECTTWIN_CACHE") or Path(home, "objecttwin"), name)
 
 
 def clear_partials(folder: Path) -> None:

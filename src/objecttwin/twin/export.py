@@ -1,22 +1,23 @@
-"""Writing a twin's folder: a GLB a scene, and the table of their transforms."""
+"""Writing a twin's folder: each scene in a format, and the table of their transforms."""
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from objecttwin.base.digests import digest_if_readable, file_digest
 from objecttwin.base.errors import InputError
-from objecttwin.base.files import read_json_or_none, replacing, write_json
-from objecttwin.base.names import file_name, some_of
+from objecttwin.base.files import replacing
+from objecttwin.base.names import file_name, listed, some_of
 from objecttwin.base.progress import progress_bar
 from objecttwin.base.sheets import write_sheet
 from objecttwin.captures.boxes import gltf_from_world
 from objecttwin.captures.domains import Domain
-from objecttwin.formats.layout import TWIN_MANIFEST, TWIN_VERSION
-from objecttwin.formats.tables.files import write_table
+from objecttwin.formats.tables.files import as_table, read_table, write_table
+from objecttwin.formats.tables.terms import KEY
 from objecttwin.geometry.transforms import compose
 from objecttwin.measures.table import HEADLINE, MEASURES
 from objecttwin.meshes.appearance import Appearance
@@ -24,13 +25,21 @@ from objecttwin.meshes.deformation import deformed
 from objecttwin.meshes.gltf.writing import Node, write_glb
 from objecttwin.protocol.instance import FrozenInstance
 from objecttwin.protocol.reading import FrozenScene
+from objecttwin.protocol.room.stored import room_of
 from objecttwin.twin import picks as picking
+from objecttwin.twin.folder import Folder
 from objecttwin.twin.nodes import placed_node, raw_capture, rest_of_scan
+from objecttwin.twin.options import SUFFIXES, Options
 from objecttwin.twin.picks import Pick, Picks
 from objecttwin.twin.scored import Candidate, Key, Scored
 
+if TYPE_CHECKING:
+    from objecttwin.twin.simulating import Simulations
+
 _PICKS = "picks.csv"
 _COPIED = ("status", *MEASURES, "world_from_asset", "asset_sha256", "note")
+# A deformation shows in the score.
+_PLACED = (*KEY, "asset_sha256", "world_from_asset", HEADLINE.name)
 _EXTRAS = ("label", "generator", "endpoint", HEADLINE.name)
 
 
@@ -38,25 +47,22 @@ class Twin:
     """Writes a twin's folder, and gathers in `lines` what to tell the user."""
 
     def __init__(self, scored: Scored, folder: Path) -> None:
-        self._scored, self._folder = scored, folder
         self.lines: list[str] = []
-        # The digests of what we wrote, to tell it from what the user has edited or added.
-        self._manifest: dict[str, Any] = {"picks": None, "scenes": {}}
-        self._manifest |= read_json_or_none(folder / TWIN_MANIFEST, TWIN_VERSION) or {}
+        self._scored, self._folder = scored, Folder(folder, self.lines)
 
     def warn(self, warnings: list[str]) -> None:
         self.lines += [f"Warning: {warning}" for warning in warnings]
 
     def best_picks(self) -> Picks:
-        path = self._folder / _PICKS
-        if path.exists() and digest_if_readable(path) != self._manifest["picks"]:
+        path = self._folder.path / _PICKS
+        if path.exists() and digest_if_readable(path) != self._folder.manifest["picks"]:
             picks, warnings = picking.read_picks(path, self._scored)
             self.lines.append(f"Picks: {path}, as you edited it. Delete it to pick afresh.")
         else:
             rows, warnings = picking.best(self._scored)
             with replacing(path) as temporary:
                 write_sheet(temporary, picking.COLUMNS, rows)
-            self._remember(picks=file_digest(path))
+            self._folder.remember(picks=file_digest(path))
             picks = {
                 (row["domain"], row["scene"], row["instance"]): (
                     Pick(row["generator"], row["endpoint"]) if "generator" in row else None
@@ -67,38 +73,51 @@ class Twin:
         self.warn(warnings)
         return picks
 
-    def write(self, picks: Picks, with_scan: bool) -> None:
+    def write(self, picks: Picks, options: Options) -> None:
         """Writes every scene and the transforms, once every input has been verified."""
-        scenes: dict[tuple[str, str], Picks] = defaultdict(dict)
-        for key in sorted(picks):
-            scenes[key[:2]][key] = picks[key]
         self._require_unchanged(picks)
-        captures = {place: raw_capture(self._scored, *place) for place in scenes if with_scan}
-        for stale in ("transforms.csv", "transforms.parquet"):  # in case this stops halfway
-            (self._folder / stale).unlink(missing_ok=True)
-        rows: list[dict[str, Any]] = []
-        written = {}
-        with progress_bar("Exporting scenes") as show:
+        rows = {key: self._row(key, picks[key]) for key in sorted(picks)}
+        scenes: dict[tuple[str, str], dict[Key, Any]] = defaultdict(dict)
+        for key, row in rows.items():
+            scenes[key[:2]][key] = row
+        captures = {at: raw_capture(self._scored, *at) for at in scenes if options.with_scan}
+        simulations = self._simulations(options, {row["label"] for row in rows.values()})
+        folder, table = self._folder, self._folder.path / "transforms.csv"
+        folder.keep_edit(table, [folder.manifest.get("transforms")])
+        self._clear_other_placements([*rows.values()], options.format)
+        with folder.writing(options.format), progress_bar("Exporting scenes") as show:
             for done, (place, own) in enumerate(scenes.items()):
                 show(done, len(scenes))
-                own_rows = {key: self._row(key, pick) for key, pick in own.items()}
-                name = f"{place[0]}/{file_name(place[1])}.glb"
-                if self._write_scene(name, own_rows, captures.get(place)):
-                    written[name] = file_digest(self._folder / name)
-                rows += own_rows.values()
-        self._require_unchanged(picks)  # again, in case one was saved while we read it
-        for name, digest in self._manifest["scenes"].items():
-            path = self._folder / name
-            is_ours = path.resolve().is_relative_to(self._folder.resolve())
-            if name not in written and is_ours and digest_if_readable(path) == digest:
-                path.unlink()
-        write_table("transforms", rows, self._folder)
-        self._remember(scenes=written, transforms=file_digest(self._folder / "transforms.csv"))
-        self.lines.append(f"Transforms: {self._folder / 'transforms.csv'}")
+                self._write_scene(own, captures.get(place), options, simulations)
+            if simulations:
+                simulations.write_sheet(folder.path / f"bodies-{options.format}.csv")
+            self._require_unchanged(picks)  # again, in case one was saved while we read it
+        write_table("transforms", [*rows.values()], folder.path)
+        folder.remember(transforms=file_digest(table))
+        self.lines.append(f"Transforms: {table}")
 
-    def _remember(self, **parts: Any) -> None:
-        self._manifest |= parts | {"format_version": TWIN_VERSION}
-        write_json(self._folder / TWIN_MANIFEST, self._manifest, indent=1)
+    def _simulations(self, options: Options, labels: set[str | None]) -> "Simulations | None":
+        if not options.has_bodies:
+            return None
+        from objecttwin.twin.physics.bodies import BodyMaker
+        from objecttwin.twin.simulating import Simulations
+
+        densities_kg_m3 = options.densities_for([*filter(None, labels)])
+        return Simulations(BodyMaker(densities_kg_m3, options.limit_s), self.lines)
+
+    def _clear_other_placements(self, rows: list[dict[str, Any]], format: str) -> None:
+        """Leaves the other formats' files only if the one table of transforms is theirs too."""
+        folder = self._folder
+        with suppress(InputError):
+            before = read_table("transforms", folder.path)
+            if before.select(_PLACED).equals(as_table("transforms", rows).select(_PLACED)):
+                return
+        for stale in ("transforms.csv", "transforms.parquet"):  # in case this stops halfway
+            (folder.path / stale).unlink(missing_ok=True)
+        if others := {name: kind for name, kind in folder.files().items() if kind != format}:
+            folder.remove(others)
+            formats = listed(sorted(set(others.values())))
+            self.lines.append(f"Removed the {formats} files here, which were of other placements.")
 
     def _candidate(self, key: Key, generator: str) -> Candidate:
         return self._scored.candidates((key[0], generator))[key]
@@ -129,9 +148,17 @@ class Twin:
             return row | {"gltf_from_asset": placed.ravel().tolist()}
         return row
 
-    def _write_scene(self, name: str, rows: dict[Key, Any], capture: Domain | None) -> bool:
+    def _write_scene(
+        self,
+        rows: dict[Key, Any],
+        capture: Domain | None,
+        options: Options,
+        simulations: "Simulations | None",
+    ) -> None:
         domain, scene, _ = next(iter(rows))
-        frozen, path = FrozenScene(self._scored.index(domain, scene)), self._folder / name
+        index = self._scored.index(domain, scene)
+        path = self._folder.path / domain / (file_name(scene) + SUFFIXES[options.format])
+        frozen = FrozenScene(index)
         placed = {key: row for key, row in rows.items() if "gltf_from_asset" in row}
         rest = None
         if capture:
@@ -139,21 +166,31 @@ class Twin:
             if rest is None:
                 self.warn([f"{domain}/{scene}: the capture has no scan beyond these instances."])
         if not (placed or rest):
-            self.warn([f"{domain}/{scene}: no instance has an asset, so there is no GLB."])
-            return False
+            self.warn([f"{domain}/{scene}: no instance has an asset, so there is no file."])
+            return
+
+        def assets() -> Iterator[tuple[dict[str, Any], Appearance]]:
+            for key, row in placed.items():
+                yield row, self._surface(frozen[key[2]].instance, key, row)
 
         def nodes() -> Iterator[Node]:
-            for key, row in placed.items():
-                surface = self._surface(frozen[key[2]].instance, key, row)
-                node = placed_node(key[2], surface, np.reshape(row["gltf_from_asset"], (4, 4)))
+            for row, surface in assets():
+                gltf_from_asset = np.reshape(row["gltf_from_asset"], (4, 4))
+                node = placed_node(row["instance"], surface, gltf_from_asset)
                 yield node._replace(extras={column: row[column] for column in _EXTRAS})
             if rest:
                 yield rest
 
-        if untextured := write_glb(path, nodes()):
+        if simulations:
+            room = room_of(index, self._scored.chain.layout.room(domain, scene))
+            built = simulations.build(index, room, assets(), rest, (domain, scene))
+        if simulations and options.format != "glb":
+            simulations.write(options.format, path, built)
+        elif untextured := write_glb(path, nodes()):
             self.warn([f"{domain}/{scene}: a texture of {some_of(untextured)} cannot be decoded."])
         self.lines.append(f"Wrote {path}: {len(placed)} of {len(rows)} instances have an asset")
-        return True
+        if simulations and options.settle:
+            simulations.settle(built)
 
     def _surface(self, instance: FrozenInstance, key: Key, row: dict[str, Any]) -> Appearance:
         candidate = self._candidate(key, row["generator"])

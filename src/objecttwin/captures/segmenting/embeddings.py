@@ -15,11 +15,6 @@ _MOST_BYTES = 4_000_000_000
 _ABANDONED_S = 3600
 
 
-def default_folder() -> Path:
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
-    return Path(os.environ.get("OBJECTTWIN_CACHE") or Path(home, "objecttwin"), "embeddings")
-
-
 class EmbeddingCache:
     """Keeps the most recently used. A damaged file, or a disk that refuses, only costs time."""
 

@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from objecttwin.base.errors import InputError
-from objecttwin.captures.segmenting.embeddings import Embedding, EmbeddingCache, default_folder
+from objecttwin.base.files import user_cache
+from objecttwin.captures.segmenting.embeddings import Embedding, EmbeddingCache
 from objecttwin.captures.segmenting.prompts import Prompt, Proposal, Proposer
 from objecttwin.geometry.arrays import Pixels
 from objecttwin.measures import encoders
@@ -53,7 +54,7 @@ class Sam:
             cause = " ".join(f"{type(error).__name__}: {error}".split())
             raise InputError(f"{folder}: does not load ({cause}). Delete it.") from error
         self._model.eval()
-        self._revision, self._cache = checkpoint.revision, EmbeddingCache(default_folder())
+        self._revision, self._cache = checkpoint.revision, EmbeddingCache(user_cache("embeddings"))
 
     def __call__(self, photograph: Pixels) -> Proposer:
         digest = hashlib.sha256(f"{self._revision} {_SIDE_PX} {photograph.shape}".encode())

@@ -1,0 +1,60 @@
+"""What stands still: the floor, the walls, the rest, and the scans that no asset replaces."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from objecttwin.geometry.arrays import Floats
+from objecttwin.geometry.mesh import Mesh, join
+from objecttwin.geometry.transforms import affine, compose, transform_points, unit, upright_from
+from objecttwin.meshes.appearance import Appearance
+from objecttwin.protocol.room.model import Panel, Room
+from objecttwin.twin.physics.model import Slab, Statics
+from objecttwin.twin.physics.slabs import slabs_of
+
+# In tolerances. The floor runs on past what was seen, to catch whatever falls.
+_FLOOR_MARGIN, _FLOOR_THICKNESS, _WALL_THICKNESS = 40, 10, 2
+
+
+def statics_of(
+    room: Room, replaced: Collection[str], tolerance_m: float, scan: Appearance | None = None
+) -> Statics:
+    """`scan`, in the scene's frame, is shown in place of the room's own plain surfaces."""
+    upright = upright_from(room.up)
+    lows_m = [one.transformed(upright).vertices.min(axis=0) for one in room.scans.values()]
+    origin_m = np.min(lows_m, axis=0)
+    shift = affine(translation=-origin_m)
+    own_from_world = compose(shift, upright)
+    kept = [room.rest, *(one for name, one in room.scans.items() if name not in replaced)]
+    meshes = [one.transformed(own_from_world) for one in kept]
+
+    def moved(panel: Panel) -> Panel:
+        corners_m = transform_points(own_from_world, panel.corners_m)
+        return Panel(corners_m, transform_points(upright, panel.normal))
+
+    walls, floor = [moved(wall) for wall in room.walls], room.floor and moved(room.floor)
+    slabs = [_behind(wall, _WALL_THICKNESS * tolerance_m, 0) for wall in walls]
+    slabs += [slab for mesh in meshes for slab in slabs_of(mesh, tolerance_m)]
+    shown = join([*meshes, *map(_sheet, filter(None, [floor, *walls]))])
+    return Statics(
+        origin_m,
+        floor and _behind(floor, _FLOOR_THICKNESS * tolerance_m, _FLOOR_MARGIN * tolerance_m),
+        slabs,
+        scan.transformed(shift) if scan else Appearance(shown),
+    )
+
+
+def _behind(panel: Panel, thickness_m: float, margin_m: float) -> Slab:
+    corners_m, normal = panel
+    along = unit(corners_m[1] - corners_m[0])
+    axes = np.column_stack([along, np.cross(normal, along), normal])
+    half_m: Floats = np.ptp(np.einsum("ni,ij->nj", corners_m, axes), axis=0) / 2 + margin_m
+    half_m[2] = thickness_m / 2
+    return Slab(corners_m.mean(axis=0) - normal * half_m[2], axes, half_m)
+
+
+def _sheet(panel: Panel) -> Mesh:
+    """Faces into the room, so that a viewer who stands outside sees through it."""
+    sheet = Mesh(panel.corners_m, np.array([[0, 1, 2], [0, 2, 3]]))
+    is_inward = (sheet.area_normals() * panel.normal).sum() > 0
+    return sheet if is_inward else Mesh(sheet.vertices, sheet.faces[:, ::-1])
