@@ -1,6 +1,6 @@
 """What stands still: the floor, the walls, the rest, and the scans that no asset replaces."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -25,8 +25,14 @@ def statics_of(
     origin_m = np.min(lows_m, axis=0)
     shift = affine(translation=-origin_m)
     own_from_world = compose(shift, upright)
-    kept = [room.rest, *(one for name, one in room.scans.items() if name not in replaced)]
-    meshes = [one.transformed(own_from_world) for one in kept]
+    rest = room.rest.transformed(own_from_world)
+    scans = {
+        at: one.transformed(own_from_world) for at, one in room.scans.items() if at not in replaced
+    }
+    # A static vase would pin the free table under it. So it is only drawn, unless it holds a body.
+    free = {name for name in replaced if not room.holders[name].is_hanging}
+    holding = {holder for name in replaced for holder in _holders(room, name)}
+    solid = [name for name in scans if name in holding or free.isdisjoint(_holders(room, name))]
 
     def moved(panel: Panel) -> Panel:
         corners_m = transform_points(own_from_world, panel.corners_m)
@@ -34,14 +40,22 @@ def statics_of(
 
     walls, floor = [moved(wall) for wall in room.walls], room.floor and moved(room.floor)
     slabs = [_behind(wall, _WALL_THICKNESS * tolerance_m, 0) for wall in walls]
-    slabs += [slab for mesh in meshes for slab in slabs_of(mesh, tolerance_m)]
-    shown = join([*meshes, *map(_sheet, filter(None, [floor, *walls]))])
+    for mesh in (rest, *(scans[name] for name in solid)):
+        slabs += slabs_of(mesh, tolerance_m)
+    shown = join([rest, *scans.values(), *map(_sheet, filter(None, [floor, *walls]))])
     return Statics(
         origin_m,
         floor and _behind(floor, _FLOOR_THICKNESS * tolerance_m, _FLOOR_MARGIN * tolerance_m),
         slabs,
         scan.transformed(shift) if scan else Appearance(shown),
     )
+
+
+def _holders(room: Room, name: str) -> Iterator[str]:
+    """Yields the instance that holds this one, the one that holds that, and so on."""
+    if holder := room.holders[name].instance:
+        yield holder
+        yield from _holders(room, holder)
 
 
 def _behind(panel: Panel, thickness_m: float, margin_m: float) -> Slab:
