@@ -11,7 +11,7 @@ SIDE = 300
 _MARGIN = 14
 _MOST_SHAPES = 150  # of each kind in a plan, the largest
 _MOST_LABELS = 40
-_LABEL_LENGTH, _LETTER, _LINE = 14, 5.2, 10
+_LABEL_LENGTH, _LETTER, _LINE = 14, 5.2, 11
 
 Point = tuple[float, float]
 
