@@ -54,13 +54,15 @@ def test_parts_have_distinct_names():
 def test_a_lone_file_splits_by_node_or_else_into_pieces(tmp_path):
     objects = furniture()
     by_node = load_scene(written(tmp_path, {"a.glb": trimesh.Scene(objects)})).parts
-    joined = trimesh.util.concatenate([*objects.values()])
+    joined = trimesh.creation.icosphere(2) + trimesh.creation.icosphere(1).apply_translation(
+        [3, 0, 0]
+    )
     by_piece = load_scene(written(tmp_path, {"a.ply": joined})).parts
     assert {name: len(one.mesh.faces) for name, one in by_node.items()} == {
         "chair_1": 36,
         "crate_1": 12,
     }
-    assert [len(one.mesh.faces) for one in by_piece.values()] == [36, 12]
+    assert [len(one.mesh.faces) for one in by_piece.values()] == [320, 80]
 
 
 def test_a_part_that_is_given_twice_counts_once_and_is_told(tmp_path):
