@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from objecttwin.formats.tables.names import SCORE_TABLES
+from objecttwin.formats.tables.terms import CLUES
 from objecttwin.measures.table import MEASURES
 
 # Words, which a release may change, and what goes by when a file was made.
-NOT_COMPARED = ("note", "debris", "evidence", "input_sha256", "doubt", "outline", "scan_outline")
+_WORDS = ("note", "debris", "evidence", "input_sha256", "doubt", "outline", "scan_outline")
+NOT_COMPARED = (*_WORDS, *CLUES)
 _OF_MEASURE = {column: one.tolerance for one in MEASURES.values() for column in one.columns}
 # Last-bit differences between machines can move a pixel or two across an edge.
 PIXELS, PIXEL_SHARE = 2, 0.001

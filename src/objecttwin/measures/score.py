@@ -1,7 +1,7 @@
 """Applying every measure to one asset at one endpoint."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from objecttwin.geometry.arrays import Floats
@@ -19,6 +19,7 @@ class Score:
     world_from_asset: Floats | None = None
     yaw_ambiguous: bool | None = None
     note: str | None = None
+    clues: dict[str, float] = field(default_factory=dict)  # columns that hint at a fault's cause
 
     def __getattr__(self, name: str) -> Any:
         # Through `vars`, since pickle asks for attributes before it has set any.

@@ -118,10 +118,11 @@ class Scorer:
 
         assert at_anchor.world_from_asset is not None
         is_mirrored = bool(mirrors(at_anchor.world_from_asset[None])[0])
-        world_from_asset, note = fit(self._sighting, mesh, is_mirrored)
+        world_from_asset, note, clues = fit(self._sighting, mesh, is_mirrored)
         if world_from_asset is None:
             return replace(at_anchor, status="failed", note=note)
-        return replace(self.score_placed(mesh, [world_from_asset], backend, threads)[0], note=note)
+        (score,) = self.score_placed(mesh, [world_from_asset], backend, threads)
+        return replace(score, note=note, clues=clues)
 
     def unscored(self, status: str, note: str) -> Score:
         return lost_score(status, tuple(self._empty_views), note, self.groups)

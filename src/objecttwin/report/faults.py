@@ -1,37 +1,45 @@
-"""Why an object scored poorly, from its measurements."""
+"""Why an object scored poorly, from its measurements. docs/verdict.md states the rules."""
 
 from collections.abc import Mapping
 from typing import Literal, NamedTuple, get_args
 
-from objecttwin.formats.tables.terms import ANCHOR, FITTED, SCAN
+from objecttwin.formats.tables.terms import (
+    ANCHOR,
+    BEST_POSE,
+    BEST_STRETCH,
+    BOUNDS_ANCHOR,
+    FITTED,
+    SCAN,
+)
 from objecttwin.report.results import Results, Row, instance_of
 from objecttwin.stats.wording import grouped
 
 Kind = Literal[
-    "missing", "badly placed", "wrong proportions", "wrong shape", "extra geometry", "poor scan"
+    "missing",
+    "badly placed",
+    "wrong proportions",
+    "wrong shape",
+    "extra geometry",
+    "poor scan",
+    "unclear",  # nothing was fitted, so placement and shape cannot be told apart
 ]
 KINDS: tuple[Kind, ...] = get_args(Kind)
-_GOOD = 0.85
+
+# A good score is at least this share of the scan's own.
+_GOOD = {"fscore": 0.9, "mask_iou": 0.8}
+_FAR_OFF = 0.85  # of a good score
+_POOR_SCAN_IOU = 0.75
+# Of the scan's outline. The lower suffices where the mesh goes on past the scan.
+_CUT, _SURELY_CUT = 0.03, 0.13
+_STRETCH, _GAIN, _SURE_GAIN = 1.15, 0.35, 0.7
+# A mesh with something extra covers the object, and lies this many times farther from the scan
+# than the scan does from it.
+_COVERED, _FARTHER = 0.85, 2.0
 
 
 class Cause(NamedTuple):
     kind: Kind | None  # None for a good score
     sentence: str  # plain text, with the figures behind it
-
-
-def cause_of(rows: Mapping[str, Row], scan: Row) -> Cause:
-    """Judges one generator's asset for one instance, from its `instances` rows by endpoint."""
-    placed = rows.get("as_given", rows[ANCHOR])
-    if placed["status"] in ("missing", "invalid"):
-        return Cause("missing", "There is no usable mesh for this object.")
-    own, best = placed["mask_iou"], rows.get(FITTED, placed)["mask_iou"]
-    if scan["mask_iou"] < _GOOD:
-        return Cause("poor scan", f"The scan itself overlaps the object by {scan['mask_iou']:.0%}.")
-    if best < _GOOD:
-        return Cause("wrong shape", f"At best, its outline overlaps the object's by {best:.0%}.")
-    if own < _GOOD:
-        return Cause("badly placed", f"Fitting lifts its overlap from {own:.0%} to {best:.0%}.")
-    return Cause(None, f"Its outline overlaps the object's by {best:.0%}.")
 
 
 def causes_of(results: Results) -> dict[tuple[str, str, str, str], Cause]:
@@ -43,3 +51,137 @@ def causes_of(results: Results) -> dict[tuple[str, str, str, str], Cause]:
         for key, rows in assets.items()
         if key[3] != SCAN
     }
+
+
+def cause_of(rows: Mapping[str, Row], scan: Row) -> Cause:
+    """Judges one generator's asset for one instance, from its `instances` rows by endpoint."""
+    if rows[ANCHOR]["status"] in ("missing", "invalid"):
+        return _missing(rows[ANCHOR])
+    if scan["mask_iou"] < _POOR_SCAN_IOU:
+        return Cause(
+            "poor scan",
+            "The scan itself disagrees with the recorded depth, so no score here says much: its "
+            f"own outline overlaps the object's by only {scan['mask_iou']:.0%}.",
+        )
+    # Even a perfect mesh is placed off centre by `anchor`, which is no fault of its own.
+    start = rows.get("as_given") or max(
+        rows[ANCHOR], rows.get(BOUNDS_ANCHOR, rows[ANCHOR]), key=lambda row: _merit(row, scan)
+    )
+    fitted = rows.get(FITTED) or rows.get(BEST_POSE)
+    if fitted is None or fitted["status"] == "failed":
+        return _unfitted(start, fitted, scan)
+    if "as_given" in rows:
+        lost, left = _score(fitted) - _score(start), _score(scan) - _score(fitted)
+        if _merit(start, scan) < 1 and (_merit(fitted, scan) >= 1 or lost > left):
+            return _misplaced("Where the generator put it", start, fitted, scan)
+    if max(_merit(start, scan), _merit(fitted, scan)) < 1:
+        return _misshapen(rows, fitted, scan)
+    if _merit(start, scan) < _FAR_OFF:
+        # Wrong proportions or debris throw an anchor off, even where a fit can live with them.
+        found = _proportions_or_debris(rows, fitted, scan)
+        return found or _misplaced("Unfitted, standing as its file has it", start, fitted, scan)
+    best = max(fitted, start, key=lambda row: _merit(row, scan))
+    return Cause(None, f"It matches the object: {_figures(best)}.")
+
+
+def _score(row: Row) -> float:
+    return float(row["mask_iou"] if row.get("fscore") is None else row["fscore"])
+
+
+def _merit(row: Row, scan: Row) -> float:
+    """Gives 1 or more for a score that is good by every measure that was taken."""
+    taken = (name for name in _GOOD if row.get(name) is not None and scan.get(name))
+    return float(min(row[name] / (_GOOD[name] * scan[name]) for name in taken))
+
+
+def _figures(row: Row) -> str:
+    outline = f"outline overlap {row['mask_iou']:.0%}"
+    return outline if row.get("fscore") is None else f"F-score {row['fscore']:.2f}, {outline}"
+
+
+def _missing(row: Row) -> Cause:
+    if row.get("in_frame") is False:
+        return Cause("missing", "The object is not in the one image that this method saw.")
+    what = "gave no mesh" if row["status"] == "missing" else "gave a file that cannot be used"
+    why = "" if row["note"] in (None, "no file") else f" ({row['note'].rstrip('.')})"
+    return Cause("missing", f"The generator {what} for this object{why}, so it scores 0.")
+
+
+def _unfitted(start: Row, failed: Row | None, scan: Row) -> Cause:
+    if _merit(start, scan) >= 1:
+        return Cause(None, f"It matches the object: {_figures(start)}.")
+    if failed and failed["endpoint"] == FITTED:
+        return Cause("wrong shape", f"The mesh could not be fitted at all ({failed['note']}).")
+    return Cause(
+        "unclear",
+        f"It scores poorly ({_figures(start)}). It was not fitted, so that may be its placement "
+        "or its shape.",
+    )
+
+
+def _misplaced(where: str, start: Row, fitted: Row, scan: Row) -> Cause:
+    more = "" if _merit(fitted, scan) >= 1 else " Its shape is off too, but that costs less."
+    return Cause(
+        "badly placed",
+        f"{where}, it misses the object ({_figures(start)}). Turned, moved and scaled to fit, it "
+        f"does better ({_figures(fitted)}).{more}",
+    )
+
+
+def _misshapen(rows: Mapping[str, Row], fitted: Row, scan: Row) -> Cause:
+    if found := _proportions_or_debris(rows, fitted, scan):
+        return found
+    figures = _at_best(fitted)
+    out_m, back_m = fitted.get("accuracy_m"), fitted.get("completeness_m")
+    cut = scan.get("cut_edge_share") or 0
+    if cut >= _SURELY_CUT or (cut >= _CUT and out_m and back_m and out_m > back_m):
+        return Cause(
+            "poor scan",
+            f"{figures} But the scan seems to lack part of the object: along {cut:.0%} of its "
+            "outline, it stops where the recorded surface runs on.",
+        )
+    if out_m and back_m and fitted["coverage"] >= _COVERED and out_m > _FARTHER * back_m:
+        return Cause(
+            "extra geometry",
+            f"{figures} It covers {fitted['coverage']:.0%} of the object, but has surface where "
+            f"the object has none: it lies {100 * out_m:.1f} cm from the scan on average, and the "
+            f"scan only {100 * back_m:.1f} cm from it.",
+        )
+    gain = fitted.get("stretch_gain")
+    tried = "" if gain is None else f", and stretching it mends {gain:.0%} of the misfit"
+    return Cause(
+        "wrong shape",
+        f"{figures} It covers {fitted['coverage']:.0%} of the object{tried}.{_reshaping(rows)}",
+    )
+
+
+def _at_best(fitted: Row) -> str:
+    return f"At its best fit: {_figures(fitted)}."
+
+
+def _proportions_or_debris(rows: Mapping[str, Row], fitted: Row, scan: Row) -> Cause | None:
+    stretch, gain = fitted.get("stretch") or 1, fitted.get("stretch_gain") or 0
+    debris, figures = fitted["debris"], _at_best(fitted)
+    if debris and not debris.startswith("removed") and gain < _SURE_GAIN:
+        return Cause("extra geometry", f"{figures} {debris} Try the generator's remove_debris.")
+    if stretch >= _STRETCH and gain >= _GAIN:
+        return Cause(
+            "wrong proportions",
+            f"{figures} Stretching one side by {stretch - 1:.0%} against another mends {gain:.0%} "
+            "of the misfit.",
+        )
+    # That control sees the views that score it, so it must mend nearly all.
+    best = rows.get(BEST_STRETCH)
+    if best and _merit(best, scan) >= 1 > max(
+        _merit(one, scan) for one in (fitted, rows[BEST_POSE])
+    ):
+        mended = f"Stretched along its axes, it matches the object: {_figures(best)}."
+        return Cause("wrong proportions", f"{figures} {mended}")
+    return None
+
+
+def _reshaping(rows: Mapping[str, Row]) -> str:
+    before, after = (rows.get(one, {}).get("novel_fscore") for one in (FITTED, "reshaped"))
+    if before is None or after is None:
+        return ""
+    return f" Reshaping takes its F-score from {before:.2f} to {after:.2f} on views kept apart."

@@ -18,7 +18,7 @@ from objecttwin.controls.interface import Case, Context, Outcome, control_named,
 from objecttwin.controls.outcomes import judge
 from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.formats.job_names import job_name
-from objecttwin.formats.tables.terms import ANCHORS, KEY, STARTS
+from objecttwin.formats.tables.terms import ANCHORS, CLUES, KEY, STARTS
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import compose
@@ -251,6 +251,7 @@ class _ScenePlacer:
         columns = {
             "status": score.status,
             **score.measures,
+            **dict.fromkeys(CLUES),  # they were of the pose that it started from
             "world_from_asset": world_from_file.ravel().tolist(),
         }
         return told | {"columns": columns, "views": [view.row for view in score.views]}

@@ -36,6 +36,7 @@ from objecttwin.jobs.watching import Watch
 from objecttwin.measures.interface import ViewScore
 from objecttwin.measures.score import Score, lost_score
 from objecttwin.meshes import load_mesh
+from objecttwin.protocol.cut_edges import scan_clues
 from objecttwin.protocol.reading import FrozenScene
 from objecttwin.steps.asset_tests import AssetTests, files_of
 from objecttwin.steps.colour import Colours, colour_plan
@@ -318,6 +319,8 @@ class _SceneScorer:
             scores = scorer.score_placed(posed.mesh, placements, *rendering, posed.yaw_ambiguous)
             if self.fits:
                 scores.append(scorer.score_fitted(posed.mesh, scores[0], *rendering))
+            if self.generator is None and "surface" in self.groups:
+                scores[0].clues.update(scan_clues(scorer.instance))
             if asset and self.colours:
                 scores = self._in_colour(instance, asset.path, posed.debris, scores)
             results = {
@@ -345,6 +348,7 @@ def _result(score: Score) -> dict[str, Any]:
         "status": score.status,
         "n_views": len(score.views),
         **score.measures,
+        **score.clues,
         "world_from_asset": None if placement is None else placement.ravel().tolist(),
         "yaw_ambiguous": score.yaw_ambiguous,
         "note": score.note,

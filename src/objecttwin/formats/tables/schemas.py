@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from objecttwin.base.names import listed
+from objecttwin.formats.tables.terms import CLUES
 from objecttwin.measures.interface import Measure
 from objecttwin.measures.table import MEASURES
 
@@ -92,7 +93,7 @@ _TESTS = [
 ]
 # Those that a stored table may be too old to have.
 LATER_COLUMNS = (
-    OPTIONAL_MEASURE_COLUMNS | {field.name for field in _TESTS} | {"deformed", "in_frame"}
+    OPTIONAL_MEASURE_COLUMNS | {field.name for field in _TESTS} | {"deformed", "in_frame", *CLUES}
 )
 _SCOPE = [
     _column("scope", _TEXT, "`domain`, `overall` (all domains), `in_frame` or `in_frame_overall`."),
@@ -180,6 +181,13 @@ TABLES = {
         _nullable("debris", _TEXT, "Floaters or slabs found in the asset."),
         _nullable("note", _TEXT, "Why the asset is missing or invalid, or the control failed."),
         _nullable("in_frame", _FLAG, "For a method that saw one frame: whether that shows it."),
+        _nullable(
+            "stretch", _REAL, "At `fitted`: the best-fitting stretch, its most over its least."
+        ),
+        _nullable("stretch_gain", _REAL, "The share of the fit's misfit that this stretch mends."),
+        _nullable(
+            "cut_edge_share", _REAL, "The share of a scan's outline where the object runs on."
+        ),
     ),
     "gaps": _table(
         "The correspondence gap. A measure with no value for a lost object has no `complete` row.",

@@ -17,6 +17,8 @@ NO_COLOUR = "no colour measures: "  # in a note, before the fault in an asset's 
 OF_DOMAIN, OVERALL = "domain", "overall"
 # Likewise, on the instances that were in the frame of each generator that saw only one.
 IN_FRAME, IN_FRAME_OVERALL = "in_frame", "in_frame_overall"
+# Columns of `instances` that are no scores, and only hint at the cause of a poor one.
+CLUES = ("stretch", "stretch_gain", "cut_edge_share")
 KEY = ("domain", "scene", "instance", "generator", "endpoint")
 
 

@@ -13,6 +13,7 @@ from objecttwin.protocol.fitting.kernels.points import misfit, register
 from objecttwin.protocol.fitting.kernels.poses import CENTRE, SCALE, move
 from objecttwin.protocol.fitting.sighting import Sighting
 from objecttwin.protocol.fitting.starts import starts
+from objecttwin.protocol.fitting.stretch import stretched
 from objecttwin.render.cpu import CpuRenderer
 
 
@@ -33,14 +34,21 @@ _POLISH_POINTS = 512
 _POINTS_WEIGHT, _POINTS_PULL = 0.3, 0.12
 # Poses whose 13 numbers are all this near are one.
 _ALIKE = 0.06
+_CLOSE = -0.93  # the cost under which there is no fault to look for; -1 is the least
 
 
-def fit(sighting: Sighting, asset: Mesh, is_mirrored: bool) -> tuple[Floats | None, str | None]:
-    """Gives `world_from_asset`, or None; and a note on an asset that is degenerate."""
+class Fit(NamedTuple):
+    world_from_asset: Floats | None
+    note: str | None  # on an asset that is degenerate
+    clues: dict[str, float]  # the columns `stretch` and `stretch_gain`, where the fit is not close
+
+
+def fit(sighting: Sighting, asset: Mesh, is_mirrored: bool) -> Fit:
+    """Finds the turn, shift and scale with which the asset best fits what was seen."""
     try:
         body = Body(asset, is_mirrored)
     except Unfit as error:
-        return None, str(error)
+        return Fit(None, str(error), {})
     search = _Search(sighting, body, asset)
     poses = starts(sighting, body)
     for one in _ROUNDS:
@@ -50,7 +58,9 @@ def fit(sighting: Sighting, asset: Mesh, is_mirrored: bool) -> tuple[Floats | No
         for climber in (climbers := climbers[:kept]):
             climber.climb(renders)
         climbers.sort(key=lambda climber: climber.cost)
-    return search.world_from_asset(climbers[0].pose), body.note
+    best = climbers[0]
+    clues = search.stretching(best.pose) if best.cost > _CLOSE else {}
+    return Fit(search.world_from_asset(best.pose), body.note, clues)
 
 
 class _Search:
@@ -77,9 +87,21 @@ class _Search:
 
     def judged(self, pose: Floats) -> tuple[float, Floats]:
         """Gives a pose's cost, and the system whose step would lower it."""
-        reach, sights, system = self._sighting.reach, self._sighting.sights, np.zeros((8, 8))
+        reach, system = self._sighting.reach, np.zeros((8, 8))
         cost = _POINTS_WEIGHT * misfit(*self._scene, pose[None], 0, _POLISH_POINTS, reach, system)
         system *= _POINTS_PULL
+        return self._with_images(pose, cost, system)
+
+    def stretching(self, pose: Floats) -> dict[str, float]:
+        """Finds how unequal a stretch fits best, and what share of the images' misfit it mends."""
+        other, factors = stretched(self._sighting, self._body, pose)
+        before, after = (self._with_images(one, 1, np.zeros((8, 8)))[0] for one in (pose, other))
+        gain = max(1 - after / before, 0) if before > 0 else 0
+        return {"stretch": round(factors.max() / factors.min(), 2), "stretch_gain": round(gain, 2)}
+
+    def _with_images(self, pose: Floats, cost: float, system: Floats) -> tuple[float, Floats]:
+        """Takes the renders' agreement, of at most 1, from a cost, and adds to its system."""
+        reach, sights = self._sighting.reach, self._sighting.sights
         world_from_asset = self.world_from_asset(pose)
         for sight in sights:
             rows, columns, depth_m = self._renderer.window(sight.camera, world_from_asset)
