@@ -17,11 +17,12 @@ def as_mesh(shape):
 
 
 CHAIR = as_mesh(chair())
+ROOM = as_mesh(chair() + block((6, 6, 0.1), (0, 0, -0.05)))
 
 
 @pytest.fixture(scope="module")
 def scorer():
-    return Scorer(scorer_of(CHAIR).instance, "recorded", ["surface"])
+    return Scorer(scorer_of(CHAIR, ROOM).instance, "recorded", ["surface"])
 
 
 @pytest.fixture(scope="module")
@@ -51,9 +52,9 @@ def test_a_stretch_is_named_with_its_size(scorer, true):
 @pytest.mark.parametrize(
     ("mesh", "kind"),
     [
-        (as_mesh(trimesh.creation.cone(0.3, 1)), "wrong shape"),
+        (as_mesh(trimesh.creation.torus(0.4, 0.08)), "wrong shape"),
         (faults.with_slab(CHAIR, np.random.default_rng(0)), "extra geometry"),
-        (as_mesh(chair() + block((0.1, 0.1, 0.7), (0, 0.2, 1.2))), "extra geometry"),
+        (as_mesh(chair() + block((0.3, 0.1, 0.7), (0, 0.2, 1.2))), "extra geometry"),
     ],
     ids=["cone", "slab", "mast"],
 )

@@ -1,4 +1,5 @@
 import json
+from collections import defaultdict
 from dataclasses import asdict, replace
 
 import pytest
@@ -54,7 +55,7 @@ def tables_of(rows, **asked):
 
 
 def verdict(rows, facts=FACTS, **asked):
-    return build_verdict(tables_of(rows, **asked).__getitem__, facts)
+    return build_verdict(defaultdict(list, tables_of(rows, **asked)).__getitem__, facts)
 
 
 def test_a_clear_winner():
@@ -133,6 +134,22 @@ def test_one_generator_with_no_asset_beside_the_box(measure):
     text = " ".join(verdict(study({"a": [None] * 3, "box": [0.5] * 3}), measure=measure).sentences)
     assert text.startswith("The plain box scores best") and "a left out 3" in text
     assert "Only baselines" not in text
+
+
+def test_a_lead_or_a_loss_that_comes_from_objects_left_out_says_so():
+    found = verdict(study({"a": [0.9] * 4, "b": [0.88] * 3 + [None], "box": [0.5] * 4}))
+    assert found.doubts[0].endswith("all delivered, a scores 0.900 and b 0.880.")
+    found = verdict(study({"a": [0.9] * 4, "b": [0.6] * 3 + [None], "box": [0.5] * 4}))
+    assert found.doubts[0].endswith("b (0.600) scores better than the box (0.500).")
+
+
+def test_scenes_that_were_not_aligned():
+    states = ("aligned", None), ("aligned", "two turns fit alike"), ("unaligned", None)
+    tables = tables_of(study({"a": [0.9, 0.5, None]}))
+    tables["whole_scenes"] = [{"generator": "a", "status": s, "doubt": why} for s, why in states]
+    lost, doubted = build_verdict(tables.__getitem__, NO_BOX).doubts
+    assert lost.startswith("1 of the 3 scenes of a could not be read or aligned")
+    assert doubted == "In 1 of the 3 scenes of a, the alignment may be wrong."
 
 
 def test_domains_that_disagree():

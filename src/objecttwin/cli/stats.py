@@ -65,5 +65,6 @@ def stats(
         names = {row["generator"] for row in tables["ranking"]}
         baselines = {name: name for name in names.intersection(_BASELINES)}
         facts = Circumstances(settings.confidence, baselines, bounds())
-        click.echo(f"{verdict_text(build_verdict(tables.__getitem__, facts))}\n\n{MORE}")
+        verdict = build_verdict(lambda name: tables.get(name, []), facts)
+        click.echo(f"{verdict_text(verdict)}\n\n{MORE}")
     click.echo(f"Tables: {out}")

@@ -28,6 +28,7 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 # A good score is at least this share of the scan's own.
 _GOOD = {"fscore": 0.9, "mask_iou": 0.8}
 _FAR_OFF = 0.85  # of a good score
+_FLAWLESS = 0.97  # of the scan's score
 _POOR_SCAN_IOU = 0.75
 # Of the scan's outline. The lower suffices where the mesh goes on past the scan.
 _CUT, _SURELY_CUT = 0.03, 0.13
@@ -77,8 +78,8 @@ def cause_of(rows: Mapping[str, Row], scan: Row) -> Cause:
     if max(_merit(start, scan), _merit(fitted, scan)) < 1:
         return _misshapen(rows, fitted, scan)
     if _merit(start, scan) < _FAR_OFF:
-        # Wrong proportions or debris throw an anchor off, even where a fit can live with them.
-        found = _proportions_or_debris(rows, fitted, scan)
+        # These throw an anchor off, even where a fit can live with them.
+        found = _proportions_or_debris(rows, fitted, scan) or _surplus(fitted, scan)
         return found or _misplaced("Unfitted, standing as its file has it", start, fitted, scan)
     best = max(fitted, start, key=lambda row: _merit(row, scan))
     return Cause(None, f"It matches the object: {_figures(best)}.")
@@ -140,18 +141,27 @@ def _misshapen(rows: Mapping[str, Row], fitted: Row, scan: Row) -> Cause:
             f"{figures} But the scan seems to lack part of the object: along {cut:.0%} of its "
             "outline, it stops where the recorded surface runs on.",
         )
-    if out_m and back_m and fitted["coverage"] >= _COVERED and out_m > _FARTHER * back_m:
-        return Cause(
-            "extra geometry",
-            f"{figures} It covers {fitted['coverage']:.0%} of the object, but has surface where "
-            f"the object has none: it lies {100 * out_m:.1f} cm from the scan on average, and the "
-            f"scan only {100 * back_m:.1f} cm from it.",
-        )
+    if found := _surplus(fitted, scan):
+        return found
     gain = fitted.get("stretch_gain")
     tried = "" if gain is None else f", and stretching it mends {gain:.0%} of the misfit"
     return Cause(
         "wrong shape",
         f"{figures} It covers {fitted['coverage']:.0%} of the object{tried}.{_reshaping(rows)}",
+    )
+
+
+def _surplus(fitted: Row, scan: Row) -> Cause | None:
+    out_m, back_m = fitted.get("accuracy_m"), fitted.get("completeness_m")
+    if not (out_m and back_m) or _score(fitted) >= _FLAWLESS * _score(scan):
+        return None
+    if fitted["coverage"] < _COVERED or out_m <= _FARTHER * back_m:
+        return None
+    return Cause(
+        "extra geometry",
+        f"{_at_best(fitted)} It covers {fitted['coverage']:.0%} of the object, but has surface "
+        f"where the object has none: it lies {100 * out_m:.1f} cm from the scan on average, and "
+        f"the scan only {100 * back_m:.1f} cm from it.",
     )
 
 

@@ -87,6 +87,7 @@ def run(job: Job[Cell]) -> list[Path]:
     cell = task["domain"], task["generator"]
     inputs, sought, flagged, trials, doubts = {}, None, [], [], []
     tilts: dict[str, str] = {}
+    baseline, scene_facts = None, {}
     for name in _scoring_jobs(task):
         record = job.record_of(name)
         inputs[str(name)] = json_digest(record["rows"])
@@ -98,6 +99,9 @@ def run(job: Job[Cell]) -> list[Path]:
             tilts[record["task"]["scene"]] = tilt
         else:  # in a tilted world, another up for the assets would only offset that
             trials += record.get("up_trials", [])
+        if facts := record.get("scene_facts"):  # a score job's
+            scene_facts[record["task"]["scene"]] = facts
+            baseline = baseline or record["task"].get("settings", {}).get("baseline")
         if record.get("assets") and record["lineage"]:
             sought = sought or record["assets"]
     entry = job.cached(
@@ -140,6 +144,8 @@ def run(job: Job[Cell]) -> list[Path]:
         "is_empty": not rows,
         "warnings": warnings,
         "up_warnings": up_warnings,
+        "baseline": baseline,
+        "scene_facts": scene_facts,
     }
     return [job.record(provenance, job.layout.tables_of(job.name)), *job.sheets.values()]
 

@@ -141,6 +141,11 @@ def run(job: Job[Scoring]) -> list[Path]:
             "lineage": lineage,
             "flags": {instance: one.flag for instance, one in origins.items() if one.flag},
             "tilt": job.record_of(job_name("freeze", *scene.place)).get("tilt"),
+            "scene_facts": {
+                "agreement": index.record.get("agreement"),
+                "tolerance_m": index.record["tolerance_m"],
+                "occlusion": index.study["occlusion"],
+            },
             "up_trials": tests.up_trials if tests else [],
             "doubts": tests.doubts if tests else [],
             "links": scene.links,

@@ -78,7 +78,7 @@ def run(job: Job[Tables]) -> list[Path]:
         list(dict.fromkeys(warnings)),  # each cell repeats its scenes' own
         frozen_sha256=inventory["frozen_sha256"],
         ranking=rows_of("ranking"),
-        verdict=asdict(build_verdict(rows_of, circumstances(layout, records.values()))),
+        verdict=asdict(build_verdict(rows_of, circumstances([*records.values()]))),
         **headline_rows(*map(rows_of, _HEADLINE)),
     )
     provenance = entry.provenance() | {"summary_sha256": file_digest(layout.summary)}

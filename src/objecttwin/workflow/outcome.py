@@ -75,10 +75,10 @@ def _cell_verdict(layout: Layout, job: JobName, study: "Study") -> "Verdict":
     domain, generator = job.ids
     folder, cells = layout.cell(domain, generator), [(domain, generator)]
     instances = read_table("instances", folder)
-    tables = {"gaps": read_table("gaps", folder).to_pylist()}
+    tables = {name: read_table(name, folder).to_pylist() for name in ("gaps", "whole_scenes")}
     tables |= study_statistics(instances, study.statistics, cells)
     tables |= ranking_statistics(instances, study.statistics, study.ranking, cells)
-    facts = circumstances(layout, [read_record(layout.provenance(job))])
+    facts = circumstances([read_record(layout.provenance(job))])
     baselines = {name: one.baseline for name, one in study.generators.items() if one.baseline}
     return build_verdict(tables.__getitem__, replace(facts, baselines=baselines))
 

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from objecttwin.base.errors import InputError
 from objecttwin.base.limits import MAX_TABLE_ROWS
 from objecttwin.base.sheets import write_sheet
+from objecttwin.formats.tables.names import LATER_TABLES
 from objecttwin.formats.tables.schemas import (
     FORMAT_VERSION,
     FORMAT_VERSION_KEY,
@@ -66,6 +67,8 @@ def read_table(name: str, folder: Path) -> pa.Table:
     """Reads NAME.parquet. A column that was added after it was written is null."""
     path = folder / f"{name}.parquet"
     schema = TABLES[name].schema
+    if name in LATER_TABLES and not path.exists():
+        return schema.empty_table()
     table = read_parquet(path, schema.names)
     known = {*table.column_names, *LATER_COLUMNS}
     if lacking := [column for column in schema.names if column not in known]:

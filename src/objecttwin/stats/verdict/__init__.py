@@ -28,7 +28,7 @@ class Verdict:
 
 
 def build_verdict(rows_of: Callable[[str], Sequence[Row]], facts: Circumstances) -> Verdict:
-    """Draws it from `ranking`, `leads`, `gaps`, `scores` and `controls`, which `rows_of` reads."""
+    """Draws it from `ranking`, `leads`, `gaps`, `scores`, `controls` and `whole_scenes`."""
     evidence = Evidence(rows_of, facts)
     said, doubted, (header, rows) = sentences(evidence), doubts(evidence), table(evidence)
     terms = terms_in([*said, *doubted, *header])

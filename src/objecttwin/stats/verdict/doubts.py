@@ -6,6 +6,7 @@ from objecttwin.base.names import counted
 from objecttwin.formats.tables.terms import ANCHOR, ANCHORS, FITTED
 from objecttwin.measures.table import HEADLINE
 from objecttwin.stats.verdict.evidence import Circumstances, Evidence, agreeing, leaders, named
+from objecttwin.stats.wording import grouped
 
 # Under what any rightly calibrated scene in docs/check.md reached.
 _WEAK_AGREEMENT, _WEAK_SEEN_SHARE = 0.85, 0.5
@@ -17,15 +18,28 @@ _FEW_NOVEL = 0.8  # of the ranked instances
 def doubts(evidence: Evidence) -> list[str]:
     """Lists them, the gravest first: bad input, then other orders, then limits of the ranking."""
     parts = () if evidence.is_void else (_other_orders, _of_endpoint, _of_measure, _of_counts)
-    return [*_of_input(evidence.facts), *(text for part in parts for text in part(evidence))]
+    found = (text for part in (_of_whole_scenes, *parts) for text in part(evidence))
+    return [*_of_input(evidence.facts), *found]
+
+
+def _of_whole_scenes(evidence: Evidence) -> Iterator[str]:
+    for generator, rows in grouped(evidence.rows_of("whole_scenes"), "generator").items():
+        scenes = counted(len(rows), "scene")
+        if n_lost := sum(row["status"] in ("unaligned", "invalid") for row in rows):
+            yield (
+                f"{n_lost} of the {scenes} of {generator} could not be read or aligned to the "
+                "capture, so their objects count as left out."
+            )
+        if n_doubted := sum(bool(row["doubt"]) for row in rows if row["status"] == "aligned"):
+            yield f"In {n_doubted} of the {scenes} of {generator}, the alignment may be wrong."
 
 
 def _of_input(facts: Circumstances) -> Iterator[str]:
     if facts.up_warnings:
         places = named(warning.partition(": ")[0] for warning in facts.up_warnings)
         yield (
-            f"Up may be wrong, or the scene tilted, in {places}, which lowers scores. "
-            "The warnings say what to set."
+            f"Up may be wrong, or the scene tilted, in {places}, which lowers the figures at "
+            "anchor. The warnings say what to set."
         )
     scenes = {
         f"{domain}/{scene}": one
@@ -79,6 +93,7 @@ def _other_orders(evidence: Evidence) -> Iterator[str]:
                 "{} scores best: {}.".format(*found)
             )
         else:
+            yield from _lead_by_default(evidence, common)
             yield from _behind_the_box(evidence, common)
     if others := [
         f"{named(best)} in {domain}"
@@ -92,6 +107,22 @@ def _other_orders(evidence: Evidence) -> Iterator[str]:
         key = ANCHOR, HEADLINE.name, "complete"
         if found := upset({name: evidence.mean("gaps", "gap", name, *key) for name in names}, True):
             yield f"The paper's anchor disagrees: {found[0]} has the least gap on all objects."
+
+
+def _lead_by_default(evidence: Evidence, common: Mapping[str, float | None]) -> Iterator[str]:
+    """Tells if most of the lead over the next is gone on the objects that all delivered."""
+    if len(evidence.ranked) < 2 or len(evidence.winners) > 1:
+        return
+    first, second = evidence.ranked[:2]
+    ahead, behind = common[first["generator"]], common[second["generator"]]
+    if ahead is None or behind is None or second["n_missing"] <= first["n_missing"]:
+        return
+    if evidence.measure.lead(ahead, behind) < evidence.lead(first, second)["lead"] / 2:
+        yield (
+            "Most of the lead comes from objects left out. On those that all delivered, "
+            f"{first['generator']} scores {evidence.figure(ahead)} and {second['generator']} "
+            f"{evidence.figure(behind)}."
+        )
 
 
 def _behind_the_box(evidence: Evidence, common: Mapping[str, float | None]) -> Iterator[str]:
