@@ -82,11 +82,8 @@ def offsets(lattice: Floats, shares: Floats) -> Floats:
     """Gives a lattice's (3, n) offsets at (3, n) points of the unit cube."""
     _, _, rows, columns = lattice.shape
     (i, by_i), (j, by_j), (k, by_k) = map(spline, shares, lattice.shape[1:])
-    first, flat, total = (
-        (i * rows + j) * columns + k,
-        lattice.reshape(3, -1),
-        np.zeros(shares.shape),
-    )
+    first, flat = (i * rows + j) * columns + k, lattice.reshape(3, -1)
+    total = np.zeros(shares.shape)
     for a, b, c in product(range(3), repeat=3):
         weight = by_i[a] * by_j[b] * by_k[c]
         total += flat.take(first + (a * rows + b) * columns + c, axis=1) * weight

@@ -55,6 +55,7 @@ class Body:
 
     def __init__(self, asset: Mesh, is_mirrored: bool) -> None:
         self.from_asset, sides = _frame(asset, is_mirrored)
+        self.sides = sides
         cube_from_body = affine(np.diag(1 / np.maximum(sides, sides[0] / _MOST_STRETCH)))
         cube_from_asset = compose(cube_from_body, self.from_asset)
         grid_from_cube = compose(affine(np.eye(3) * _CELLS), invert(cube_from_body))

@@ -1,0 +1,1 @@
+"""How `reshaped` finds its deformation. Lengths are in scan extents, as in `protocol.fitting`."""

@@ -1,0 +1,149 @@
+"""The search: a stretch from several turns, then freer deformations where they are worth it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from objecttwin.controls.interface import Case, Failure, Json, Outcome, Pose
+from objecttwin.controls.reshaping.capture import Capture, Seen
+from objecttwin.controls.reshaping.lattice import with_lattice
+from objecttwin.controls.reshaping.shapes import Shape, Shaper, even
+from objecttwin.controls.reshaping.traits import Symmetry, symmetry_of
+from objecttwin.controls.reshaping.warp import Warper
+from objecttwin.formats.tables.terms import ANCHOR, FITTED
+from objecttwin.geometry.rotations import cube_rotations
+from objecttwin.geometry.transforms import affine, times, unit
+from objecttwin.protocol.fitting.body import Unfit
+
+# The points of the scan that pull, the reaches, and how many of the turns go on.
+_TURN_ROUNDS = (96, [0.06], 8), (160, [0.08, 0.06, 0.05, 0.04], 3)
+_FAIR, _FINE = 300, 700  # points, after that
+_WIDE, _NARROW = 0.08, 0.55  # reaches: in scan extents, and in the fit's own
+_MOST_STRETCH = 3  # of one axis against another, for a turn to be tried
+# What takes from a shape's merit, which is its agreement with the views.
+_MISFIT, _INTRUSION, _OVERHANG, _DISTORTION, _TOPPLING = 0.3, 0.2, 0.3, 0.01, 0.02
+# The merit that each kind of deformation must add to the best of the plainer ones.
+_GAINS = {"stretch": 0.005, "warp": 0.005, "lattice": 0.025, "asymmetric": 0.025}
+_LEAST_GAIN = 0.015  # over `fitted`, which noise alone would give
+_MOST_LOSS = 0.15  # in the views, as a share of what is gained on the scan
+
+
+class _Found(NamedTuple):
+    kind: str
+    shape: Shape
+    seen: Seen
+    merit: float
+
+
+def reshape(case: Case) -> Outcome:
+    try:
+        search = _Search(case)
+    except Unfit as error:
+        return Failure(str(error))
+    search.run()
+    if search.best is search.first:
+        return Pose(case.placed[FITTED], search.evidence())
+    deformation, world_from_asset = search.shaper.stored(search.best.shape)
+    return Pose(world_from_asset, search.evidence(), deformation=deformation)
+
+
+class _Search:
+    def __init__(self, case: Case) -> None:
+        self.capture = Capture(case)
+        self.shaper = shaper = Shaper(case.asset, self.capture)
+        self._warper, self._symmetry = Warper(shaper), symmetry_of(shaper.sample)
+        self._up = unit(shaper.scan_from_body(case.placed[ANCHOR])[2, :3])
+        self._reach = _NARROW * self.capture.reach
+        placed = shaper.scan_from_body(case.placed[FITTED])
+        scale = np.sqrt((placed[:3, 0] * placed[:3, 0]).sum())
+        start = Shape(affine(placed[:3, :3] / scale, placed[:3, 3]), even(shaper.sides * scale))
+        self.first = self.best = self._judged("none", self._fitted(start, _FINE, 0, 0))
+
+    def run(self) -> None:
+        warper, symmetry = self._warper, self._symmetry
+        stretched, turned = self._fitted(self.first.shape, _FAIR, _WIDE, 6), [*self._turns()]
+        for count, reaches, kept in _TURN_ROUNDS:
+            turned = [warper.fitted(one, symmetry, count, reaches) for one in turned]
+            turned = sorted(turned, key=lambda one: one.misfit + 2 * self._oddness(one))[:kept]
+        rivals = (self._fitted(one.freed(), _FAIR, _WIDE, 6) for one in (stretched, *turned))
+        warped = max(rivals, key=lambda one: self._judged("warp", one).merit)
+        warped = self._fitted(warped, _FINE, 2 * self._reach, 6, outlined=4)
+        self._offer("stretch", self._fitted(stretched, _FINE, 0, 2, outlined=2))
+        self._offer("warp", warped)
+        reaches = self._reaches(2 * self._reach, 3)
+        if self._may_gain("lattice"):
+            self._offer("lattice", with_lattice(self.shaper, warped, symmetry, _FINE, reaches))
+        if symmetry.mirrors and self._may_gain("asymmetric"):
+            self._offer("asymmetric", warper.fitted(warped, Symmetry(), _FINE, reaches, outlined=2))
+
+    def evidence(self) -> Json:
+        first, best = self.first, self.best
+        return {
+            "kind": best.kind,
+            "mirrors": len(self._symmetry.mirrors),
+            "round": self._symmetry.round_about is not None,
+            # The trace of a turn by 45 degrees.
+            "turned": bool((best.shape.pose * first.shape.pose)[:3, :3].sum() < 1 + np.sqrt(2)),
+            "scales": (best.shape.sides / first.shape.sides).round(3).tolist(),
+            "agreement": [round(one.seen.agreement, 4) for one in (first, best)],
+            "intrusion": [round(one.seen.intrusion, 4) for one in (first, best)],
+        }
+
+    def _reaches(self, first: float, steps: int) -> list[float]:
+        return np.linspace(max(first, self._reach), self._reach, steps + 1).tolist()
+
+    def _fitted(
+        self, shape: Shape, count: int, first_reach: float, steps: int, outlined: int = 0
+    ) -> Shape:
+        reaches = self._reaches(first_reach, steps)
+        return self._warper.fitted(shape, self._symmetry, count, reaches, outlined)
+
+    def _turns(self) -> Iterator[Shape]:
+        """Stretches the body to fill the scan's box, at each quarter turn that looks different.
+
+        With one scale, an asset of other proportions often fits best when it is turned wrongly.
+        """
+        frames, turns = [self.capture.axes], cube_rotations()
+        own_axes, (mirrors, round_about) = self.first.shape.pose[:3, :3], self._symmetry
+        if np.abs(times(frames[0].T, own_axes)).max(axis=0).min() < 0.98:
+            frames.append(own_axes)
+        for axes in frames:
+            low, high = np.quantile(times(self.capture.sample[:, :3], axes), [0.002, 0.998], axis=0)
+            middle, tried = (axes * (low + high) / 2).sum(axis=1), set()
+            upright = np.einsum("i,nij,j->n", axes[2], turns, self._up)
+            for turn in turns[np.argsort(-upright, kind="stable")]:
+                look = np.where([axis in mirrors for axis in range(3)], np.abs(turn), turn)
+                look = tuple((look if round_about is None else look[:, round_about]).flat)
+                sides = (np.abs(turn.T) * (high - low).clip(0.01)).sum(axis=1)
+                scales = sides / self.shaper.sides
+                if look not in tried and scales.max() <= _MOST_STRETCH * scales.min():
+                    tried.add(look)
+                    yield Shape(affine(times(axes, turn), middle), even(sides))
+
+    def _oddness(self, shape: Shape) -> float:
+        """Charges for other proportions than the asset's, and for another up than its own."""
+        distortion = self.shaper.distortion(shape)
+        toppling = min(1 - (shape.pose[2, :3] * self._up).sum(), 1)
+        return _DISTORTION * distortion * (1 + 2 * distortion) + _TOPPLING * toppling
+
+    def _judged(self, kind: str, shape: Shape) -> _Found:
+        seen = self.capture.seen(*self.shaper.placed(shape))
+        overhang = self.capture.overhang(self.shaper.cloud(shape, 512), shape.pose[:3, :3])
+        charges = _MISFIT * shape.misfit + _OVERHANG * overhang + self._oddness(shape)
+        return _Found(kind, shape, seen, _worth(seen) - charges)
+
+    def _may_gain(self, kind: str) -> bool:
+        return _worth(self.best.seen) < 1 - 2 * _GAINS[kind]
+
+    def _offer(self, kind: str, shape: Shape) -> None:
+        found = self._judged(kind, shape)
+        allowed = _MOST_LOSS * max(self.first.shape.misfit - shape.misfit, 0)
+        is_safe = _worth(found.seen) >= _worth(self.first.seen) - allowed
+        is_worth_it = found.merit > self.first.merit + _LEAST_GAIN * np.sqrt(self.capture.caution)
+        if is_safe and is_worth_it and found.merit > self.best.merit + _GAINS[kind]:
+            self.best = found
+
+
+def _worth(seen: Seen) -> float:
+    return seen.agreement - _INTRUSION * seen.intrusion
