@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 from objecttwin.controls.cases import make_case
 from objecttwin.controls.interface import Context, Json
-from objecttwin.controls.outcomes import judge
+from objecttwin.controls.outcomes import judge, origin_of
 from objecttwin.controls.table import CONTROLS, with_starts
-from objecttwin.formats.tables.terms import ANCHORS
+from objecttwin.formats.tables.terms import ANCHOR, ANCHORS, FITTED
 from objecttwin.formats.validation import validated
 from objecttwin.measures.score import Score
 from objecttwin.meshes.appearance import Appearance
+from objecttwin.meshes.deformation import deformed
 from objecttwin.protocol.instance import SourceImages
 from objecttwin.protocol.scoring import Scorer
 
@@ -21,6 +22,7 @@ class Found(NamedTuple):
     score: Score
     verdict: str | None = None
     evidence: Json | None = None
+    deformation: str | None = None
 
 
 def settings_of_chain(name: str, typed: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
@@ -28,6 +30,11 @@ def settings_of_chain(name: str, typed: Mapping[str, Mapping[str, Any]]) -> dict
     chain = {}
     for one in reversed(with_starts(name)):
         control = CONTROLS[one]
+        if control.sees_scene:
+            raise ValueError(
+                f"{name} places all of a scene's assets together, and `score` has only one. "
+                "List it under a study's `controls`, and read its rows with `load_tables`."
+            )
         # In a file's place, so that paths start at the current folder.
         chain[one] = validated(control.settings, typed.get(one) or {}, Path(f"controls.{one}"))
         if control.check:
@@ -44,7 +51,9 @@ def run_chain(
     backend: str,
 ) -> Found:
     """Runs each control in turn, from the scores at both anchors, and gives the last's result."""
-    scores = dict(anchored)
+    scores, deformations = dict(anchored), dict[str, str | None]()
+    if origin_of(CONTROLS[next(iter(chain))]) == FITTED:
+        scores[FITTED] = scorer.score_fitted(surface.mesh, scores[ANCHOR], backend)
     for name, settings in chain.items():
         control = CONTROLS[name]
         placed = {
@@ -54,7 +63,7 @@ def run_chain(
         }
         case, _ = make_case(  # which flips nothing, since an anchor here never mirrors
             scorer.instance,
-            surface,
+            deformed(surface, deformations.get(control.starts_from)),
             placed,
             control.is_bound,
             images() if control.uses_colour else None,
@@ -73,5 +82,6 @@ def run_chain(
             score = replace(like, status="failed", note=judged.failure)
         elif judged.score:
             score = replace(judged.score, yaw_ambiguous=like.yaw_ambiguous)
-        scores[name] = score
-    return Found(score, judged.verdict, judged.evidence)
+        scores[name], own = score, judged.deformation
+        deformations[name] = own.as_text() if own else deformations.get(judged.like)
+    return Found(score, judged.verdict, judged.evidence, deformations[name])

@@ -29,6 +29,7 @@ from objecttwin.measures.dinov2_similarity import MODEL
 from objecttwin.measures.interface import ViewScore
 from objecttwin.meshes import load_appearance, load_mesh
 from objecttwin.meshes.appearance import Appearance
+from objecttwin.meshes.deformation import deformed
 from objecttwin.protocol.instance import FrozenInstance
 from objecttwin.protocol.reading import FrozenScene, source_images
 from objecttwin.protocol.scoring import Scorer, surface_fault, whole_faces
@@ -100,16 +101,25 @@ class Instance:
         if score.world_from_asset is None:
             measures = Measures(self._full.unscored(score.status, "").measures)
         else:
-            score = self._in_colour(mesh, score) if self._opened.colour_groups else score
-            measures = self._measures(asset, score)
+            if self._opened.colour_groups:
+                score = self._in_colour(mesh, score, found.deformation)
+            measures = self._measures(deformed(Appearance(asset), found.deformation).mesh, score)
         told = score.world_from_asset, score.yaw_ambiguous, score.note
         return Score(
-            score.status, score.views, *told, found.verdict, found.evidence, backend, measures
+            score.status,
+            score.views,
+            *told,
+            found.verdict,
+            found.evidence,
+            backend,
+            measures,
+            found.deformation,
         )
 
     def renders(self, mesh: Any, score: Score) -> list[Render]:
         """Gives the images behind a score of this mesh, one `Render` for each of `score.views`."""
         asset = _NO_MESH if score.world_from_asset is None else _own(mesh)
+        asset = deformed(Appearance(asset), score.deformation).mesh
         renders = renders_of(self.instance, asset, score.world_from_asset, score.backend)
         counts = [
             (one.frame, *map(np.count_nonzero, (one.support, one.mask, one.mask & one.support)))
@@ -131,9 +141,11 @@ class Instance:
         take = partial(_measure, ref(self), self._opened, self.id, *placed)
         return Measures(score.measures, take, mesh.vertices.nbytes + mesh.faces.nbytes)
 
-    def _in_colour(self, path: str | os.PathLike[str], score: measured.Score) -> measured.Score:
+    def _in_colour(
+        self, path: str | os.PathLike[str], score: measured.Score, deformation: str | None
+    ) -> measured.Score:
         try:
-            surface = load_appearance(path)
+            surface = deformed(load_appearance(path), deformation)
         except InputError as error:
             return without_colour([score], str(error))[0]
         groups = self._opened.colour_groups

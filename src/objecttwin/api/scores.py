@@ -6,11 +6,15 @@ from threading import RLock
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from objecttwin.assets.colours import COLOUR_GROUPS
 from objecttwin.controls.interface import Json
 from objecttwin.geometry.arrays import Floats
 from objecttwin.measures.interface import ViewScore
 from objecttwin.measures.table import MEASURES
+from objecttwin.meshes.deformation import Deformation
 
 Columns = dict[str, float | None]
 
@@ -85,6 +89,12 @@ class Score:
     evidence: Json | None
     backend: str
     _measures: Measures = field(repr=False)
+    deformation: str | None = field(default=None, repr=False)  # as in `deformations`
+
+    def deformed(self, vertices: ArrayLike) -> Floats:
+        """Gives a mesh's (n, 3) vertices as they were scored, before `world_from_asset`."""
+        points = np.array(vertices, np.float64)
+        return Deformation.from_text(self.deformation).moved(points) if self.deformation else points
 
     @property
     def measures(self) -> Columns:
