@@ -124,7 +124,7 @@ def test_whole_objects_are_pictured_with_each_generators_worst_and_then_whole_sc
         (0, [], []),
         (1, [0], [*range(10)]),
         (14, [0, 1, 2, 49], [*range(10), 49]),
-        (15, [0, 1, 2, 48, 49], [*range(10), *range(40, 50)]),
+        (33, [*range(7), *range(46, 50)], [*range(10), *range(40, 50)]),
         (150, [*range(50)], [*range(50)]),
     ):
         chosen = to_picture(objects, basis, ["box"], most)

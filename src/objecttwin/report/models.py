@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
+from objecttwin.geometry.simplifying import simplified as on_cubes
 from objecttwin.geometry.transforms import affine, compose, invert, transform_points, upright_from
 from objecttwin.meshes.appearance import Appearance
 from objecttwin.meshes.deformation import deformed
@@ -21,6 +22,8 @@ from objecttwin.render.shading import ShadedRenderer
 from objecttwin.report.scripts import script
 
 FACES = 3000
+_CUBES = 48
+_COLOURED_FACES = 10_000
 _LEVELS = 2**16 - 1
 
 
@@ -33,8 +36,11 @@ def model(
 
     The viewer's world is the capture's, with z up. Arrays are little-endian, in base64.
     """
-    light = simplified(surface.mesh, FACES)
-    light = light.select(np.arange(len(light.faces), dtype=np.int32))
+    light = surface.mesh
+    if len(light.faces) > 1.5 * FACES:
+        # Merging on a grid is far quicker than collapsing edges, so it does most of the work.
+        light = simplified(on_cubes(light, _CUBES), FACES)
+        light = light.select(np.arange(len(light.faces), dtype=np.int32))
     deformations = [*dict.fromkeys(stored for _, stored in placements.values())]
     shapes = [_on_grid(deformed(Appearance(light), stored).mesh) for stored in deformations]
     upright, placed = upright_from(instance.anchor.up), {}
@@ -64,14 +70,15 @@ def _on_grid(mesh: Mesh) -> tuple[Floats, Floats]:
 
 
 def _colours(surface: Appearance, light: Mesh) -> str | None:
-    """Gives each light vertex the sRGB of the nearest original one."""
+    """Gives each light vertex the sRGB of an original one near it."""
     if surface.vertex_colours is None and not surface.materials:
         return None
-    tree = KDTree(surface.mesh.vertices, balanced_tree=False, compact_nodes=False)
-    nearest = tree.query(light.vertices)[1]
-    if len(light.vertices) == len(surface.mesh.vertices):  # those that coincide keep their own
-        nearest = np.arange(len(light.vertices))
-    return _text(ShadedRenderer(surface).vertex_colours()[nearest, :3], "u1")
+    if light is surface.mesh:
+        return _text(ShadedRenderer(surface).vertex_colours()[:, :3], "u1")
+    count = len(surface.mesh.faces)
+    some = surface.select(np.arange(0, count, 1 + count // _COLOURED_FACES, dtype=np.int32))
+    tree = KDTree(some.mesh.vertices, balanced_tree=False, compact_nodes=False)
+    return _text(ShadedRenderer(some).vertex_colours()[tree.query(light.vertices)[1], :3], "u1")
 
 
 def _text(array: NDArray[Any], kind: str) -> str:

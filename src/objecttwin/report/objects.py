@@ -19,7 +19,7 @@ Key = tuple[str, str, str, str]  # domain, scene, instance, and a generator or `
 # With no asset there is little to show, so those take one of a generator's turns in this many.
 _TURNS_PER_ABSENT = 4
 # A model costs far less than the pictures of the same asset.
-MODELS_PER_PICTURE = 4
+MODELS_PER_PICTURE = 2
 
 
 class Basis(NamedTuple):
@@ -89,27 +89,30 @@ def to_picture(
         turn = taken[queue] * (_TURNS_PER_ABSENT - 1) + 0.5 if queue[2] else taken[queue]
         turns[one] = min(turns[one], turn)
         taken[queue] += 1
-    return _within(([one] for one in sorted(objects, key=turns.__getitem__)), most)
+    in_turn = sorted(objects, key=turns.__getitem__)
+    return _within(([one] for one in in_turn), most) if most else []
 
 
 def to_model(objects: Sequence[Object], pictured: Sequence[Object], most: int) -> list[Object]:
-    """Adds to the pictured objects the rest of their scenes, as many whole scenes as there is room.
+    """Adds to the pictured objects the rest of their scenes, a scene at a time while there is room.
 
-    Above 0, there is at least one.
+    With any pictured object, at least one scene is whole.
     """
-    scenes: dict[tuple[str, str], list[Object]] = {one.place[:2]: [] for one in pictured}
+    rests: dict[tuple[str, str], list[Object]] = {one.place[:2]: [] for one in pictured}
+    taken = set(pictured)
     for one in objects:
-        scenes.setdefault(one.place[:2], []).append(one)
-    return [*dict.fromkeys([*pictured, *_within(scenes.values(), MODELS_PER_PICTURE * most)])]
+        if one not in taken:
+            rests.setdefault(one.place[:2], []).append(one)
+    room = MODELS_PER_PICTURE * most - sum(len(one.assets) for one in pictured)
+    return [*pictured, *_within(rests.values(), room)] if pictured else []
 
 
 def _within(lots: Iterable[list[Object]], most: int) -> list[Object]:
-    """Takes lots in turn until one would pass `most` assets."""
+    """Takes the first lot, and then the others in turn until one would pass `most` assets."""
     chosen: list[Object] = []
-    for lot in lots:
-        n_assets = sum(len(one.assets) for one in lot)
-        if most <= 0 or (chosen and n_assets > most):
+    for n, lot in enumerate(lots):
+        most -= sum(len(one.assets) for one in lot)
+        if n and most < 0:
             break
         chosen += lot
-        most -= n_assets
     return chosen
