@@ -13,9 +13,12 @@ from scipy import stats
 from support.auditing import Audit, flipped, holding
 from support.box_scenes import THREE, box, save
 from support.commands import objecttwin
+from support.report_page import PHONE, cut_off, opened, violations
 
 from objecttwin.base.digests import folder_digests, stamp
 from objecttwin.cli import main
+from objecttwin.formats.layout import Layout
+from objecttwin.report.single_file import write_single_file
 
 SHIFTS = {"a": 0, "b": 0.2, "c": 0.5}
 IOUS = [1, 0.8 / 1.2, 0.5 / 1.5]
@@ -222,6 +225,18 @@ def test_a_failed_checksum_leaves_no_earlier_aggregate(filled, tmp_path):
     assert (filled.out / "outdated" / "results_summary.json").exists()
     assert filled.run(track_manifest=manifest) is None
     assert filled.json()["complete"]
+
+
+def test_the_page_works_on_a_phone_as_a_single_file(filled, browser, tmp_path):
+    assert filled.run({}, ["photometric_loss"]) is None
+    write_single_file(Layout(filled.out), file := tmp_path / "sent.html")
+    with opened(browser, file, width=PHONE) as (page, asked):
+        for name in ("means", "settings", "samples"):
+            page.click(f"nav [href='#{name}']")
+            page.wait_for_selector(f"#{name}")
+            assert (cut_off(page), violations(page)) == ([], [])
+        page.wait_for_function("document.querySelector('img').naturalWidth")
+        assert asked == [file.as_uri()]
 
 
 def test_names_stay_text(bench):

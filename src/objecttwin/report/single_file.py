@@ -47,8 +47,9 @@ def write_single_file(layout: Layout, out: Path) -> None:
 
 
 def _linked_file(layout: Layout, link: str) -> Path:
-    file = Path(os.path.normpath(layout.report / os.fsdecode(unquote_to_bytes(unescape(link)))))
-    if not (file.is_file() and file.is_relative_to(os.path.normpath(layout.root))):
+    name = os.fsdecode(unquote_to_bytes(unescape(link)))
+    file = Path(os.path.normpath(layout.root.resolve() / layout.report.name / name))
+    if not (file.is_file() and file.is_relative_to(layout.root.resolve())):
         raise InputError(f"{file}: the report links to it, but the results lack it. Run again.")
     return file
 

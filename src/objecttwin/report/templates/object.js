@@ -82,7 +82,7 @@ function assetCard(asset, details, placement, settings) {
   } else if (byId("unpictured").hidden) {
     pictures = [element("div", { className: "tile blank" }, asset.isAbsent ? "No mesh" : `Not run at ${placement.name}`)];
   }
-  const note = asset.note && !asset.why.includes(asset.note.replace(/\.$/, "")) && `Note: ${asset.note}`;
+  const note = !asset.isAbsent && asset.note && !asset.why.includes(asset.note.replace(/\.$/, "")) && `Note: ${asset.note}`;
   const remark = !endpoint ? `It was not scored at ${placement.name}.` : !asset.isAbsent && endpoint.remark && `At ${placement.name}: ${endpoint.remark}.`;
   const href = linkTo("object", { ...settings, orbit: asset.name });
   const link = asset.model && endpoint && element("a", { href, onclick: goOrbit, ariaLabel: `See it in 3D: ${asset.name}` }, "See it in 3D");
