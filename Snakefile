@@ -24,6 +24,7 @@ else:
     include: "rules/generate.smk"
     include: "rules/score.smk"
     include: "rules/controls.smk"
+    include: "rules/contacts.smk"
     include: "rules/statistics.smk"
     include: "rules/sensitivity.smk"
     include: "rules/report.smk"

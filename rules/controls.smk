@@ -35,6 +35,7 @@ for control in CONTROLS:
             scored=placing.after("score_scene"),
             start=placing.after(*CONTROL_RULES),
             weights=placing.after("fetch_weights"),
+            room=placing.after("find_room"),
         output:
             listing=layout.listing(f"placed/{batch}"),
         log:

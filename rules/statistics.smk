@@ -9,6 +9,7 @@ rule aggregate_cell:
     input:
         scored=cells.after("match_scene", "score_scene"),
         placed=cells.after(*CONTROL_RULES),
+        contacts=cells.after("measure_contacts"),
     output:
         listing=layout.listing("tabled/{domain}/{generator}"),
         tables=files_in(layout.cell("{domain}", "{generator}"), CELL_TABLES),

@@ -117,7 +117,16 @@ class Rehash:
 
     def _unlisted(self) -> list[str]:
         """Lists unrecorded files where only jobs write. Users keep their own in inputs/."""
-        folders = "tables", "cells", "report", "sensitivity", "frozen", "completed", "assets"
+        folders = (
+            "tables",
+            "cells",
+            "report",
+            "sensitivity",
+            "frozen",
+            "rooms",
+            "completed",
+            "assets",
+        )
         names = (
             path.relative_to(self._root).as_posix()
             for folder in folders

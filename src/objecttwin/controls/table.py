@@ -13,6 +13,8 @@ CONTROLS: Table[Control[Any]] = Table(
     "objecttwin.controls.any6d",
     "objecttwin.controls.one_view_fit",
     "objecttwin.controls.reshaped",
+    "objecttwin.controls.grounded",
+    "objecttwin.controls.reshaped_grounded",
     "objecttwin.controls.best_pose",
     "objecttwin.controls.best_stretch",
 )

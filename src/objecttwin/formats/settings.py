@@ -1,5 +1,6 @@
 """A study's settings for the protocol, scoring, the statistics, sensitivity and the report."""
 
+from collections.abc import Collection
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, PositiveInt
@@ -80,6 +81,13 @@ class Scoring(Section):
     """Add `psnr_db` and `ssim`: each coloured asset against the source photograph."""
     dinov2: bool = False
     """Add `dinov2_similarity`, of the same two pictures. It needs the `controls` extra."""
+    contacts: bool | None = None
+    """Fill the `contacts` table, for every endpoint. By default, only in grounded cells."""
+
+    def has_contacts(self, controls: Collection[str]) -> bool:
+        """Tells whether a cell with these controls gets its contacts measured."""
+        is_grounded = not {"grounded", "reshaped_grounded"}.isdisjoint(controls)
+        return is_grounded if self.contacts is None else self.contacts
 
     def groups(self, whole_scans: bool) -> list[str]:
         """Names the groups of geometric measures to take in a domain."""

@@ -33,7 +33,7 @@ from objecttwin.steps.matched import no_scene_found, scene_warnings
 if TYPE_CHECKING:
     from objecttwin.steps.planner import Planner
 
-_GATHERED = (*SCORE_TABLES, *MATCH_TABLES, "control_evidence", "deformations")
+_GATHERED = (*SCORE_TABLES, *MATCH_TABLES, "control_evidence", "deformations", "contacts")
 
 
 NEEDS = Needs(mem_mb=600, mem_mb_per_job=0.15, minutes=10)
@@ -46,6 +46,7 @@ class Cell(Task, Summarized):
     may_be_empty: bool
     controls: NotRequired[list[str]]
     is_matched: NotRequired[bool]  # the generator writes whole scenes
+    contacts: NotRequired[bool]
 
 
 def plan(planner: "Planner", domain: str, generator: str) -> Draft[Cell]:
@@ -69,6 +70,8 @@ def plan(planner: "Planner", domain: str, generator: str) -> Draft[Cell]:
         task["controls"] = controls
     if requests:
         task["is_matched"] = True
+    if planner.study.scoring.has_contacts(controls):
+        task["contacts"] = True
     return Draft(task, [*_scoring_jobs(task)], NEEDS)
 
 
@@ -80,6 +83,8 @@ def _scoring_jobs(task: Cell) -> Iterator[JobName]:
             yield job_name("match", domain, scene, generator)
         for control in task.get("controls", ()):
             yield job_name("control", control, domain, scene, generator)
+        if task.get("contacts"):
+            yield job_name("contacts", domain, scene, generator)
 
 
 def run(job: Job[Cell]) -> list[Path]:

@@ -27,6 +27,7 @@ from objecttwin.jobs.plans import Draft, Dumped, GeneratorTask, Task
 from objecttwin.measures.score import Score
 from objecttwin.meshes.deformation import deformed
 from objecttwin.protocol.reading import FrozenScene, source_images
+from objecttwin.protocol.room.stored import read_room
 from objecttwin.steps.colour import Colours, colour_plan
 
 if TYPE_CHECKING:
@@ -130,6 +131,7 @@ class _ScenePlacer:
         ]
         fetched = self.control.fetch and job.record_of(job_name("weights", self.name))["fetched"]
         self.context = Context(task["renderer"], job.threads, fetched or {})
+        self._job, self._place = job, (task["domain"], task["scene"])
         identify = self.control.identity
         self.identity = identify(self.settings, self.context) if identify else {}
         self.in_key = {
@@ -157,7 +159,10 @@ class _ScenePlacer:
 
     @cached_property
     def _scene_digest(self) -> str:
-        return json_digest({name: self._own_recipe(name) for name in self.placed})
+        room = self._job.record_of(job_name("room", *self._place))["published"]
+        return json_digest(
+            [sorted(room.values()), {one: self._own_recipe(one) for one in self.placed}]
+        )
 
     def _own_recipe(self, instance: str) -> tuple[dict[str, Any], dict[str, str | None]]:
         record, files = self.index.instances[instance], self.index.record["files"]
@@ -180,7 +185,10 @@ class _ScenePlacer:
 
     def outcomes(self, instances: list[str]) -> Iterator[dict[str, Any]]:
         for load in self._loads(instances):
-            outcomes = self.control.run([case for case, _ in load], self.settings, self.context)
+            context = self.context
+            if self.control.sees_scene:
+                context = replace(context, room=read_room(self._job.layout.room(*self._place)))
+            outcomes = self.control.run([case for case, _ in load], self.settings, context)
             for (case, asset_from_file), outcome in zip(load, outcomes, strict=True):
                 if case.instance in instances:
                     yield self._scored(case, asset_from_file, outcome)

@@ -30,7 +30,7 @@ from objecttwin.steps.planner import Planner
 # Each file, with every digest that a job has given it.
 _Written = dict[Path, set[str | None]]
 # The steps that write files: of one scene, and of many.
-_OF_SCENES = ("freeze", "complete", "generate", "match")
+_OF_SCENES = ("freeze", "room", "complete", "generate", "match")
 _GATHERING = (*TABLING_STEPS, "pictures", "report")
 
 

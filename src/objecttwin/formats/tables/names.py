@@ -13,8 +13,9 @@ MATCH_TABLES = ("matches", "whole_scenes")
 LATER_TABLES = (
     *MATCH_TABLES,
     "deformations",
+    "contacts",
 )
-CELL_TABLES = (*SCORE_TABLES, *CONTROL_TABLES, *MATCH_TABLES, *CELL_STATISTICS)
+CELL_TABLES = (*SCORE_TABLES, *CONTROL_TABLES, *MATCH_TABLES, "contacts", *CELL_STATISTICS)
 STUDY_TABLES = (*CELL_TABLES, *STUDY_STATISTICS, *RANKING_TABLES)
 BENCH_TABLES = ("results_per_sample", "results_by_model", "results_paired")
 # Outside tables/, and only on request.

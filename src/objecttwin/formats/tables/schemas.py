@@ -300,6 +300,23 @@ TABLES = {
         _nullable("doubt", _TEXT, "Why the alignment or the parts may be wrong."),
         _nullable("note", _TEXT, "Why the scene was not aligned, and the files passed over."),
     ),
+    "contacts": _table(
+        "How each placed asset meets what holds it, its neighbours and the room.",
+        [*_INSTANCE, _GENERATOR, _ENDPOINT],
+        _column(
+            "rests_on",
+            _TEXT,
+            "By the capture: `floor`, `instance`, `rest`, `wall`, `ceiling` or `unknown`.",
+        ),
+        _nullable("rests_on_instance", _TEXT, "That instance's id."),
+        _nullable("height_m", _REAL, "Its gap to that; negative if sunk, and null if beside it."),
+        _column("penetration_m", _REAL, "The shortest shift that ends its deepest overlap."),
+        _nullable("penetrates", _TEXT, "`floor`, `wall`, `rest`, `instance` or `scan`, if any."),
+        _nullable("penetrates_instance", _TEXT, "The id of that instance, or of that scan."),
+        _nullable(
+            "is_balanced", _FLAG, "Whether its centre of mass is over its base; null if it hangs."
+        ),
+    ),
     "scores": _table(
         "Absolute scores, beside the scan's on the same instances.",
         [

@@ -90,7 +90,9 @@ def _off_panels(mesh: Mesh, panels: Iterable[Panel], tolerance_m: float) -> Mesh
     """Drops the faces that lie on the panels, or behind them."""
     on = np.zeros(len(mesh.vertices), bool)
     for panel in panels:
-        is_close = plane_of(panel).heights_m(mesh.vertices) < tolerance_m
+        # A wall is seen from afar and head-on, so the noise in its depth stands out of it.
+        noise_m = tolerance_m * (1 if panel.normal[2] > 0.5 else 2)
+        is_close = plane_of(panel).heights_m(mesh.vertices) < noise_m
         on |= is_close & is_over(panel, mesh.vertices, 4 * tolerance_m)
     return mesh.select(~on[mesh.faces].all(axis=1))
 

@@ -38,7 +38,12 @@ def find_floor(cloud: Cloud, scans_m: Sequence[Floats], tolerance_m: float) -> P
         level_m = level_m[~on & (np.abs(plane.heights_m(level_m)) > tolerance_m)]
     least = _LEAST_FLOOR_SHARE * max((len(on_m) for _, on_m in found), default=0)
     for plane, on_m in sorted(found, key=lambda one: one[1][:, 2].mean()):
-        if len(on_m) < least or plane.normal[2] < _LEVEL_COSINE:
+        # A strip beside a mat, or a warp in the depth, lies a little under a larger level.
+        is_outdone = any(
+            len(other_m) > len(on_m) and abs(other.heights_m(on_m).mean()) < 4 * tolerance_m
+            for other, other_m in found
+        )
+        if len(on_m) < least or plane.normal[2] < _LEVEL_COSINE or is_outdone:
             continue
         under = np.count_nonzero(plane.heights_m(cloud.points_m) < -2 * tolerance_m)
         bottoms_m = [np.quantile(plane.heights_m(scan_m), 0.02) for scan_m in scans_m]

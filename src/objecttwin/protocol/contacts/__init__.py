@@ -1,0 +1,1 @@
+"""How placed assets meet each other and the room, and setting them down."""

@@ -1,0 +1,1 @@
+"""Compiled loops. Numba compiles them again whenever a file in this folder changes."""
