@@ -16,6 +16,7 @@ from objecttwin.meshes.appearance import Appearance, Material
 from objecttwin.protocol.room.model import Holder, Panel, Room
 from objecttwin.twin.physics import pieces, urdf
 from objecttwin.twin.physics.bodies import BodyMaker
+from objecttwin.twin.physics.carving import carved
 from objecttwin.twin.physics.hulls import hull_of, outside_by
 from objecttwin.twin.physics.model import Scene
 from objecttwin.twin.physics.obj_files import write_part
@@ -146,6 +147,18 @@ def test_pieces_leave_a_seat_free_and_are_found_only_once(monkeypatch, tmp_path)
     (cached,) = tmp_path.glob("pieces/*")
     cached.write_bytes(cached.read_bytes()[:100])
     assert pieces.pieces_of(shape, 0).fallback
+
+
+def test_carving_a_hull_frees_the_corner_between_a_board_and_its_side():
+    shape = join([box((1, 0.4, 0.04), (0.5, 0, 0.02)), box((0.04, 0.4, 0.6), (0.02, 0, 0.34))])
+    found = [hull_of(one, 1e-4) for one in carved([shape.vertices], shape)]
+
+    def are_held(low, high):
+        points = np.random.default_rng(0).uniform(low, high, (2000, 3))
+        return np.any([outside_by(one, points) < 0 for one in found], axis=0)
+
+    assert not are_held((0.055, -0.2, 0.055), (1, 0.2, 0.6)).any()
+    assert are_held((0, -0.2, 0), (1, 0.2, 0.04)).mean() > 0.97
 
 
 def test_a_piece_has_at_most_64_corners_and_faces_outward():

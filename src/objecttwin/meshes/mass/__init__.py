@@ -48,7 +48,7 @@ def solid_of(mesh: Mesh) -> Solid:
     axes, low, high = _box(mesh, surface.points)
     shares = qmc.Sobol(3, scramble=False).random(_POINTS) + 0.5 / _POINTS
     points = np.einsum("ni,ij->nj", low + shares * (high - low), axes)
-    inner = points[_is_inside(mesh, points)]
+    inner = points[is_inside(mesh, points)]
     volume_each = float(np.prod(high - low)) / _POINTS
     sheet = surface.area_each * _SURFACE_POINTS * _SHEET * float(np.linalg.norm(high - low))
     lacking = max(sheet - len(inner) * volume_each, 0.0)
@@ -82,7 +82,8 @@ def _box(mesh: Mesh, surface_points: Floats) -> tuple[Floats, Floats, Floats]:
     return np.eye(3), plain.min(axis=1), plain.max(axis=1)
 
 
-def _is_inside(mesh: Mesh, points: Floats) -> Mask:
+def is_inside(mesh: Mesh, points: Floats) -> Mask:
+    """Marks the points round which the surface winds, along most rays."""
     winding = np.zeros(len(points), np.int32)
     for line in range(_LINES):
         # A spiral spreads the lines evenly, and none runs along an axis.

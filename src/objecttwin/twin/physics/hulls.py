@@ -7,6 +7,7 @@ from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
 
 MOST_CORNERS = 64  # PhysX's limit on a GPU
+HAIR = 1e-4  # a flat piece's width, as a share of its mesh's longest side
 
 
 def hull_of(points: Floats, least_width: float, most_corners: int = MOST_CORNERS) -> Mesh:

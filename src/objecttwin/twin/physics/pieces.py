@@ -18,11 +18,10 @@ from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.moments import face_areas
 from objecttwin.geometry.sampling import sample_surface
 from objecttwin.geometry.simplifying import simplified
-from objecttwin.twin.physics import hulls
-from objecttwin.twin.physics.hulls import MOST_CORNERS, hull_of, outside_by
+from objecttwin.twin.physics import carving, hulls
+from objecttwin.twin.physics.hulls import HAIR, MOST_CORNERS, hull_of, outside_by
 
 _WORKER = Path(__file__).with_name("vhacd_worker.py")
-_HAIR = 1e-4  # as a share of the mesh's longest side
 _OUTERMOST, _SAMPLES, _CUBES = 1000, 2000, 128
 
 
@@ -47,7 +46,7 @@ def pieces_of(mesh: Mesh, limit_s: float) -> Pieces:
 
 def _key(mesh: Mesh) -> str:
     digest = hashlib.sha256(f"{version('vhacdx')} {len(mesh.faces)}".encode())
-    for code in (_WORKER, __file__, hulls.__file__):
+    for code in (_WORKER, __file__, carving.__file__, hulls.__file__):
         digest.update(Path(code).read_bytes())
     digest.update(mesh.vertices.tobytes() + mesh.faces.tobytes())
     return digest.hexdigest()
@@ -59,7 +58,7 @@ def _read(path: Path) -> list[Floats]:
 
 
 def _decomposed(mesh: Mesh, limit_s: float) -> Pieces:
-    hull = hull_of(mesh.vertices, _HAIR, _OUTERMOST)
+    hull = hull_of(mesh.vertices, HAIR, _OUTERMOST)
     if _is_hull(mesh, hull):
         return Pieces([hull.vertices])
     with TemporaryDirectory() as folder:
@@ -73,14 +72,14 @@ def _decomposed(mesh: Mesh, limit_s: float) -> Pieces:
     if not corners:
         cause = printed.strip().rpartition("\n")[2] or f"status {status}"
         return Pieces([hull.vertices], f"V-HACD gave no pieces ({cause})")
-    return Pieces(_reaching(corners, hull.vertices))
+    return Pieces(_reaching(carving.carved(corners, light), hull.vertices))
 
 
 def _is_hull(mesh: Mesh, hull: Mesh) -> bool:
     """Whether the mesh is a simple convex solid. A box with no lid lies on its hull too."""
     if len(hull.vertices) > MOST_CORNERS or face_areas(mesh).sum() < 0.98 * face_areas(hull).sum():
         return False
-    return bool(outside_by(hull, sample_surface(mesh, _SAMPLES).points).min() > -10 * _HAIR)
+    return bool(outside_by(hull, sample_surface(mesh, _SAMPLES).points).min() > -10 * HAIR)
 
 
 def _reaching(corners: list[Floats], outermost: Floats) -> list[Floats]:
@@ -88,5 +87,5 @@ def _reaching(corners: list[Floats], outermost: Floats) -> list[Floats]:
 
     V-HACD's voxels round off feet and rims. With them back, the pieces stand as the mesh would.
     """
-    nearest = np.argmin([outside_by(hull_of(one, _HAIR), outermost) for one in corners], axis=0)
+    nearest = np.argmin([outside_by(hull_of(one, HAIR), outermost) for one in corners], axis=0)
     return [np.vstack([one, outermost[nearest == at]]) for at, one in enumerate(corners)]

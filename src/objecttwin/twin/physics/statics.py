@@ -6,14 +6,17 @@ import numpy as np
 
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh, join
+from objecttwin.geometry.sampling import sample_surface
 from objecttwin.geometry.transforms import affine, compose, transform_points, unit, upright_from
-from objecttwin.meshes.appearance import Appearance
+from objecttwin.meshes.appearance import Appearance, join_surfaces
 from objecttwin.protocol.room.model import Panel, Room
+from objecttwin.protocol.room.points import cloud_of, is_near
 from objecttwin.twin.physics.model import Slab, Statics
 from objecttwin.twin.physics.slabs import slabs_of
 
 # In tolerances. The floor runs on past what was seen, to catch whatever falls.
 _FLOOR_MARGIN, _FLOOR_THICKNESS, _WALL_THICKNESS = 40, 10, 2
+_MOST_POINTS, _SCANNED_SHARE = 200_000, 0.2
 
 
 def statics_of(
@@ -42,13 +45,25 @@ def statics_of(
     slabs = [_behind(wall, _WALL_THICKNESS * tolerance_m, 0) for wall in walls]
     for mesh in (rest, *(scans[name] for name in solid)):
         slabs += slabs_of(mesh, tolerance_m)
-    shown = join([rest, *scans.values(), *map(_sheet, filter(None, [floor, *walls]))])
+    sheets = [_sheet(panel) for panel in (floor, *walls) if panel]
+    plain = Appearance(join([rest, *scans.values(), *sheets]))
     return Statics(
         origin_m,
         floor and _behind(floor, _FLOOR_THICKNESS * tolerance_m, _FLOOR_MARGIN * tolerance_m),
         slabs,
-        scan.transformed(shift) if scan else Appearance(shown),
+        _completed(scan.transformed(shift), rest, sheets, tolerance_m) if scan else plain,
     )
+
+
+def _completed(scan: Appearance, rest: Mesh, sheets: list[Mesh], reach_m: float) -> Appearance:
+    """Adds what only the depth showed, such as the table under a data set's object scans."""
+    known_m = [scan.mesh.vertices, cloud_of(scan.mesh, reach_m / 2, _MOST_POINTS).points_m]
+    more = [rest.select(~is_near(rest.vertices, known_m, reach_m)[rest.faces].any(axis=1))]
+    for sheet in sheets:
+        if is_near(sample_surface(sheet, 200).points, known_m, reach_m).mean() < _SCANNED_SHARE:
+            more.append(sheet)
+    grey = np.full((sum(len(one.vertices) for one in more), 4), (0.5, 0.5, 0.5, 1), np.float32)
+    return join_surfaces([scan, Appearance(join(more), grey)])
 
 
 def _holders(room: Room, name: str) -> Iterator[str]:
