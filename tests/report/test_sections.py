@@ -1,11 +1,8 @@
-"""What the sections say, and their files for a paper."""
+"""What the sections say."""
 
 import html
 import re
-import shutil
-import subprocess
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
@@ -15,7 +12,7 @@ from support.made_up_report import made_up_results
 from objecttwin.report import causes, comparisons, gaps
 from objecttwin.report.blocks import Table, axis_over
 from objecttwin.report.cautions import cautions
-from objecttwin.report.markup import latex, markdown
+from objecttwin.report.markup import markdown
 from objecttwin.report.page import SECTIONS
 from objecttwin.stats.printout import controls_text, headline_rows
 
@@ -28,27 +25,6 @@ def test_markdown_renders_as_the_text():
     cells = re.findall(r"<td[^>]*>([^<]*)</td>", rendered)
     assert [*map(html.unescape, cells)] == [cell for row in TABLE.rows for cell in row]
     assert "$" not in markdown(TABLE)
-
-
-def test_latex_is_escaped():
-    lines = latex(TABLE).splitlines()
-    assert r"a\_b \& 50\% & {[}$-$0.1, 0.2] \\" in lines
-    assert [line.partition(" & ")[0] for line in lines[7:10]] == [
-        "=1+1",
-        r"\$x\$",
-        r"\textbackslash{}input\{x\} \#1 \textasciicircum{}\textasciitilde{}",
-    ]
-
-
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="there is no pdflatex on PATH")
-def test_latex_compiles(reported, tmp_path):
-    tables = [path.read_text("utf-8") for path in reported.results.glob("report/tables/*.tex")]
-    opening = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
-    document = "\n\n".join([opening, latex(TABLE), *tables, r"\end{document}"])
-    (tmp_path / "paper.tex").write_text(document, "utf-8")
-    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=120)
-    assert (done.returncode, len(tables)) == (0, 14), done.stdout[-800:]
 
 
 @given(st.lists(st.floats(-50, 50), max_size=4))

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveInt
 
 from objecttwin.base.limits import MAX_FRAMES
 from objecttwin.formats.fields import AnyCase, Section, Share
@@ -128,3 +128,8 @@ class Report(Section):
 
     pictures: int = Field(default=100, ge=0)
     """The most instances that get pictures, each generator's counted apart: every cell's worst."""
+    figure: Annotated[
+        list[str], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)
+    ] = Field(default=["best", "median", "worst"], max_length=12)
+    """The rows of the [qualitative figure](paper.md#the-qualitative-figure): each is `best`,
+    `median`, `worst`, or an object as `DOMAIN/SCENE/INSTANCE`. With none there is no figure."""

@@ -95,6 +95,13 @@ class Scatter:
     kind = "scatter"
 
 
+class Best(str):
+    """A cell that is set in bold."""
+
+
+TIED = "\N{DAGGER}"  # follows a value over which the best's lead is not shown
+
+
 @dataclass(frozen=True)
 class Table:
     name: str
@@ -103,6 +110,10 @@ class Table:
     rows: Sequence[Sequence[str]]
     n_text: int  # the leading columns; the rest hold numbers
     is_open: bool = False  # on the page, which folds the others away
+    spans: Sequence[
+        str
+    ] = ()  # a title over each column, which neighbours may share; not on the page
+    notes: Sequence[str] = ()  # below it; likewise
     kind = "table"
 
 

@@ -22,9 +22,11 @@ from objecttwin.report import (
 from objecttwin.report.blocks import Section
 from objecttwin.report.catalogue import Catalogue
 from objecttwin.report.cautions import cautions, study_size
-from objecttwin.report.markup import latex, markdown
+from objecttwin.report.latex import latex
+from objecttwin.report.markup import markdown
 from objecttwin.report.object_data import object_scripts
 from objecttwin.report.objects import Key
+from objecttwin.report.paper import paper_files
 from objecttwin.report.results import Results
 from objecttwin.report.template_files import TEMPLATES
 from objecttwin.report.verdict import verdict_of
@@ -72,13 +74,12 @@ def write_report(
         for table in section.tables:
             texts[f"tables/{table.name}.tex"] = latex(table)
             texts[f"tables/{table.name}.md"] = markdown(table)
-    paper_files = sorted(file.name for file in folder.glob("paper/*"))
-    texts["index.html"] = _page(catalogue, sections, paper_files)
+    texts["index.html"] = _page(catalogue, sections, paper_files(folder / "paper"))
     for name, text in texts.items():
         (folder / name).write_text(text, encoding="utf-8", errors="replace")
 
 
-def _page(catalogue: Catalogue, sections: Sequence[Section], paper_files: Sequence[str]) -> str:
+def _page(catalogue: Catalogue, sections: Sequence[Section], paper: Mapping[str, list[str]]) -> str:
     results, page = catalogue.results, environment().get_template("page.html")
     return page.render(
         verdict=verdict_of(results),
@@ -92,7 +93,7 @@ def _page(catalogue: Catalogue, sections: Sequence[Section], paper_files: Sequen
         n_objects=len(catalogue.objects),
         n_assets=len(results.anchored),
         n_pictured=catalogue.n_pictured,
-        paper_files=paper_files,
+        paper_files=paper,
     )
 
 

@@ -6,39 +6,48 @@ All text has one weight, since embedding a font is most of the rest.
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
-from matplotlib.backends.backend_pdf import FigureCanvasPdf
+import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.image import BboxImage
 from matplotlib.lines import Line2D
-from matplotlib.transforms import Affine2D
+from matplotlib.transforms import Affine2D, Bbox, TransformedBbox
+from PIL import Image
 
 from objecttwin.report.blocks import Forest, Panel, Scatter
 from objecttwin.report.colours import BLUE, INK, MARKS, MUTED, RULE
 from objecttwin.report.font import font_for
 from objecttwin.stats.wording import printable
 
-_WIDTH, _ROW, _FONT = 504.0, 11.5, 7.0
+WIDTH, _ROW, _FONT = 504.0, 11.5, 7.0
 _LETTER = 0.6 * _FONT  # about a letter's width
-_POINTS_PER_PIXEL = 0.6
+_POINTS_PER_PIXEL, _DPI = 0.6, 300
 _MARKERS = {"dot": "o", "ring": "o", "tick": "|"}
 _PANELS_ACROSS, _PANEL_SIDE, _PANEL_HEIGHT = 3, 120.0, 202.0
 
 
 def write_pdf(figure: Forest | Scatter, path: Path) -> None:
+    with drawing():
+        (_forest(figure) if isinstance(figure, Forest) else _scatter(figure)).save(path)
+
+
+@contextmanager
+def drawing() -> Iterator[None]:
+    """Sets the style, within which a canvas is to be made and saved."""
     # Not the user's matplotlibrc, which is in no cache key. Publishers refuse Type 3 fonts.
     with mpl.rc_context(), warnings.catch_warnings():
         mpl.rcdefaults()
         mpl.rcParams.update({"pdf.fonttype": 42, "text.parse_math": False, "font.size": _FONT})
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        canvas = _forest(figure) if isinstance(figure, Forest) else _scatter(figure)
-        FigureCanvasPdf(canvas.figure).print_pdf(path, metadata={"CreationDate": None})
+        yield
 
 
-class _Canvas:
+class Canvas:
     """In points, from the top left."""
 
     def __init__(self, width: float, height: float) -> None:
@@ -46,7 +55,7 @@ class _Canvas:
         self._points = Affine2D().scale(1 / width, -1 / height).translate(0, 1)
         self._at = self._points + self.figure.transFigure
 
-    def text(self, x: float, y: float, text: str, room: float = _WIDTH, **style: Any) -> None:
+    def text(self, x: float, y: float, text: str, room: float = WIDTH, **style: Any) -> None:
         most = int(room / _LETTER)
         shown = printable(text if len(text) <= most else f"{text[: most - 1]}…", " ")
         style = {"font": font_for(shown), "color": INK, **style}
@@ -55,6 +64,15 @@ class _Canvas:
     def line(self, xs: Sequence[float], ys: Sequence[float], colour: str, **style: Any) -> None:
         style = {"linewidth": 0.5, "solid_capstyle": "butt", **style}
         self.figure.add_artist(Line2D(xs, ys, color=colour, transform=self._at, **style))
+
+    def image(self, x: float, y: float, side: float, picture: Image.Image) -> None:
+        box = TransformedBbox(Bbox.from_bounds(x, y, side, side), self._at)
+        self.figure.add_artist(BboxImage(box, data=np.asarray(picture)))
+
+    def save(self, path: Path) -> None:
+        """Writes a PDF or a PNG."""
+        metadata = {"CreationDate": None} if path.suffix == ".pdf" else {"Software": None}
+        self.figure.savefig(path, dpi=_DPI, metadata=metadata)
 
     def mark(self, kind: str, low: float, high: float, y: float) -> None:
         shape, colour, size_px = MARKS[kind]
@@ -67,18 +85,18 @@ class _Canvas:
             self.line([(low + high) / 2], [y], colour, marker=_MARKERS[shape], **style)
 
 
-def _forest(forest: Forest) -> _Canvas:
+def _forest(forest: Forest) -> Canvas:
     axis, lines = forest.axis, [line for group in forest.groups for line in group.lines]
     n_rows = len(forest.groups) + len(lines)
     bottom = (n_rows + 1.3) * _ROW
-    canvas = _Canvas(_WIDTH, bottom + (4 if forest.legend else 2.5) * _ROW)
+    canvas = Canvas(WIDTH, bottom + (4 if forest.legend else 2.5) * _ROW)
     widths = [
         _LETTER * max(map(len, column)) + 7
         for column in zip(forest.columns, *(line.values for line in lines), strict=True)
     ]
-    ends = [_WIDTH - 2 - sum(widths[n + 1 :]) for n in range(len(widths))]
+    ends = [WIDTH - 2 - sum(widths[n + 1 :]) for n in range(len(widths))]
     left = 22 + _LETTER * min(max((len(line.label) for line in lines), default=0), 28)
-    right = _WIDTH - sum(widths) - 12
+    right = WIDTH - sum(widths) - 12
 
     def across(value: float) -> float:
         return left + (right - left) * axis.share(value)
@@ -112,17 +130,17 @@ def _forest(forest: Forest) -> _Canvas:
     return canvas
 
 
-def _scatter(scatter: Scatter) -> _Canvas:
-    count, width = len(scatter.panels), _WIDTH / _PANELS_ACROSS
+def _scatter(scatter: Scatter) -> Canvas:
+    count, width = len(scatter.panels), WIDTH / _PANELS_ACROSS
     n_rows = math.ceil(count / _PANELS_ACROSS)
-    canvas = _Canvas(width * min(count, _PANELS_ACROSS), _PANEL_HEIGHT * n_rows)
+    canvas = Canvas(width * min(count, _PANELS_ACROSS), _PANEL_HEIGHT * n_rows)
     for n, panel in enumerate(scatter.panels):
         row, column = divmod(n, _PANELS_ACROSS)
         _panel(canvas, panel, column * width, row * _PANEL_HEIGHT, width - 6)
     return canvas
 
 
-def _panel(canvas: _Canvas, panel: Panel, x: float, y: float, room: float) -> None:
+def _panel(canvas: Canvas, panel: Panel, x: float, y: float, room: float) -> None:
     canvas.text(x + 4, y + 8, panel.title, room)
     for n, line in enumerate(panel.note.split("\n")):
         canvas.text(x + 4, y + 17 + 8 * n, line, 1.3 * room, color=MUTED, size=_FONT - 1)

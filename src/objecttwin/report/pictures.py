@@ -31,7 +31,6 @@ from objecttwin.report.colours import (
 )
 
 PHOTOGRAPH_PX, ERROR_PX = 256, 160
-_TILE = PHOTOGRAPH_PX, PHOTOGRAPH_PX
 
 # The palette of `errors`: black, greys for the recorded depth, `PIXELS`, then the depth error.
 _GREYS, _STEPS = 12, 33
@@ -67,14 +66,17 @@ def compare(
 class SourceView:
     """A square of the source photograph around the object, over which meshes are drawn."""
 
-    def __init__(self, instance: FrozenInstance, images: SourceImages) -> None:
+    def __init__(
+        self, instance: FrozenInstance, images: SourceImages, side_px: int | None = None
+    ) -> None:
+        self._size = (side_px or PHOTOGRAPH_PX,) * 2
         self._scan, self._images = instance.scan, images
         left, top, right, bottom = images.crop["box_px"]
         # Half as much again as the object, to leave room for an asset that misses it.
         half = max(0.75 * (right - left), 0.75 * (bottom - top), 8)
         x, y = (left + right) / 2 - half, (top + bottom) / 2 - half
         self._photograph = Image.fromarray(images.photograph).transform(
-            _TILE,
+            self._size,
             Image.Transform.EXTENT,
             (x, y, x + 2 * half, y + 2 * half),
             Image.Resampling.BILINEAR,
@@ -82,17 +84,17 @@ class SourceView:
         )
         intrinsics = images.camera.intrinsics.copy()
         intrinsics[:2, 2] += 0.5 - np.array([x, y])
-        intrinsics[:2] *= PHOTOGRAPH_PX / (2 * half)
+        intrinsics[:2] *= self._size[0] / (2 * half)
         intrinsics[:2, 2] -= 0.5
-        self._camera = Camera(intrinsics, images.camera.camera_from_world, *_TILE)
+        self._camera = Camera(intrinsics, images.camera.camera_from_world, *self._size)
         self._dimmed = self._photograph.point([*np.arange(256) // 2] * 3)
         depth_m = CpuRenderer(instance.scan).depth([self._camera])[0]
         outline = _outline(depth_m)
         self._outline, self._halo = map(Image.fromarray, (outline, binary_dilation(outline)))
 
     def reference(self) -> Image.Image:
-        cutout = Image.fromarray(self._images.cutout).resize(_TILE, Image.Resampling.BILINEAR)
-        crop = Image.new("RGB", _TILE, "white")
+        cutout = Image.fromarray(self._images.cutout).resize(self._size, Image.Resampling.BILINEAR)
+        crop = Image.new("RGB", self._size, "white")
         crop.paste(cutout, mask=cutout)
         scan = self._over(ShadedRenderer(Appearance(self._scan)), np.eye(4))
         return _in_a_row([crop, self._upright(self._photograph), scan])

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from objecttwin.assets.scored import ScoredAsset
-from objecttwin.base.digests import json_digest
+from objecttwin.base.digests import file_digest, json_digest
 from objecttwin.base.files import write_image, write_text
 from objecttwin.base.needs import Needs
 from objecttwin.controls.table import bounds
@@ -23,6 +23,7 @@ from objecttwin.meshes.appearance import Appearance
 from objecttwin.meshes.deformation import deformed
 from objecttwin.protocol.reading import FrozenScene, source_images
 from objecttwin.report.objects import Basis, Object, to_model, to_picture, worst_first
+from objecttwin.report.paper.choice import choose
 from objecttwin.steps.reporting import remove_dropped, verified_tables
 
 if TYPE_CHECKING:
@@ -31,15 +32,19 @@ if TYPE_CHECKING:
 
 Recipe = tuple[dict[str, Any], dict[str, str | None]]
 
+_TILE_PX = 512  # of the qualitative figure
+
 
 class Pictures(Task):
     pictures: int
     baselines: list[str]
+    figure: list[str]
 
 
 def plan(planner: "Planner") -> Draft[Pictures]:
     baselines = [name for name, one in planner.study.generators.items() if one.baseline]
-    task = Pictures(pictures=planner.study.report.pictures, baselines=sorted(baselines))
+    report = planner.study.report
+    task = Pictures(pictures=report.pictures, baselines=sorted(baselines), figure=report.figure)
     return Draft(task, [TABLES], Needs(mem_mb=1500, mem_mb_per_job=0.5, minutes=15))
 
 
@@ -73,8 +78,20 @@ def run(job: Job[Pictures]) -> list[Path]:
                     stems[part].append([*one.place, name, stem])
     if modelled:
         publish("models", "three", ({"part": "viewer"}, {}), _write_viewer)
+    figure = []
+    for one, rule in choose(objects, baselines, job.task["figure"]).items():
+        drawer, tiles = _Drawer(_Scene(job, *one.place[:2]), one, deformations, _TILE_PX), {}
+        for name in (SCAN, *(name for name in one.assets if not one.is_absent(name))):
+            stem, (settings, inputs) = json_digest([*one.place, name])[:16], drawer.recipe(name)
+            recipe = settings | {"part": "tiles", "endpoint": basis.endpoint}, inputs
+            publish("tiles", stem, recipe, partial(drawer.tile, name, basis.endpoint))
+            tiles[name] = (
+                published[-1].relative_to(job.layout.root).as_posix(),
+                file_digest(published[-1]),
+            )
+        figure.append([one.place, rule, tiles])
     remove_dropped(job, published)
-    return [job.record(stems, published), *published]
+    return [job.record({**stems, "figure": figure}, published), *published]
 
 
 def _write_viewer(folder: Path) -> None:
@@ -94,7 +111,14 @@ class _Scene:
 class _Drawer:
     """Draws one object, and reads only what the store lacks. A `name` is a generator, or `scan`."""
 
-    def __init__(self, scene: _Scene, one: Object, deformations: Mapping[Any, str]) -> None:
+    def __init__(
+        self,
+        scene: _Scene,
+        one: Object,
+        deformations: Mapping[Any, str],
+        side_px: int | None = None,
+    ) -> None:
+        self._side_px = side_px
         self._deformation = lambda *asset: deformations.get((*one.place, *asset))
         self._scene, self._assets, self._id = scene, one.assets, one.place[2]
         self._last: tuple[str, Appearance] | None = None
@@ -128,6 +152,15 @@ class _Drawer:
             sheet = self._source_view.overlays(placed)
         write_image(folder / "sheet.jpg", sheet, "JPEG", quality=80, subsampling=0)
 
+    def tile(self, name: str, endpoint: str, folder: Path) -> None:
+        if name == SCAN:
+            sheet = self._source_view.reference()
+        else:
+            placements = self._placements(name)
+            where, stored = placements.get(endpoint) or placements[ANCHOR]
+            sheet = self._source_view.overlays([(deformed(self._surface(name), stored), where)])
+        write_image(folder / "tile.jpg", sheet, "JPEG", quality=95, subsampling=0)
+
     def model(self, name: str, folder: Path) -> None:
         from objecttwin.report.models import model
 
@@ -141,7 +174,7 @@ class _Drawer:
         from objecttwin.report.pictures import SourceView
 
         instance = self._scene.frozen[self._id].instance
-        return SourceView(instance, source_images(self._scene.index, instance))
+        return SourceView(instance, source_images(self._scene.index, instance), self._side_px)
 
     def _placements(self, name: str) -> Mapping[str, tuple[Any, str | None]]:
         """Gives each endpoint's `world_from_asset`, and its stored deformation if it has one."""

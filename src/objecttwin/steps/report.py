@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from objecttwin.assets.scored import ScoredAsset
 from objecttwin.base.digests import json_digest
-from objecttwin.base.files import read_json
+from objecttwin.base.files import read_json, read_unaltered
 from objecttwin.base.needs import Needs
 from objecttwin.controls.table import bounds
 from objecttwin.formats.frozen.index import SceneIndex
@@ -16,6 +16,7 @@ from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft, Task
 from objecttwin.report.results import Results
 from objecttwin.report.template_files import template_digests
+from objecttwin.steps.paper_inputs import recorded
 from objecttwin.steps.reporting import remove_dropped, verified_tables
 
 if TYPE_CHECKING:
@@ -52,10 +53,14 @@ def run(job: Job[Report]) -> list[Path]:
     cells = (job_name("cell", *cell) for cell in job.record_of("tables")["task"]["cells"])
     up_warnings = [line for cell in cells for line in job.record_of(cell).get("up_warnings", [])]
     inputs["up_warnings"] = json_digest(up_warnings)
+    settings, figure = recorded(job), job.record_of("pictures")["figure"]
+    inputs |= {"recorded": json_digest(settings), "figure": json_digest(figure)}
     baselines = {name: kind for name, kind in task["generators"].items() if kind}
 
     def write(folder: Path) -> None:
         from objecttwin.report.page import write_report
+        from objecttwin.report.paper.figure import Shown
+        from objecttwin.report.paper.files import write_paper
 
         summary = read_json(layout.summary, SUMMARY_VERSION)
         results = Results(
@@ -67,6 +72,18 @@ def run(job: Job[Report]) -> list[Path]:
             layout.sensitivity if optional else None,
             list(dict.fromkeys(up_warnings)),
         )
+        shown = [
+            Shown(
+                tuple(place),
+                rule,
+                {
+                    k: read_unaltered(layout.root / name, digest, "Run again.")
+                    for k, (name, digest) in tiles.items()
+                },
+            )
+            for place, rule, tiles in figure
+        ]
+        write_paper(folder / "paper", results, settings, shown)
         write_report(folder, results, *({tuple(one[:4]): one[4] for one in own} for own in drawn))
 
     entry = job.cached({"baselines": baselines, "bounds": bounds()}, inputs, write)
