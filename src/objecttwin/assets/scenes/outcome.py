@@ -1,7 +1,7 @@
 """From a scene's files to its place in the capture, and each instance's share of its parts."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 from pathlib import Path
@@ -86,7 +86,8 @@ def place_scene(
         for one in solution.matches
     ]
     outcome = Outcome("aligned", in_frame, len(parts), solution, shares, notes, doubts)
-    doubts += filter(None, [solution.doubt, *_other_doubts(outcome)])
+    wanted = len(instances if in_frame is None else in_frame)
+    doubts += filter(None, [solution.doubt or _too_few(outcome, wanted), _doubled(outcome)])
     return outcome
 
 
@@ -103,15 +104,25 @@ def _stated_pose(request: Request, frames: Mapping[int, Frame], turn_deg: int) -
     return np.eye(4) if request["frame"] else None
 
 
-def _other_doubts(outcome: Outcome) -> Iterator[str]:
-    matched = outcome.by_instance()
+def _too_few(outcome: Outcome, wanted: int) -> str | None:
+    """Doubts a pose that few instances bear out, since some pose fits a few of any room's."""
+    assert outcome.solution
+    matched = len(outcome.by_instance())
     if not matched:
-        yield "no part lies on an instance. Check `frame`, `metric` and the frame's id"
-    if twice := [instance for instance, shares in matched.items() if _is_doubled(shares)]:
-        yield (
-            f"two parts stand in one place for {some_of(twice, 3)}, and both are scored. If "
-            "`scene` finds several samples or versions, narrow it"
-        )
+        return "no part lies on an instance. Check `frame`, `metric` and the frame's id"
+    if outcome.solution.estimated == "pose_and_scale" and 2 * matched < wanted:
+        return f"the pose rests on only {matched} of {wanted} instances. Look at the matches"
+    return None
+
+
+def _doubled(outcome: Outcome) -> str | None:
+    twice = [one for one, shares in outcome.by_instance().items() if _is_doubled(shares)]
+    if not twice:
+        return None
+    return (
+        f"two parts stand in one place for {some_of(twice, 3)}, and both are scored. If `scene` "
+        "finds several samples or versions, narrow it"
+    )
 
 
 def _is_doubled(shares: Sequence[Share]) -> bool:
