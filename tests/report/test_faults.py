@@ -54,9 +54,9 @@ def test_a_stretch_is_named_with_its_size(scorer, true):
     [
         (as_mesh(trimesh.creation.torus(0.4, 0.08)), "wrong shape"),
         (faults.with_slab(CHAIR, np.random.default_rng(0)), "extra geometry"),
-        (as_mesh(chair() + block((0.3, 0.1, 0.7), (0, 0.2, 1.2))), "extra geometry"),
+        (faults.with_blob(CHAIR, np.random.default_rng(0)), "extra geometry"),
     ],
-    ids=["cone", "slab", "mast"],
+    ids=["ring", "slab", "blob"],
 )
 def test_a_fault_in_the_mesh(scorer, true, mesh, kind):
     assert cause_of(faults.rows_of(scorer, mesh), true[1]).kind == kind

@@ -50,7 +50,8 @@ def with_blob(mesh, random):
     centre, sides = _box(mesh)
     radius = random.uniform(0.35, 0.5) * np.linalg.norm(sides) / 2
     ball = trimesh.creation.icosphere(2, radius)
-    return _joined(mesh, ball.apply_translation(np.add(centre, [0, 0, sides[2] / 2 + 0.8 * radius])))
+    centre[2] += sides[2] / 2 + 0.8 * radius
+    return _joined(mesh, ball.apply_translation(centre))
 
 
 def cut_short(scan, random):

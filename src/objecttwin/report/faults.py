@@ -27,7 +27,7 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 
 # A good score is at least this share of the scan's own.
 _GOOD = {"fscore": 0.9, "mask_iou": 0.8}
-_FAR_OFF = 0.85  # of a good score
+_FAR_OFF, _MENDED = 0.85, 0.3  # of a good score: an anchor is under one, and a fit adds the other
 _FLAWLESS = 0.97  # of the scan's score
 _POOR_SCAN_IOU = 0.75
 # Of the scan's outline. The lower suffices where the mesh goes on past the scan.
@@ -77,10 +77,10 @@ def cause_of(rows: Mapping[str, Row], scan: Row) -> Cause:
             return _misplaced("Where the generator put it", start, fitted, scan)
     if max(_merit(start, scan), _merit(fitted, scan)) < 1:
         return _misshapen(rows, fitted, scan)
-    if _merit(start, scan) < _FAR_OFF:
+    if _merit(start, scan) < min(_FAR_OFF, _merit(fitted, scan) - _MENDED):
         # These throw an anchor off, even where a fit can live with them.
         found = _proportions_or_debris(rows, fitted, scan) or _surplus(fitted, scan)
-        return found or _misplaced("Unfitted, standing as its file has it", start, fitted, scan)
+        return found or _misplaced("Placed by rule, with no fitting", start, fitted, scan)
     best = max(fitted, start, key=lambda row: _merit(row, scan))
     return Cause(None, f"It matches the object: {_figures(best)}.")
 
@@ -124,7 +124,7 @@ def _misplaced(where: str, start: Row, fitted: Row, scan: Row) -> Cause:
     more = "" if _merit(fitted, scan) >= 1 else " Its shape is off too, but that costs less."
     return Cause(
         "badly placed",
-        f"{where}, it misses the object ({_figures(start)}). Turned, moved and scaled to fit, it "
+        f"{where}, it is off ({_figures(start)}). Turned, moved and scaled to fit, it "
         f"does better ({_figures(fitted)}).{more}",
     )
 
@@ -144,11 +144,10 @@ def _misshapen(rows: Mapping[str, Row], fitted: Row, scan: Row) -> Cause:
     if found := _surplus(fitted, scan):
         return found
     gain = fitted.get("stretch_gain")
-    tried = "" if gain is None else f", and stretching it mends {gain:.0%} of the misfit"
-    return Cause(
-        "wrong shape",
-        f"{figures} It covers {fitted['coverage']:.0%} of the object{tried}.{_reshaping(rows)}",
-    )
+    tried = "" if gain is None else f", and stretching it would mend {gain:.0%} of the misfit"
+    is_near = _score(fitted) >= _GOOD["fscore"] * _score(scan)
+    how = "It is close, but its outline differs" if is_near else "It is another shape"
+    return Cause("wrong shape", f"{figures} {how}{tried}.{_reshaping(rows)}")
 
 
 def _surplus(fitted: Row, scan: Row) -> Cause | None:

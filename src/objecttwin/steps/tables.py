@@ -14,8 +14,8 @@ from objecttwin.formats.job_names import INVENTORY, job_name
 from objecttwin.formats.ranking import Ranking
 from objecttwin.formats.settings import Statistics
 from objecttwin.formats.summary import Summarized, write_summary
-from objecttwin.formats.tables.files import as_table, read_table, write_table
-from objecttwin.formats.tables.names import CELL_TABLES, LATER_TABLES, SCORE_TABLES
+from objecttwin.formats.tables.files import read_table, write_table
+from objecttwin.formats.tables.names import CELL_TABLES, SCORE_TABLES
 from objecttwin.formats.tables.terms import SCAN
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft, Task
@@ -91,9 +91,7 @@ def _write(folder: Path, job: Job[Tables], cells: list[tuple[str, str]]) -> None
     for name in CELL_TABLES:
         parts = []
         for cell in cells:
-            at = job.layout.cell(*cell)
-            is_too_old = name in LATER_TABLES and not (at / f"{name}.parquet").exists()
-            part = as_table(name, []) if is_too_old else read_table(name, at)
+            part = read_table(name, job.layout.cell(*cell))
             drop_scan = name in SCORE_TABLES and cell not in scan_holders
             parts.append(part.filter(pc.field("generator") != SCAN) if drop_scan else part)
         write_table(name, pa.concat_tables(parts), folder)

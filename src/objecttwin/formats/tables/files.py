@@ -64,7 +64,7 @@ def write_table(name: str, rows: Rows, folder: Path, spec: TableSpec | None = No
 
 
 def read_table(name: str, folder: Path) -> pa.Table:
-    """Reads NAME.parquet. A column that was added after it was written is null."""
+    """Reads NAME.parquet. A column that was added later is null, and such a table empty."""
     path = folder / f"{name}.parquet"
     schema = TABLES[name].schema
     if name in LATER_TABLES and not path.exists():
