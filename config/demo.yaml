@@ -37,7 +37,7 @@ domains:
     up: z
     tolerance_m: 0.05
     # scenes: [room_1, room_2]        # only these; by default, all that root holds
-    # exclude: {room_3: lost track}   # the reason is printed under the gap table
+    # exclude: {room_3: lost track}   # the reason is printed under the verdict
 
 # A generator is a source of replacement meshes. None of the demo's is a real image-to-3D model.
 # A pattern takes {domain}, {scene}, {instance}, {label} and globs. An instance with no file is

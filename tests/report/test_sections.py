@@ -80,10 +80,10 @@ def test_warnings_appear_only_with_their_cause(tmp_path):
     assert titles(rows, 0.75, 0.9, {"box": "box"}) == [
         "Weak calibration",
         "Few scenes",
-        "Missing assets",
-        "Invalid assets",
+        "Missing meshes",
+        "Invalid meshes",
         "Debris",
-        "Ambiguous yaw",
+        "Unsure heading",
     ]
 
 
@@ -94,7 +94,7 @@ def test_with_nothing_visible_no_section_is_made_up(tmp_path):
     _, first, *others = filter(None, (build(results) for build in SECTIONS))
     assert [section.name for section in others] == ["availability"]
     (group,) = first.figure.groups
-    assert group.sentence.startswith("has no conditional gap")
+    assert group.sentence.startswith("delivered none of its 1 object")
     assert group.lines[0].values == ["n/a", "n/a", "n/a", "1.000"]
 
 

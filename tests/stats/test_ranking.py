@@ -217,7 +217,7 @@ def test_the_terminal_and_the_page_show_the_same_ranking(tmp_path):
     assert lines[0] == "Ranking by F-score at fitted"
     assert "1 good 0.800 [0.800,0.800] 0.400 0 shown" in lines
     assert "d/good 0.200 0.200 0.2000 0.2000" in lines
-    assert text.count("At fitted, each asset") == 1
+    assert text.count("At fitted, each mesh") == 1
     assert max(map(cell_len, text.splitlines())) <= 80
     section = ranking(results)
     (group,) = section.figure.groups

@@ -122,10 +122,6 @@ class _Recomputation:
         """Makes every table again, and compares the stored one with it and with the kept rows."""
         for link in (one for one in self.chain.links.values() if one.step in TABLING_STEPS):
             with _scratch() as scratch:
-                if link.step == "tables":  # its verdict reads the jobs behind its cells too
-                    scratch.records.mkdir()
-                    for folder in ("frozen", "provenance/score"):
-                        (scratch.root / folder).symlink_to(self.layout.root / folder)
                 is_same_code = self._again(link, link.task, scratch)["code"] == link.code
                 for name in self.chain.record(link.job)["published"]:
                     if (path := self.layout.root / name).suffix == ".parquet":

@@ -59,7 +59,7 @@ class Domain(Section):
     scenes: list[str] | StudyPath | None = None
     """The scenes to use, or a split file with one a line. By default, all that `root` holds."""
     exclude: dict[str, str] = Field(default_factory=dict)
-    """Scenes to leave out, each with its reason, which is printed under the gap table."""
+    """Scenes to leave out, each with its reason, which is printed under the verdict."""
     scene_groups: dict[str, str] = Field(default_factory=dict)
     """Scene to group. The statistics count the scenes of a group, such as rescans, as one."""
     up: WorldUp | None = None

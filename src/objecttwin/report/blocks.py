@@ -153,6 +153,7 @@ class Section:
             texts += [line.label for group in figure.groups for line in group.lines]
         for table in self.tables:
             texts += [table.caption, *table.header]
+            texts += {name for row in table.rows for name in row[: table.n_text]}
         return terms_in(texts)
 
 

@@ -34,22 +34,26 @@ def controls(results: Results) -> Section | None:
     if not rows:
         return None
     endpoints = {row["endpoint"] for row in results.rows("controls")}
-    lead = f"How {HEADLINE.title} changes when the same assets are placed another way; "
+    lead = f"How {HEADLINE.title} changes from anchor when the same meshes are placed another way; "
     lead += "positive is better. "
     if endpoints.issubset(PLACEMENTS):
-        lead += "This study lists no controls, so nothing here is fitted."
+        lead += "A study can ask for more such ways, under its key controls."
     else:
         lead += (
-            "A control may have seen the source view, so the change on novel views is beside it."
+            "A control may have used the source view, so the change on novel views is beside it."
         )
     if endpoints.intersection(results.bounds):
-        lead += " Those marked optimistic are fitted to the scoring views: bounds, not methods."
+        lead += " Those marked optimistic are fitted to the very images that score them."
     columns = ["change", *results.interval_names.values(), "novel only"]
-    legend = {"point": "all scoring views", **results.interval_names, "other": "novel views only"}
-    header = [*CELL, "endpoint", *columns, "instances", "failed", "gate passed"]
+    legend = {
+        "point": "on all its images",
+        **results.interval_names,
+        "other": "on novel views alone",
+    }
+    header = [*CELL, "placement", *columns, "objects", "failed", "gate passed"]
     return Section(
         "controls",
-        "Pose controls",
+        "Other ways to place the meshes",
         lead,
         Forest(f"{HEADLINE.title} change from anchor", columns, groups, legend),
         [Table("controls", f"Change in {HEADLINE.title} from anchor", header, rows, 3)],
@@ -78,13 +82,14 @@ def decomposition(results: Results) -> Section | None:
         return None
     groups = [Group(*one) for one in lines.items()]
     legend = {_TERMS[term]: _spaced(term) for term in terms}
-    header = [*CELL, "term", "gap", *results.interval_names.values()]
+    header = [*CELL, "cause", "gap", *results.interval_names.values()]
     return Section(
         "decomposition",
         "Where the gap comes from",
         "Placement is what the best pose that was found wins back, proportions what stretching "
-        "then wins, and shape what neither removes. The fits see the scoring views, and the split "
-        "depends on this order: pose takes up much of a pure stretch.",
+        "then wins, and shape what neither removes. These fits use the very images that score "
+        "them, and the split depends on this order: a new pose makes up for much of a stretch. "
+        "The verdict's split is by the ranking's measure, and so may differ.",
         Forest(GAP_AXIS, ["total", *legend.values()], groups, legend),
         [Table("decomposition", f"The {HEADLINE.title} gap at anchor, by cause", header, rows, 3)],
     )
@@ -100,14 +105,15 @@ def availability(results: Results) -> Section:
         rows.append([*cell, *map(str, (total, *counts, row["n_yaw_ambiguous"] or 0))])
     groups = [Group(*one) for one in lines.items()]
     legend = {kind: _spaced(status) for status, kind in _STATUSES.items()}
-    header = [*CELL, "instances", *legend.values(), "yaw ambiguous"]
+    header = [*CELL, "objects", *legend.values(), "heading unsure"]
     return Section(
         "availability",
-        "Availability",
-        "What became of each instance at anchor. Only visible ones enter a conditional gap, so a "
-        "generator that skips hard objects looks better there than it is.",
-        Forest("share of the inventory", [*legend.values()], groups, legend),
-        [Table("availability", "Instances by status at anchor", header, rows, 2)],
+        "What each generator left out",
+        "Each object's mesh at anchor is visible, placed out of every camera's view, missing, or "
+        "an invalid file. Only visible ones count as delivered, so a generator that skips hard "
+        "objects looks better than it is in any figure on delivered objects.",
+        Forest("share of the objects", [*legend.values()], groups, legend),
+        [Table("availability", "What became of each object at anchor", header, rows, 2)],
     )
 
 

@@ -8,10 +8,9 @@ from objecttwin.base.names import counted, some_of
 from objecttwin.formats.tables.terms import ANCHOR
 from objecttwin.measures.table import HEADLINE
 from objecttwin.report.results import Results, Row
+from objecttwin.stats.verdict.doubts import is_weak
 
 _FEW_SCENES = 10
-# Under what any rightly calibrated scene in docs/check.md reached.
-_WEAK_AGREEMENT, _WEAK_SEEN_SHARE = 0.85, 0.5
 _NAMED = 4
 
 
@@ -36,8 +35,7 @@ def _of_scenes(results: Results) -> Iterator[Caution]:
         (found["share"], found["seen_share"], f"{domain}/{scene}")
         for domain, scenes in results.scenes.items()
         for scene, facts in scenes.items()
-        if (found := facts["agreement"])
-        and (found["share"] < _WEAK_AGREEMENT or found["seen_share"] < _WEAK_SEEN_SHARE)
+        if is_weak(found := facts["agreement"])
     )
     if weak:
         names = (f"{name} (agreement {share:.2f}, seen {seen:.2f})" for share, seen, name in weak)
@@ -53,8 +51,8 @@ def _of_scenes(results: Results) -> Iterator[Caution]:
     ]:
         yield Caution(
             "Another occlusion rule",
-            f"{some_of(lenient, _NAMED)}: occlusion is others, a sensitivity setting under which "
-            "an asset that sits too deep is not hidden.",
+            f"{some_of(lenient, _NAMED)}: `occlusion: others` is a lenient setting, under which "
+            "a mesh that sits too deep is not hidden.",
         )
     if excluded := [
         f"{domain}/{scene} ({reason})"
@@ -78,14 +76,12 @@ def _of_counts(results: Results) -> Iterator[Caution]:
         return some_of(dict.fromkeys(names), _NAMED)
 
     if alone := named(1, 1):
-        yield Caution(
-            "One scene", f"In {alone}, a gap speaks for that scene alone, and has no jackknife."
-        )
+        yield Caution("One scene", f"In {alone}, the figures speak for that scene alone.")
     if few := named(2, _FEW_SCENES - 1):
         yield Caution(
             "Few scenes",
-            f"With under {_FEW_SCENES} scenes ({few}), the bootstrap tends to be too narrow. "
-            "Prefer the jackknife t.",
+            f"With under {_FEW_SCENES} scenes ({few}), the usual error bars (the bootstrap) tend "
+            "to be too narrow. Go by the wider ones, named jackknife t, in the details.",
         )
 
 
@@ -101,28 +97,28 @@ def _of_assets(results: Results) -> Iterator[Caution]:
         return [Caution(title, f"{some_of(counts, _NAMED)}. {text}")] if counts else []
 
     yield from share(
-        "Missing assets",
+        "Missing meshes",
         rows,
         lambda row: row["status"] == "missing",
-        "To compare generators, use the ranking or the pairs.",
+        "The ranking counts them; figures on delivered objects do not.",
     )
     yield from share(
-        "Invalid assets",
+        "Invalid meshes",
         given,
         lambda row: row["status"] == "invalid",
-        "They score 0 in the complete gap.",
+        "These files cannot be used, and count as left out.",
     )
     yield from share(
         "Debris",
         placed,
         lambda row: row["debris"] and not row["debris"].startswith("removed"),
-        "Floaters or a floor slab stretch these assets; see remove_debris.",
+        "Loose specks or a floor slab enlarge these meshes; see `remove_debris`.",
     )
     yield from share(
-        "Ambiguous yaw",
+        "Unsure heading",
         placed,
         lambda row: row["yaw_ambiguous"],
-        "The footprint left the turn open, so some may face another way.",
+        "Their footprint does not tell front from side, so at anchor some may face another way.",
     )
     if not results.baselines:
         yield Caution(
@@ -137,6 +133,6 @@ def study_size(results: Results) -> str:
     kept = sum(row["included"] for row in inventory)
     generators = {row["generator"] for row in results.rows("gaps")}
     return (
-        f"{counted(kept, 'instance')} in {counted(sum(map(len, results.scenes.values())), 'scene')}"
+        f"{counted(kept, 'object')} in {counted(sum(map(len, results.scenes.values())), 'scene')}"
         f", {counted(len(results.scenes), 'domain')}, {counted(len(generators), 'generator')}"
     )

@@ -20,13 +20,13 @@ def section(results: Results) -> Section | None:
                 means = [number(scores[one.name]["score"], one.digits) for one in measures]
                 if first["n_instances"]:
                     rows.append([*cell, endpoint, str(first["n_instances"]), *means])
-    header = [*CELL, "endpoint", "instances", *(one.heading for one in measures)]
+    header = [*CELL, "placement", "objects", *(one.heading for one in measures)]
     return Section(
         "colour",
         "Colour",
-        "Each coloured asset's unlit render against the source photograph, where it overlaps the "
+        "Each coloured mesh, drawn without light, against its photograph, where it overlaps the "
         "object. More is better. A scan has no colour, so these are scores and not gaps. Each row "
-        "is over its own instances; the paired table compares generators on the same ones.",
+        "is over its own objects; tables/paired.csv compares generators on the same ones.",
         None,
         [Table("colour", "Mean colour scores", header, rows, 3)],
     )

@@ -22,8 +22,8 @@ def paired(results: Results) -> Section | None:
         key=lambda row: bool({row["generator_a"], row["generator_b"]} & results.baselines.keys()),
     )
     lead = (
-        "Each point is an instance that is visible for both generators. Above the diagonal, the "
-        f"generator on the upright axis has the higher {HEADLINE.title}."
+        "Each point is an object that both generators delivered, at anchor. Above the diagonal, "
+        f"the generator on the upright axis has the higher {HEADLINE.title}."
     )
     if any(row["same_input"] == "unknown" for row in drawn):
         lead += " Where the table says unknown, nothing shows that both had the same input image."
@@ -34,7 +34,7 @@ def paired(results: Results) -> Section | None:
     ids = "domain", "generator_a", "generator_b", "same_input"
     columns = *ids, "n_instances", "wins", "losses", "ties"
     rows = [[*(str(row[one]) for one in columns), *estimate(row, "difference")] for row in pairs]
-    header = ["domain", "A", "B", "same input", "instances", "A wins", "B wins", "ties"]
+    header = ["domain", "A", "B", "same input", "objects", "A wins", "B wins", "ties"]
     header += ["A minus B", *results.interval_names.values()]
     table = Table("paired", f"Paired {HEADLINE.title} at anchor", header, rows, len(ids))
     figure = Scatter(panels) if panels else None
@@ -82,16 +82,16 @@ def coverage_and_depth(results: Results) -> Section | None:
             depths_m = (y for other in points if other[0] == cell[0] for _, y in points[other])
             coverage, depth = (gaps[measure.name][1] for measure in PLOTTED)
             note = f"gaps: coverage {coverage}, depth {depth} m\n"
-            note += f"{counted(len(own), 'instance')} with a depth"
+            note += f"{counted(len(own), 'object')} with a depth"
             axes = axis_over("coverage lost", [1]), axis_over("depth L1 added (m)", depths_m)
             panels.append(Panel(results.title(cell), note, *axes, own))
     if not panels:
         return None
-    header = [*CELL, "measure", "instances", "gap", *results.interval_names.values()]
+    header = [*CELL, "measure", "objects", "gap", *results.interval_names.values()]
     return Section(
         "coverage_depth",
         "Coverage against depth",
-        "Each point is a visible instance, and the scan is at zero. To the right, the asset covers "
+        "Each point is an object at anchor, and its scan is at zero. To the right, the mesh covers "
         "less of the object. Higher up, what it does cover is at the wrong depth.",
         Scatter(panels),
         [Table("coverage_depth", "Coverage and depth gaps at anchor", header, rows, 3)],

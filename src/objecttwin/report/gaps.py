@@ -10,6 +10,7 @@ from objecttwin.measures.interface import Measure
 from objecttwin.measures.table import HEADLINE
 from objecttwin.report.blocks import Forest, Group, Line, Mark, Section, Table, estimate_marks
 from objecttwin.report.results import GAP_AXIS, Results, Row
+from objecttwin.stats.terms import POPULATIONS, tolerance_text
 from objecttwin.stats.wording import CELL, FITTED_MEANING, KEY_SURFACE_MEASURES, estimate, number
 
 _PRIMARY = {"endpoint": ANCHOR, "measure": HEADLINE.name}
@@ -19,9 +20,10 @@ _MOST_LABELS = 12
 
 def overview(results: Results) -> Section:
     lead = (
-        f"The gap is the scan's {HEADLINE.title} minus the asset's: 0 is no loss, and more is "
-        "worse. The paper's endpoint is anchor, which puts each asset's centroid on its scan's. "
-        "Even a perfect mesh loses there, so bounds_anchor, which centres the bounds, is beside it."
+        f"The paper's figures. The gap is the scan's {HEADLINE.title} minus the mesh's: 0 is no "
+        "loss, and more is worse. The paper places a mesh at anchor, with its centre on the "
+        "scan's. A scan has no back, so even a perfect mesh is off centre there; bounds_anchor, "
+        "which centres the mesh's box, is beside it."
     )
     if results.rows("gaps", endpoint=FITTED):
         lead += f" {FITTED_MEANING}"
@@ -44,15 +46,15 @@ def of_surfaces(results: Results) -> Section | None:
             for endpoint in PLACEMENTS
             if (row := gaps.get((measure.name, endpoint)))
         ]
-    header = [*CELL, "measure", "endpoint", "instances", "gap", *results.interval_names.values()]
+    header = [*CELL, "measure", "placement", "objects", "gap", *results.interval_names.values()]
     return Section(
         "surface",
         "What is lost in shape",
         "These measures compare the surfaces themselves, and not their outlines. A gap of 0 is no "
         f"loss against the scan, and more is worse. The figure shows {drawn.title}; the table has "
-        "the others.",
+        f"the others. The tolerance is {tolerance_text(results.scenes)}.",
         _gaps(results, drawn, "surface", (ANCHOR, FITTED))[0],
-        [Table("surface", "Each surface measure's conditional gap", header, rows, 4)],
+        [Table("surface", "Each surface measure's gap, on delivered objects", header, rows, 4)],
     )
 
 
@@ -70,11 +72,11 @@ def _gaps(
     results: Results, measure: Measure, name: str, endpoints: Sequence[str] = PLACEMENTS
 ) -> tuple[Forest, Table]:
     groups, rows, intervals = [], [], results.interval_names
-    columns = ["conditional", *intervals.values()]
-    legend = {"point": "conditional: visible instances", **intervals}
+    columns = ["delivered", *intervals.values()]
+    legend = {"point": "delivered: the objects whose mesh is in view", **intervals}
     if measure.lost is not None:
-        columns.append("complete")
-        legend["other"] = f"complete: all instances, a lost one scoring {measure.lost:g}"
+        columns.append("all objects")
+        legend["other"] = f"all objects, with one left out scoring {measure.lost:g}"
     inventory = results.by_cell("availability", endpoint=ANCHOR)
     for cell, found in results.by_cell("gaps", measure=measure.name).items():
         gaps = {(row["endpoint"], row["population"]): row for row in found}
@@ -92,36 +94,36 @@ def _gaps(
             sentence = _sentence(gaps[ANCHOR, "conditional"], gaps[ANCHOR, "complete"])
         groups.append(Group(results.title(cell), lines, sentence=sentence))
     title = measure.with_unit(f"{measure.title} gap")
-    header = [*CELL, "endpoint", "visible", "scenes", *columns]
+    header = [*CELL, "placement", "objects", "scenes", *columns]
     return Forest(title, columns, groups, legend), Table(name, title, header, rows, 3)
 
 
 def _sentence(row: Row, complete: Row) -> str:
-    total = counted(complete["n_instances"], "instance")
+    total = counted(complete["n_instances"], "object")
     if row["gap"] is None:
-        return f"has no conditional gap: none of its {total} is visible."
+        return f"delivered none of its {total}."
     verb = "gains" if round(row["gap"], 3) < 0 else "loses"
     start = f"{verb} {number(abs(row['gap']))} of {HEADLINE.title} on"
     scenes = counted(row["n_scenes"], "scene")
     if row["n_instances"] == complete["n_instances"]:
         return f"{start} its {total}, in {scenes}."
     return (
-        f"{start} the {row['n_instances']:,} visible of its {total}, in {scenes}; "
+        f"{start} the {row['n_instances']:,} it delivered of its {total}, in {scenes}; "
         f"over all of them the gap is {number(complete['gap'])}."
     )
 
 
 def _scores(results: Results) -> Table:
     rows = [
-        [*cell, measure.heading, row["population"], str(row["n_instances"]), *scores]
+        [*cell, measure.heading, POPULATIONS[row["population"]], str(row["n_instances"]), *scores]
         for cell, found in results.by_cell("scores", endpoint=ANCHOR).items()
         for measure in results.measures
         for row in found
         if row["measure"] == measure.name and row["population"] != "complete"
         for scores in [[number(row[one], measure.digits) for one in ("scan_score", "score")]]
     ]
-    caption = "Scores at anchor, on each generator's visible instances and on those common to all"
-    header = [*CELL, "measure", "population", "instances", "scan", "asset"]
+    caption = "Scores at anchor, on the objects that each delivered and on those that all did"
+    header = [*CELL, "measure", "on those", "objects", "scan", "mesh"]
     return Table("scores", caption, header, rows, 4)
 
 
@@ -151,14 +153,14 @@ def by_scene(results: Results) -> Section | None:
         return None
     legend = {"tick": "one scene, or the rest without it", "point": "all scenes"}
     caption = f"{GAP_AXIS} in each scene, and with that scene left out"
-    caption += f" (each cell's worst {_MOST_SCENES})" if is_cut else ""
+    caption += f" (each generator's worst {_MOST_SCENES})" if is_cut else ""
     return Section(
         "scenes",
         "Scene by scene",
-        "The gap within each scene, and with each scene left out in turn (LOSO). "
+        "The gap at anchor within each scene, and with each scene left out in turn. "
         "A narrow second row means that no one scene carries the result.",
         Forest(GAP_AXIS, ["least", "most"], groups, legend),
-        [Table("scenes", caption, [*CELL, "scene", "instances", "gap", "LOSO gap"], rows, 3)],
+        [Table("scenes", caption, [*CELL, "scene", "objects", "gap", "gap without it"], rows, 3)],
     )
 
 
@@ -191,12 +193,12 @@ def by_label(results: Results) -> Section | None:
         rows += [[*cell, line.label, *line.values] for line in lines]
     if not groups:
         return None
-    header = [*CELL, "label", "gap", "instances"]
+    header = [*CELL, "label", "gap", "objects"]
     return Section(
         "labels",
-        "By label",
-        "The mean gap over each label's visible instances. These are descriptions, with no "
-        "interval: mind the counts.",
+        "By kind of object",
+        "The mean gap at anchor for each label, over the objects that were delivered. These have "
+        "no error bars: mind the counts.",
         Forest(GAP_AXIS, ["gap", "count"], groups, {}),
         [Table("labels", f"{GAP_AXIS} by label", header, rows, 3)],
     )
@@ -215,13 +217,13 @@ def by_view(results: Results) -> Section | None:
         return None
     groups = [Group(*one) for one in lines.items()]
     legend = {"point": "difference", **results.interval_names}
-    header = [*CELL, "instances", *columns]
+    header = [*CELL, "objects", *columns]
     return Section(
         "views",
-        "Source against novel views",
+        "The side that it saw, and the others",
         "A generator is given the source view alone. A positive difference means that its "
-        "assets lose more from the views that it did not see. Only instances with a novel view "
-        "count, so a cell that has none is not listed.",
+        "meshes lose more, at anchor, in the novel views, which it did not see. Only objects with "
+        "a second view count, so a generator that has none is not listed.",
         Forest("novel gap minus source gap", columns[:4], groups, legend),
         [Table("views", f"{GAP_AXIS} on source and on novel views", header, rows, 2)],
     )

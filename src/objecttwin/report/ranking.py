@@ -7,6 +7,7 @@ from objecttwin.measures.table import MEASURES
 from objecttwin.report.blocks import Forest, Group, Line, Section, Table, estimate_marks
 from objecttwin.report.results import Results, Row
 from objecttwin.stats.ranking_wording import basis, by_scope, explanation, lead_word, notes
+from objecttwin.stats.terms import tolerance_text
 from objecttwin.stats.wording import estimate, grouped, number
 
 _MOST_LABELS = 40
@@ -29,18 +30,20 @@ def ranking(results: Results) -> Section:
             lines.append(Line(label, marks, [score, *rest_and_lead], not row["rank"]))
             counts = str(row["n_instances"]), str(row["n_scenes"])
             table.append([title, name, rank, *counts, score, bootstrap, jackknife, *rest_and_lead])
-        size = counted(rows[0]["n_instances"], "instance"), counted(rows[0]["n_scenes"], "scene")
+        size = counted(rows[0]["n_instances"], "object"), counted(rows[0]["n_scenes"], "scene")
         groups.append(Group(title, lines, " in ".join(size)))
-    columns = ["novel views", "missing", "lead over next"]
-    legend = {"point": "all scoring views", **intervals, "other": "novel views alone"}
-    header = ["domain", "generator", "rank", "instances", "scenes", "score", *intervals.values()]
+    columns = ["novel views", "left out", "lead over next"]
+    legend = {"point": "on all its images", **intervals, "other": "on novel views alone"}
+    header = ["domain", "generator", "rank", "objects", "scenes", "score", *intervals.values()]
     tables = Table("ranking", basis(first), [*header, *columns], table, 2), _leads(results)
     level = f"{100 * (1 - results.summary['statistics']['confidence']):g}%"
-    test = f"A lead is shown if a test across scenes, corrected for all pairs, finds it at {level}."
+    test = f"A lead is shown, or real, if chance would give it in at most {level} of studies."
     return Section(
         "ranking",
         f"Ranking by {basis(first)}",
-        " ".join([*explanation(first), test]),
+        " ".join(
+            [*explanation(first), test, f"The tolerance is {tolerance_text(results.scenes)}."]
+        ),
         Forest(basis(first), ["score", *columns], groups, legend),
         [one for one in (*tables, _labels(results, first)) if one.rows],
         notes(rankings),
@@ -68,7 +71,7 @@ def _leads(results: Results) -> Table:
         for shown in ["yes" if row["is_shown"] else "no"]
     ]
     header = ["domain", "leader", "follower", "lead", *results.interval_names.values()]
-    return Table("leads", "Each pair's lead", [*header, "p", "Holm's p", "shown"], rows, 3)
+    return Table("leads", "Each pair's lead", [*header, "p-value", "after Holm", "shown"], rows, 3)
 
 
 def _labels(results: Results, first: Row) -> Table:
@@ -83,7 +86,7 @@ def _labels(results: Results, first: Row) -> Table:
             scores = {row["generator"]: row["score"] for row in some}
             figures = (number(scores.get(name), digits) for name in generators)
             rows.append([title, label or "(no label)", str(some[0]["n_instances"]), *figures])
-    caption = f"{basis(first)} by label, with no test: mind the counts"
+    caption = f"{basis(first)} by kind of object, with no test: mind the counts"
     caption += f" (the {_MOST_LABELS} commonest)" if is_cut else ""
-    header = ["domain", "label", "instances", *generators]
+    header = ["domain", "label", "objects", *generators]
     return Table("label_ranking", caption, header, rows, 2, is_open=len(rows) <= _MOST_OPEN_ROWS)

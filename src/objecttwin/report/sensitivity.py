@@ -9,6 +9,7 @@ from objecttwin.measures.table import HEADLINE
 from objecttwin.report.blocks import Forest, Group, Line, Mark, Section, Table, estimate_marks
 from objecttwin.report.results import GAP_AXIS, Results, Row
 from objecttwin.stats.sensitivity_printout import claim_lines, limit_lines, ranking, read_tables
+from objecttwin.stats.terms import POPULATIONS
 from objecttwin.stats.wording import CELL, estimate, grouped, number
 
 _WORST_FIRST = ("changes", "unknown", "weakens", "holds", "not_run")
@@ -20,15 +21,15 @@ def signs(results: Results) -> Section | None:
         return None
     tables = read_tables(results.sensitivity)
     gaps = [row for row in tables["variant_gaps"] if row["measure"] == HEADLINE.name]
-    legend = {"point": "conditional", **results.interval_names, "other": "complete"}
-    columns = ["conditional", "complete", "sign"]
+    legend = {"point": "delivered", **results.interval_names, "other": "all objects"}
+    columns = ["delivered", "all objects", "sign"]
     return Section(
         "sensitivity",
         "Sensitivity of the gaps",
-        "The same assets, scored with one setting changed: the anchor, the occlusion rule, the "
-        "depth tolerance or the most views of an instance. A gap holds if it keeps its sign, "
-        "weakens if an interval now takes in 0, and changes if its sign does. Each row gives the "
-        "worse of its two gaps' verdicts.",
+        "The same meshes, scored with one setting changed: the anchor, what counts as hidden, the "
+        "depth tolerance or the most views of an object. A gap holds if it keeps its sign, "
+        "weakens if its error bar now takes in 0, and changes if its sign does. Each row gives the "
+        "worse of its two gaps' verdicts. Primary is the study's own run.",
         Forest(GAP_AXIS, columns, [*_cells(results, gaps)], legend),
         [_table(results, "sensitivity_gaps", GAP_AXIS, "gap", gaps)],
         [*claim_lines(tables, "variant_gaps", _MOST_TOLD), *limit_lines(tables)],
@@ -88,12 +89,13 @@ def _pair(rows: Sequence[Row]) -> Line:
 def _table(results: Results, name: str, caption: str, column: str, rows: Sequence[Row]) -> Table:
     ids = {"generator_a": "A", "generator_b": "B"}
     if column == "gap":
-        ids = {"generator": "generator", "population": "population"}
-    header = ["domain", *ids.values(), "variant", "verdict", "instances", "primary", column]
+        ids = {"generator": "generator", "population": "on those"}
+    header = ["domain", *ids.values(), "variant", "verdict", "objects", "primary", column]
     header += results.interval_names.values()
     lines = []
     for row in sorted(rows, key=itemgetter("domain", *ids)):
-        names = (row[one] for one in ("domain", *ids, "variant"))
+        shown = row | {"population": POPULATIONS.get(row.get("population", ""))}
+        names = (shown[one] for one in ("domain", *ids, "variant"))
         primary = number(row[f"primary_{column}"])
         lines.append(
             [*names, _worst([row]), str(row["n_instances"]), primary, *estimate(row, column)]

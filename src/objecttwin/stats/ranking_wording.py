@@ -42,7 +42,7 @@ def explanation(row: Mapping[str, Any]) -> list[str]:
     lost = "is left out for all" if measure.lost is None else f"scores {measure.lost:g}"
     better = "Higher" if measure.higher_is_better else "Lower"
     return [
-        f"{better} is better. All have the same instances, and a missing asset {lost}.",
+        f"{better} is better. All have the same objects, and one with no mesh {lost}.",
         *([FITTED_MEANING] if row["endpoint"] == FITTED else []),
     ]
 

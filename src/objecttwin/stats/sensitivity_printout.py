@@ -11,6 +11,7 @@ from objecttwin.formats.tables.names import SENSITIVITY_TABLES
 from objecttwin.formats.tables.schemas import TABLES
 from objecttwin.formats.tables.terms import ANCHOR
 from objecttwin.measures.table import HEADLINE, MEASURES, measures_in
+from objecttwin.stats.terms import POPULATIONS
 from objecttwin.stats.wording import grouped
 
 Row = dict[str, Any]
@@ -96,7 +97,10 @@ def _doubts(rows: Sequence[Row]) -> str | None:
         if (names := [row["variant"] for row in rows if row["verdict"] == verdict])
     ]
     row = rows[0]
-    which = f"/{row['generator']} ({row['population']})" if "gap" in row else f": {ranking(row)[0]}"
+    if "gap" in row:
+        which = f"/{row['generator']} ({POPULATIONS[row['population']]})"
+    else:
+        which = f": {ranking(row)[0]}"
     return f"{row['domain']}{which}: {'; '.join(parts)}." if parts else None
 
 

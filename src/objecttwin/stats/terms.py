@@ -1,7 +1,8 @@
 """Our vocabulary in plain words: the one table from which the terminal and the page explain it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from objecttwin.measures.table import MEASURES
 
@@ -22,12 +23,15 @@ _MEASURES = {
     "ssim": "how alike the mesh's and the photograph's local patterns are, up to 1",
     "dinov2_similarity": "how alike the mesh and the photograph look to an image model, up to 1",
 }
+# The stored `population`, as a table shows it.
+POPULATIONS = {"conditional": "delivered", "common": "delivered by all", "complete": "all objects"}
 # Each is found in a text as a whole word, so none is an everyday one in another sense.
 TERMS = {
     **{
         measure.title: _MEASURES.get(name, measure.description.rstrip("."))
         for name, measure in MEASURES.items()
     },
+    "scan": "the real object's surface, as it was captured",
     "gap": "what a mesh loses against the object's own scan; 0 is no loss, and more is worse",
     "endpoint": "a way of placing the meshes before they are scored",
     "anchor": "the paper's placement: at the scan's centre, size and heading",
@@ -45,6 +49,7 @@ TERMS = {
     "best_stretch": "like best_pose, but the mesh may also be stretched along its axes",
     "conditional": "over only the objects for which the generator gave a mesh that can be seen",
     "complete": "over all objects, with one that was left out scoring 0",
+    "delivered": "given a usable mesh by the generator; the other objects are left out",
     "source view": "the image from which the generator's input was cut",
     "novel": "on the other images of an object, which neither the generator nor a fit was given",
     "bootstrap": "the range in which a figure would likely fall with other scenes and objects; "
@@ -57,6 +62,9 @@ TERMS = {
     "domain": "a named set of scenes in the study",
     "instance": "one object in a scene",
     "asset": "the mesh that a generator gave for an object",
+    "gate": "the test that a new pose must pass to be kept",
+    "control": "another way to place the same meshes, which shows if they were only badly placed",
+    "variant": "a repeat of the scoring with one setting changed",
     "yaw": "the turn about the upright axis",
 }
 # The longest first, so that "fine F-score" is not also taken for "F-score".
@@ -64,6 +72,12 @@ _ANY_TERM = re.compile(
     rf"(?<![\w/-])({'|'.join(map(re.escape, sorted(TERMS, key=len, reverse=True)))})s?(?![\w/-])",
     re.IGNORECASE,
 )
+
+
+def tolerance_text(scenes: Mapping[str, Mapping[str, Any]]) -> str:
+    """Gives, for instance, "1.5 or 5 cm", from each scene's facts by domain and scene."""
+    sizes_m = sorted({one["tolerance_m"] for own in scenes.values() for one in own.values()})
+    return f"{' or '.join(f'{100 * one:g}' for one in sizes_m)} cm" if sizes_m else "the tolerance"
 
 
 def terms_in(texts: Iterable[str]) -> dict[str, str]:

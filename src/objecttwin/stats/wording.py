@@ -9,7 +9,7 @@ from objecttwin.measures.table import MEASURES
 
 AnyRow = TypeVar("AnyRow", bound=Mapping[str, Any])
 CELL = ("domain", "generator")
-FITTED_MEANING = "At fitted, each asset is turned, moved and scaled to fit the scan and its views."
+FITTED_MEANING = "At fitted, each mesh is turned, moved and scaled to fit the scan and its views."
 # Those that stand for the surface measures where there is no room for all.
 KEY_SURFACE_MEASURES = MEASURES["fscore"], MEASURES["chamfer_m"]
 _NULL = "n/a"

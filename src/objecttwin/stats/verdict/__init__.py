@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from objecttwin.formats.tables.terms import ANCHOR
 from objecttwin.measures.table import HEADLINE
-from objecttwin.stats.terms import TERMS, terms_in
+from objecttwin.stats.terms import TERMS, terms_in, tolerance_text
 from objecttwin.stats.verdict.doubts import doubts
 from objecttwin.stats.verdict.evidence import Circumstances, Evidence, Row
 from objecttwin.stats.verdict.sentences import sentences
-from objecttwin.stats.verdict.table import ANCHOR_GAP, range_name, table
+from objecttwin.stats.verdict.table import ANCHOR_GAP, GAP_ON_ALL, SPLIT, range_name, table
 
 __all__ = ["Circumstances", "Verdict", "build_verdict"]
 
@@ -39,20 +39,20 @@ def _as_used(evidence: Evidence, terms: dict[str, str], header: list[str]) -> di
     """Explains the table's columns too, and puts in this study's own tolerance."""
     if not header:
         return terms
-    terms.pop("gap", None)
+    for explained_in_place in ("gap", "delivered", "baseline"):
+        terms.pop(explained_in_place, None)
     if range_name(evidence) in header:
         is_narrow = evidence.ranked[0]["n_scenes"] < _FEW_SCENES
         where = "; too narrow with so few scenes" if is_narrow else " with other such scenes"
         terms[range_name(evidence)] = f"where the score would likely fall{where}"
+    if SPLIT in header:
+        terms["placement"] = "the share of the loss that fitting wins back; the rest is shape"
     if ANCHOR_GAP in header:
-        outlines = "" if HEADLINE.title in terms else " (overlap of outlines)"
+        on_all = '; "on all" counts objects left out too' * (GAP_ON_ALL in header)
         terms[ANCHOR] = TERMS[ANCHOR]
         terms[ANCHOR_GAP] = (
-            f"the paper's figure: the {HEADLINE.title}{outlines} that delivered meshes lose "
-            "against the scan; 0 is best"
-        ) + '. "On all" counts those left out too' * ("gap on all" in header)
-    scenes = (one for own in evidence.facts.scenes.values() for one in own.values())
-    if tolerances_m := sorted({one["tolerance_m"] for one in scenes}):
-        sizes = " or ".join(f"{100 * one:g}" for one in tolerances_m)
-        return {term: text.replace("the tolerance", f"{sizes} cm") for term, text in terms.items()}
-    return terms
+            f"the paper's figure: the overlap of outlines ({HEADLINE.title}) lost against the "
+            f"scan. 0 is best{on_all}"
+        )
+    tolerance = tolerance_text(evidence.facts.scenes)
+    return {term: text.replace("the tolerance", tolerance) for term, text in terms.items()}

@@ -34,6 +34,13 @@ def _of_whole_scenes(evidence: Evidence) -> Iterator[str]:
             yield f"In {n_doubted} of the {scenes} of {generator}, the alignment may be wrong."
 
 
+def is_weak(agreement: Mapping[str, float] | None) -> bool:
+    """Whether a scene's scans agree poorly with its recorded depth."""
+    return agreement is not None and (
+        agreement["share"] < _WEAK_AGREEMENT or agreement["seen_share"] < _WEAK_SEEN_SHARE
+    )
+
+
 def _of_input(facts: Circumstances) -> Iterator[str]:
     if facts.up_warnings:
         places = named(warning.partition(": ")[0] for warning in facts.up_warnings)
@@ -47,10 +54,7 @@ def _of_input(facts: Circumstances) -> Iterator[str]:
         for scene, one in own.items()
     }
     if weak := sorted(
-        (found["share"], name)
-        for name, one in scenes.items()
-        if (found := one["agreement"])
-        and (found["share"] < _WEAK_AGREEMENT or found["seen_share"] < _WEAK_SEEN_SHARE)
+        (found["share"], name) for name, one in scenes.items() if is_weak(found := one["agreement"])
     ):
         yield (
             f"The scan agrees poorly with the recorded depth in {named(name for _, name in weak)}, "

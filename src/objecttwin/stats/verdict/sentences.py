@@ -172,8 +172,8 @@ def _left_out(evidence: Evidence) -> Iterator[str]:
     counts = [f"{row['generator']} left out {row['n_missing']:,}" for row in rows[:MOST_NAMED]]
     if n_more := len(rows[MOST_NAMED:]):
         counts.append(f"{n_more} more left out some")
-    elif n_others := len(evidence.rows) - len(rows):
-        counts.append("the other none" if n_others == 1 else "the others none")
+    elif others := [row["generator"] for row in evidence.rows if not row["n_missing"]]:
+        counts.append(f"{agreeing(others, others[0], 'the others')} none")
     yield f"Of the {objects}, {listed(counts)}."
     lost = evidence.measure.lost
     yield "Those count for nobody." if lost is None else f"An object left out scores {lost:g}."

@@ -8,7 +8,7 @@ from objecttwin.stats.verdict.evidence import Evidence, Row
 from objecttwin.stats.verdict.losses import split_of
 from objecttwin.stats.wording import number
 
-ANCHOR_GAP = "anchor gap"
+ANCHOR_GAP, GAP_ON_ALL, SPLIT = "anchor gap", "gap on all", "placement / shape"
 
 
 def range_name(evidence: Evidence) -> str:
@@ -43,12 +43,12 @@ def table(evidence: Evidence) -> tuple[list[str], list[list[str]]]:
         evidence.measure.heading: lambda row: number(row["score"], digits),
         range_name(evidence): spread,
         "left out": lambda row: f"{row['n_missing']:,}",
-        "placement / shape": shares,
+        SPLIT: shares,
         ANCHOR_GAP: gap("conditional"),
     }
     # Out of its frame a method has no meshes, and is not to lose for that.
     if any(row["n_missing"] for row in evidence.rows) and not evidence.is_in_frame:
-        columns["gap on all"] = gap("complete")
+        columns[GAP_ON_ALL] = gap("complete")
     cells = {title: [*map(cell, evidence.rows)] for title, cell in columns.items()}
     cells = {title: texts for title, texts in cells.items() if {*texts} != {number(None)}}
     return [*cells], [[*line] for line in zip(*cells.values(), strict=True)]
