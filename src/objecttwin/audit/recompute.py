@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, cast
 
 from objecttwin.audit.chain import Chain, Link
+from objecttwin.audit.deformations import check_deformations
 from objecttwin.audit.lock import departures, explanations, scene_lock
 from objecttwin.audit.present import Present
 from objecttwin.audit.tolerances import NOT_COMPARED, difference
@@ -27,6 +28,8 @@ from objecttwin.steps.colour import WEIGHTS, can_embed
 from objecttwin.steps.running import run_again
 
 Row = Mapping[str, Any]
+
+_FOUND = ("instances", "world_from_asset"), ("deformations", "deformation")  # by a search
 
 
 def sample_of(scenes: Iterable[Link], size: int, seed: int) -> list[Link]:
@@ -60,6 +63,7 @@ def recompute(chain: Chain, present: Present, size: int, seed: int) -> None:
             redone.append(link)
     for links in by_scene.values():
         work.scene(links, present)
+        check_deformations(chain, present, links)
     work.tables()
     findings.unchecked.append(
         f"in recomputing: the columns {listed(NOT_COMPARED)}, the CSV twins, the summaries, the "
@@ -152,13 +156,14 @@ class _Recomputation:
             return set()
         old, new = (
             {
-                (row["instance"], row["endpoint"]): row["world_from_asset"]
-                for row in record["rows"]["instances"]
+                (row["instance"], row["endpoint"], column): row[column]
+                for table, column in _FOUND
+                for row in record["rows"].get(table, ())
                 if link.step == "control" or row["endpoint"] == FITTED
             }
             for record in (self.chain.record(link.job), fresh)
         )
-        if moved := {key for key in new if new[key] != old.get(key)}:
+        if moved := {key[:2] for key in new if new[key] != old.get(key)}:
             self.findings.unchecked.append(
                 f"{counted(len(moved), 'score')} of {link.job}: it ran on another machine or "
                 "version, and its search ends at another pose here"

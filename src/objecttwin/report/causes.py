@@ -7,7 +7,14 @@ from objecttwin.formats.tables.terms import ANCHOR, GAP_TERMS, PLACEMENTS
 from objecttwin.measures.table import HEADLINE
 from objecttwin.report.blocks import Forest, Group, Line, Mark, Section, Table, estimate_marks
 from objecttwin.report.results import GAP_AXIS, Results
-from objecttwin.stats.wording import CELL, changes_by_endpoint, estimate, number, pass_counts
+from objecttwin.stats.wording import (
+    CELL,
+    changes_by_endpoint,
+    estimate,
+    number,
+    pass_counts,
+    views_remarks,
+)
 
 _TERMS = dict(zip(GAP_TERMS, ("blue", "sky", "orange", "grey"), strict=True))
 _STATUSES = {"visible": "blue", "out_of_view": "sky", "missing": "grey", "invalid": "orange"}
@@ -19,7 +26,8 @@ def controls(results: Results) -> Section | None:
     for cell, found in results.by_cell("controls", measure=HEADLINE.name).items():
         lines, absent = [], []
         for endpoint, row, novel in changes_by_endpoint(found, results.bounds):
-            label = endpoint + (" (optimistic)" if endpoint in results.bounds else "")
+            remarks = ["optimistic"] if endpoint in results.bounds else views_remarks(row)
+            label = endpoint + "".join(f" ({remark})" for remark in remarks)
             if not row["present"]:
                 absent.append(endpoint)
                 rows.append([*cell, label, "absent", *[""] * 6])

@@ -27,6 +27,7 @@ from objecttwin.stats.wording import (
     number,
     pass_counts,
     printable,
+    views_remarks,
 )
 
 Row = Mapping[str, Any]
@@ -227,7 +228,7 @@ def _changes(
     for name, own in _by_cell_name(rows).items():
         lines = []
         for endpoint, row, novel in changes_by_endpoint(own, bounds):
-            remarks = ["optimistic bound"] if endpoint in bounds else []
+            remarks = ["optimistic bound"] if endpoint in bounds else views_remarks(row)
             if gate := passed.get((row["domain"], row["generator"], endpoint)):
                 remarks.append(f"{gate} PASS")
             if row["n_failed"]:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from operator import itemgetter
 from typing import Any, TypeVar
 
-from objecttwin.formats.tables.terms import endpoint_order
+from objecttwin.formats.tables.terms import JUDGED_ON_NOVEL, endpoint_order
 from objecttwin.measures.table import MEASURES
 
 AnyRow = TypeVar("AnyRow", bound=Mapping[str, Any])
@@ -26,10 +26,22 @@ def grouped(rows: Iterable[AnyRow], *columns: str) -> dict[Any, list[AnyRow]]:
 def changes_by_endpoint(
     rows: Iterable[AnyRow], bounds: Collection[str]
 ) -> Iterator[tuple[str, AnyRow, AnyRow]]:
-    """Gives one cell's endpoints in order, each with its `controls` rows on all and novel views."""
+    """Gives one cell's endpoints in order, each with its headline and its novel `controls` row.
+
+    The headline is on all views, but for one `JUDGED_ON_NOVEL` in a cell that has novel views.
+    """
     by_views = {(row["endpoint"], row["views"]): row for row in rows}
     for endpoint in sorted({endpoint for endpoint, _ in by_views}, key=endpoint_order(bounds)):
-        yield endpoint, by_views[endpoint, "all"], by_views[endpoint, "novel"]
+        novel = by_views[endpoint, "novel"]
+        is_on_novel = endpoint in JUDGED_ON_NOVEL and novel["change"] is not None
+        yield endpoint, novel if is_on_novel else by_views[endpoint, "all"], novel
+
+
+def views_remarks(row: AnyRow) -> list[str]:
+    """Says which views a headline row is on, for an endpoint where that matters."""
+    if row["endpoint"] not in JUDGED_ON_NOVEL or row["change"] is None:
+        return []
+    return ["novel views" if row["views"] == "novel" else "optimistic"]
 
 
 def pass_counts(gates: Iterable[Mapping[str, Any]]) -> dict[tuple[str, ...], str]:

@@ -38,7 +38,8 @@ class Capture(Sighting):
         # One view says little of an object's depth, and its errors do not cancel.
         self.caution = 1 + 4 / max(len(self.sights), 1) ** 2
         mean_normal = self.sample[:, 3:].mean(axis=0)
-        self._all_round = max(1 - np.sqrt((mean_normal * mean_normal).sum()) / _ONE_SIDED, 0)
+        # From 1 for a scan of every side, to 0 for one of a single side.
+        self.all_round = max(1 - np.sqrt((mean_normal * mean_normal).sum()) / _ONE_SIDED, 0)
 
     def pulls(self, cloud: Floats, area: float, count: int, reach: float) -> tuple[Floats, float]:
         """Gives the pulls on a body's cloud, and their cost.
@@ -84,7 +85,7 @@ class Capture(Sighting):
         """
         scanned, own = (times(axes.T, one[:1024, :3].T) for one in (self.sample, cloud))
         low, high = scanned.min(axis=1)[:, None] - _MARGIN, scanned.max(axis=1)[:, None] + _MARGIN
-        return self._all_round * ((own < low) | (own > high)).any(axis=0).mean()
+        return self.all_round * ((own < low) | (own > high)).any(axis=0).mean()
 
     def seen(self, mesh: Mesh, world_from_mesh: Floats) -> Seen:
         renderer, total = CpuRenderer(mesh), np.zeros(2)

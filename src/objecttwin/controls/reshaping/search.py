@@ -12,6 +12,7 @@ from objecttwin.controls.reshaping.shapes import Shape, Shaper, even
 from objecttwin.controls.reshaping.traits import Symmetry, symmetry_of
 from objecttwin.controls.reshaping.warp import Warper
 from objecttwin.formats.tables.terms import ANCHOR, FITTED
+from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.rotations import cube_rotations
 from objecttwin.geometry.transforms import affine, times, unit
 from objecttwin.protocol.fitting.body import Unfit
@@ -22,11 +23,13 @@ _FAIR, _FINE = 300, 700  # points, after that
 _WIDE, _NARROW = 0.08, 0.55  # reaches: in scan extents, and in the fit's own
 _MOST_STRETCH = 3  # of one axis against another, for a turn to be tried
 # What takes from a shape's merit, which is its agreement with the views.
-_MISFIT, _INTRUSION, _OVERHANG, _DISTORTION, _TOPPLING = 0.3, 0.2, 0.3, 0.01, 0.02
+_MISFIT, _INTRUSION, _OVERHANG, _DISTORTION = 0.3, 0.2, 0.3, 0.01
+_TOPPLING, _REVERSING = 0.02, 0.015
 # The merit that each kind of deformation must add to the best of the plainer ones.
-_GAINS = {"stretch": 0.005, "warp": 0.005, "lattice": 0.025, "asymmetric": 0.025}
+_GAINS = {"stretch": 0.005, "warp": 0.005, "profile": 0.01, "lattice": 0.025, "asymmetric": 0.025}
 _LEAST_GAIN = 0.015  # over `fitted`, which noise alone would give
-_MOST_LOSS = 0.15  # in the views, as a share of what is gained on the scan
+# What the views may lose, as a share of what is gained on a scan that shows more than they do.
+_MOST_LOSS = 0.15
 
 
 class _Found(NamedTuple):
@@ -53,7 +56,7 @@ class _Search:
         self.capture = Capture(case)
         self.shaper = shaper = Shaper(case.asset, self.capture)
         self._warper, self._symmetry = Warper(shaper), symmetry_of(shaper.sample)
-        self._up = unit(shaper.scan_from_body(case.placed[ANCHOR])[2, :3])
+        _, self._back, self._up = unit(shaper.scan_from_body(case.placed[ANCHOR])[:3, :3])
         self._reach = _NARROW * self.capture.reach
         placed = shaper.scan_from_body(case.placed[FITTED])
         scale = np.sqrt((placed[:3, 0] * placed[:3, 0]).sum())
@@ -72,8 +75,8 @@ class _Search:
         self._offer("stretch", self._fitted(stretched, _FINE, 0, 2, outlined=2))
         self._offer("warp", warped)
         reaches = self._reaches(2 * self._reach, 3)
-        if self._may_gain("lattice"):
-            self._offer("lattice", with_lattice(self.shaper, warped, symmetry, _FINE, reaches))
+        if self._may_gain(kind := "lattice" if symmetry.round_about is None else "profile"):
+            self._offer(kind, with_lattice(self.shaper, warped, symmetry, _FINE, reaches))
         if symmetry.mirrors and self._may_gain("asymmetric"):
             self._offer("asymmetric", warper.fitted(warped, Symmetry(), _FINE, reaches, outlined=2))
 
@@ -111,8 +114,7 @@ class _Search:
         for axes in frames:
             low, high = np.quantile(times(self.capture.sample[:, :3], axes), [0.002, 0.998], axis=0)
             middle, tried = (axes * (low + high) / 2).sum(axis=1), set()
-            upright = np.einsum("i,nij,j->n", axes[2], turns, self._up)
-            for turn in turns[np.argsort(-upright, kind="stable")]:
+            for turn in sorted(turns, key=lambda turn: self._unlike_anchor(times(axes, turn))):
                 look = np.where([axis in mirrors for axis in range(3)], np.abs(turn), turn)
                 look = tuple((look if round_about is None else look[:, round_about]).flat)
                 sides = (np.abs(turn.T) * (high - low).clip(0.01)).sum(axis=1)
@@ -122,10 +124,13 @@ class _Search:
                     yield Shape(affine(times(axes, turn), middle), even(sides))
 
     def _oddness(self, shape: Shape) -> float:
-        """Charges for other proportions than the asset's, and for another up than its own."""
-        distortion = self.shaper.distortion(shape)
-        toppling = min(1 - (shape.pose[2, :3] * self._up).sum(), 1)
-        return _DISTORTION * distortion * (1 + 2 * distortion) + _TOPPLING * toppling
+        distortion, turn = self.shaper.distortion(shape), shape.pose[:3, :3]
+        return _DISTORTION * distortion * (1 + 2 * distortion) + self._unlike_anchor(turn)
+
+    def _unlike_anchor(self, turn: Floats) -> float:
+        """Breaks ties: a cabinet fits about as well upside down, or with its doors to the wall."""
+        toppling, reversing = 1 - (turn[2] * self._up).sum(), -(turn[1] * self._back).sum()
+        return _TOPPLING * min(toppling, 1) + _REVERSING * max(reversing, 0)
 
     def _judged(self, kind: str, shape: Shape) -> _Found:
         seen = self.capture.seen(*self.shaper.placed(shape))
@@ -138,7 +143,9 @@ class _Search:
 
     def _offer(self, kind: str, shape: Shape) -> None:
         found = self._judged(kind, shape)
-        allowed = _MOST_LOSS * max(self.first.shape.misfit - shape.misfit, 0)
+        allowed = (
+            _MOST_LOSS * self.capture.all_round * max(self.first.shape.misfit - shape.misfit, 0)
+        )
         is_safe = _worth(found.seen) >= _worth(self.first.seen) - allowed
         is_worth_it = found.merit > self.first.merit + _LEAST_GAIN * np.sqrt(self.capture.caution)
         if is_safe and is_worth_it and found.merit > self.best.merit + _GAINS[kind]:

@@ -16,10 +16,10 @@ from objecttwin.meshes.deformation import spline
 # What a warp is charged for, beside a misfit of about 0 to 1.
 _PROPORTIONS, _UNEVEN, _BENDING, _FLATNESS, _HELD = 0.02, 0.02, 0.02, 3e4, 1e5
 # How those charges grow with the misfit, as its pulls are then less sure; and with the distortion.
-_DOUBT, _RELUCTANCE = 10, 4
+_DOUBT, _RELUCTANCE = 6, 4
 _DAMPING, _GAIN = 0.1, 1.3  # reweighted steps fall short
 # How far a part's scale may be from its axis's.
-_MOST_LOCAL = 3.0
+_MOST_LOCAL = 4.0
 _ALONG_AXIS = 0.9999  # a flat part that faces so nearly along an axis stays flat under any warp
 
 

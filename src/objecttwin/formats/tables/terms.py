@@ -11,6 +11,8 @@ PLACEMENTS = (*ANCHORS, "as_given", FITTED)  # the endpoints that are no control
 # The controls by which a gap is split, and the terms into which it is.
 BEST_POSE, BEST_STRETCH = "best_pose", "best_stretch"
 GAP_TERMS = ("placement", "proportions", "shape", "proportions_and_shape")
+# The controls that can bend to the source view, so that their headline is on the novel views.
+JUDGED_ON_NOVEL = ("reshaped", "reshaped_grounded")
 STATUSES = ("visible", "out_of_view", "missing", "invalid", "failed")
 NO_COLOUR = "no colour measures: "  # in a note, before the fault in an asset's colours
 # What a ranking is over. An overall one has no domain's name, so it collides with none.
