@@ -67,7 +67,8 @@ def test_an_object_has_every_generator_side_by_side(browser, reported, index):
                 assert card.locator(".score, dd").all_text_contents() == measures(row)
                 assert card.locator("img").count() == 3
         page.wait_for_function(LOADED)
-        assert {row[0]: row[1:] for row in cells_of(page, "#all-scores tbody tr")[1:]} == {
+        table = cells_of(page, "#all-scores tbody tr")[1:]
+        assert {row[0].removesuffix(" optimistic"): row[1:] for row in table} == {
             f"{name} at {at}": measures(row) for (name, at), row in rows.items() if at != "scan"
         }
         captions = page.locator("#all-views figcaption").all_text_contents()
@@ -172,6 +173,10 @@ def test_a_long_list_loads_a_shard_at_a_time_and_says_how_to_get_pictures(browse
     with opened(browser, tmp_path / "report/index.html", "#objects?page=6") as (page, asked):
         assert [row[0] for row in listed(page)] == [str(n) for n in range(100, 120)]
         page.click("#later")
+        page.wait_for_selector("#page:has-text('7 of 7')")
+        page.go_back()
+        page.wait_for_function("scrollY > 500")  # where it was when Next was clicked
+        page.go_forward()
         page.click("#list a:text-is('129')")
         assert page.locator("#cards .score").last.text_content() == "0.645"
         assert [url.rpartition("/")[2] for url in asked] == ["index.html", "index.js", "2.js"]

@@ -109,7 +109,7 @@ def test_axe_finds_nothing_serious(browser, index, width, scheme):
 
 def test_a_link_a_reload_and_back_keep_the_view(browser, index):
     with opened(browser, index) as (page, _):
-        page.click("#causes tr:has-text('odd') [data-label=missing] a")
+        page.click("#by-cause tr:has-text('odd') [data-label=missing] a")
         absent = listed(page)
         assert [row[2:] for row in absent] == [["0.000"]] * 3
         page.type("[name=q]", "crate")

@@ -5,8 +5,7 @@ const DRAWERS = {}; // by view: fills it in from the address's settings, for tho
 const FORMER_NAMES = { instances: "objects" };
 const TITLE = document.title;
 const byId = (id) => document.getElementById(id);
-const scrolled = new Map(); // by address
-const last = { view: null, subject: null, hash: null };
+const last = { view: null, subject: null };
 
 function address() {
   const [, name, query] = location.hash.match(/^#?([^?]*)\??(.*)$/);
@@ -32,8 +31,7 @@ async function follow() {
   // Another view, object or page of the list starts at its top; a changed setting moves nothing.
   const subject = JSON.stringify([name || view.id, settings.id, settings.page]);
   const isNew = subject !== last.subject, isFirst = !last.view;
-  if (!isFirst) scrolled.set(last.hash, scrollY);
-  Object.assign(last, { view, subject, hash });
+  Object.assign(last, { view, subject });
   for (const one of document.querySelectorAll(".view")) one.classList.toggle("current", one === view);
   markLinks(view);
   view.querySelector(".failure")?.remove();
@@ -49,15 +47,14 @@ async function follow() {
   const heading = view.querySelector("h1");
   document.title = view.matches("main > :first-child") ? TITLE : `${heading.textContent} · ${TITLE}`;
   if (!isNew) return;
-  scrollTo(0, history.state?.isSeen ? scrolled.get(hash) ?? 0 : 0);
-  history.replaceState({ isSeen: true }, "");
+  scrollTo(0, history.state?.top ?? 0);
   if (byId(name)?.matches("details")) {
     byId(name).open = true;
     byId(name).scrollIntoView();
     focused = byId(name).querySelector("summary");
   }
   heading.tabIndex = -1;
-  if (!isFirst && !view.contains(document.activeElement.closest("form, #previous, #next"))) (focused ?? heading).focus({ preventScroll: true });
+  if (!isFirst && !view.contains(document.activeElement.closest("form, #previous, #next"))) (focused ?? heading).focus({ preventScroll: !focused });
 }
 
 function markLinks(view) {
@@ -70,7 +67,9 @@ function markLinks(view) {
   if (sections) sections.querySelector("details").open = !matchMedia("(max-width: 60rem)").matches;
 }
 
+// A view is drawn too late for the browser to restore its own scroll.
 history.scrollRestoration = "manual";
+for (const leaving of ["click", "beforeunload"]) addEventListener(leaving, () => history.replaceState({ top: scrollY }, ""), true);
 addEventListener("hashchange", follow);
 addEventListener("DOMContentLoaded", follow);
 matchMedia("(max-width: 60rem)").addEventListener("change", () => last.view && markLinks(last.view));

@@ -90,6 +90,7 @@ function assetCard(asset, details, placement, settings) {
 }
 
 function allScores(assets, details) {
+  const isBound = (endpoint) => study.endpoints.some((one) => one.name === endpoint && one.isBound);
   const titles = study.measures.map(({ title }) => title);
   const row = (name, scores, remark) => element("tr", {}, element("th", { scope: "row" }, name, remark && element("small", {}, ` ${remark}`)),
     ...scores.map((score, n) => {
@@ -98,7 +99,7 @@ function allScores(assets, details) {
       return cell;
     }));
   const head = element("tr", {}, element("th", { scope: "col" }, "Generator and placement"), ...titles.map((one) => element("th", { scope: "col", className: "number" }, one)));
-  const rows = assets.flatMap((asset) => asset.endpoints.map(({ name, scores, remark }) => row(`${asset.name} at ${name}`, scores, remark)));
+  const rows = assets.flatMap((asset) => asset.endpoints.map(({ name, scores, remark }) => row(`${asset.name} at ${name}`, scores, [isBound(name) && "optimistic", remark].filter(Boolean).join("; "))));
   const table = element("table", { className: "data stacks" }, element("thead", {}, head), element("tbody", {}, row("The scan", details.scan), ...rows));
   const placements = study.endpoints.filter(({ name }) => assets.some(({ endpoints }) => endpoints.some((one) => one.name === name)));
   const meanings = terms(placements.map(({ name, meaning }) => [name, meaning]));
