@@ -127,7 +127,8 @@ class Report(Section):
     """What the report shows. No setting here changes a table."""
 
     pictures: int = Field(default=100, ge=0)
-    """The most instances that get pictures, each generator's counted apart: every cell's worst."""
+    """The most instances that get pictures, each generator's counted apart: whole objects, the
+    worst first. Twice as many get 3D models."""
     figure: Annotated[
         list[str], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)
     ] = Field(default=["best", "median", "worst"], max_length=12)
