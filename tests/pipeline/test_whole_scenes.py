@@ -1,6 +1,5 @@
 """A generator's `scene`, from its files to the tables, the report, the audit and the twin."""
 
-
 import numpy as np
 import pytest
 import trimesh
@@ -166,6 +165,19 @@ def test_a_method_that_saw_one_frame_misses_only_what_that_shows(tmp_path):
     study.content["generators"]["whole"]["seen_frame"] = {"a": 80}
     with pytest.raises(InputError, match=r"frame 80 of a .* nearest is 8"):
         study.run()
+
+
+def test_a_scene_with_nothing_to_align_and_one_with_a_doubled_part_are_told(tmp_path):
+    study = study_of(tmp_path, "ab", scene="out/{scene}/*.glb", frame="world")
+    seat, crate = furniture(1).values()
+    write(study, "a/background.glb", {"room": FLOOR})
+    for name, mesh in {"0": seat, "1": crate, "finer": crate.subdivide()}.items():
+        write(study, f"b/{name}.glb", {"it": mesh})
+    study.run()
+    assert [row["status"] for row in study.table("whole_scenes")] == ["unaligned", "aligned"]
+    warnings = " ".join(summary(study)["warnings"])
+    assert "a: the scene was not aligned" in warnings
+    assert "b: two parts stand in one place for crate_1" in warnings
 
 
 def test_a_run_clears_the_parts_of_what_has_gone(tmp_path):

@@ -48,8 +48,8 @@ def load_appearance(path: str | os.PathLike[str], *, finished: bool = False) -> 
 
 
 def load_model(path: Path, *, painted: bool) -> Model:
-    """Loads the surface, with or without its colours, and the names of its nodes or objects."""
-    return _load(path, painted=painted)
+    """Loads the surface, plain or with all that export keeps, and its nodes' or objects' names."""
+    return _load(path, painted=painted, finished=painted)
 
 
 def load_named_meshes(path: str | os.PathLike[str]) -> list[tuple[str, Mesh]]:

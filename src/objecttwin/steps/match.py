@@ -44,7 +44,6 @@ class Matching(GeneratorTask):
 def plan(planner: "Planner", domain: str, scene: str, generator: str) -> Draft[Matching]:
     requests = planner.scene_requests(generator)
     listing, request = requests.listing(domain, scene), requests.request(domain, scene)
-    requests.require_outside([planner.layout.tables, planner.layout.cells])
     paths = [f"{listing['base']}/{file}" for file in listing["files"]]
     paths += [matrix] if isinstance(matrix := request["world_from_scene"], str) else []
     task = Matching(

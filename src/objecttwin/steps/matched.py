@@ -6,7 +6,8 @@ from typing import Any
 
 from objecttwin.assets.listing import Assignment, example_path
 from objecttwin.base.files import read_unaltered
-from objecttwin.base.names import some_of
+from objecttwin.base.names import counted, some_of
+from objecttwin.formats.tables.terms import NO_COLOUR
 from objecttwin.meshes.kinds import unpack_hint
 
 FAILURES = {
@@ -59,3 +60,8 @@ def scene_warnings(cell: str, rows: list[dict[str, Any]]) -> Iterator[str]:
             yield f"{cell}: {row['scene']}: {failure}, so its instances score 0: {row['note']}."
         elif row["doubt"]:
             yield f"{cell}: {row['scene']}: {row['doubt']}."
+    if plain := [row for row in rows if NO_COLOUR in (row["note"] or "")]:
+        yield (
+            f"{cell}: in {counted(len(plain), 'scene')}, a file's colours cannot be read, and are "
+            f"left out. The first is {plain[0]['scene']}: {plain[0]['note']}."
+        )

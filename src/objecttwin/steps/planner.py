@@ -146,7 +146,9 @@ class Planner:
 
     def _read_scene_requests(self, name: str) -> SceneRequests:
         generator, domains = self.study.generators[name], list(self.study.domains)
-        return SceneRequests(name, generator, self.file.parent, domains, self.scenes)
+        requests = SceneRequests(name, generator, self.file.parent, domains, self.scenes)
+        requests.require_outside([self.layout.tables, self.layout.cells])
+        return requests
 
     def _list_assets(self, name: str) -> PatternAssets | SheetAssets | None:
         generator = self.study.generators[name]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from objecttwin.assets.colours import colour_fault
 from objecttwin.assets.listing import Listing
 from objecttwin.assets.scenes.files import choose, distinct, is_background
 from objecttwin.assets.scenes.request import PartPose
@@ -14,11 +15,12 @@ from objecttwin.assets.scenes.splitting import pieces_of
 from objecttwin.base.errors import InputError
 from objecttwin.base.limits import MAX_SCENE_PARTS, MAX_TRIANGLES
 from objecttwin.base.names import Names, counted, some_of
+from objecttwin.formats.tables.terms import NO_COLOUR
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.rotations import from_quaternions
 from objecttwin.geometry.transforms import affine, compose, unit
-from objecttwin.meshes import MESH_SUFFIXES, load_model
+from objecttwin.meshes import load_model
 from objecttwin.meshes.appearance import Appearance, Model
 
 # SAM 3D poses an object with z up, and writes its GLB with y up.
@@ -41,17 +43,17 @@ def load_scene(listing: Listing, poses: Sequence[PartPose] | None = None) -> Loa
     _require_few(len(files), 0)
     models, triangles = {}, 0
     for name, file in files.items():
-        models[name] = _read(Path(listing["base"], file), file, doubts)
+        models[name] = _read(Path(listing["base"], file), file, notes)
         _require_few(len(files), triangles := triangles + len(models[name].surface.mesh.faces))
     parts = {name: model.surface for name, model in models.items()}
-    objects = [name for name in parts if not is_background(name)] or [*parts]
+    objects = [name for name in parts if not is_background(name)]
     if poses is not None:
         parts = _posed(parts, poses, notes)
     elif len(objects) == 1:
         del parts[objects[0]]
         named = [*parts.items(), *_split(models[objects[0]])]
         parts = dict(zip(distinct(name for name, _ in named), (s for _, s in named), strict=True))
-    elif all(_is_unposed(parts[name].mesh) for name in objects):
+    elif objects and all(_is_unposed(parts[name].mesh) for name in objects):
         doubts.append("every file is centred in the unit cube, unposed. Give `part_poses`")
     if copies := _copies(parts):
         doubts.append(f"left out, as exact copies of other parts: {some_of(copies, 3)}")
@@ -66,19 +68,19 @@ def _require_few(parts: int, triangles: int) -> None:
         )
 
 
-def _read(path: Path, name: str, doubts: list[str]) -> Model:
-    """Reads a file, plain if only its colours are at fault. Messages hold no absolute path."""
+def _read(path: Path, name: str, notes: list[str]) -> Model:
+    """Reads a file, plain if its colours are at fault. Messages hold no absolute path."""
     try:
-        return load_model(path, painted=True)
+        model = load_model(path, painted=True)
+        if not (fault := colour_fault(model.surface)):
+            return model
     except InputError as error:
-        fault = str(error).replace(str(path), name)
+        fault = "it " + str(error).removeprefix(f"{path}: ")
     try:
-        model = load_model(path, painted=False) if path.suffix.lower() in MESH_SUFFIXES else None
+        model = load_model(path, painted=False)
     except InputError as error:
         raise InputError(str(error).replace(str(path), name)) from error
-    if model is None:
-        raise InputError(fault)
-    doubts.append(f"read with no colour, since {fault.rstrip('.')}")
+    notes.append(f"{NO_COLOUR}{name}: {fault}")
     return model
 
 

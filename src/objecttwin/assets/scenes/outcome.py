@@ -75,7 +75,7 @@ def place_scene(
         return Outcome("invalid", in_frame, notes=[str(error)])
     up = np.array(request["up"]) if request["up"] else None
     claims = claims_of(request, [*parts], [one.id for one in instances])
-    stated = Stated(world_from_scene, request["is_scale_known"], up)
+    stated = Stated(world_from_scene, request["metric"], up)
     meshes = [Part(name, one.mesh) for name, one in parts.items()]
     try:
         solution = solve_with(claims, meshes, instances, stated)
@@ -86,8 +86,10 @@ def place_scene(
         for one in solution.matches
     ]
     outcome = Outcome("aligned", in_frame, len(parts), solution, shares, notes, doubts)
+    is_vouched_for = any(row["instance"] for row in request["overrides"])
     wanted = len(instances if in_frame is None else in_frame)
-    doubts += filter(None, [solution.doubt or _too_few(outcome, wanted), _doubled(outcome)])
+    too_few = None if is_vouched_for else _too_few(outcome, wanted)
+    doubts += filter(None, [solution.doubt or too_few, _doubled(outcome)])
     return outcome
 
 

@@ -45,7 +45,7 @@ class Request(TypedDict):
     """All that is said of one scene, beside its files."""
 
     frame: str | None
-    is_scale_known: bool
+    metric: bool  # whether its scale is known
     up: Vector | None
     seen_frame: int | None
     camera_frame: int | None
@@ -106,7 +106,7 @@ class SceneRequests:
         is_metric = not is_in_camera if generator.metric is None else generator.metric
         request = Request(
             frame=generator.frame,
-            is_scale_known=is_metric and bool(generator.frame or matrix),
+            metric=is_metric and bool(generator.frame or matrix),
             up=generator.up,
             seen_frame=seen,
             camera_frame=seen if is_in_camera and camera is None else camera,
