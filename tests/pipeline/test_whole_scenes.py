@@ -177,20 +177,19 @@ def test_a_scene_with_nothing_to_align_and_one_with_a_doubled_part_are_told(tmp_
     assert [row["status"] for row in study.table("whole_scenes")] == ["unaligned", "aligned"]
     warnings = " ".join(summary(study)["warnings"])
     assert "a: the scene was not aligned" in warnings
-    assert "b: two parts stand in one place for crate_1" in warnings
+    assert "b: the parts 1 and finer stand in one place" in warnings
 
 
 def test_a_run_clears_the_parts_of_what_has_gone(tmp_path):
     study = study_of(tmp_path, frame="world")
     with pytest.raises(InputError, match="finds no scene"):
         study.run()
-    write(study, "a.glb", furniture())
-    study.run()
-    write(study, "a.glb", {"only": furniture()["crate_1"]})
-    study.run()
+    for meshes in (furniture(), {"only": furniture()["crate_1"]}):
+        write(study, "a.glb", meshes)
+        study.run("match", "room", "a", "whole")
     assert [path.name for path in study.results.glob("assets/**/*.glb")] == ["crate_1.glb"]
     study.content["generators"] = {"box": {"baseline": "box"}}
-    study.run()
+    study.run("freeze", "room", "a")
     assert not [*study.results.glob("assets/**/*.glb")]
 
 

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,15 +16,13 @@ from objecttwin.assets.scenes.matrices import read_matrix
 from objecttwin.assets.scenes.overrides import claims_of, solve_with
 from objecttwin.assets.scenes.request import Request
 from objecttwin.base.errors import InputError
-from objecttwin.base.names import some_of
 from objecttwin.captures.capture import Frame
 from objecttwin.geometry.arrays import Floats
 from objecttwin.meshes.appearance import Appearance
 from objecttwin.protocol.instance import FrozenInstance
 
 # Two parts are one thing twice if their boxes' sides lie within this share of their size.
-_SAME_PLACE = 0.1
-_MOST_COMPARED = 20  # of an instance's parts, the largest
+_SAME_PLACE = 0.05
 
 
 class Share(NamedTuple):
@@ -118,20 +115,16 @@ def _too_few(outcome: Outcome, wanted: int) -> str | None:
 
 
 def _doubled(outcome: Outcome) -> str | None:
-    twice = [one for one, shares in outcome.by_instance().items() if _is_doubled(shares)]
-    if not twice:
-        return None
-    return (
-        f"two parts stand in one place for {some_of(twice, 3)}, and both are scored. If `scene` "
-        "finds several samples or versions, narrow it"
-    )
-
-
-def _is_doubled(shares: Sequence[Share]) -> bool:
+    """Finds two parts of one size in one place, as when a glob finds two versions of an object."""
+    shares = [share for share in outcome.shares if share.match.fate != "background"]
     points = (share.surface.mesh.vertices for share in shares)
-    boxes = [np.array([one.min(axis=0), one.max(axis=0)]) for one in points]
-    boxes.sort(key=lambda box: -np.ptp(box, axis=0).max())
-    return any(
-        np.abs(one - other).max() <= _SAME_PLACE * np.ptp(one, axis=0).max()
-        for one, other in combinations(boxes[:_MOST_COMPARED], 2)
-    )
+    boxes = np.array([[one.min(axis=0), one.max(axis=0)] for one in points])
+    for at, box in enumerate(boxes):
+        apart = np.abs(boxes[:at] - box).max(axis=(1, 2))
+        for other in np.flatnonzero(apart <= _SAME_PLACE * np.ptp(box, axis=0).max()):
+            if (first := shares[other].match.part) != (second := shares[at].match.part):
+                return (
+                    f"the parts {first} and {second} stand in one place, and both count. If "
+                    "`scene` finds several samples or versions, narrow it"
+                )
+    return None
