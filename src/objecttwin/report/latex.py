@@ -14,13 +14,13 @@ from objecttwin.report.latex_text import escaped, settable, width_em
 from objecttwin.stats.wording import printable
 
 # The `article` class has 345 by 550 points. Some of the height is left for a caption.
-WIDTH_PT, _HEIGHT_PT = 345, 440
+_WIDTH_PT, _HEIGHT_PT = 345, 440
 _GAP_PT, _LINE_PT, _FONT_PT = 6, 10, 8
 _EM_PT, _BOLD = 8.6, 1.16  # the 8-point cut is wide for its size, and the bold one wider
 _NAMES_PT = 190  # the most for the leading columns of a table that is split
 _LEAST_NAME_PT, _MOST_HEADER_PT, _MOST_VALUE_PT = 66, 70, 120
 _MOST_LINES = 12  # of one cell
-_BREAK = re.compile(r"(?:(?<=[ _/])|(?<=\w\w-))(?![\u2191\u2193])")  # but not before an arrow
+_BREAK = re.compile(r"(?:(?<=[ _/])|(?<=\w\w-))(?!\S$)")  # but not before one last letter
 
 
 class _Column(NamedTuple):
@@ -31,7 +31,10 @@ class _Column(NamedTuple):
 def latex(table: Table) -> str:
     """Writes one `tabular` or more, for the author to put under a caption."""
     layout = _Layout.of(table)
-    parts = [part for band in layout.bands() for part in layout.tabulars(band)]
+    bands = [*layout.bands()]
+    parts = [part for band in bands for part in layout.tabulars(band)]
+    spare_pt = min((_WIDTH_PT - _total_pt(band)) / len(band) for band in bands)
+    gap_pt = _GAP_PT + int(min(max(spare_pt, 0), _GAP_PT))
     n_lines = sum(part.count("\n") for part in parts) + len(" ".join(table.notes)) // 80
     is_long = n_lines * _LINE_PT > _HEIGHT_PT + 8 * _LINE_PT
     place = "It is over a page long: \\input it outside a float." if is_long else "It fits a float."
@@ -41,7 +44,7 @@ def latex(table: Table) -> str:
             f"% {printable(table.caption, ' ')}.",
             f"% Needs \\usepackage{{booktabs}}. {place}",
             f"{{\\fontsize{{{_FONT_PT}}}{{{_LINE_PT}}}\\selectfont"
-            f"\\setlength{{\\tabcolsep}}{{{_GAP_PT // 2}pt}}%",
+            f"\\setlength{{\\tabcolsep}}{{{gap_pt / 2:g}pt}}%",
             "\\par\\medskip\n".join([*parts, *notes]) + "}\n",
         ]
     )
@@ -75,7 +78,7 @@ class _Layout:
         rows = [[cell(text, at) for at, text in enumerate(row)] for row in table.rows]
         whole = cls(header, spans, rows, [""] * len(rows), table.n_text)
         n_runs = len([*groupby(row[0] for row in rows)])
-        is_narrow = whole.natural_pt() <= WIDTH_PT and not table.spans
+        is_narrow = whole.natural_pt() <= _WIDTH_PT and not table.spans
         if is_narrow or table.n_text < 2 or 2 * n_runs > len(rows) + 1:
             return whole
         titles = [row[0] if table.spans else f"{header[0]}: {row[0]}" for row in rows]
@@ -99,11 +102,11 @@ class _Layout:
         columns = self.columns()
         names, values = columns[: self.n_text], columns[self.n_text :]
         tightest = [one._replace(width_pt=min(one.width_pt, _LEAST_NAME_PT)) for one in names]
-        if _total_pt([*tightest, *values]) <= WIDTH_PT or not values:
-            yield [*_squeezed(names, WIDTH_PT - _total_pt(values)), *values]
+        if _total_pt([*tightest, *values]) <= _WIDTH_PT or not values:
+            yield [*_squeezed(names, _WIDTH_PT - _total_pt(values)), *values]
             return
         names = _squeezed(names, _NAMES_PT)
-        room_pt = WIDTH_PT - _total_pt(names)
+        room_pt = _WIDTH_PT - _total_pt(names)
         # An interval stays beside its estimate, and a span's columns together, if there is room.
         units: list[list[_Column]] = []
         for one in values:
@@ -160,7 +163,7 @@ class _Layout:
 
 
 def _title_lines(title: str, band: Sequence[_Column]) -> list[str]:
-    lines = _cut(_wrapped(title, WIDTH_PT / _BOLD - _EM_PT)) if title else []
+    lines = _cut(_wrapped(title, _WIDTH_PT / _BOLD - _EM_PT)) if title else []
     return [
         f"\\multicolumn{{{len(band)}}}{{@{{}}l@{{}}}}{{\\emph{{{escaped(one)}}}}} \\\\"
         for one in lines

@@ -10,7 +10,7 @@ _GREEK = (
     "sigma tau upsilon phi chi psi omega"
 )
 _ESCAPES = (
-    {letter: f"\\{letter}" for letter in "&%$#_{}"}
+    {letter: f"\\{letter}" for letter in "&%#_{}"}
     | {chr(at): f"$\\{name}$" for at, name in enumerate(_GREEK.split(), 0x3B1) if name != "-"}
     | {
         "\\": r"\textbackslash{}",
@@ -20,6 +20,7 @@ _ESCAPES = (
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
         '"': r"\texttt{\char34}",
+        "$": r"\texttt{\char36}",  # \$ may bring in a bitmap font, which publishers refuse
         # These would be read as part of the line's end before them, or make ligatures.
         "[": "{[}",
         "*": "{*}",
@@ -48,8 +49,8 @@ _WIDTHS = {
         0.34: "fj -",
         0.40: "Irst()",
         0.45: "cez\N{DAGGER}",
-        0.50: "0123456789ago/*${}\\^~?\N{UPWARDS ARROW}\N{DOWNWARDS ARROW}",
-        0.56: 'bdhknpquvxyJS"',
+        0.50: "0123456789ago/*{}\\^~?\N{UPWARDS ARROW}\N{DOWNWARDS ARROW}",
+        0.56: 'bdhknpquvxyJS"$',
         0.84: "m%#\N{MINUS SIGN}",
         1.03: "MW",
     }.items()

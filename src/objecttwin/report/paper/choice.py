@@ -23,8 +23,9 @@ def choose(
     def n_assets(one: Object) -> int:
         return sum(not one.is_absent(name) for name in one.contenders(baselines))
 
-    most = max(map(n_assets, worst_first), default=0)
-    pool = [one for one in worst_first if n_assets(one) == most]
+    counts = sorted(filter(None, map(n_assets, worst_first)), reverse=True)
+    least = min(counts[: len(asked)], default=0)  # as many as still fill the rows
+    pool = [one for one in worst_first if n_assets(one) >= least]
     middle = sorted(range(len(pool)), key=lambda at: abs(at - (len(pool) - 1) / 2))
     queues = {"best": pool[::-1], "median": [pool[at] for at in middle], "worst": pool}
     named = {word: _named(worst_first, word) for word in asked if word.lower() not in RULES}

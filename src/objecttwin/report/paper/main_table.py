@@ -4,6 +4,7 @@ Every column is a ranking of its own, made as the `ranking` table is. So all its
 the same instances, and a tie means what it does there.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -39,6 +40,7 @@ _SHEET = (
     *("scope", "domain", "generator", "endpoint", "measure", "value", "mark"),
     *("p_holm", "n_instances", "n_scenes", "n_missing"),
 )
+_UNSHOWN = re.compile("interval|novel score")  # in the ranking's notes, and not in this table
 _GAP = f"{HEADLINE.name}_gap"
 
 Place = tuple[str, str, str]  # scope, domain, generator
@@ -71,7 +73,10 @@ def write_main_table(folder: Path, results: Results) -> None:
         rows.append([title, "objects compared", *(f"{size:,}" for size in sizes), "", ""])
     header = ["domain", "generator", *(_heading(one.basis) for one in columns), "gap", "left out"]
     spans = ["", "", *(f"at {one.basis.endpoint}" for one in columns), f"at {ANCHOR}", ""]
-    told = [*_legend(results, columns), *(one for one in notes(rankings) if "interval" not in one)]
+    told = [
+        *_legend(results, columns),
+        *(one for one in notes(rankings) if not _UNSHOWN.search(one)),
+    ]
     table = Table("main_table", "Each generator's mean scores", header, rows, 2, False, spans, told)
     for suffix, write in (("tex", latex), ("md", markdown)):
         (folder / f"main_table.{suffix}").write_text(write(table), "utf-8", "replace")
