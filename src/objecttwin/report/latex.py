@@ -133,7 +133,8 @@ class _Layout:
             *self._span_lines(band),
             *_lines(self.header, band, is_header=True),
         ]
-        foot, body, last = [r"\bottomrule", r"\end{tabular}"], [], None
+        foot, last = [r"\bottomrule", r"\end{tabular}"], None
+        body: list[str] = []
         for title, row in zip(self.titles, self.rows, strict=True):
             lines, opening = _lines(row, band), [r"\midrule", *_title_lines(title, band)]
             if body and (len(head) + len(body) + len(lines) + len(opening)) * _LINE_PT > _HEIGHT_PT:

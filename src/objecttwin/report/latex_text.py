@@ -80,7 +80,8 @@ def _letter(letter: str) -> tuple[str, float]:
         return _ESCAPES.get(letter, letter), _WIDTHS.get(letter, 0.79)
     if letter in _BUILT_IN:
         return letter, 1.4
-    base, *marks = unicodedata.normalize("NFD", letter)
-    if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
-        return f"\\{_ACCENTS[marks[0]]}{{{base}}}", max(_WIDTHS.get(base, 0.79), 0.5)
+    parts = unicodedata.normalize("NFD", letter)
+    base, marks = parts[0], parts[1:]
+    if base.isascii() and base.isalpha() and marks in _ACCENTS:
+        return f"\\{_ACCENTS[marks]}{{{base}}}", max(_WIDTHS.get(base, 0.79), 0.5)
     return "", 0

@@ -31,7 +31,8 @@ def recorded(job: Job[Task]) -> "Recorded":
     generators: dict[str, Any] = {}
     completion: dict[str, Any] = {}
     controls: dict[str, Any] = {}
-    renderers, libraries = set(), {}
+    libraries: dict[str, str] = {}
+    renderers = set()
     for domain, name in job.record_of("tables")["task"]["cells"]:
         cell, own = (
             job.record_of(job_name("cell", domain, name))["task"],

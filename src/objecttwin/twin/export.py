@@ -187,7 +187,8 @@ class Twin:
         if simulations and options.format != "glb":
             simulations.write(options.format, path, built)
         elif untextured := write_glb(path, nodes()):
-            self.warn([f"{domain}/{scene}: a texture of {some_of(untextured)} cannot be decoded."])
+            fault = f"a texture of {some_of(untextured)} cannot be decoded, or is missing"
+            self.warn([f"{domain}/{scene}: {fault}."])
         self.lines.append(f"Wrote {path}: {len(placed)} of {len(rows)} instances have an asset")
         if simulations and options.settle:
             simulations.settle(built)

@@ -27,7 +27,7 @@ _LETTER, _MOST_LINES = 4.3, 3
 class Shown(NamedTuple):
     """One row. The scan's image has three tiles: the crop, the photograph and the scan."""
 
-    place: tuple[str, ...]
+    place: tuple[str, str, str]
     rule: str
     tiles: Mapping[str, bytes]  # image files, by generator, or `scan`
 
