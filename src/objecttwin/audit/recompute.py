@@ -44,7 +44,7 @@ def recompute(chain: Chain, present: Present, size: int, seed: int) -> None:
     if not at_hand:
         raise InputError("--recompute needs the study and some scene's inputs on this machine.")
     by_scene = {link.place: [link] for link in sample_of(at_hand, size, seed)}
-    for link in (*chain.of_step("match"), *chain.of_step("score")):
+    for link in (*chain.of_step("room"), *chain.of_step("match"), *chain.of_step("score")):
         if link.place not in by_scene:
             continue
         if not _is_at_hand(chain, present, link):
@@ -60,6 +60,10 @@ def recompute(chain: Chain, present: Present, size: int, seed: int) -> None:
         if not CONTROLS[name].is_recomputable:
             findings.unchecked.append(f"recomputing {name}, whose rows are taken as stored")
         elif job_name("score", *place) in {one.job for one in redone}:
+            redone.append(link)
+    for link in chain.of_step("contacts"):
+        redone = by_scene.get(link.place, [])
+        if job_name("score", *link.job.ids) in {one.job for one in redone}:
             redone.append(link)
     for links in by_scene.values():
         work.scene(links, present)
@@ -154,6 +158,12 @@ class _Recomputation:
         is_as_it_ran = link.run["host"] == fresh["run"]["host"] and link.code == fresh["code"]
         if "rows" not in fresh or is_as_it_ran:
             return set()
+        if link.step == "contacts":  # of which one moved pose may change every row
+            if fresh["rows"] == self.chain.record(link.job)["rows"]:
+                return set()
+            why = "it ran on another machine or version, and its poses or its room differ here"
+            self.findings.unchecked.append(f"{link.job}: {why}")
+            return {(row["instance"], row["endpoint"]) for row in fresh["rows"]["contacts"]}
         old, new = (
             {
                 (row["instance"], row["endpoint"], column): row[column]

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 
-from objecttwin.base.errors import InputError
 from objecttwin.base.needs import Needs
 from objecttwin.controls.interface import Case, Context, Control, ControlSettings, Pose
 from objecttwin.formats.tables.terms import FITTED
@@ -29,8 +28,7 @@ def _run(start: str, cases: Sequence[Case], _: ControlSettings, context: Context
     from objecttwin.geometry.transforms import compose
     from objecttwin.protocol.contacts.grounding import ground
 
-    if context.room is None:
-        raise InputError("grounding needs a whole scene. Add the control to a study, and run that.")
+    assert context.room
     placed = {case.instance: case.asset.transformed(case.placed[start]) for case in cases}
     found = ground(context.room, placed)
     return [

@@ -14,6 +14,7 @@ from objecttwin.base.digests import digest_if_readable
 from objecttwin.base.errors import InputError
 from objecttwin.base.files import read_json_or_none
 from objecttwin.base.names import counted
+from objecttwin.controls.interface import control_named
 from objecttwin.formats.job_names import REPORT, SENSITIVITY, TABLING_STEPS, JobName
 from objecttwin.formats.outdated import (
     drop_replaced,
@@ -149,9 +150,17 @@ class Tidier:
                 return False
             case "match" if not (ids[2] in study.generators and study.generators[ids[2]].scene):
                 return False
+            case "room" if not self._has_rooms(ids[0]):
+                return False
             case "complete" if not (served and study.completion.changes_crops):
                 return False
         return len(ids) < 2 or self._has_scene(*ids[:2])
+
+    def _has_rooms(self, domain: str) -> bool:
+        own = [names for cell, names in self._planner.cells.items() if cell[0] == domain]
+        return any(map(self._planner.study.scoring.has_contacts, own)) or any(
+            control_named(name).sees_scene for names in own for name in names
+        )
 
     def _has_scene(self, domain: str, scene: str) -> bool:
         """Whether the study has a scene. One whose capture is not at hand is taken to be there."""

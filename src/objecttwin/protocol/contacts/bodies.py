@@ -125,6 +125,6 @@ _MANY_WAYS = np.concatenate(
 _POINT = Body(Mesh(np.zeros((1, 3)), np.zeros((1, 3), np.int32)))
 
 
-def ray_lengths_m(points_m: Floats, way: Floats, still: Body) -> Floats:
+def ray_lengths_m(points_m: Floats, way: Floats, still: Body, reach_m: float = np.inf) -> Floats:
     """Gives how far each ray goes to the surface; inf if it misses. Points and ways broadcast."""
-    return _POINT.spans_m(still, points_m, way, np.inf, 0)[:, 0]
+    return _POINT.spans_m(still, points_m, way, reach_m, 0)[:, 0]

@@ -45,17 +45,17 @@ def ground(room: Room, assets: Mapping[str, Mesh]) -> dict[str, Grounded]:
     frame = scenery.upright_from_world
     weights = {name: Weight.of(asset.transformed(frame)) for name, asset in assets.items()}
 
-    def storey(name: str) -> int:
-        holder = room.holders[name]
-        return 1 + storey(holder.instance) if holder.instance else -holder.is_hanging
+    def place_in_line(name: str) -> tuple[int, bool, float, str]:
+        is_standing = not room.holders[name].is_hanging
+        return len(scenery.holders_under(name)), is_standing, -weights[name].size_m, name
 
     things, found = [*scenery.things], {}
     proud_m = {name: min(_PROUD_SHARE * one.size_m, _MOST_PROUD_M) for name, one in weights.items()}
-    for name in sorted(assets, key=lambda name: (storey(name), -weights[name].size_m, name)):
-        holder = scenery.holder_of(name, things)
-        clearances_m = [proud_m[name] + proud_m.get(one.instance or "", 0) for one in things]
+    for name in sorted(assets, key=place_in_line):
+        holder, others = scenery.holder_of(name, things), scenery.others(name, things)
+        clearances_m = [proud_m[name] + proud_m.get(one.instance or "", 0) for one in others]
         is_standing = holder is not None and not room.holders[name].is_hanging
-        site = _Site(holder, is_standing, things, clearances_m)
+        site = _Site(holder, is_standing, others, clearances_m)
         move, unmended = _set_down(weights[name], site, scenery.floor_normal)
         if room.holders[name].kind == "unknown":
             unmended.insert(0, "the capture does not show what holds it")
@@ -112,7 +112,8 @@ class _Site:
         return shift_m + way * (STEP_M - height_m)
 
     def admits(self, weight: Weight, shift_m: Floats) -> bool:
-        for thing, clearance_m in zip(self.things, self.clearances_m, strict=True):
+        # The last to be set down are the likeliest to be in the way.
+        for thing, clearance_m in zip(self.things[::-1], self.clearances_m[::-1], strict=True):
             if thing is not self.holder:
                 gap_m = 0 if thing.kind == "floor" else clearance_m  # it may be on a thin rug
                 is_blocked = weight.body.overlaps(thing.body, shift_m, gap_m)
@@ -126,10 +127,10 @@ class _Site:
                 )
             if is_blocked:
                 return False
-        if self.holder is None or self.is_flat:
+        if self.holder is None or self.is_flat or not self.must_balance:
             return True
-        least_m = max(_MARGIN_SHARE * weight.flat_margin_m(UP), 0)
-        return weight.margin_m(self.holder.body, shift_m) >= least_m
+        margin_m = weight.margin_m(self.holder.body, shift_m)
+        return margin_m >= 0 and margin_m >= _MARGIN_SHARE * weight.level_margin_m
 
     def nearest(self, weight: Weight, reach_m: float) -> Floats | None:
         """Finds the shortest shift that it admits, of those that go less than `reach_m` aside."""
@@ -141,12 +142,13 @@ class _Site:
                 return None
             return shift_m
 
-        for inner_m, outer_m, spokes in _rings(self.way, reach_m):
+        for inner_m, ring_m, spokes in _rings(self.way, reach_m):
             # Once it has a place, only one on another level of the holder could be nearer.
             if best is not None and (
                 self.is_flat or abs(best[2]) < weight.size_m / 2 or inner_m > weight.size_m
             ):
                 break
+            found, outer_m = [], ring_m
             for spoke in spokes:
                 if (shift_m := tried(outer_m * spoke)) is None:
                     continue
@@ -157,7 +159,12 @@ class _Site:
                         low_m = middle_m
                     else:
                         shift_m, high_m = nearer_m, middle_m
-                best, least_m = shift_m, _length(shift_m)
+                found.append(shift_m)
+                if self.is_flat or abs(shift_m[2]) < weight.size_m / 2:  # only a better one counts
+                    outer_m = high_m
+            if found:
+                best = min(found, key=_length)
+                least_m = _length(best) - weight.size_m / 4  # or it is not worth another search
         return best
 
     def reach_m(self, weight: Weight) -> float:

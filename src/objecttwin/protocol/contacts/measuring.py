@@ -27,9 +27,7 @@ def contacts(
     between: dict[tuple[str, str | None], float] = {}
     for name, weight in weights.items():
         deepest_m, deepest = 0.0, None
-        for thing in things:
-            if thing.instance == name:
-                continue
+        for thing in scenery.others(name, things):
             depth_m = between.get((thing.name, name)) if thing.kind == "instance" else None
             if depth_m is None:
                 depth_m = round(weight.body.penetration_m(thing.body), _DIGITS)

@@ -1,6 +1,6 @@
 """A room as bodies, in a frame with z up and its origin among the instances."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import affine, compose, transform_points, upright_from
 from objecttwin.protocol.contacts.bodies import Body
-from objecttwin.protocol.room.model import Holder, Panel, Room
+from objecttwin.protocol.room.model import Panel, Room
 from objecttwin.protocol.room.panels import UP, is_over
 
 # The floor and the walls are solid this far back. The floor goes on as far beyond what was seen.
@@ -46,21 +46,36 @@ class Scenery:
         self.upright_from_world = frame = compose(upright_from(room.up), to_middle)
         self._scans = {name: scan.transformed(frame) for name, scan in room.scans.items()}
         self.things = [self._slab("floor", room.floor, _BEYOND_M)] if room.floor else []
-        self.floor_normal = (
-            self.things[0].panel.normal if self.things and self.things[0].panel else UP
-        )
+        self.floor_normal = next((one.panel.normal for one in self.things if one.panel), UP)
         self.things += [self._slab("wall", wall, 0) for wall in room.walls]
         if len(room.rest.faces):
             self.things.append(Thing("rest", None, Body.of(room.rest.transformed(frame), True)))
+        # A scan that rides on an asset would go where that goes, so it is in nobody's way.
+        holding = {holder for name in placed for holder in self.holders_under(name)}
         self.things += [
             Thing("scan", name, Body.of(scan, is_open=True))
             for name, scan in self._scans.items()
             if name not in placed
+            and (name in holding or not any(one in placed for one in self.holders_under(name)))
+        ]
+
+    def holders_under(self, name: str) -> list[str]:
+        """Lists the instance that holds this one, the one that holds that, and so on."""
+        holder = self.holders[name].instance
+        return [] if holder is None else [holder, *self.holders_under(holder)]
+
+    def others(self, name: str, things: Iterable[Thing]) -> list[Thing]:
+        """Leaves out an instance itself, and the scans of what it carries."""
+        return [
+            one
+            for one in things
+            if one.instance != name
+            and not (one.kind == "scan" and name in self.holders_under(one.name))
         ]
 
     def holder_of(self, name: str, things: Collection[Thing]) -> Thing | None:
         """Picks what holds an instance. Of the walls, that is the one nearest to its scan."""
-        holder = self.holders.get(name, Holder("unknown"))
+        holder = self.holders[name]
         if holder.kind == "instance":
             return next((one for one in things if one.instance == holder.instance), None)
         if holder.kind != "wall":

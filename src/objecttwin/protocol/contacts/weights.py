@@ -85,12 +85,13 @@ class Weight:
         """
         band_m = _BASE_SHARE * self.size_m
         # From a little above, so that a ray which starts on the holder still meets it.
-        gaps_m = ray_lengths_m(self.probes_m + shift_m + UP * band_m / 2, -UP, holder)
-        return self._margin_m(self.probes_m[gaps_m <= 1.5 * band_m])
+        gaps_m = ray_lengths_m(self.probes_m + shift_m + UP * band_m / 2, -UP, holder, 1.5 * band_m)
+        return self._margin_m(self.probes_m[gaps_m < np.inf])
 
-    def flat_margin_m(self, normal: Floats) -> float:
-        """Gives the margin that it has on a boundless plane."""
-        heights_m = (self.probes_m * normal).sum(axis=1)
+    @cached_property
+    def level_margin_m(self) -> float:
+        """The margin that it has on a boundless, level plane."""
+        heights_m = self.probes_m[:, 2]
         return self._margin_m(
             self.probes_m[heights_m <= heights_m.min() + _BASE_SHARE * self.size_m]
         )

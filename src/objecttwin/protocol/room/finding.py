@@ -15,9 +15,9 @@ from objecttwin.protocol.room.depth import Views
 from objecttwin.protocol.room.holding import Ledge, Surroundings
 from objecttwin.protocol.room.model import Panel, Room
 from objecttwin.protocol.room.panels import UP, find_floor, find_walls, is_over, plane_of
-from objecttwin.protocol.room.points import NO_MESH, cloud_of, inside_m, is_near
+from objecttwin.protocol.room.points import NO_MESH, cloud_of, inside_m, is_near, points_of
 
-_MOST_SCAN_POINTS, _MOST_ROOM_POINTS = 8000, 100_000
+_MOST_SCAN_POINTS, _MOST_ROOM_POINTS = 8000, 60_000
 # In tolerances squared. A smaller piece of the rest is noise.
 _LEAST_PIECE = 6
 
@@ -44,14 +44,17 @@ def find_room(instances: Sequence[FrozenInstance], surface: Mesh | None = None) 
     given = given.select(
         ~is_near(given.vertices, marks_m, tolerance_m / 2)[given.faces].all(axis=1)
     )
-    known_m = cloud_of(given, tolerance_m / 2, 2 * _MOST_ROOM_POINTS).points_m
-    seen = views.surface()
-    whole = join([given, _without(seen, is_near(seen.vertices, [*marks_m, known_m], tolerance_m))])
+    known_m = points_of(given, tolerance_m / 2, 2 * _MOST_ROOM_POINTS).points_m
+    sensed = views.surface()
+    whole = join(
+        [given, _without(sensed, is_near(sensed.vertices, [*marks_m, known_m], tolerance_m))]
+    )
 
     cloud = cloud_of(whole, tolerance_m / 2, _MOST_ROOM_POINTS)
-    floor = find_floor(cloud, scans_m, tolerance_m)
+    seen = cloud.where(views.sightings(cloud.points_m)[0] > 0)
+    floor = find_floor(cloud, seen, scans_m, tolerance_m)
     eyes_m = np.array([camera.position_m for camera in views.cameras])
-    walls = find_walls(cloud, scans_m, floor, eyes_m, tolerance_m)
+    walls = find_walls(cloud, seen, scans_m, floor, eyes_m, tolerance_m)
     rest = _off_panels(whole, [*filter(None, [floor]), *walls], tolerance_m)
     rest = _without_crumbs(rest, tolerance_m)
 

@@ -27,9 +27,14 @@ def plane_of(panel: Panel) -> Plane:
     return Plane(panel.normal, float((panel.corners_m[0] * panel.normal).sum()))
 
 
-def find_floor(cloud: Cloud, scans_m: Sequence[Floats], tolerance_m: float) -> Panel | None:
-    """Finds the lowest large level surface, unless a scan or much else lies under it."""
-    level_m = cloud.points_m[np.abs(cloud.normals[:, 2]) > _FACING_COSINE]
+def find_floor(
+    cloud: Cloud, seen: Cloud, scans_m: Sequence[Floats], tolerance_m: float
+) -> Panel | None:
+    """Finds the lowest large level surface, unless a scan or much else lies under it.
+
+    Only the part of the cloud that is `seen` decides, since a modelled floor has an underside.
+    """
+    level_m = seen.points_m[np.abs(seen.normals[:, 2]) > _FACING_COSINE]
     found: list[tuple[Plane, Floats]] = []
     while len(level_m) >= 3 and len(found) < _TRIALS:
         start = Plane(UP, _densest(level_m[:, 2], tolerance_m)[0])
@@ -45,16 +50,22 @@ def find_floor(cloud: Cloud, scans_m: Sequence[Floats], tolerance_m: float) -> P
         )
         if len(on_m) < least or plane.normal[2] < _LEVEL_COSINE or is_outdone:
             continue
-        under = np.count_nonzero(plane.heights_m(cloud.points_m) < -2 * tolerance_m)
+        under = np.count_nonzero(plane.heights_m(seen.points_m) < -2 * tolerance_m)
         bottoms_m = [np.quantile(plane.heights_m(scan_m), 0.02) for scan_m in scans_m]
         if under <= _MOST_BEHIND_SHARE * len(on_m) and min(bottoms_m) > -2 * tolerance_m:
-            plan_m = np.concatenate([on_m, *scans_m])[:, :2]
+            whole_m = cloud.points_m[np.abs(plane.heights_m(cloud.points_m)) < tolerance_m / 2]
+            plan_m = np.concatenate([whole_m, *scans_m])[:, :2]
             return Panel(plane.lifted(_rectangle(plan_m)), plane.normal)
     return None
 
 
 def find_walls(
-    cloud: Cloud, scans_m: Sequence[Floats], floor: Panel | None, eyes_m: Floats, tolerance_m: float
+    cloud: Cloud,
+    seen: Cloud,
+    scans_m: Sequence[Floats],
+    floor: Panel | None,
+    eyes_m: Floats,
+    tolerance_m: float,
 ) -> list[Panel]:
     """Finds the large upright planes with nothing behind them, which a cabinet's front has."""
     left = cloud.where(np.abs(cloud.normals[:, 2]) < 0.5)
@@ -79,7 +90,7 @@ def find_walls(
         for run_m in np.split(on_m[order], breaks):
             wall = _wall(plane, run_m, floor)
             is_large = len(run_m) * cloud.area_each_m2 >= _LEAST_WALL_M2
-            if is_large and _is_wall(wall, len(run_m), cloud, scans_m, tolerance_m):
+            if is_large and _is_wall(wall, seen, scans_m, tolerance_m):
                 walls.append(wall)
     return walls
 
@@ -142,17 +153,18 @@ def _wall(plane: Plane, points_m: Floats, floor: Panel | None) -> Panel:
     return Panel(np.array(corners_m), plane.normal)
 
 
-def _is_wall(
-    wall: Panel, count: int, cloud: Cloud, scans_m: Sequence[Floats], tolerance_m: float
-) -> bool:
+def _is_wall(wall: Panel, seen: Cloud, scans_m: Sequence[Floats], tolerance_m: float) -> bool:
     def behind(points_m: Floats) -> int:
         is_behind = plane_of(wall).heights_m(points_m) < -2 * tolerance_m
         return int(np.count_nonzero(is_behind & is_over(wall, points_m, tolerance_m)))
 
+    is_on = np.abs(plane_of(wall).heights_m(seen.points_m)) < tolerance_m / 2
+    count = np.count_nonzero(is_on & is_over(wall, seen.points_m))
     sides_m = np.sqrt(((wall.corners_m[[1, 3]] - wall.corners_m[0]) ** 2).sum(axis=1))
     return bool(
         sides_m.min() >= _LEAST_WALL_M
-        and behind(cloud.points_m) <= _MOST_BEHIND_SHARE * count
+        and count * seen.area_each_m2 >= _LEAST_WALL_M2 / 2
+        and behind(seen.points_m) <= _MOST_BEHIND_SHARE * count
         and all(behind(scan_m) <= _MOST_BEHIND_SHARE * len(scan_m) for scan_m in scans_m)
     )
 

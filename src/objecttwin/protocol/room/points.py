@@ -26,14 +26,21 @@ class Cloud(NamedTuple):
         return Cloud(self.points_m[kept], self.normals[kept], self.area_each_m2)
 
 
-def cloud_of(mesh: Mesh, spacing_m: float, most: int) -> Cloud:
-    """Samples a surface, and evens out the sensor's noise in its normals."""
+def points_of(mesh: Mesh, spacing_m: float, most: int) -> Cloud:
+    """Samples a surface, which may have no faces."""
     if not len(mesh.faces) or not mesh.has_area:
         return Cloud(np.zeros((0, 3)), np.zeros((0, 3)), spacing_m**2)
     count = int(np.clip(face_areas(mesh).sum() / spacing_m**2, _LEAST_POINTS, most))
-    points_m, normals, area_each_m2 = sample_surface(mesh, count)
-    neighbours = KDTree(points_m).query(points_m, _NORMAL_NEIGHBOURS)[1]
-    return Cloud(points_m, unit(normals[neighbours].sum(axis=1) + 1e-3 * normals), area_each_m2)
+    return Cloud(*sample_surface(mesh, count))
+
+
+def cloud_of(mesh: Mesh, spacing_m: float, most: int) -> Cloud:
+    """Samples a surface, and evens out the sensor's noise in its normals."""
+    points_m, normals, area_each_m2 = points_of(mesh, spacing_m, most)
+    if len(points_m):
+        neighbours = KDTree(points_m).query(points_m, _NORMAL_NEIGHBOURS)[1]
+        normals = unit(normals[neighbours].sum(axis=1) + 1e-3 * normals)
+    return Cloud(points_m, normals, area_each_m2)
 
 
 def is_near(points_m: Floats, others_m: Sequence[Floats], reach_m: float) -> Mask:
