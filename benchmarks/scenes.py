@@ -70,7 +70,7 @@ def losses(scene: Written, solution, room, instances) -> list[float]:
 
 
 def accuracy(frozen: Path, count: int, case: str) -> list[bool]:
-    """A room is right if it is aligned, and each object, the floor and the invention are matched."""
+    """A room is right if it is aligned, and its objects, floor and invention are all told."""
     is_true, right, refused, doubted, unflagged = case != "lookalikes", 0, 0, 0, 0
     errors_m, lost = [], []
     for at, room, instances in rooms_in(frozen, count):
@@ -93,7 +93,7 @@ def accuracy(frozen: Path, count: int, case: str) -> list[bool]:
     if is_true:
         each = np.concatenate(lost)
         over = f"{(each > NEAR).sum()} of {len(each)} objects over {NEAR}"
-        print(f"  MaskIoU against the true pose: mean {each.mean():.4f}, most {each.max():.4f}, {over}")
+        print(f"  MaskIoU off the truth: mean {each.mean():.4f}, most {each.max():.4f}, {over}")
     if case != "true":
         return []
     return [
@@ -103,16 +103,20 @@ def accuracy(frozen: Path, count: int, case: str) -> list[bool]:
 
 
 def other_rooms(frozen: Path, count: int) -> list[bool]:
-    """Gives each room the scene of the one before it, which for every second is of its own kind."""
+    """Gives each room the scene of the one before it. Half are of the same use."""
     scene, outcomes = None, []
     for at, room, instances in rooms_in(frozen, count):
         if scene:
             try:
-                outcomes.append("doubted" if solve(scene.parts, instances, Stated()).doubt else "taken")
+                outcomes.append(
+                    "doubted" if solve(scene.parts, instances, Stated()).doubt else "taken"
+                )
             except Unaligned:
                 outcomes.append("refused")
         scene = scene_of(room, instances, np.random.default_rng(at))
-    print("  " + ", ".join(f"{outcomes.count(one)} {one}" for one in ("refused", "doubted", "taken")))
+    print(
+        "  " + ", ".join(f"{outcomes.count(one)} {one}" for one in ("refused", "doubted", "taken"))
+    )
     return []
 
 
@@ -123,14 +127,19 @@ def hall(frozen: Path):
         there, back = affine(translation=shift_m), affine(translation=-shift_m)
         for one in instances:
             piece, scan = room.pieces[one.id], one.anchor.scan
-            cameras = [replace(v.camera, camera_from_world=v.camera.camera_from_world @ back) for v in one.views]
+            cameras = [
+                replace(v.camera, camera_from_world=v.camera.camera_from_world @ back)
+                for v in one.views
+            ]
             yield (
                 replace(piece, world_from_piece=there @ piece.world_from_piece),
                 replace(
                     one,
                     id=f"{one.id}_{at}",
                     scan=one.scan.transformed(there),
-                    anchor=replace(one.anchor, scan=replace(scan, centroid=scan.centroid + shift_m)),
+                    anchor=replace(
+                        one.anchor, scan=replace(scan, centroid=scan.centroid + shift_m)
+                    ),
                     views=[replace(v, camera=c) for v, c in zip(one.views, cameras, strict=True)],
                 ),
             )
@@ -158,7 +167,9 @@ def cost(frozen: Path) -> list[bool]:
         mistakes = scene.mistakes(solve(scene.parts, instances, Stated()))
         took = seconds(solve, scene.parts, instances, Stated())
         faces = sum(len(one.mesh.faces) for one in things)
-        print(f"  {len(things)} parts, {faces:,} triangles: {took:.2f} s, {len(mistakes)} mismatched")
+        print(
+            f"  {len(things)} parts, {faces:,} triangles: {took:.2f} s, {len(mistakes)} mismatched"
+        )
         return took
 
     for name, make in (

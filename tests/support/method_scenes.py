@@ -11,7 +11,6 @@ from objecttwin.demo.furniture import Size
 from objecttwin.geometry.mesh import Mesh, join
 from objecttwin.geometry.transforms import affine, transform_points, yaw
 
-
 CASES = "true", "lookalikes", "split", "two"
 
 

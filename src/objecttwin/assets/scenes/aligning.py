@@ -15,9 +15,8 @@ from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.rotations import spread_rotations
 
 _SPREAD_UPS = 48
-# Shares of the best score: of a pose that is refined, and of the quality that ends the search.
-_WORTH_REFINING = 0.6
-CONVINCING = 0.45
+_WORTH_REFINING = 0.6  # of the best score
+_CONVINCING, _BY_CHANCE = 0.38, 0.5
 _FREE = 0.75  # of the best fit
 
 
@@ -45,14 +44,19 @@ def align(
         tried = [Matching(chunks, targets, pose) for pose in search.best_of(starts, freedom.pivot)]
         least = _WORTH_REFINING * max((one.score for one in found + tried), default=0)
         found += [
-            Matching(chunks, targets, refined(one, freedom.pivot, 5, 96))
+            Matching(chunks, targets, refined(one, freedom.pivot, 6, 128))
             for one in tried
             if one.score > least
         ]
         found.sort(key=lambda one: -one.score)
-        if not is_thorough or (found and quality(found[0]) > CONVINCING):
+        if not is_thorough or (found and convinces(found[0])):
             break
     return found
+
+
+def convinces(matching: Matching) -> bool:
+    """Tells whether a fit is too good to be chance. Fewer objects must fit better."""
+    return quality(matching) > _CONVINCING + _BY_CHANCE / max(len(matching.held), 1)
 
 
 def quality(matching: Matching) -> float:
@@ -65,7 +69,10 @@ def quality(matching: Matching) -> float:
         return 0.0
     shares = [share for held in matching.held.values() for share in held]
     solid = sum(one.area for one in matching.chunks if not one.is_sheet)
-    taken, usual = {one.chunk for one in shares}, min(sum(one.area for one in shares), solid) / len(fits)
+    taken, usual = (
+        {one.chunk for one in shares},
+        min(sum(one.area for one in shares), solid) / len(fits),
+    )
     unmatched = sum(
         min(4 * one.area / usual, 1)
         for at, one in enumerate(matching.chunks)

@@ -14,15 +14,15 @@ from objecttwin.geometry.arrays import Floats, Indices, Integers, Mask
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import unit, upright_from
 
-_POINTS, _LEAST_POINTS = 6000, 16
+_POINTS, _LEAST_POINTS = 12_000, 16
 _PARALLEL = 0.85  # a cosine
+_PLATE = 0.85  # the share of a piece that is parallel
 _MOST_BEHIND = 0.04  # of the area that is not parallel to a sheet
 _THICKNESS = 0.04  # of the scene's depth across it
 # Of what the rest spans, seen from the sheet.
 _LEAST_AREA, _LEAST_WIDTH = 0.25, 0.65
-# A piece that holds less of its part's sheets is an object that stands on them.
-_LEAST_SHARE = 0.1
-_NEARLY_ALL = 0.98
+# A piece that holds less of its part's sheets is an object on them, unless it is a tile.
+_LEAST_SHARE, _NEARLY_ALL = 0.1, 0.98
 
 
 class Surface(NamedTuple):
@@ -69,31 +69,44 @@ def find_sheets(surfaces: Sequence[Surface]) -> list[Mask]:
     drawn = [draw(one.mesh, one.areas, count) for one, count in zip(surfaces, counts, strict=True)]
     cloud, weights = np.concatenate([one for one, _ in drawn]), np.repeat(totals / counts, counts)
     parts = np.repeat(np.arange(len(surfaces)), counts)
+    pieces = np.concatenate([one.pieces[at] for one, (_, at) in zip(surfaces, drawn, strict=True)])
+    pieces = np.unique(parts << 32 | pieces, return_inverse=True)[1]
     sheets: list[list[_Sheet]] = [[] for _ in surfaces]
     is_taken = np.zeros(len(cloud), bool)
     for axis in main_axes(cloud[:, 3:], weights, 6):
+        is_parallel = _parallel(axis, cloud, pieces)
         for inward in (axis, -axis):
-            for part, sheet, points in _sheets_facing(inward, cloud, weights, parts, is_taken):
+            found = _sheets_facing(inward, cloud, weights, parts, is_parallel, is_taken)
+            for part, sheet, points in found:
                 sheets[part].append(sheet)
                 is_taken |= points
-    return [
-        _faces_of(surface, sheets[part], is_taken[parts == part])
-        if sheets[part]
-        else np.zeros(len(surface.areas), bool)
-        for part, surface in enumerate(surfaces)
-    ]
+    return [_faces_of(*one) for one in zip(surfaces, sheets, strict=True)]
+
+
+def _parallel(axis: Floats, cloud: Floats, pieces: Integers) -> Mask:
+    """Tells the points that face along an axis, and those on the rim of a plate that does."""
+    heights, is_parallel = along(cloud, axis), np.abs(along(cloud[:, 3:], axis)) > _PARALLEL
+    counts = np.bincount(pieces, is_parallel) + 1e-9
+    offsets = heights - (np.bincount(pieces, heights * is_parallel) / counts)[pieces]
+    spreads2 = np.bincount(pieces, offsets * offsets * is_parallel) / counts
+    is_plate = counts > _PLATE * np.bincount(pieces)
+    return is_parallel | is_plate[pieces] & (offsets * offsets < 1.2 * spreads2[pieces])
 
 
 def _sheets_facing(
-    inward: Floats, cloud: Floats, weights: Floats, parts: Integers, is_taken: Mask
+    inward: Floats,
+    cloud: Floats,
+    weights: Floats,
+    parts: Integers,
+    is_parallel: Mask,
+    is_taken: Mask,
 ) -> list[tuple[int, _Sheet, Mask]]:
     """Gives each part that has a sheet at the scene's back, with the sheet and its points."""
-    heights, is_parallel = along(cloud, inward), np.abs(along(cloud[:, 3:], inward)) > _PARALLEL
-    is_across = ~is_parallel & ~is_taken
+    heights, is_across = along(cloud, inward), ~is_parallel & ~is_taken
     if is_across.sum() < _LEAST_POINTS:
         return []
     low, high = quantile(heights[is_across], weights[is_across], [_MOST_BEHIND, 0.99])
-    is_low = is_parallel & (heights < low + _THICKNESS * (high - low))
+    is_low = is_parallel & ~is_taken & (heights < low + _THICKNESS * (high - low))
     is_rest = ~is_low & ~is_taken
     rest_width, rest_area = _span(cloud[is_rest], weights[is_rest], inward)
     found = []
@@ -117,13 +130,12 @@ def _span(cloud: Floats, weights: Floats, way: Floats) -> tuple[float, float]:
     return np.sqrt(12 * (xx + yy)), 12 * np.sqrt(max(xx * yy - xy * xy, (xx + yy) ** 2 / 16))
 
 
-def _faces_of(surface: Surface, sheets: list[_Sheet], is_taken: Mask) -> Mask:
+def _faces_of(surface: Surface, sheets: list[_Sheet]) -> Mask:
     mesh, areas, pieces = surface
-    if is_taken.mean() > _NEARLY_ALL:
-        return np.ones(len(areas), bool)
     is_sheet = np.zeros(len(areas), bool)
+    if not sheets:
+        return is_sheet
     for inward, top in sheets:
         is_sheet |= (along(mesh.vertices, inward) <= top)[mesh.faces].all(axis=1)
     whole, held = np.bincount(pieces, areas), np.bincount(pieces, areas * is_sheet)
-    is_all = held > _NEARLY_ALL * whole
-    return is_all[pieces] | is_sheet & (held > _LEAST_SHARE * held.sum())[pieces]
+    return is_sheet & ((held >= _NEARLY_ALL * whole) | (held > _LEAST_SHARE * held.sum()))[pieces]

@@ -42,6 +42,8 @@ def chunks_of(surfaces: Sequence[Surface], pins: Sequence[Collection[int]]) -> l
         for faces in (*groups, sheet):
             if area := float(areas[faces].sum()):
                 most = _SHEET_POINTS if faces is sheet else _MOST_POINTS
-                drawn = surface.drawn(faces, int(np.clip(_POINTS * area / solid, _LEAST_POINTS, most)))
+                drawn = surface.drawn(
+                    faces, int(np.clip(_POINTS * area / solid, _LEAST_POINTS, most))
+                )
                 chunks.append(Chunk(part, faces, *drawn, area, faces is sheet, (*pins[part],)))
     return chunks

@@ -77,10 +77,10 @@ class Gaps(NamedTuple):
     cosine2: Floats  # of the two normals
 
 
-def gaps(cloud: Floats, others: Floats, crossing: float = 0.0) -> Gaps:
+def gaps(cloud: Floats, others: Floats, crossing: float = 0.0, is_signed: bool = False) -> Gaps:
     """Finds partners among the first 4,096 others. One at right angles is `crossing` farther."""
     partners, found = np.empty(len(cloud), np.int64), np.empty((3, len(cloud)))
-    find_partners(cloud, others, crossing, partners, found)
+    find_partners(cloud, others, crossing, is_signed, partners, found)
     return Gaps(partners, *found)
 
 

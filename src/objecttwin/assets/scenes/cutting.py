@@ -8,30 +8,41 @@ from scipy.spatial import KDTree
 from objecttwin.assets.scenes.background import Surface
 from objecttwin.assets.scenes.chunks import Chunk
 from objecttwin.assets.scenes.clouds import gaps
-from objecttwin.assets.scenes.targets import OFFERED, Target
+from objecttwin.assets.scenes.targets import Target
 from objecttwin.geometry.arrays import Floats, Indices, Integers
 from objecttwin.geometry.transforms import transform_points
 
-# A connected piece is cut only for an instance that has this share of its points there.
-_LEAST_STAKE = 0.4
+# A connected piece is cut only for an instance that has this share of its scan there.
+_LEAST_STAKE = 0.3
 
 
 def share_points(cloud: Floats, pieces: Indices, targets: Sequence[Target]) -> Integers:
-    """Gives each point of a posed cloud the number of one of these targets."""
-    costs = np.array([2 * one.outline.outside(cloud) for one in targets])
-    least = costs.min(axis=0)
-    is_close = costs < least + 2 * min(one.reach for one in targets)
-    is_disputed = is_close.sum(axis=0) > 1
-    for cost, close, one in zip(costs, is_close, targets, strict=True):
-        cost[~close] = np.inf
-        cost[close & is_disputed] += np.sqrt(
-            gaps(cloud[close & is_disputed], one.cloud[:OFFERED]).whole2
-        )
-    labels, pieces = costs.argmin(axis=0), np.unique(pieces, return_inverse=True)[1]
-    votes = np.zeros((pieces.max() + 1, len(targets)))
-    np.add.at(votes, (pieces, labels), 1)
-    has_stake = (votes > _LEAST_STAKE * votes.sum(axis=0))[pieces, labels]
-    return np.where(has_stake, labels, votes.argmax(axis=1)[pieces])
+    """Gives each point of a posed cloud the number of one of these targets.
+
+    A connected piece goes whole to the scan that covers most of it, hidden sides and all, unless
+    another scan depends on it too. Then, or if no scan covers it, the nearest scan decides.
+    """
+    pieces = np.unique(pieces, return_inverse=True)[1].astype(np.int32)
+    outside = np.array([one.outline.outside(cloud) for one in targets])
+    stakes = np.zeros((len(targets), pieces.max() + 1))
+    for stake, beyond, one in zip(stakes, outside, targets, strict=True):
+        if len(near := np.flatnonzero(beyond < 2 * one.reach)):
+            partners, agreed = one.partners_in(cloud[near])
+            np.add.at(stake, pieces[near[partners]], agreed * agreed / len(agreed))
+    covered = stakes * [[one.area] for one in targets]
+    is_open = (covered == covered.max(axis=0)) | (
+        stakes > _LEAST_STAKE * stakes.sum(axis=1)[:, None]
+    )
+    costs = np.where(is_open[:, pieces], 2 * outside, np.inf)
+    is_close = costs < costs.min(axis=0) + 2 * min(one.reach for one in targets)
+    for cost, disputed, one in zip(
+        costs, is_close & (is_close.sum(axis=0) > 1), targets, strict=True
+    ):
+        cost[disputed] += np.sqrt(gaps(cloud[disputed], one.cloud).whole2)
+    labels = np.where(is_close, costs, np.inf).argmin(axis=0)
+    votes = np.zeros_like(stakes)
+    np.add.at(votes, (labels, pieces), 1)
+    return np.where(covered.any(axis=0)[pieces], labels, votes.argmax(axis=0)[pieces])
 
 
 def share_faces(

@@ -4,17 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from objecttwin.assets.scenes.aligning import CONVINCING, Freedom, align, quality
+from objecttwin.assets.scenes.aligning import Freedom, align, convinces, quality
 from objecttwin.assets.scenes.chunks import Chunk
 from objecttwin.assets.scenes.clouds import posed, scale_of
 from objecttwin.assets.scenes.interface import Unaligned
 from objecttwin.assets.scenes.matching import Matching
 from objecttwin.assets.scenes.targets import Target
+from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.transforms import affine
 
-_LEAST_QUALITY, _WEAK = 0.3, 0.4
+_LEAST_QUALITY, _WEAK, _BEYOND_DOUBT = 0.32, 0.44, 0.7
 # Ratios of two scores.
-_AS_WELL, _MUCH_BETTER = 0.9, 1.4
+_AS_WELL, _MUCH_BETTER = 0.9, 1.3
 # Poses are one if they differ by less: in angle, and in where they put an object, by its extent.
 _SAME_DEG, _SAME_PLACE = 20, 0.25
 _MIRROR = affine(np.diag([-1.0, 1, 1]))
@@ -24,9 +25,14 @@ def doubt_of_estimate(
     found: Sequence[Matching], chunks: Sequence[Chunk], targets: Sequence[Target], freedom: Freedom
 ) -> str | None:
     """Says what speaks against the first of these matchings. Raises `Unaligned` if it is no fit."""
-    best = found[0] if found else Matching(chunks, targets, affine(translation=(0, 0, 1e6)))
+    best = found[0] if found else Matching([], targets, np.eye(4))
     stated = "frame" if freedom.pose is not None else "up" if freedom.up is not None else None
-    better = _what_fits_better(best, stated) if quality(best) < CONVINCING else None
+    better = None
+    # A free pose always fits somewhat better than a stated frame, as it takes up layout errors.
+    if stated and (quality(best) < _WEAK if stated == "frame" else not convinces(best)):
+        better = _if_free(best, chunks, freedom.pose, stated)
+    if quality(best) < (_WEAK if stated == "frame" else _BEYOND_DOUBT):
+        better = better or _if_mirrored(best, chunks)
     is_vouched_for = stated == "frame" or any(one.pins for one in chunks)
     if not found or (quality(best) < _LEAST_QUALITY and not is_vouched_for):
         what = "scale" if stated == "frame" else "pose"
@@ -44,22 +50,30 @@ def doubt_of_estimate(
     return f"the scene fits poorly: {_tally(best)}" if quality(best) < _WEAK else None
 
 
-def doubt_of_stated(matching: Matching, stated: str) -> str | None:
+def doubt_of_stated(matching: Matching) -> str | None:
     """Says that a frame which was taken as stated plainly does not fit, if so."""
     if quality(matching) >= _WEAK:
         return None
-    poorly = f"the stated {stated} fits poorly: {_tally(matching)}"
-    return _what_fits_better(matching, stated) or poorly
+    return (
+        _if_free(matching, matching.chunks, matching.pose, "frame")
+        or _if_mirrored(matching, matching.chunks)
+        or f"the stated frame fits poorly: {_tally(matching)}"
+    )
 
 
-def _what_fits_better(best: Matching, stated: str | None) -> str | None:
-    """Tries the scene without what is stated of it, and its mirror image."""
-    if stated and (free := _much_better(best, best.chunks)):
-        how = _difference(best, free) or "a pose near it"
-        return f"the stated {stated} seems wrong: {_tally(free)} in another pose, {how}"
-    if mirrored := _much_better(best, [one.moved(_MIRROR, 1) for one in best.chunks]):
-        return f"the scene seems mirrored: in its mirror image, {_tally(mirrored)}"
-    return None
+def _if_free(best: Matching, chunks: Sequence[Chunk], pose: Floats | None, what: str) -> str | None:
+    """Tries the scene without what is stated of it."""
+    if not (free := _much_better(best, chunks)):
+        return None
+    how = "with another up"
+    if pose is not None:
+        how = f"turned by {_turn_deg(pose, free.pose):.0f} degrees, shifted and scaled"
+    return f"the stated {what} seems wrong: {how}, {_tally(free)}"
+
+
+def _if_mirrored(best: Matching, chunks: Sequence[Chunk]) -> str | None:
+    mirrored = _much_better(best, [one.moved(_MIRROR, 1) for one in chunks])
+    return mirrored and f"the scene seems mirrored: in its mirror image, {_tally(mirrored)}"
 
 
 def _much_better(best: Matching, chunks: Sequence[Chunk]) -> Matching | None:
@@ -67,6 +81,11 @@ def _much_better(best: Matching, chunks: Sequence[Chunk]) -> Matching | None:
         if other.score > _MUCH_BETTER * best.score and quality(other) > _WEAK:
             return other
     return None
+
+
+def _turn_deg(first: Floats, second: Floats) -> float:
+    trace = (first[:3, :3] * second[:3, :3]).sum() / scale_of(first) / scale_of(second)
+    return float(np.degrees(np.arccos(np.clip((trace - 1) / 2, -1, 1))))
 
 
 def _tally(matching: Matching) -> str:
@@ -77,8 +96,7 @@ def _tally(matching: Matching) -> str:
 def _difference(best: Matching, other: Matching) -> str | None:
     """Describes the second pose from the first, unless they are one."""
     growth = scale_of(other.pose) / scale_of(best.pose)
-    trace = (best.pose[:3, :3] * other.pose[:3, :3]).sum() / growth / scale_of(best.pose) ** 2
-    turn_deg = np.degrees(np.arccos(np.clip((trace - 1) / 2, -1, 1)))
+    turn_deg = _turn_deg(best.pose, other.pose)
     cloud = np.concatenate(
         [one.cloud[:16] for one in best.chunks if not one.is_sheet] or [best.chunks[0].cloud]
     )

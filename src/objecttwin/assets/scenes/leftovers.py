@@ -20,7 +20,10 @@ def fates_of(matching: Matching) -> dict[int, int | Fate]:
     siblings: dict[int, list[int]] = {}
     for at in owners:
         siblings.setdefault(chunks[at].part, []).append(at)
-    for at in sorted(set(range(len(chunks))) - set(owners), key=lambda at: (chunks[at].is_sheet, -chunks[at].area)):
+    for at in sorted(
+        set(range(len(chunks))) - set(owners),
+        key=lambda at: (chunks[at].is_sheet, -chunks[at].area),
+    ):
         hosts = siblings.setdefault(chunks[at].part, [])
         hosts_near = sorted(hosts, key=lambda host: max(outlines[host].gap(outlines[at]), 0))
         host = next((one for one in hosts_near[:3] if _is_bit_of(matching, at, one)), None)

@@ -13,7 +13,9 @@ from objecttwin.geometry.arrays import Floats, Integers
 
 _LEAST_FIT, _LEAST_RECALL = 0.33, 0.3
 _LEAST_CLAIM = 0.08
-_LEAST_SHEET_PRECISION = 0.55
+_AS_STRONG = 0.35  # of a chunk's strongest claim
+# A sheet is a rug or a tabletop only if it is this like the scan, and no larger than this times it.
+_SHEET_PRECISION, _SHEET_EXTENT = 0.55, 1.5
 _MOST_RIVALS = 4  # the instances that a chunk is tried against
 
 
@@ -137,11 +139,22 @@ class Matching:
             for target in [] if at in self._owners else sorted({*self._rivals(at)} - barred):
                 found = self._agreement(at, target)
                 claim = found.precision * found.recall**0.5
-                if claim > _LEAST_CLAIM and (
-                    not chunk.is_sheet or found.precision > _LEAST_SHEET_PRECISION
-                ):
+                is_like = (
+                    found.precision > _SHEET_PRECISION
+                    and self.outlines[at].extent < _SHEET_EXTENT * self.targets[target].extent
+                )
+                if claim > _LEAST_CLAIM and (is_like or not chunk.is_sheet):
                     claims.append((-claim, at, target))
         claims.sort()
+        # First one each: a chair that is tucked in lies as near its table as a leg does.
+        strongest = {at: claim for claim, at, _ in reversed(claims)}
+        for claim, at, target in claims:
+            if (
+                at not in self._owners
+                and target not in self.held
+                and claim < _AS_STRONG * strongest[at]
+            ):
+                self._give(at, [target])
         # A chunk may touch only what is handed out after it.
         while True:
             before = len(self._owners)

@@ -19,6 +19,7 @@ from objecttwin.protocol.fitting.kernels.points import fill_lookup
 _CELLS = 150_000
 _SCENE_POINTS = 12_000
 _REACH = 0.09  # of an object's extent
+_FEW = 4
 _TOUCH = 1.0  # in the points' spacings
 
 
@@ -30,10 +31,10 @@ class _Round(NamedTuple):
 
 
 _ROUNDS = (
-    _Round(48, 0, (1.5,), 1500),
-    _Round(96, 96, (1.5,), 160),
-    _Round(96, 96, (2.5, 2, 1.5, 1.2, 1), 32),
-    _Round(256, 256, (1.5, 1.2, 1, 1, 0.8, 0.8, 0.8), 8),
+    _Round(32, 32, (1.5,), 2000),
+    _Round(96, 96, (1.5,), 300),
+    _Round(64, 96, (2.5, 2, 1.5, 1.2, 1), 48),
+    _Round(256, 256, (1.5, 1.2, 1, 1, 0.8, 0.8, 0.8), 20),
 )
 
 
@@ -41,6 +42,7 @@ class Search:
     def __init__(self, chunks: Sequence[Chunk], targets: Sequence[Target]) -> None:
         self._targets = targets
         wholes, self.bodies = _bodies(chunks)
+        self._is_few = min(len(wholes), len(targets)) <= 2
         # A small object places a scene about as well as a large one.
         weights = [one.area**0.5 for one in wholes]
         radii = _evened([radius_of(one.cloud) for one in wholes], weights)
@@ -71,7 +73,7 @@ class Search:
         """Registers (n, 4, 4) poses, and gives the best few that differ, the best first."""
         scores = np.empty(0)
         for one in _ROUNDS:
-            each = one.scan_points and max(one.scan_points // len(self._scans), 6)
+            each = max(one.scan_points // len(self._scans), one.scan_points // 16)
             ours, theirs = self._scene[0][: one.scene_points], [scan[:each] for scan in self._scans]
             poses, scores = np.ascontiguousarray(poses), np.empty(len(poses))
             clouds = ours, *self._scene, np.concatenate(theirs), *self._all_scans
@@ -83,7 +85,8 @@ class Search:
                 else kept[self._distinct(poses[kept], one.kept)]
             )
             poses, scores = poses[kept], scores[kept]
-        return list(poses[scores >= 0.5 * scores.max(initial=0)])
+        # Points can hardly tell the ways in which one or two objects may lie.
+        return list(poses[scores >= 0.5 * scores.max(initial=0)][: None if self._is_few else 8])
 
     def _distinct(self, poses: Floats, most: int) -> list[int]:
         probes = self._scene[0][:6]
@@ -112,7 +115,19 @@ def _bodies(chunks: Sequence[Chunk]) -> tuple[list[Body], list[Body]]:
         wholes.append(Body(cloud, sum(areas), members[0].pins if len(members) == 1 else ()))
         if len(members) > 1:
             others += [Body(one.cloud, one.area, one.pins) for one in members]
+    if len(chunks) < _FEW:
+        others += [body for chunk in chunks for body in _pieces(chunk)]
     return wholes, sorted(wholes + others, key=lambda body: (not body.pins, -body.area))
+
+
+def _pieces(chunk: Chunk) -> list[Body]:
+    """Gives the largest connected pieces of a chunk, which may merge objects that touch."""
+    pieces, counts = np.unique(chunk.pieces, return_counts=True)
+    return [
+        Body(chunk.cloud[chunk.pieces == pieces[at]], chunk.area * counts[at] / counts.sum())
+        for at in np.argsort(-counts, kind="stable")[: 2 * _FEW]
+        if 0.03 < counts[at] / counts.sum() < 0.95
+    ]
 
 
 def _evened(sizes: Sequence[float], weights: Sequence[float]) -> Floats:

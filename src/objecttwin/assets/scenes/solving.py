@@ -46,11 +46,11 @@ def solve(parts: Sequence[Part], instances: Sequence[FrozenInstance], stated: St
         assert freedom.pose is not None
         matching = Matching(chunks, targets, freedom.pose)
         matching = Matching(chunks, targets, freedom.pose, _SLACK * matching.layout_error_m)
-        doubt = doubt_of_stated(matching, "frame")
+        doubt = doubt_of_stated(matching)
     else:
         found = align(chunks, targets, freedom)
         doubt = doubt_of_estimate(found, chunks, targets, freedom)
-        pose = refined(found[0], freedom.pivot, 8, 384)
+        pose = refined(found[0], freedom.pivot, 10, 512)
         matching = Matching(chunks, targets, pose, _SLACK * found[0].layout_error_m)
     matches += _matches(matching, names, surfaces, unit_from_scene)
     place = {part.name: at for at, part in enumerate(parts)}
@@ -134,7 +134,7 @@ def _matches(
 
 
 def _distance_m(matching: Matching, part: int, target: int) -> float | None:
-    """Gives the median distance between a part's share and the scan, from the one that has less.
+    """Gives the mean distance between a part's share and the scan, from the one that has less.
 
     A scan lacks the hidden sides, and a part may be a small piece of its object.
     """
@@ -143,12 +143,12 @@ def _distance_m(matching: Matching, part: int, target: int) -> float | None:
         return None
     cloud = pooled([one.cloud for one in shares], [one.area for one in shares], 4096)
     ours, theirs = posed(matching.pose, cloud), matching.targets[target].cloud
-    medians = []
+    means = []
     for asked, offered in ((theirs, ours), (ours, theirs)):
         found = gaps(asked[:256], offered)
         # Within a point's spacing, the surface goes on between the points.
         spacing2 = (
             4 * np.median(gaps(offered[-32:], offered[:-32]).whole2) if len(offered) > 64 else 0
         )
-        medians.append(np.median(np.maximum(found.across2, found.whole2 - 2 * spacing2)))
-    return float(np.sqrt(min(medians)))
+        means.append(np.sqrt(np.maximum(found.across2, found.whole2 - 2 * spacing2)).mean())
+    return float(min(means))

@@ -43,12 +43,14 @@ def surface_of(mesh: Mesh) -> Surface:
 def divided(surface: Surface, is_sheet: Mask, points: int) -> tuple[list[Indices], Indices]:
     """Gives the faces of each group, and those of the sheets, unless they are a group's sides."""
     groups, sheets = _groups(surface, ~is_sheet, points), np.flatnonzero(is_sheet).astype(np.int32)
-    if groups and len(sheets):
-        largest = max(groups, key=lambda faces: surface.areas[faces].sum())
-        if surface.areas[largest].sum() > _OWN_AREA * surface.areas[sheets].sum():
-            ours, theirs = (radius_of(surface.drawn(one, 256)[0]) for one in (largest, sheets))
-            if ours > _OWN_RADIUS * theirs:
-                return _groups(surface, np.ones_like(is_sheet), points), sheets[:0]
+    if groups and surface.areas[sheets].any():
+        area, radius = surface.areas[sheets].sum(), radius_of(surface.drawn(sheets, 256)[0])
+        if any(
+            surface.areas[faces].sum() > _OWN_AREA * area
+            and radius_of(surface.drawn(faces, 256)[0]) > _OWN_RADIUS * radius
+            for faces in groups
+        ):
+            return _groups(surface, np.ones_like(is_sheet), points), sheets[:0]
     return groups, sheets
 
 

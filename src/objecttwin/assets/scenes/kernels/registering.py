@@ -144,8 +144,8 @@ def register(
 ) -> None:
     """Steps each pose once for each of the reaches' `widenings` but the last, which scores it.
 
-    The score is the scene's agreement with the scans, times the sum of the squares of each scan's
-    agreement with the scene, if the scans have a sample. They all have as many points in it.
+    The score is the sum of the squares of each scan's agreement with the scene, times the root of
+    the scene's with the scans, which lack its hidden sides. All scans have as many points.
     """
     ours, theirs = len(scene_sample), len(scans_sample)
     pairs = np.empty((ours + theirs, 10))
@@ -177,6 +177,6 @@ def register(
                 pairs[ours + at, 9] = agreed * agreed / theirs
             for share in covered:
                 recall += share * share
-            scores[number] = precision * (recall if theirs else 1.0)
+            scores[number] = np.sqrt(precision) * recall
             if turn < len(widenings) - 1:
                 _step(pose, pairs, ALONG, pivot)
