@@ -38,7 +38,8 @@ def test_the_true_mesh_has_no_fault_and_its_scan_no_cut(true):
 def test_a_mesh_that_is_shifted_or_lies_on_its_side_is_badly_placed(scorer, true):
     rows, scan = true
     (shifted,) = scorer.score_placed(CHAIR, [affine(np.eye(3), (0.25, 0.1, 0))])
-    own = cause_of(rows | {"as_given": faults.row_of(shifted)}, scan)
+    own = cause_of(rows | {"as_given": faults.row_of(shifted)}, scan, {"height_m": -0.08})
+    assert own.sentence.endswith("It was sunk 8 cm into what should hold it.")
     assert own.kind == "badly placed" and f"F-score {shifted.fscore:.2f}" in own.sentence
     assert cause_of(rows | faults.lying_down(scorer, CHAIR), scan).kind == "badly placed"
 

@@ -1,6 +1,6 @@
 import json
 from collections import defaultdict
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import pytest
 from rich.cells import cell_len
@@ -14,7 +14,7 @@ from objecttwin.formats.tables.files import as_table
 from objecttwin.stats.compute import all_statistics, ranking_statistics
 from objecttwin.stats.ranking_wording import by_scope, notes
 from objecttwin.stats.terms import terms_in
-from objecttwin.stats.verdict import Circumstances, build_verdict
+from objecttwin.stats.verdict import Circumstances, Verdict, build_verdict
 from objecttwin.stats.verdict.printout import verdict_text
 from objecttwin.study.loading import load_study
 from objecttwin.workflow.outcome import outcome_text
@@ -226,7 +226,9 @@ def test_a_method_that_saw_one_frame_is_judged_on_that_frame():
 
 def test_reshaping_is_told_by_the_novel_views():
     rows = study({"a": [0.6] * 3}, start="reshaped", at_start=lambda _: 0.9)
-    found = verdict(changed(rows, {"endpoint": "reshaped"}, novel_fscore=0.7))
+    rows = changed(rows, {"endpoint": "reshaped"}, novel_fscore=0.7)
+    assert "to quote is 0.700, on novel" in verdict(rows, endpoint="reshaped").sentences[0]
+    found = verdict(rows)
     assert "a gain 0.100 of F-score against fitted, on novel views" in found.sentences[-1]
 
 
@@ -249,20 +251,15 @@ def test_terms_are_found_as_whole_words():
     assert [*terms_in(texts)] == ["fine F-score", "bounds_anchor", "asset"]
 
 
-def test_a_run_stores_the_verdict_and_a_cell_gets_its_own(tiny, monkeypatch):
-    from objecttwin.report import page
-    from objecttwin.report.verdict import verdict_of
-
-    shown = []
-    monkeypatch.setattr(page, "write_report", lambda _, results, *__, **___: shown.append(results))
+def test_a_run_stores_the_verdict_and_a_cell_gets_its_own(tiny):
     tiny.content["generators"]["plain"] = {"baseline": "box"}
-    tiny.run("report")
+    tiny.run()
     layout, loaded = Layout(tiny.results), load_study(tiny.file)
-    assert json.loads(layout.summary.read_text())["verdict"] == asdict(verdict_of(shown[0]))
+    stored = Verdict(**json.loads(layout.summary.read_text())["verdict"])
     short = outcome_text(layout, TABLES, [], loaded)
-    assert short.startswith(verdict_text(verdict_of(shown[0]))) and "plain box" in short
+    assert short.startswith(verdict_text(stored)) and "the plain box (plain)" in short.lower()
     assert "jackknife t" not in short
-    assert "jackknife t the same kind of range" in " ".join(
+    assert "jackknife t the range in which" in " ".join(
         outcome_text(layout, TABLES, [], loaded, details=True).split()
     )
     alone = outcome_text(layout, job_name("cell", "room", "made"), [], loaded)

@@ -5,10 +5,12 @@ from typing import Literal, NamedTuple, get_args
 
 from objecttwin.formats.tables.terms import (
     ANCHOR,
+    AS_GIVEN,
     BEST_POSE,
     BEST_STRETCH,
     BOUNDS_ANCHOR,
     FITTED,
+    KEY,
     SCAN,
 )
 from objecttwin.report.results import Results, Row, instance_of
@@ -29,6 +31,7 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 _GOOD = {"fscore": 0.9, "mask_iou": 0.8}
 _FAR_OFF, _MENDED = 0.85, 0.3  # of a good score: an anchor is under one, and a fit adds the other
 _FLAWLESS = 0.97  # of the scan's score
+_OFF_GROUND_M = 0.03
 _POOR_SCAN_IOU = 0.75
 # Of the scan's outline. The lower suffices where the mesh goes on past the scan.
 _CUT, _SURELY_CUT = 0.03, 0.13
@@ -46,16 +49,22 @@ class Cause(NamedTuple):
 def causes_of(results: Results) -> dict[tuple[str, str, str, str], Cause]:
     """Gives every cause, by domain, scene, instance and generator."""
     scans = {instance_of(row): row for row in results.rows("instances", endpoint=SCAN)}
-    assets = grouped(results.rows("instances"), "domain", "scene", "instance", "generator")
+    assets = grouped(results.rows("instances"), *KEY[:4])
+    contacts = grouped(results.rows("contacts", endpoint=AS_GIVEN), *KEY[:4])
     return {
-        key: cause_of({row["endpoint"]: row for row in rows}, scans[key[:3]])
+        key: cause_of(
+            {one["endpoint"]: one for one in rows}, scans[key[:3]], *contacts.get(key, ())
+        )
         for key, rows in assets.items()
         if key[3] != SCAN
     }
 
 
-def cause_of(rows: Mapping[str, Row], scan: Row) -> Cause:
-    """Judges one generator's asset for one instance, from its `instances` rows by endpoint."""
+def cause_of(rows: Mapping[str, Row], scan: Row, contact: Row | None = None) -> Cause:
+    """Judges one generator's asset for one instance, from its `instances` rows by endpoint.
+
+    `contact` is its row of `contacts` where the generator put it, if the study has one.
+    """
     if rows[ANCHOR]["status"] in ("missing", "invalid"):
         return _missing(rows[ANCHOR])
     if scan["mask_iou"] < _POOR_SCAN_IOU:
@@ -65,24 +74,28 @@ def cause_of(rows: Mapping[str, Row], scan: Row) -> Cause:
             f"own outline overlaps the object's by only {scan['mask_iou']:.0%}.",
         )
     # Even a perfect mesh is placed off centre by `anchor`, which is no fault of its own.
-    start = rows.get("as_given") or max(
+    start = rows.get(AS_GIVEN) or max(
         rows[ANCHOR], rows.get(BOUNDS_ANCHOR, rows[ANCHOR]), key=lambda row: _merit(row, scan)
     )
     fitted = rows.get(FITTED) or rows.get(BEST_POSE)
     if fitted is None or fitted["status"] == "failed":
         return _unfitted(start, fitted, scan)
-    if "as_given" in rows:
+    if AS_GIVEN in rows:
         lost, left = _score(fitted) - _score(start), _score(scan) - _score(fitted)
         if _merit(start, scan) < 1 and (_merit(fitted, scan) >= 1 or lost > left):
-            return _misplaced("Where the generator put it", start, fitted, scan)
+            kind, sentence = _misplaced("Where the generator put it", start, fitted, scan)
+            return Cause(kind, sentence + _height(contact))
     if max(_merit(start, scan), _merit(fitted, scan)) < 1:
         return _misshapen(rows, fitted, scan)
     if _merit(start, scan) < min(_FAR_OFF, _merit(fitted, scan) - _MENDED):
         # These throw an anchor off, even where a fit can live with them.
         found = _proportions_or_debris(rows, fitted, scan) or _surplus(fitted, scan)
         return found or _misplaced("Placed by rule, with no fitting", start, fitted, scan)
-    best = max(fitted, start, key=lambda row: _merit(row, scan))
-    return Cause(None, f"It matches the object: {_figures(best)}.")
+    if _merit(fitted, scan) < 1:
+        return Cause(
+            None, f"It matches the object unfitted ({_figures(start)}); the fit did worse."
+        )
+    return Cause(None, f"It matches the object: {_figures(fitted)}.")
 
 
 def _score(row: Row) -> float:
@@ -127,6 +140,14 @@ def _misplaced(where: str, start: Row, fitted: Row, scan: Row) -> Cause:
         f"{where}, it is off ({_figures(start)}). Turned, moved and scaled to fit, it "
         f"does better ({_figures(fitted)}).{more}",
     )
+
+
+def _height(contact: Row | None) -> str:
+    height_m = contact["height_m"] if contact else None
+    if height_m is None or abs(height_m) < _OFF_GROUND_M:
+        return ""
+    how = "floated {:.0f} cm above" if height_m > 0 else "was sunk {:.0f} cm into"
+    return f" It {how.format(100 * abs(height_m))} what should hold it."
 
 
 def _misshapen(rows: Mapping[str, Row], fitted: Row, scan: Row) -> Cause:

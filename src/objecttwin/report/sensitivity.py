@@ -94,8 +94,8 @@ def _table(results: Results, name: str, caption: str, column: str, rows: Sequenc
     header += results.interval_names.values()
     lines = []
     for row in sorted(rows, key=itemgetter("domain", *ids)):
-        shown = row | {"population": POPULATIONS.get(row.get("population", ""))}
-        names = (shown[one] for one in ("domain", *ids, "variant"))
+        keys = "domain", *ids, "variant"
+        names = (POPULATIONS[row[one]] if one == "population" else row[one] for one in keys)
         primary = number(row[f"primary_{column}"])
         lines.append(
             [*names, _worst([row]), str(row["n_instances"]), primary, *estimate(row, column)]

@@ -46,7 +46,9 @@ def details_text(summary: Mapping[str, Any], bounds: Collection[str]) -> str:
     confidence = summary["statistics"]["confidence"]
     lines = [gap_table_text(summary["gaps"], confidence, summary.get("ranking", []))]
     lines += controls_text(summary, confidence, bounds)
-    return "\n".join([*lines, as_text(glossary(terms_in(lines)))])
+    text = "\n".join(lines)
+    shown = [one.title for one in MEASURES.values() if one.short_title in text]
+    return f"{text}\n{as_text(glossary(terms_in([text, *shown])))}"
 
 
 def gap_table_text(gap_rows: Sequence[Row], confidence: float, ranking: Sequence[Row] = ()) -> str:

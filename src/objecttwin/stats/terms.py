@@ -37,7 +37,7 @@ TERMS = {
     "anchor": "the paper's placement: at the scan's centre, size and heading",
     "bounds_anchor": "like anchor, but it centres the mesh's box on the scan's box",
     "as_given": "where the generator itself put the mesh",
-    "fitted": "turned, moved and scaled to fit the scan, so that only shape counts",
+    "fitted": "turned, moved and scaled to fit the scan, so only shape counts",
     "reshaped": "the fitted mesh is also stretched and bent towards the scan",
     "grounded": "the fitted mesh is also stood on what supports it",
     "reshaped_grounded": "the reshaped mesh is also stood on what supports it",
@@ -54,8 +54,8 @@ TERMS = {
     "novel": "on the other images of an object, which neither the generator nor a fit was given",
     "bootstrap": "the range in which a figure would likely fall with other scenes and objects; "
     "too narrow with under 10 scenes",
-    "jackknife t": "the same kind of range, from leaving out each scene in turn; the safer one "
-    "with few scenes",
+    "jackknife t": "the range in which a figure would likely fall, from leaving out each scene in "
+    "turn; the safer one with few scenes",
     "p-value": "how often chance alone would give so large a lead",
     "Holm": "a correction of the p-values, since among many pairs one could lead by luck",
     "baseline": "a trivial shape made from the scan, such as a box, which a generator should beat",

@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection
 SCAN = "scan"
 ANCHOR, BOUNDS_ANCHOR = "anchor", "bounds_anchor"
 ANCHORS = (ANCHOR, BOUNDS_ANCHOR)
-FITTED = "fitted"
+AS_GIVEN, FITTED = "as_given", "fitted"
 STARTS = (*ANCHORS, FITTED)  # at which a chain of controls may start
-PLACEMENTS = (*ANCHORS, "as_given", FITTED)  # the endpoints that are no controls
+PLACEMENTS = (*ANCHORS, AS_GIVEN, FITTED)  # the endpoints that are no controls
 # The controls by which a gap is split, and the terms into which it is.
 BEST_POSE, BEST_STRETCH = "best_pose", "best_stretch"
 GAP_TERMS = ("placement", "proportions", "shape", "proportions_and_shape")

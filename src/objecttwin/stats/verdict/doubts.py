@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from objecttwin.base.names import counted
-from objecttwin.formats.tables.terms import ANCHOR, ANCHORS, FITTED
+from objecttwin.formats.tables.terms import ANCHOR, ANCHORS, AS_GIVEN, FITTED
 from objecttwin.measures.table import HEADLINE
 from objecttwin.stats.verdict.evidence import Circumstances, Evidence, agreeing, leaders, named
 from objecttwin.stats.wording import grouped
@@ -161,7 +161,7 @@ def _of_endpoint(evidence: Evidence) -> Iterator[str]:
         yield f"Some meshes got no pose at {endpoint}, and keep their score at anchor: {counts}."
     if endpoint in evidence.facts.bounds:
         yield f"The scores are optimistic: {endpoint} is fitted to the very images that score it."
-    elif endpoint not in (*ANCHORS, "as_given") and evidence.measure.is_by_view:
+    elif endpoint not in (*ANCHORS, AS_GIVEN) and evidence.measure.is_by_view:
         n_all, n_novel = first["n_instances"], first["n_novel"]
         if n_novel < _FEW_NOVEL * n_all:
             rests = f" The score on novel views rests on the other {n_novel:,}." if n_novel else ""
@@ -169,11 +169,6 @@ def _of_endpoint(evidence: Evidence) -> Iterator[str]:
                 f"The scores may be optimistic: for {n_all - n_novel:,} of the "
                 f"{counted(n_all, 'object')}, there is no score from a second image, to which the "
                 f"mesh was not fitted.{rests}"
-            )
-        elif endpoint.startswith("reshaped"):
-            yield (
-                f"At {endpoint}, go by the novel views, to which no mesh was bent: "
-                f"{first['generator']} scores {evidence.figure(first['novel_score'])} there."
             )
 
 

@@ -2,12 +2,11 @@
 
 from typing import NamedTuple
 
-from objecttwin.formats.tables.terms import ANCHOR, BEST_POSE, FITTED
+from objecttwin.formats.tables.terms import ANCHOR, AS_GIVEN, BEST_POSE, FITTED
 from objecttwin.measures.interface import Measure
 from objecttwin.measures.table import HEADLINE
 from objecttwin.stats.verdict.evidence import Evidence
 
-AS_GIVEN = "as_given"
 _LEAST_LOSS = 10  # in the last digit that a measure is printed with
 
 

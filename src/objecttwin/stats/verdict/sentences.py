@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from objecttwin.base.names import counted, listed
-from objecttwin.formats.tables.terms import ANCHOR, FITTED, OVERALL
+from objecttwin.formats.tables.terms import ANCHOR, AS_GIVEN, FITTED, JUDGED_ON_NOVEL, OVERALL
 from objecttwin.stats.verdict.evidence import MOST_NAMED, Evidence, Row, agreeing, leaders, named
 from objecttwin.stats.verdict.losses import split_of
 from objecttwin.stats.wording import number
@@ -12,7 +12,7 @@ RESHAPED = "reshaped"
 _PLACED = {
     FITTED: "once each mesh is fitted to its object",
     ANCHOR: "with each mesh at the paper's anchor",
-    "as_given": "with each mesh where its generator put it",
+    AS_GIVEN: "with each mesh where its generator put it",
 }
 _BOX_CLAIMS = {  # by who is ahead, and whether that is shown
     ("generator", True): ("beats {box}", "beat {box}"),
@@ -71,6 +71,9 @@ def _best(evidence: Evidence) -> Iterator[str]:
     if rest := evidence.ranked[len(winners) :]:
         lead = evidence.figure(evidence.lead(first, rest[0])["lead"])
         yield f"That is {lead} ahead of {_name(evidence, rest[0]['generator'])}."
+    if evidence.endpoint in JUDGED_ON_NOVEL and first["novel_score"] is not None:
+        novel = evidence.figure(first["novel_score"])
+        yield f"The figure to quote is {novel}, on novel views, to which no mesh was bent."
     if all(row["generator"] in evidence.facts.baselines for row in evidence.rows):
         yield "Only baselines are scored here, and no real generator."
     elif len(evidence.generators) > 1 and evidence.generators[0]["rank"] > 1:
