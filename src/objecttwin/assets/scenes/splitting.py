@@ -42,16 +42,20 @@ def surface_of(mesh: Mesh) -> Surface:
 
 def divided(surface: Surface, is_sheet: Mask, points: int) -> tuple[list[Indices], Indices]:
     """Gives the faces of each group, and those of the sheets, unless they are a group's sides."""
-    groups, sheets = _groups(surface, ~is_sheet, points), np.flatnonzero(is_sheet).astype(np.int32)
-    if groups and surface.areas[sheets].any():
-        area, radius = surface.areas[sheets].sum(), radius_of(surface.drawn(sheets, 256)[0])
-        if any(
-            surface.areas[faces].sum() > _OWN_AREA * area
-            and radius_of(surface.drawn(faces, 256)[0]) > _OWN_RADIUS * radius
-            for faces in groups
-        ):
-            return _groups(surface, np.ones_like(is_sheet), points), sheets[:0]
-    return groups, sheets
+    groups = _groups(surface, ~is_sheet, points)
+    held = np.bincount(surface.pieces, surface.areas * is_sheet)
+    is_side = np.zeros(len(held), bool)
+    for faces in groups if held.any() else []:
+        shares = np.bincount(surface.pieces[faces], surface.areas[faces], len(held))
+        is_cut = (shares > 0) & (held > 0)
+        if is_cut.any() and shares.sum() > _OWN_AREA * held[is_cut].sum():
+            sides = np.flatnonzero(is_sheet & is_cut[surface.pieces]).astype(np.int32)
+            ours, theirs = (radius_of(surface.drawn(one, 256)[0]) for one in (faces, sides))
+            is_side |= is_cut & (ours > _OWN_RADIUS * theirs)
+    if is_side.any():
+        is_sheet = is_sheet & ~is_side[surface.pieces]
+        groups = _groups(surface, ~is_sheet, points)
+    return groups, np.flatnonzero(is_sheet).astype(np.int32)
 
 
 def _groups(surface: Surface, is_kept: Mask, points: int) -> list[Indices]:
