@@ -53,6 +53,8 @@ def divided(surface: Surface, is_sheet: Mask, points: int) -> tuple[list[Indices
             ours, theirs = (radius_of(surface.drawn(one, 256)[0]) for one in (faces, sides))
             is_side |= is_cut & (ours > _OWN_RADIUS * theirs)
     if is_side.any():
+        # If hardly anything is left, it is specks that lay beyond those sides.
+        is_side |= held[~is_side].sum() < 0.1 * held.sum()
         is_sheet = is_sheet & ~is_side[surface.pieces]
         groups = _groups(surface, ~is_sheet, points)
     return groups, np.flatnonzero(is_sheet).astype(np.int32)
