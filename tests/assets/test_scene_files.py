@@ -147,7 +147,7 @@ def test_a_matrix_is_read_from_text_or_numpy_and_must_be_a_similarity(tmp_path):
         ({"frame": "world", "world_from_scene": "m.txt"}, "either"),
         ({"metric": True}, "goes with `frame`"),
         ({"camera_frame": 3}, "needs `frame`"),
-        ({"seen_frame": "first"}, "whole number"),
+        ({"seen_frame": "1,000"}, "whole number"),
         ({"part_poses": "p.csv", "frame": "world"}, "pytorch3d_camera"),
     ],
 )

@@ -17,8 +17,8 @@ CAMERA_SIGNS = {
 
 
 def frame_id(typed: Any) -> int:
-    """Reads a frame's id, which a spreadsheet may have written as `12.0`."""
-    if not (number := re.fullmatch(r"(\d{1,20})(?:[.,]0*)?", str(typed).strip())):
+    """Reads a frame's id, which a spreadsheet may have written as `12.0`. `12,000` is refused."""
+    if not (number := re.fullmatch(r"(\d{1,20})(?:[.,]0{0,2})?", str(typed).strip())):
         raise ValueError(f"{str(typed)[:40]!r} is no frame's id, which is a whole number")
     return int(number[1])
 
