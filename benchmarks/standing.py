@@ -63,7 +63,7 @@ def told(row: dict[str, str]) -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rooms", type=int, default=5, help="in each of the two domains")
-    parser.add_argument("--first", type=int, default=300, help="the first room's number")
+    parser.add_argument("--first", type=int, default=100, help="the first room's number")
     parser.add_argument("--endpoints", nargs="+", default=["anchor", "fitted", "grounded"])
     parser.add_argument("--keep", type=Path, help="a folder for the rooms and their results")
     asked, met = parser.parse_args(), []

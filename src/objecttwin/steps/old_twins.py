@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from objecttwin.base.digests import digest_if_readable
 from objecttwin.base.errors import InputError
@@ -13,6 +14,7 @@ from objecttwin.formats.tables.terms import KEY
 from objecttwin.jobs.journal import is_inside
 
 _PLACED = (*KEY, "status", "asset_sha256", "world_from_asset")
+_SCORE = "mask_iou"
 
 
 def set_aside_twins(layout: Layout, has_scene: Callable[[str, str], bool]) -> Iterator[str]:
@@ -34,13 +36,24 @@ def set_aside_twins(layout: Layout, has_scene: Callable[[str, str], bool]) -> It
 
 def _is_current(layout: Layout, folder: Path, has_scene: Callable[[str, str], bool]) -> bool:
     try:
-        rows = read_table("transforms", folder).select(_PLACED).to_pylist()
+        rows = read_table("transforms", folder).to_pylist()
         cells = {(row["domain"], row["generator"]) for row in rows if row["generator"]}
-        tables = (read_table("instances", layout.cell(*cell)).select(_PLACED) for cell in cells)
-        scored = {repr(row) for table in tables for row in table.to_pylist()}
+        tables = (
+            read_table("instances", layout.cell(*cell)).select([*_PLACED, _SCORE]) for cell in cells
+        )
+        scored = {_placed(row): row[_SCORE] for table in tables for row in table.to_pylist()}
     except InputError:
         return False
     return all(
-        repr(row) in scored if row["generator"] else has_scene(row["domain"], row["scene"])
+        _is_scored(row, scored) if row["generator"] else has_scene(row["domain"], row["scene"])
         for row in rows
     )
+
+
+def _is_scored(row: dict[str, Any], scored: dict[str, float | None]) -> bool:
+    """Another deformation may keep the matrix, and shows only in the score."""
+    return _placed(row) in scored and (not row["deformed"] or scored[_placed(row)] == row[_SCORE])
+
+
+def _placed(row: dict[str, Any]) -> str:
+    return repr([row[column] for column in _PLACED])

@@ -37,7 +37,7 @@ def carved(corners: list[Floats], mesh: Mesh) -> list[Floats]:
     are_solid = is_inside(mesh, probes.reshape(-1, 3)).reshape(len(hulls), -1)
     pieces = []
     for hull, own, is_solid in zip(hulls, probes, are_solid, strict=True):
-        depths = tree.query(own[~is_solid])[0]
+        depths = np.asarray(tree.query(own[~is_solid])[0])
         order = np.argsort(-depths)[: np.count_nonzero(depths > _AIR)]
         solid = own[is_solid]
         if len(order):

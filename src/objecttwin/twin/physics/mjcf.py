@@ -34,11 +34,7 @@ def scene_xml(scene: Scene, folder: Path | None = None) -> str:
         SubElement(root, "compiler", assetdir=f"./{folder.name}")
     SubElement(root, "option", integrator="implicitfast")
     SubElement(root, "size", memory="256M")  # bodies that overlap a scan make many contacts
-    ends_m = [body.origin_m + body.surface.mesh.vertices[[0, -1]] for body in scene.bodies]
-    ends_m = np.vstack([scene.statics.origin_m, *ends_m])
-    low_m, high_m = ends_m.min(axis=0), ends_m.max(axis=0)
-    extent_m = max(1.2 * float(np.linalg.norm(high_m - low_m)), 0.1)
-    SubElement(root, "statistic", center=position((low_m + high_m) / 2), extent=numbers(extent_m))
+    _add_view(root, scene)
     SubElement(SubElement(root, "visual"), "headlight", ambient=".4 .4 .4", diffuse=".6 .6 .6")
     classes = SubElement(root, "default")
     drawn = {"type": "mesh", "group": "2", "contype": "0", "conaffinity": "0", "mass": "0"}
@@ -61,6 +57,15 @@ def scene_xml(scene: Scene, folder: Path | None = None) -> str:
     if folder:
         _add_visuals(room, assets, scene.statics.surface, folder / ROOM)
     return xml_of(root)
+
+
+def _add_view(root: Element, scene: Scene) -> None:
+    """Aims a viewer's camera at the bodies. It would take in every stray scrap of the scan."""
+    points_m = [body.origin_m + piece.vertices for body in scene.bodies for piece in body.pieces]
+    all_m = np.vstack([scene.statics.origin_m, *points_m])
+    low_m, high_m = all_m.min(axis=0), all_m.max(axis=0)
+    extent_m = max(float(np.linalg.norm(high_m - low_m)), 0.1)
+    SubElement(root, "statistic", center=position((low_m + high_m) / 2), extent=numbers(extent_m))
 
 
 def _unlike(name: str, ids: list[str]) -> str:

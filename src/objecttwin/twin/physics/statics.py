@@ -58,7 +58,8 @@ def statics_of(
 def _completed(scan: Appearance, rest: Mesh, sheets: list[Mesh], reach_m: float) -> Appearance:
     """Adds what only the depth showed, such as the table under a data set's object scans."""
     known_m = [scan.mesh.vertices, cloud_of(scan.mesh, reach_m / 2, _MOST_POINTS).points_m]
-    more = [rest.select(~is_near(rest.vertices, known_m, reach_m)[rest.faces].any(axis=1))]
+    is_new = ~is_near(rest.vertices, known_m, reach_m)
+    more = [rest.select(np.asarray(is_new[rest.faces].all(axis=1)))]
     for sheet in sheets:
         if is_near(sample_surface(sheet, 200).points, known_m, reach_m).mean() < _SCANNED_SHARE:
             more.append(sheet)
