@@ -50,7 +50,7 @@ def find_floor(
         )
         if len(on_m) < least or plane.normal[2] < _LEVEL_COSINE or is_outdone:
             continue
-        under = np.count_nonzero(plane.heights_m(seen.points_m) < -2 * tolerance_m)
+        under = np.count_nonzero(plane.heights_m(seen.points_m) < -4 * tolerance_m)
         bottoms_m = [np.quantile(plane.heights_m(scan_m), 0.02) for scan_m in scans_m]
         if under <= _MOST_BEHIND_SHARE * len(on_m) and min(bottoms_m) > -2 * tolerance_m:
             whole_m = cloud.points_m[np.abs(plane.heights_m(cloud.points_m)) < tolerance_m / 2]
