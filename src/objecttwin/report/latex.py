@@ -3,6 +3,7 @@
 The layout is worked out here from the font's widths, so the file needs only `booktabs`.
 """
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -133,14 +134,18 @@ class _Layout:
             *self._span_lines(band),
             *_lines(self.header, band, is_header=True),
         ]
+        rows = [_lines(row, band) for row in self.rows]
+        openings = {title: [r"\midrule", *_title_lines(title, band)] for title in self.titles}
+        # The parts are of about one height, so that the last is not a row alone.
+        total, most = sum(map(len, [*rows, *openings.values()])), _HEIGHT_PT // _LINE_PT - len(head)
+        most = min(most, total // math.ceil(max(total, 1) / most) + 6)
         foot, last = [r"\bottomrule", r"\end{tabular}"], None
         body: list[str] = []
-        for title, row in zip(self.titles, self.rows, strict=True):
-            lines, opening = _lines(row, band), [r"\midrule", *_title_lines(title, band)]
-            if body and (len(head) + len(body) + len(lines) + len(opening)) * _LINE_PT > _HEIGHT_PT:
+        for title, lines in zip(self.titles, rows, strict=True):
+            if body and len(body) + len(lines) + (title != last) * len(openings[title]) > most:
                 yield "\n".join([*head, *body, *foot])
                 body, last = [], None
-            body += lines if title == last else opening + lines
+            body += lines if title == last else openings[title] + lines
             last = title
         yield "\n".join([*head, *body, *foot])
 

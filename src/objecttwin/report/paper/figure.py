@@ -125,8 +125,8 @@ def _caption(shown: Sequence[Shown], basis: Basis) -> str:
     title, rules = basis.measure.heading, {one.rule for one in shown}
     ids = "; ".join("/".join(one.place) for one in shown)
     sentences = [
-        f"Each generator's asset at {basis.endpoint}, drawn whole over the source photograph, with "
-        f"the scan's outline. Below it is its {title}."
+        f"Each generator's asset at {basis.endpoint}, hidden parts included, over the source "
+        f"photograph and with the scan's outline. Below it is its {title}."
     ]
     if used := [rule for rule in RULES if rule in rules]:
         sentences.append(
