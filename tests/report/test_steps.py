@@ -42,8 +42,8 @@ def test_only_what_changed_is_drawn_again(moved):
     moved.run("tables")
     assert not Planner(moved.file, layout).is_done(REPORT)
     tables = file_bytes(layout.tables)
-    computed = sorted(what.partition("/")[0] for what in moved.run("report").computed)
-    assert computed == ["pictures models", "pictures pictures", "report"]
+    computed = sorted(" ".join(what.split()[:2]) for what in moved.run("report").computed)
+    assert computed == ["pictures models", "pictures pictures", "pictures tiles", "report"]
     assert Planner(moved.file, layout).is_done(REPORT)
     assert file_bytes(layout.tables) == tables
 
