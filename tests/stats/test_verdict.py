@@ -159,6 +159,11 @@ def test_domains_that_disagree():
     assert found.doubts == ["The domains disagree: the best is b in tables."]
 
 
+def test_a_generator_that_skipped_a_domain_has_no_gap_on_all():
+    found = verdict(study({"a": [0.9], "b": [0.8]}, "rooms") + study({"a": [0.9]}, "tables"))
+    assert found.rows[1][0::3] == ["2. b", "1", "n/a"]
+
+
 def test_a_distance_is_won_by_the_least():
     found = verdict(study({"a": [0.9] * 8, "box": [0.5] * 8}), measure="chamfer_m")
     assert found.sentences[0].startswith("a scores best: Chamfer distance 0.1000 m (lower is")

@@ -54,14 +54,15 @@ def outcome_text(
         lines += ["", sensitivity_printout.verdict_text(layout.sensitivity)]
     if REPORT in finished and not is_cell:
         lines.append(f"Report: {layout.report_page}")
-    return "\n".join(map(_fitted_to_terminal, lines))
+    return "\n".join(map(_fitted_to_terminal, "\n".join(lines).split("\n")))
 
 
-def _fitted_to_terminal(text: str) -> str:
+def _fitted_to_terminal(line: str) -> str:
     """Wraps a warning for a reader. For a program, it stays the one line that can be searched."""
-    if "\n" in text or not sys.stdout.isatty():
-        return text
-    return fill(text, 80, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
+    # A path stays on its line, from where it can be clicked or copied.
+    if len(line) <= 80 or line.startswith(("Tables: ", "Report: ")) or not sys.stdout.isatty():
+        return line
+    return fill(line, 80, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
 
 
 def _cell_verdict(layout: Layout, job: JobName, study: "Study") -> "Verdict":

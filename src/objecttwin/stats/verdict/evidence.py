@@ -87,7 +87,10 @@ class Evidence:
 
     def mean(self, table: str, column: str, *key: str) -> float | None:
         """Pools the domains' `gaps` or `scores` of a generator, endpoint, measure, population."""
-        rows = [row for row in self._estimates[table].get(key, ()) if row[column] is not None]
+        found = self._estimates[table].get(key, ())
+        if key[-1] == "complete" and len(found) < len(self.by_domain):
+            return None  # it would pass for a figure on all objects
+        rows = [row for row in found if row[column] is not None]
         size = sum(row["n_instances"] for row in rows)
         return sum(row[column] * row["n_instances"] for row in rows) / size if size else None
 

@@ -175,7 +175,7 @@ def _left_out(evidence: Evidence) -> Iterator[str]:
     counts = [f"{row['generator']} left out {row['n_missing']:,}" for row in rows[:MOST_NAMED]]
     if n_more := len(rows[MOST_NAMED:]):
         counts.append(f"{n_more} more left out some")
-    elif others := [row["generator"] for row in evidence.rows if not row["n_missing"]]:
+    elif others := [row["generator"] for row in evidence.ranked if not row["n_missing"]]:
         counts.append(f"{agreeing(others, others[0], 'the others')} none")
     yield f"Of the {objects}, {listed(counts)}."
     lost = evidence.measure.lost

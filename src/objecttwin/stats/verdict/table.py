@@ -29,6 +29,10 @@ def table(evidence: Evidence) -> tuple[list[str], list[list[str]]]:
         ends = (number(row[end], digits) for end in ("ci_low", "ci_high"))
         return number(None) if row["ci_low"] is None else "-".join(ends)
 
+    def left_out(row: Row) -> str:
+        """An unranked generator may have no rows at the endpoint, and so no count."""
+        return f"{row['n_missing']:,}" if row["rank"] or row["n_missing"] else number(None)
+
     def shares(row: Row) -> str:
         split = split_of(evidence, row["generator"])
         percent = split and split.placement_percent
@@ -42,7 +46,7 @@ def table(evidence: Evidence) -> tuple[list[str], list[list[str]]]:
         "generator": name,
         evidence.measure.heading: lambda row: number(row["score"], digits),
         range_name(evidence): spread,
-        "left out": lambda row: f"{row['n_missing']:,}",
+        "left out": left_out,
         SPLIT: shares,
         ANCHOR_GAP: gap("conditional"),
     }
