@@ -100,9 +100,8 @@ def described(name: str, found: list[dict]) -> dict:
         print(f"    {key}: {means[key][0]:.4f} at fitted, {means[key][1]:.4f} reshaped; {spread}")
     for key in ("warping_m", "asymmetry_m"):
         values = np.array([one[key] for one in found if one[key] is not None])
-        print(
-            f"    {key}: {(values < 1e-3).sum()} of {len(values)} under 1 mm, most {max(values):.4f}"
-        )
+        kept = (values < 1e-3).sum()
+        print(f"    {key}: {kept} of {len(values)} under 1 mm, most {max(values):.4f}")
     print(f"    stored: at most {max(one['bytes'] for one in found):,} bytes")
     return means
 

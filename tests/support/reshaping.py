@@ -34,7 +34,7 @@ def asymmetry_m(before, after):
 
 
 def intrusion(instance, in_room):
-    """The novel views' pixels drawn over a tolerance before the recorded depth, by their support."""
+    """The novel views' pixels that are over a tolerance before the depth, over their support."""
     views = [view for view in instance.views if view.role == "novel"]
     renders_m = open_renderer(in_room).depth([view.camera for view in views])
     before = sum(

@@ -50,10 +50,13 @@ class Deformation:
 
     @classmethod
     def from_text(cls, text: str) -> Self:
-        parts = json.loads(text)
-        if parts.pop("format_version") > VERSION:
-            raise InputError("a deformation was stored by a later ObjectTwin. Upgrade this one.")
-        return cls(**{name: np.array(values, float) for name, values in parts.items()})
+        try:
+            parts = json.loads(text)
+            if parts.pop("format_version") <= VERSION:
+                return cls(**{name: np.array(values, float) for name, values in parts.items()})
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise InputError("a stored deformation is damaged. Run the study again.") from error
+        raise InputError("a deformation was stored by a later ObjectTwin. Upgrade this one.")
 
 
 def deformed(surface: Appearance, stored: str | None) -> Appearance:

@@ -23,10 +23,10 @@ from objecttwin.meshes.deformation import spline, warped
 
 _CELLS, _ROUND_CELLS = 4, 10  # along the longest side; along the axis of a round body
 # What a lattice is charged for, beside a misfit of about 0 to 1.
-_STRAIN, _BENDING, _FLATNESS = 0.3, 0.3, 1e4
+_STRAIN, _BENDING, _FLATNESS, _EXACT_FLATNESS = 0.3, 0.3, 5e3, 1e6
 # The least share of its volume that any place keeps.
 _LEAST_VOLUME = 0.15
-_LEAST_FIRST_GAIN = 0.01
+_LEAST_GAIN = 0.01  # in misfit, of a step that another follows
 
 
 def with_lattice(
@@ -50,7 +50,8 @@ def with_lattice(
         controls, weights = map(np.hstack, zip(*map(tied, shaper.flats.triples), strict=True))
         bulges = Places(controls, weights * np.repeat([0.5, 0.5, -1], 27))
         normals = unit(shaper.flats.normals * shaper.sides / sides)
-        held.append(Springs(bulges, along(normals, _FLATNESS / pairs)))
+        charges = np.where(shaper.flats.is_exact, _EXACT_FLATNESS, _FLATNESS)
+        held.append(Springs(bulges, along(normals, charges / pairs)))
     offsets, cloud = np.zeros((np.prod(size), 3)), start.copy()
     for reach in reaches[:-1]:
         pulls, _ = capture.pulls(cloud, shaper.area(shape), count, reach)
@@ -65,7 +66,7 @@ def with_lattice(
             offsets = offsets * 0.8
         shape = replace(shape, lattice=offsets.T.reshape(3, *size))
         cloud[:, :3] = start[:, :3] + times(points.moves(offsets), turn.T)
-        if (step * forces).sum() < _LEAST_FIRST_GAIN:  # what the step was expected to gain
+        if (step * forces).sum() < _LEAST_GAIN:
             break
     return replace(shape, misfit=capture.pulls(cloud, shaper.area(shape), count, reaches[-1])[1])
 

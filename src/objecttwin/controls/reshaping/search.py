@@ -78,6 +78,7 @@ class _Search:
         if self._may_gain(kind := "lattice" if symmetry.round_about is None else "profile"):
             self._offer(kind, with_lattice(self.shaper, warped, symmetry, _FINE, reaches))
         if symmetry.mirrors and self._may_gain("asymmetric"):
+            warped = warper.fitted(warped, Symmetry(), _FAIR, self._reaches(_WIDE, 5))
             self._offer("asymmetric", warper.fitted(warped, Symmetry(), _FINE, reaches, outlined=2))
 
     def evidence(self) -> Json:

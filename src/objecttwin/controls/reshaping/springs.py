@@ -41,9 +41,9 @@ class Springs(NamedTuple):
     stiffness: Floats  # (n, 9)
 
 
-def along(ways: Floats, weights: Floats | float) -> Floats:
+def along(ways: Floats, weights: Floats) -> Floats:
     """Gives the (n, 9) stiffness of springs that resist only along these ways."""
-    return ((ways * np.reshape(weights, (-1, 1)))[:, :, None] * ways[:, None]).reshape(-1, 9)
+    return ((ways * weights[:, None])[:, :, None] * ways[:, None]).reshape(-1, 9)
 
 
 def summed(at: Indices | Integers, parts: Sequence[Floats] | Floats, count: int) -> Floats:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from objecttwin.controls.reshaping.kernels.pulling import nearest
-from objecttwin.geometry.arrays import Floats
+from objecttwin.geometry.arrays import Floats, Mask
 
 # Lengths are shares of the body's diagonal.
 _ASKED = 400
@@ -46,6 +46,7 @@ class Flats(NamedTuple):
 
     ends: Floats  # (2, n, 3)
     normals: Floats  # (n, 3)
+    is_exact: Mask  # as in a modelled asset; a generated one's flat parts ripple
 
     @property
     def triples(self) -> Floats:
@@ -72,4 +73,5 @@ def flats_of(sample: Floats) -> Flats:
             ends = members[np.random.RandomState(0).randint(len(members), size=(2, count))]
             pairs.append(np.vstack([ends, np.full(count, seed)]))
     chosen = np.hstack(pairs)
-    return Flats(sample[chosen[:2], :3], sample[chosen[2], 3:])
+    cosines = (sample[chosen[:2], 3:] * sample[chosen[2], 3:]).sum(axis=2)
+    return Flats(sample[chosen[:2], :3], sample[chosen[2], 3:], (cosines > 1 - 1e-8).all(axis=0))

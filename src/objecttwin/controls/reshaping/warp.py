@@ -17,7 +17,7 @@ from objecttwin.meshes.deformation import spline
 _PROPORTIONS, _UNEVEN, _BENDING, _FLATNESS, _HELD = 0.02, 0.02, 0.02, 3e4, 1e5
 # How those charges grow with the misfit, as its pulls are then less sure; and with the distortion.
 _DOUBT, _RELUCTANCE = 6, 4
-_DAMPING, _GAIN = 0.1, 1.3  # reweighted steps fall short
+_DAMPING = 0.1
 # How far a part's scale may be from its axis's.
 _MOST_LOCAL = 4.0
 _ALONG_AXIS = 0.9999  # a flat part that faces so nearly along an axis stays flat under any warp
@@ -66,7 +66,7 @@ class Warper:
         size = len(form)
         system = np.zeros((size + 3, size + 4))
         system[:size, :size] = form
-        system[:size, -1] = np.einsum("ij,j->i", form, shape.warp.ravel()) / -_GAIN
+        system[:size, -1] = -np.einsum("ij,j->i", form, shape.warp.ravel())
         system.reshape(-1)[:: size + 5] += _DAMPING / count
         return system
 
@@ -77,14 +77,14 @@ def _stepped(shape: Shape, system: Floats) -> Shape:
     gaps, usual = shape.warp[:, 1:] - shape.warp[:, :-1], shape.sides[:, None] / (count - 2)
     for _ in range(4):
         solve(solved := system.copy())
-        step = _GAIN * solved[:, -1]
+        step = solved[:, -1]
         warp = shape.warp + step[:-3].reshape(3, -1)
         wanted = warp[:, 1:] - warp[:, :-1]
         allowed = np.minimum(np.maximum(wanted, usual / _MOST_LOCAL), usual * _MOST_LOCAL)
         axes, at = np.nonzero(np.abs(wanted - allowed) > 0.02 * usual)
         if not len(at):
             break
-        first, pushes = axes * count + at, _HELD * (allowed - gaps)[axes, at] / _GAIN
+        first, pushes = axes * count + at, _HELD * (allowed - gaps)[axes, at]
         system[first, first + 1] -= _HELD
         for end, sign in ((first, -1), (first + 1, 1)):
             system[end, end] += _HELD
