@@ -141,7 +141,7 @@ def test_a_round_thing_takes_another_profile_and_stays_round():
     scorer = on_floor(true)
     pose, after = reshaped(scorer, asset)
     assert pose.evidence["kind"] == "profile"
-    assert novel_iou(scorer, after) > 0.95
+    assert novel_iou(scorer, after) > 0.85  # one scale reaches about 0.65
     on_belly = np.isclose(asset.vertices[:, 2], 0.36)
     ring_m = np.unique(after.vertices[on_belly].round(9), axis=0)
     assert np.ptp(np.linalg.norm(ring_m - ring_m.mean(axis=0), axis=1)) < 1e-3

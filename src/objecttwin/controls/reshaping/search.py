@@ -21,6 +21,7 @@ from objecttwin.protocol.fitting.body import Unfit
 _TURN_ROUNDS = (96, [0.06], 8), (160, [0.08, 0.06, 0.05, 0.04], 3)
 _FAIR, _FINE = 300, 700  # points, after that
 _WIDE, _NARROW = 0.08, 0.55  # reaches: in scan extents, and in the fit's own
+_FAR_OFF = 0.5  # the misfit from which a profile starts afresh: the warp will have misled it
 _MOST_STRETCH = 3  # of one axis against another, for a turn to be tried
 # What takes from a shape's merit, which is its agreement with the views.
 _MISFIT, _INTRUSION, _OVERHANG, _DISTORTION = 0.3, 0.2, 0.3, 0.01
@@ -69,14 +70,17 @@ class _Search:
         for count, reaches, kept in _TURN_ROUNDS:
             turned = [warper.fitted(one, symmetry, count, reaches) for one in turned]
             turned = sorted(turned, key=lambda one: one.misfit + 2 * self._oddness(one))[:kept]
-        rivals = (self._fitted(one.freed(), _FAIR, _WIDE, 6) for one in (stretched, *turned))
+        rivals = (self._fitted(one.evened(), _FAIR, _WIDE, 6) for one in (stretched, *turned))
         warped = max(rivals, key=lambda one: self._judged("warp", one).merit)
         warped = self._fitted(warped, _FINE, 2 * self._reach, 6, outlined=4)
         self._offer("stretch", self._fitted(stretched, _FINE, 0, 2, outlined=2))
         self._offer("warp", warped)
         reaches = self._reaches(2 * self._reach, 3)
         if self._may_gain(kind := "lattice" if symmetry.round_about is None else "profile"):
-            self._offer(kind, with_lattice(self.shaper, warped, symmetry, _FINE, reaches))
+            start, wider = warped, []
+            if kind == "profile" and warped.misfit > _FAR_OFF:
+                start, wider = warped.evened(), [_WIDE] * 3
+            self._offer(kind, with_lattice(self.shaper, start, symmetry, _FINE, wider + reaches))
         if symmetry.mirrors and self._may_gain("asymmetric"):
             warped = warper.fitted(warped, Symmetry(), _FAIR, self._reaches(_WIDE, 5))
             self._offer("asymmetric", warper.fitted(warped, Symmetry(), _FINE, reaches, outlined=2))

@@ -34,9 +34,10 @@ class Shape:
     def sides(self) -> Floats:
         return (self.warp[:, -1] + self.warp[:, -2] - self.warp[:, 0] - self.warp[:, 1]) / 2
 
-    def freed(self) -> "Shape":
-        """Gives the same stretch, with as many control points as a warp has."""
-        return Shape(compose(self.pose, affine(None, self.warp[:, 1])), even(self.sides, WARP))
+    def evened(self) -> "Shape":
+        """Gives the stretch that fills the same box, with as many control points as a warp has."""
+        middle = self.warp[:, :2].mean(axis=1) + self.sides / 2
+        return Shape(compose(self.pose, affine(None, middle)), even(self.sides, WARP))
 
 
 def even(sides: Floats, count: int = STRETCH) -> Floats:
