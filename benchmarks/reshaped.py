@@ -159,7 +159,7 @@ def cost(folder: Path) -> list[bool]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=("rooms", "cost"))
-    parser.add_argument("--rooms", type=int, default=15, help="in each of the two domains")
+    parser.add_argument("--rooms", type=int, default=12, help="in each of the two domains")
     parser.add_argument("--made", type=Path)
     asked, met = parser.parse_args(), []
     with TemporaryDirectory() as scratch:

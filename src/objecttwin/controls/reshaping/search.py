@@ -31,6 +31,8 @@ _GAINS = {"stretch": 0.005, "warp": 0.005, "profile": 0.01, "lattice": 0.025, "a
 _LEAST_GAIN = 0.015  # over `fitted`, which noise alone would give
 # What the views may lose, as a share of what is gained on a scan that shows more than they do.
 _MOST_LOSS = 0.15
+# How much more may intrude than of `fitted` or the scan itself: a share of the gain, and a little.
+_MOST_INTRUSION, _NO_INTRUSION = 0.25, 0.01
 
 
 class _Found(NamedTuple):
@@ -58,6 +60,7 @@ class _Search:
         self.shaper = shaper = Shaper(case.asset, self.capture)
         self._warper, self._symmetry = Warper(shaper), symmetry_of(shaper.sample)
         _, self._back, self._up = unit(shaper.scan_from_body(case.placed[ANCHOR])[:3, :3])
+        self._scan_intrusion = self.capture.seen(case.scan, np.eye(4)).intrusion
         self._reach = _NARROW * self.capture.reach
         placed = shaper.scan_from_body(case.placed[FITTED])
         scale = np.sqrt((placed[:3, 0] * placed[:3, 0]).sum())
@@ -152,6 +155,9 @@ class _Search:
             _MOST_LOSS * self.capture.all_round * max(self.first.shape.misfit - shape.misfit, 0)
         )
         is_safe = _worth(found.seen) >= _worth(self.first.seen) - allowed
+        gain = max(found.seen.agreement - self.first.seen.agreement, 0)
+        most = max(self.first.seen.intrusion, self._scan_intrusion) + _MOST_INTRUSION * gain
+        is_safe &= found.seen.intrusion <= most + _NO_INTRUSION
         is_worth_it = found.merit > self.first.merit + _LEAST_GAIN * np.sqrt(self.capture.caution)
         if is_safe and is_worth_it and found.merit > self.best.merit + _GAINS[kind]:
             self.best = found
