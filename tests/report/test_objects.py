@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from PIL import Image
 from support.instance_rows import instance_row
 from support.made_up_report import made_up_results
-from support.report_page import cells_of, listed, measures, opened, shown, visit
+from support.report_page import PHONE, cells_of, listed, measures, opened, shown, visit
 
 from objecttwin.cli import main
 from objecttwin.report import single_file
@@ -98,7 +98,7 @@ def orange_share(picture):
 
 
 def test_the_3d_view_loads_when_asked_for_and_orbits_by_keyboard(browser, index):
-    with opened(browser, index, CHAIR, width=700) as (page, asked):
+    with opened(browser, index, CHAIR, width=PHONE) as (page, asked):
         page.wait_for_selector("#cards article")
         assert not [url for url in asked if "/models/" in url]
         page.click("#orbit-open")
@@ -123,18 +123,11 @@ def test_the_3d_view_loads_when_asked_for_and_orbits_by_keyboard(browser, index)
         page.wait_for_url(f"**{CHAIR}")
 
 
-def test_without_webgl_the_3d_view_says_so(browser, index):
-    none = "HTMLCanvasElement.prototype.getContext = () => null"
-    with opened(browser, index, "#twin", before=none) as (page, asked):
-        assert "needs WebGL" in page.inner_text(".stage [role=status]")
-        assert not [url for url in asked if "/models/" in url]
-
-
 def test_the_single_file_holds_pictures_3d_and_downloads(browser, reported, tmp_path):
     file = tmp_path / "sent.html"
     done = CliRunner().invoke(main, ["report", str(reported.results), "--single-file", str(file)])
     assert done.output == f"Wrote {file}: {file.stat().st_size / 1e6:.1f} MB\n"
-    with opened(browser, file, f"{CHAIR}&orbit=made", width=700) as (page, asked):
+    with opened(browser, file, f"{CHAIR}&orbit=made", width=PHONE) as (page, asked):
         assert orange_share(canvas_of(page)) > 0.03
         page.locator("#cards").scroll_into_view_if_needed()
         page.wait_for_function(LOADED)

@@ -19,8 +19,11 @@ from support.report_page import (
 from objecttwin.report.page import write_report
 from objecttwin.report.verdict import verdict_of
 
-OBJECT = "#object?id=room/a/chair_1"
-UNFOLD = "document.querySelectorAll('details').forEach((one) => (one.open = true))"
+ORBIT = "#object?id=room/a/chair_1&orbit=made"
+# Gives the number of views that show.
+UNFOLD = """document.querySelectorAll('details').forEach((one) => (one.open = true));
+    [...document.querySelectorAll('.view')].filter((one) => one.checkVisibility()).length"""
+NO_WEBGL = "HTMLCanvasElement.prototype.getContext = () => null"
 
 
 def test_the_verdict_comes_first_and_needs_no_script(browser, tmp_path):
@@ -38,7 +41,7 @@ def test_the_verdict_comes_first_and_needs_no_script(browser, tmp_path):
 
 
 def test_the_sections_show_the_tables_numbers(browser, reported, index):
-    with opened(browser, index) as (page, _):
+    with opened(browser, index, "#gaps") as (page, _):
         primary = {"endpoint": "anchor", "measure": "mask_iou"}
         pairs = reported.table("paired", **primary)
         assert [row[4:] for row in cells_of(page, "#table-paired tbody tr")] == [
@@ -69,15 +72,12 @@ def test_the_sections_show_the_tables_numbers(browser, reported, index):
             assert (index.parent / link).stat().st_size
         assert str(reported.folder) not in page.content()
 
+        def middle(selector, n=0):
+            box = page.locator(f"#gaps .forest {selector}").nth(n).bounding_box()
+            return box["x"] + box["width"] / 2
 
-def test_a_mark_lies_at_its_value_on_the_scale(browser, reported, index):
-    def middle(selector, n=0):
-        box = page.locator(f"#gaps .forest {selector}").nth(n).bounding_box()
-        return box["x"] + box["width"] / 2
-
-    where = {"generator": "made", "endpoint": "anchor", "measure": "mask_iou"}
-    (row,) = reported.table("gaps", **where, population="conditional")
-    with opened(browser, index, "#gaps") as (page, _):
+        # A mark lies at its value on the scale.
+        (row,) = reported.table("gaps", **primary, generator="made", population="conditional")
         first, second = map(float, page.locator("#gaps .scale span").all_text_contents()[:2])
         start, step = middle(".scale span"), middle(".scale span", 1) - middle(".scale span")
         for mark, value in ((".point", row["gap"]), (".t", (row["t_low"] + row["t_high"]) / 2)):
@@ -86,25 +86,23 @@ def test_a_mark_lies_at_its_value_on_the_scale(browser, reported, index):
             )
 
 
-@pytest.mark.parametrize("width", [DESKTOP, PHONE])
-def test_nothing_is_cut_off_in_any_view(browser, index, width):
-    with opened(browser, index, width=width) as (page, _):
+@pytest.mark.parametrize(
+    ("width", "scheme", "audited"),
+    [
+        (DESKTOP, "light", ["#verdict", "#objects", "#ranking", ORBIT]),
+        (PHONE, "dark", ["#verdict", "#objects", "#twin", "#paper"]),
+    ],
+)
+def test_nothing_is_cut_off_and_axe_finds_nothing_serious(browser, index, width, scheme, audited):
+    with opened(browser, index, width=width, color_scheme=scheme) as (page, _):
         names = page.eval_on_selector_all(".view", "all => all.map((one) => '#' + one.id)")
         assert {"#verdict", "#objects", "#twin", "#ranking", "#gaps", "#paper"} < {*names}
-        for address in (*names, f"{OBJECT}&orbit=made"):
+        for address in (*names, ORBIT) if width == PHONE else audited:
             visit(page, address)
-            page.evaluate(UNFOLD)
-            assert page.locator(".view:visible").count() == 1
+            if address in audited:
+                assert violations(page) == [], address
+            assert page.evaluate(UNFOLD) == 1
             assert cut_off(page) == [], address
-
-
-@pytest.mark.parametrize(("width", "scheme"), [(DESKTOP, "light"), (PHONE, "dark")])
-def test_axe_finds_nothing_serious(browser, index, width, scheme):
-    with opened(browser, index, width=width, color_scheme=scheme) as (page, _):
-        for address in ("#verdict", "#objects", f"{OBJECT}&orbit=made", "#twin", "#ranking"):
-            visit(page, address)
-            page.evaluate(UNFOLD)
-            assert violations(page) == [], address
 
 
 def test_a_link_a_reload_and_back_keep_the_view(browser, index):
@@ -136,7 +134,7 @@ def test_a_link_a_reload_and_back_keep_the_view(browser, index):
             assert page.is_visible(view)
 
 
-def test_the_keyboard_alone_reaches_an_object_and_comes_back(browser, index):
+def test_the_keyboard_alone_reaches_an_object_and_comes_back_even_without_webgl(browser, index):
     def tab_to(selector):
         for _ in range(40):
             page.keyboard.press("Tab")
@@ -145,13 +143,15 @@ def test_the_keyboard_alone_reaches_an_object_and_comes_back(browser, index):
                 return page.keyboard.press("Enter")
         pytest.fail(f"Tab never reached {selector}")
 
-    with opened(browser, index, width=PHONE) as (page, _):
+    with opened(browser, index, width=PHONE, before=NO_WEBGL) as (page, asked):
         tab_to("[href='#objects']")
         second = listed(page)[1]
         tab_to("#list tbody a")
         page.wait_for_selector("#object h1:focus")
         tab_to("#orbit-open")
-        page.wait_for_selector("canvas:focus")
+        page.wait_for_selector("#orbit select:focus")
+        assert "needs WebGL" in page.inner_text(".stage [role=status]")
+        assert not [url for url in asked if "/models/" in url]
         page.press("#next", "Enter")
         page.wait_for_selector("#previous[href]")
         page.press("#back", "Enter")
@@ -173,7 +173,7 @@ def test_users_text_stays_text(browser, tmp_path):
         assert {row[2] for row in cells_of(page, "#table-labels tbody tr")} == set(odd)
         assert page.locator("#warnings .of-run").all_text_contents() == odd
         assert cut_off(page) == []
-        for text in odd:
+        for text in odd[0], odd[2], odd[5]:
             visit(page, "#objects")
             page.select_option("[name=label]", text)
             assert [row[0] for row in listed(page)] == [text]

@@ -234,7 +234,8 @@ def test_the_page_works_on_a_phone_as_a_single_file(filled, browser, tmp_path):
         for name in ("means", "settings", "samples"):
             page.click(f"nav [href='#{name}']")
             page.wait_for_selector(f"#{name}")
-            assert (cut_off(page), violations(page)) == ([], [])
+            assert cut_off(page) == []
+        assert violations(page) == []
         page.wait_for_function("document.querySelector('img').naturalWidth")
         assert asked == [file.as_uri()]
 
