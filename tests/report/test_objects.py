@@ -13,6 +13,7 @@ from support.report_page import PHONE, cells_of, listed, measures, opened, shown
 
 from objecttwin.cli import main
 from objecttwin.report import single_file
+from objecttwin.report.faults import causes_of
 from objecttwin.report.page import write_report
 
 CHAIR = "#object?id=room/a/chair_1"
@@ -177,3 +178,14 @@ def test_a_long_list_loads_a_shard_at_a_time_and_says_how_to_get_pictures(browse
         assert "report: {pictures: N}" in told and "130 covers every object" in told
         visit(page, "#twin")
         assert "none of its 5 scenes in 3D" in page.inner_text("#twin")
+
+
+def test_a_scan_on_which_a_generator_scores_well_is_not_blamed_for_another(tmp_path):
+    rows = [
+        instance_row("s", n, by, score, endpoint=at, cut_edge_share=0.2)
+        for n, scores in enumerate(({"g": 1, "h": 0.4, "box": 1}, {"g": 0.4, "h": 0.4, "box": 1}))
+        for by, score in (scores | {"scan": 1}).items()
+        for at in (["scan"] if by == "scan" else ["anchor", "fitted"])
+    ]
+    causes = causes_of(made_up_results(tmp_path, rows, baselines={"box": "box"}))
+    assert [causes["d", "s", n, "h"].kind for n in "01"] == ["wrong shape", "poor scan"]

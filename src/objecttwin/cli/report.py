@@ -26,4 +26,4 @@ def report(results: Path, out: Path) -> None:
     size = out.stat().st_size
     click.echo(f"Wrote {out}: {size / 1e6:.1f} MB")
     if size > _MAIL_BYTES:
-        click.echo("That is too large for most email. A lower `report.pictures` makes it smaller.")
+        click.echo("That may be too large for email. A lower `report.pictures` makes it smaller.")

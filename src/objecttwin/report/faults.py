@@ -51,13 +51,17 @@ def causes_of(results: Results) -> dict[tuple[str, str, str, str], Cause]:
     scans = {instance_of(row): row for row in results.rows("instances", endpoint=SCAN)}
     assets = grouped(results.rows("instances"), *KEY[:4])
     contacts = grouped(results.rows("contacts", endpoint=AS_GIVEN), *KEY[:4])
-    return {
-        key: cause_of(
-            {one["endpoint"]: one for one in rows}, scans[key[:3]], *contacts.get(key, ())
-        )
-        for key, rows in assets.items()
-        if key[3] != SCAN
-    }
+
+    def judged(key: tuple[str, str, str, str]) -> Cause:
+        rows = {one["endpoint"]: one for one in assets[key]}
+        return cause_of(rows, scans[key[:3]], *contacts.get(key, ()))
+
+    causes = {key: judged(key) for key in assets if key[3] != SCAN}
+    # A scan on which one generator scores well is no excuse for another.
+    for key, cause in causes.items():
+        if cause.kind is None and key[3] not in results.baselines:
+            scans[key[:3]] = scans[key[:3]] | {"cut_edge_share": None}
+    return causes | {key: judged(key) for key in causes if causes[key].kind == "poor scan"}
 
 
 def cause_of(rows: Mapping[str, Row], scan: Row, contact: Row | None = None) -> Cause:

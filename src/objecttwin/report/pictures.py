@@ -33,7 +33,7 @@ from objecttwin.report.colours import (
 PHOTOGRAPH_PX, ERROR_PX = 256, 160
 
 # The palette of `errors`: black, greys for the recorded depth, `PIXELS`, then the depth error.
-_GREYS, _STEPS = 12, 33
+_GREYS, _STEPS = 7, 33
 _FIRST_CLASS = 1 + _GREYS
 _FIRST_STEP = _FIRST_CLASS + len(PIXELS)
 # It then holds the same again, darker, for the strokes of a pattern.

@@ -148,9 +148,9 @@ class _Drawer:
             placed = [(shaped(stored), where) for where, stored in self._placements(name).values()]
             turns = self._scene.index.instances[self._id]["crop"]["quarter_turns"]
             sheet = errors(self._scene.frozen[self._id].instance, placed, turns)
-            write_image(folder / "sheet.png", sheet, "PNG", compress_level=2)
+            write_image(folder / "sheet.png", sheet, "PNG")
             sheet = self._source_view.overlays(placed)
-        write_image(folder / "sheet.jpg", sheet, "JPEG", quality=80, subsampling=0)
+        write_image(folder / "sheet.jpg", sheet, "JPEG", quality=80, subsampling=0, optimize=True)
 
     def tile(self, name: str, endpoint: str, folder: Path) -> None:
         if name == SCAN:

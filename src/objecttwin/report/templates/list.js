@@ -105,7 +105,7 @@ function columnHeading(generator, settings) {
 
 function listRow(object, generators, measure, settings) {
   const href = linkTo("object", { id: object.id, ...listSettings(settings) });
-  const blank = () => element("div", { className: "tile blank" });
+  const blank = (asset) => element("div", { className: "tile blank", ariaHidden: "true" }, asset?.isAbsent ? "no mesh" : "not drawn");
   const place = [object.label !== object.name && object.label, `${object.domain} / ${object.scene}`].filter(Boolean).join(" · ");
   const name = element("div", {}, element("a", { href, objectId: object.id }, object.name), element("small", {}, place));
   const cells = generators.map((generator) => {
@@ -113,7 +113,7 @@ function listRow(object, generators, measure, settings) {
     const score = asset?.scores?.[measure] ?? "not run";
     const figures = element("div", {}, element("small", { className: "whose" }, titleOf(generator)),
       element("span", { className: "score" }, score), asset && badge(asset.cause));
-    return element("td", {}, element("div", {}, asset?.sheet ? tile(`${asset.sheet}.jpg`, "", asset.column) : blank(), figures));
+    return element("td", {}, element("div", {}, asset?.sheet ? tile(`${asset.sheet}.jpg`, "", asset.column) : blank(asset), figures));
   });
   const first = element("th", { scope: "row" }, element("div", {}, object.sheet ? tile(`${object.sheet}.jpg`, "", 0) : blank(), name));
   return element("tr", { onclick: ({ target }) => target.closest("a") || (location.hash = href) }, first, ...cells);
