@@ -12,7 +12,7 @@ from objecttwin.stats.wording import grouped
 # A smaller gap or overlap is within a scan's noise.
 _SLACK_M = 0.01
 _MOST_OBJECTS = 50
-_FAULTS = ("float", "sink", "overlap", "would tip")
+_FAULTS = ("float", "sink", "overlap", "would tip", "holder unknown")
 _PLACES = {
     "floor": "the floor",
     "wall": "a wall",
@@ -64,10 +64,11 @@ def _faults(row: Row) -> list[str]:
     }
     is_sunk = height_m < -_SLACK_M
     found = (
-        height_m > _SLACK_M or row["rests_on"] == "unknown" or _is_beside(row),
+        height_m > _SLACK_M or _is_beside(row),
         is_sunk,
         row["penetration_m"] > _SLACK_M and not (is_in_holder and is_sunk),
         row["is_balanced"] is False,
+        row["rests_on"] == "unknown",
     )
     return [fault for fault, is_found in zip(_FAULTS, found, strict=True) if is_found]
 
