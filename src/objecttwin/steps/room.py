@@ -36,7 +36,7 @@ def run(job: Job[SceneTask]) -> list[Path]:
     surface = _own_surface(frozen, index)
 
     def compute(into: Path) -> None:
-        write_room(into, found_room(index, surface and _read(surface, frozen)), index)
+        write_room(into, found_room(index, _read(surface, frozen) if surface else None), index)
 
     # The capture's files are those that freezing read, so its record answers for them.
     read = {name: one["sha256"] for name, one in frozen["sources"].items()} if surface else {}

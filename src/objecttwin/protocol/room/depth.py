@@ -11,7 +11,7 @@ from objecttwin.geometry.camera import Camera, DepthImage, pixels_hit, unproject
 from objecttwin.geometry.mesh import Mesh, join
 from objecttwin.geometry.transforms import compose, invert, transform_points, unit
 from objecttwin.protocol.instance import FrozenInstance
-from objecttwin.protocol.room.points import NO_MESH
+from objecttwin.protocol.room.points import NO_MESH, without
 
 _MOST_VIEWS = 24
 _PIXELS_A_VIEW = 20_000
@@ -57,7 +57,7 @@ class Views(NamedTuple):
         sheets = map(self._sheet, self.cameras, self.depths)
         merged = _merged(join([NO_MESH, *sheets]), self.tolerance_m)
         at, past = self.sightings(merged.vertices)
-        return merged.select((at > past)[merged.faces].all(axis=1))
+        return without(merged, at <= past, 1)
 
     def _sheet(self, camera: Camera, depth: DepthImage) -> Mesh:
         step = max(1, round((depth.values.size / _PIXELS_A_VIEW) ** 0.5))
@@ -86,4 +86,4 @@ def _merged(mesh: Mesh, cube_m: float) -> Mesh:
     faces = cube_of[mesh.faces]
     faces = faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
     first = np.unique(np.sort(faces, axis=1), axis=0, return_index=True)[1]
-    return Mesh(sums_m / counts[:, None], faces).select(first)
+    return Mesh(sums_m / counts[:, None], faces).select(first.astype(np.int32))

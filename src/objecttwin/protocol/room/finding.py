@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from objecttwin.geometry.arrays import Floats, Mask
+from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.footprint import outline
 from objecttwin.geometry.mesh import Mesh, join
 from objecttwin.geometry.moments import face_areas
@@ -15,7 +15,7 @@ from objecttwin.protocol.room.depth import Views
 from objecttwin.protocol.room.holding import Ledge, Surroundings
 from objecttwin.protocol.room.model import Panel, Room
 from objecttwin.protocol.room.panels import UP, find_floor, find_walls, is_over, plane_of
-from objecttwin.protocol.room.points import NO_MESH, cloud_of, inside_m, is_near, points_of
+from objecttwin.protocol.room.points import NO_MESH, cloud_of, inside_m, is_near, points_of, without
 
 _MOST_SCAN_POINTS, _MOST_ROOM_POINTS = 8000, 60_000
 # In tolerances squared. A smaller piece of the rest is noise.
@@ -41,14 +41,11 @@ def find_room(instances: Sequence[FrozenInstance], surface: Mesh | None = None) 
     scans_m = [cloud.points_m for cloud in clouds.values()]
     marks_m = [*scans_m, *(scan.vertices for scan in scans.values())]
     given = (surface or NO_MESH).transformed(upright_from_world)
-    given = given.select(
-        ~is_near(given.vertices, marks_m, tolerance_m / 2)[given.faces].all(axis=1)
-    )
+    given = without(given, is_near(given.vertices, marks_m, tolerance_m / 2), 3)
     known_m = points_of(given, tolerance_m / 2, 2 * _MOST_ROOM_POINTS).points_m
     sensed = views.surface()
-    whole = join(
-        [given, _without(sensed, is_near(sensed.vertices, [*marks_m, known_m], tolerance_m))]
-    )
+    is_known = is_near(sensed.vertices, [*marks_m, known_m], tolerance_m)
+    whole = join([given, without(sensed, is_known, 1)])
 
     cloud = cloud_of(whole, tolerance_m / 2, _MOST_ROOM_POINTS)
     seen = cloud.where(views.sightings(cloud.points_m)[0] > 0)
@@ -85,10 +82,6 @@ def find_room(instances: Sequence[FrozenInstance], surface: Mesh | None = None) 
     )
 
 
-def _without(mesh: Mesh, vertices: Mask) -> Mesh:
-    return mesh.select(~vertices[mesh.faces].any(axis=1))
-
-
 def _off_panels(mesh: Mesh, panels: Iterable[Panel], tolerance_m: float) -> Mesh:
     """Drops the faces that lie on the panels, or behind them."""
     on = np.zeros(len(mesh.vertices), bool)
@@ -97,7 +90,7 @@ def _off_panels(mesh: Mesh, panels: Iterable[Panel], tolerance_m: float) -> Mesh
         noise_m = tolerance_m * (1 if panel.normal[2] > 0.5 else 2)
         is_close = plane_of(panel).heights_m(mesh.vertices) < noise_m
         on |= is_close & is_over(panel, mesh.vertices, 4 * tolerance_m)
-    return mesh.select(~on[mesh.faces].all(axis=1))
+    return without(mesh, on, 3)
 
 
 def _without_crumbs(mesh: Mesh, tolerance_m: float) -> Mesh:
@@ -116,7 +109,7 @@ def _without_legs(rest: Mesh, scan_m: Floats, ledge: Ledge | None, tolerance_m: 
         is_under &= ledge.plane.heights_m(rest.vertices) > tolerance_m / 2
     outside_m = -inside_m(outline(scan_m[:, :2]), rest.vertices[is_under, :2])
     is_under[is_under] = outside_m < tolerance_m
-    return _without(rest, is_under)
+    return without(rest, is_under, 1)
 
 
 def _mended(mesh: Mesh, ledge: Ledge, tolerance_m: float) -> Mesh:

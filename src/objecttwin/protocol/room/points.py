@@ -48,6 +48,11 @@ def is_near(points_m: Floats, others_m: Sequence[Floats], reach_m: float) -> Mas
     return np.isfinite(tree.query(points_m, distance_upper_bound=reach_m)[0])
 
 
+def without(mesh: Mesh, vertices: Mask, corners: int) -> Mesh:
+    """Drops the faces that have at least this many corners among the marked vertices."""
+    return mesh.select(vertices[mesh.faces].sum(axis=1) < corners)
+
+
 class Plane(NamedTuple):
     normal: Floats  # unit
     offset_m: float
