@@ -41,7 +41,7 @@ def section(results: Results) -> Section | None:
         shown += [row for name in told for row in at[name] if _faults(row)]
     header = ["Generator", "Endpoint", "Objects", "Stand", *map(str.capitalize, _FAULTS)]
     caption = (
-        "How many objects stand, and why the others do not. One object may have several faults."
+        "How many objects stand, and why the others do not. One object may have several faults"
     )
     summary = Table("contacts", caption, [*header, "Median gap (cm)"], totals, 2, is_open=True)
     return Section(
@@ -111,7 +111,7 @@ def _worst(results: Results, rows: Sequence[Row]) -> Table:
     header = ["Generator", "Object", "Endpoint", "Held by", "Deepest in", "Balanced"]
     caption = (
         f"The worst {counted(len(worst), 'object')} of {len(rows):,}, at the anchor and at each "
-        "generator's best endpoint. A negative height is sunk. The table contacts has them all."
+        "generator's best endpoint. A negative height is sunk. The table contacts has them all"
     )
     return Table("contacts_worst", caption, [*header, "Height (cm)", "Depth (cm)"], lines, 6)
 
