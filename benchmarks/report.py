@@ -4,8 +4,8 @@ Scoring 10,000 assets takes an hour, so one scene is run in full and the rest fo
 
 - scoring costs that scene's time an asset, less the first job's, which loads the kernels;
 - every asset that gets a model is charged as if it got pictures too, which overstates them;
-- the page, its data and the choice of objects are timed on 2,000 objects, whose rows are that
-  scene's with noise.
+- the page, its data, the main table and the choice of objects are timed on 2,000 objects, whose
+  rows are that scene's with noise. The scene's own report is added, for what does not grow.
 """
 
 import json
@@ -33,6 +33,7 @@ from objecttwin.jobs.job import Job
 from objecttwin.jobs.records import read_record
 from objecttwin.report.objects import MODELS_PER_PICTURE, Basis, to_model, to_picture, worst_first
 from objecttwin.report.page import write_report
+from objecttwin.report.paper.main_table import write_main_table
 from objecttwin.report.results import Results
 from objecttwin.stats.compute import all_statistics, ranking_statistics
 from objecttwin.steps.planner import Planner
@@ -61,8 +62,8 @@ def write_inputs(folder: Path) -> None:
             mesh.export(folder / name / f"{instance}.glb")
 
 
-def run_one_scene(folder: Path, layout: Layout, scoring: dict) -> tuple[float, float]:
-    """Gives the CPU seconds an asset of scoring, and of pictures and models."""
+def run_one_scene(folder: Path, layout: Layout, scoring: dict) -> tuple[float, float, float]:
+    """Gives the CPU seconds of scoring an asset, of its pictures and model, and of the page."""
     study = {
         "domains": {"d": DOMAIN | {"root": "captures"}},
         "generators": {name: {"assets": f"{name}/{{instance}}.glb"} for name in GENERATORS},
@@ -77,7 +78,8 @@ def run_one_scene(folder: Path, layout: Layout, scoring: dict) -> tuple[float, f
         run_job(Job(layout, plan))
         if plan.task.get("generator") != "scan":
             seconds[name.step].append(time.process_time() - start_s)
-    return fmean(seconds["score"][1:]) / OBJECTS, seconds["pictures"][0] / OBJECTS / len(GENERATORS)
+    drawing_s = seconds["pictures"][0] / OBJECTS / len(GENERATORS)
+    return fmean(seconds["score"][1:]) / OBJECTS, drawing_s, seconds["report"][0]
 
 
 def enlarged(small: Layout, folder: Path) -> Results:
@@ -124,6 +126,8 @@ def write_page(small: Layout, results: Results, folder: Path) -> float:
         {(*one.place, by): stems[one.place[2], by] for one in own for by in ("scan", *GENERATORS)}
         for own in (pictured, to_model(objects, pictured, most))
     )
+    (folder / "paper").mkdir(parents=True)
+    write_main_table(folder / "paper", results)
     write_report(folder, results, *drawn)
     seconds = time.process_time() - start_s
     shutil.copytree(small.report / "pictures", folder / "pictures")
@@ -149,8 +153,8 @@ def measure(folder: Path) -> bool:
     met = []
     for n, (title, scoring) in enumerate(SCORINGS.items()):
         small, page = Layout(folder / f"small_{n}"), folder / f"report_{n}"
-        scoring_s, drawing_s = run_one_scene(folder, small, scoring)
-        page_s = write_page(small, enlarged(small, folder / f"tables_{n}"), page)
+        scoring_s, drawing_s, page_s = run_one_scene(folder, small, scoring)
+        page_s += write_page(small, enlarged(small, folder / f"tables_{n}"), page)
         print(f"{OBJECTS * SCENES:,} objects, {len(GENERATORS)} generators, the {title} scoring:")
         print(f"  scoring {n_assets * scoring_s:,.0f} s of CPU, from {scoring_s:.3f} s an asset")
         print(f"  pictures and models {n_drawn * drawing_s:.0f} s, from {drawing_s:.3f} s an asset")

@@ -96,7 +96,7 @@ def viewer_script() -> str | None:
     found = re.search(pattern, scene_to_html(Scene(box())), re.DOTALL)
     if not found:
         return None
-    licence = metadata("trimesh").get("License", "")
+    licence = "".join(metadata("trimesh").get_all("License") or ())
     terms = (
         f"three.js, below, and trimesh, which ships it, are under these terms.\n\n{licence}"
     )
