@@ -1,5 +1,5 @@
 PYTHON ?= python3
-BENCHMARKS ?= render standing study freeze planning fitted reshaped controls grounding cast_orient scene_bench ranking instances boxes causes report
+BENCHMARKS ?= render standing study freeze planning fitted reshaped controls grounding cast_orient scenes scene_bench ranking instances boxes causes report
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements.lock
 

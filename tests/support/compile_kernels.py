@@ -4,6 +4,7 @@ In a new checkout, every worker and job that needed one at the same time would c
 """
 
 from concurrent.futures import ProcessPoolExecutor
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -21,6 +22,7 @@ def of_the_scene_benchmark(folder):
 
     scene = save(folder, THREE)
     scores(scene, scene)
+    import_module("objecttwin.assets.scenes.solving")
 
 
 if __name__ == "__main__":
