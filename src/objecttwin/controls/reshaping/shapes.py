@@ -58,8 +58,9 @@ class Shaper:
         self._box_from_asset = compose(box_from_body, self.body.from_asset)
         # A far floater would leave the object only a few of the light copy's cubes.
         is_near = np.abs(transform_points(self.body.from_asset, asset.vertices)) < 1
-        if not is_near.all() and (kept := is_near.all(axis=1)[asset.faces].all(axis=1)).any():
-            asset = asset.select(kept)
+        if not is_near.all():
+            kept = np.asarray(is_near[asset.faces].all(axis=(1, 2)))
+            asset = asset.select(kept) if kept.any() else asset
         self._light = simplified(asset, _CUBES)
 
     def in_box(self, points: Floats) -> Floats:

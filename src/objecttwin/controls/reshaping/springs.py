@@ -72,7 +72,8 @@ class Freedom:
             across = components != symmetry.round_about
             places[:, across], self._factors[:, across] = 0, from_middle[:, across]
             components = across.astype(int)
-        self._unknowns = 3 * np.ravel_multi_index(tuple(places.T), size)[:, None] + components
+        controls = np.ravel_multi_index(tuple(places.T), size)
+        self._unknowns = 3 * np.reshape(controls, (-1, 1)) + components
 
     def _shared(self, values: Floats) -> Floats:
         return np.bincount(self._unknowns.ravel(), values.ravel())[self._unknowns]

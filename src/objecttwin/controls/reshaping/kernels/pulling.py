@@ -3,7 +3,7 @@
 import numpy as np
 from numba import float32, float64, int32, int64
 
-from objecttwin.geometry.arrays import Floats, Floats32, Indices
+from objecttwin.geometry.arrays import Floats, Floats32, Indices, Integers
 from objecttwin.geometry.compiled.compiling import kernel, read, written
 
 AMOUNT, WEIGHT, POINT = 3, 4, 5
@@ -14,7 +14,7 @@ _ALIKE = 0.8  # the cosine of normals that may be of one smooth surface
 
 @kernel(read(float32), read(float32), written(float32), written(int32), int64[::1])
 def _nearest(
-    asked: Floats32, among: Floats32, squares: Floats32, bits: Indices, found: Indices
+    asked: Floats32, among: Floats32, squares: Floats32, bits: Indices, found: Integers
 ) -> None:
     for at in range(asked.shape[1]):
         x, y, z = asked[0, at], asked[1, at], asked[2, at]
@@ -29,7 +29,7 @@ def _nearest(
         found[at] = least & (MOST_POINTS - 1)
 
 
-def nearest(asked: Floats, among: Floats, turning: float) -> Indices:
+def nearest(asked: Floats, among: Floats, turning: float) -> Integers:
     """Finds each point's nearest in a cloud. A difference in normals counts `turning` times.
 
     With so few points, in six dimensions, trying all is faster than a tree.
@@ -42,7 +42,7 @@ def nearest(asked: Floats, among: Floats, turning: float) -> Indices:
 
 
 @kernel(read(float64), read(float64), read(float32), int64[::1])
-def list_exposed(cloud: Floats, views: Floats, limits: Floats32, exposed: Indices) -> int:
+def list_exposed(cloud: Floats, views: Floats, limits: Floats32, exposed: Integers) -> int:
     """Lists and counts the points that some view of a `Space` would show."""
     count = 0
     for at in range(len(cloud)):
@@ -68,9 +68,9 @@ def list_exposed(cloud: Floats, views: Floats, limits: Floats32, exposed: Indice
 )
 def pull(
     body: Floats,
-    ours: Indices,
+    ours: Integers,
     scan: Floats,
-    theirs: Indices,
+    theirs: Integers,
     slack: float,
     reach: float,
     area: float,
