@@ -197,7 +197,8 @@ def test_a_controls_key_holds_no_other_controls_code(monkeypatch):
     for name in CONTROLS:
         modules.clear()
         code.code_of.__wrapped__("objecttwin.steps.control", module_of(name))
-        assert modules & others - {module_of("best_pose")} <= {module_of(name)} <= modules
+        built_on = {module_of("best_pose"), module_of("grounded")}
+        assert modules & others - built_on <= {module_of(name)} <= modules
     modules.clear()
     code.code_of.__wrapped__("objecttwin.steps.score", "objecttwin.steps.freeze")
     assert not modules & others

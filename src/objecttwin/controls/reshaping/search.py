@@ -22,7 +22,7 @@ _TURN_ROUNDS = (96, [0.06], 8), (160, [0.08, 0.06, 0.05, 0.04], 3)
 _FAIR, _FINE = 300, 700  # points, after that
 _WIDE, _NARROW = 0.08, 0.55  # reaches: in scan extents, and in the fit's own
 _WIDER = 0.25, 0.2, 0.15, 0.1, 0.07, 0.05, 0.035, 0.025
-_CLOSE = 0.95
+_CLOSE = 0.95  # the worth under which the best warp is tried again, with those reaches
 _FAR_OFF = 0.5  # the misfit from which a profile starts afresh: the warp will have misled it
 _MOST_STRETCH = 3  # of one axis against another, for a turn to be tried
 # What takes from a shape's merit, which is its agreement with the views.
@@ -78,8 +78,8 @@ class _Search:
         rivals = (self._fitted(one.evened(), _FAIR, _WIDE, 6) for one in (stretched, *turned))
         leader = max((self._judged("warp", one) for one in rivals), key=_merit)
         if _worth(leader.seen) < _CLOSE:  # a part that is far off feels only a wider reach
-            wider = warper.fitted(leader.shape.evened(), symmetry, _FAIR, [*_WIDER, self._reach])
-            leader = max(leader, self._judged("warp", wider), key=_merit)
+            again = warper.fitted(leader.shape.evened(), symmetry, _FAIR, [*_WIDER, self._reach])
+            leader = max(leader, self._judged("warp", again), key=_merit)
         warped = self._fitted(leader.shape, _FINE, 2 * self._reach, 6, outlined=4)
         self._offer("stretch", self._fitted(stretched, _FINE, 0, 2, outlined=2))
         self._offer("warp", warped)
