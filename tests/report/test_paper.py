@@ -144,3 +144,6 @@ def test_the_methods_and_the_figure_follow_the_study(tmp_path):
     assert (paper / "qualitative.txt").read_text("utf-8").endswith("room/a/crate_1.\n")
     page = (study.results / "report/index.html").read_text("utf-8")
     assert all(f'href="paper/{file.name}"' in page for file in paper.iterdir())
+    study.content["report"]["figure"] = ["wrost"]
+    with pytest.raises(InputError, match=r"study\.yaml: `report\.figure`.*Did you mean 'worst'"):
+        study.run("pictures")

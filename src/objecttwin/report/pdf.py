@@ -67,12 +67,16 @@ class Canvas:
 
     def image(self, x: float, y: float, side: float, picture: Image.Image) -> None:
         box = TransformedBbox(Bbox.from_bounds(x, y, side, side), self._at)
-        self.figure.add_artist(BboxImage(box, data=np.asarray(picture)))
+        # Matplotlib's own resampling would take most of the figure's time.
+        sized = picture.resize((round(side * _DPI / 72),) * 2, Image.Resampling.LANCZOS)
+        self.figure.add_artist(BboxImage(box, data=np.asarray(sized), interpolation="nearest"))
 
     def save(self, path: Path) -> None:
         """Writes a PDF or a PNG."""
-        metadata = {"CreationDate": None} if path.suffix == ".pdf" else {"Software": None}
-        self.figure.savefig(path, dpi=_DPI, metadata=metadata)
+        if path.suffix == ".pdf":
+            self.figure.savefig(path, dpi=_DPI, metadata={"CreationDate": None})
+        else:
+            self.figure.savefig(path, dpi=_DPI, pil_kwargs={"compress_level": 2})
 
     def mark(self, kind: str, low: float, high: float, y: float) -> None:
         shape, colour, size_px = MARKS[kind]

@@ -10,6 +10,7 @@ import numpy as np
 
 from objecttwin.assets.scored import ScoredAsset
 from objecttwin.base.digests import file_digest, json_digest
+from objecttwin.base.errors import InputError
 from objecttwin.base.files import write_image, write_text
 from objecttwin.base.needs import Needs
 from objecttwin.controls.table import bounds
@@ -44,7 +45,8 @@ class Pictures(Task):
 def plan(planner: "Planner") -> Draft[Pictures]:
     baselines = [name for name, one in planner.study.generators.items() if one.baseline]
     report = planner.study.report
-    task = Pictures(pictures=report.pictures, baselines=sorted(baselines), figure=report.figure)
+    figure = report.figure if report.pictures or "figure" in report.model_fields_set else []
+    task = Pictures(pictures=report.pictures, baselines=sorted(baselines), figure=figure)
     return Draft(task, [TABLES], Needs(mem_mb=1500, mem_mb_per_job=0.5, minutes=15))
 
 
@@ -56,6 +58,10 @@ def run(job: Job[Pictures]) -> list[Path]:
     objects = worst_first(instances, basis, baselines, bounds())
     pictured = to_picture(objects, basis, baselines, most)
     modelled = sorted(to_model(objects, pictured, most), key=lambda one: one.place)
+    try:
+        shown = choose(objects, baselines, job.task["figure"])
+    except InputError as error:
+        raise InputError(f"{job.record_of('tables')['task']['study']}: {error}") from None
     deformations = stored_deformations(tables)
     published: list[Path] = []
     stems: dict[str, list[list[str]]] = {"pictures": [], "models": []}
@@ -79,7 +85,7 @@ def run(job: Job[Pictures]) -> list[Path]:
     if modelled:
         publish("models", "three", ({"part": "viewer"}, {}), _write_viewer)
     figure = []
-    for one, rule in choose(objects, baselines, job.task["figure"]).items():
+    for one, rule in shown.items():
         drawer, tiles = _Drawer(_Scene(job, *one.place[:2]), one, deformations, _TILE_PX), {}
         for name in (SCAN, *(name for name in one.assets if not one.is_absent(name))):
             stem, (settings, inputs) = json_digest([*one.place, name])[:16], drawer.recipe(name)

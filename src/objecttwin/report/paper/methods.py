@@ -134,7 +134,7 @@ def _statistics(results: Results, _: Recorded) -> Iterator[str]:
         yield f"Comparisons with {listed(seen_one)} use only the objects in the one frame given."
     n_groups = max(row["n_scenes"] for row in ranking)
     if n_groups < 2:
-        yield "With under two independent scenes there is no interval, and no lead can be shown."
+        yield "With under two independent scenes, no lead can be shown."
         return
     yield (
         f"The {100 * settings['confidence']:g}% intervals come from a bootstrap over the "
