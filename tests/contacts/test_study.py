@@ -21,14 +21,14 @@ def study(tmp_path_factory):
     """Both tests share it, and so find its room once."""
     study = TinyStudy(tmp_path_factory.mktemp("contacts"), ["a"])
     study.asset("a", "chair_1").unlink()
-    # Of the scan's extent, so that the anchor leaves it at this size, with its middle 0.15 m up.
-    write_asset(study.asset("a", "crate_1"), block((0.3, 0.4, 0.7), (0, 0, 0)))
     return study
 
 
 def test_contacts_are_measured_only_when_asked_for(study):
     study.content |= {"controls": [], "scoring": {"fitted": False, "surface": False}}
     layout = Layout(study.results)
+    # Of the scan's extent, so that the anchor leaves it at this size, with its middle 0.15 m up.
+    write_asset(study.asset("a", "crate_1"), block((0.3, 0.4, 0.7), (0, 0, 0)))
     assert steps(study.run()).isdisjoint({"room", "contacts"}) and not study.table("contacts")
 
     study.content["scoring"]["contacts"] = True
@@ -54,6 +54,7 @@ def test_contacts_are_measured_only_when_asked_for(study):
 
 def test_a_grounded_cell_has_contacts_which_the_audit_recomputes(study):
     study.content |= {"controls": ["reshaped_grounded"], "scoring": {"surface": False}}
+    write_asset(study.asset("a", "crate_1"), block((0.7, 0.6, 0.2), (0, 0, 0)).subdivide())
     study.run()
     (row,) = study.table("contacts", endpoint="reshaped_grounded")
     told = row["rests_on"], row["height_m"], row["penetration_m"], row["is_balanced"]
