@@ -68,10 +68,8 @@ SHEARED = affine([[-1, 0.3, 0], [0, 1, 0.2], [0.4, 0, 2]], (500_000, 4_000_000, 
 TRIANGLE = Mesh(np.eye(3), np.array([[0, 1, 2]]))
 
 
-@pytest.mark.parametrize("format", READERS)
-def test_awkward_meshes_and_names_load_as_they_were_given(tmp_path, format):
-    suffix, read = READERS[format]
-    pytest.importorskip({"mjcf": "mujoco", "usd": "pxr", "urdf": "pybullet"}[format])
+@pytest.fixture(scope="module")
+def awkward():
     plain = [box((0.1, 0.2, 0.3), (at, 0, 1)) for at in range(4)]
     shapes = [TRIANGLE, box((1e-5,) * 3), *plain]
     given = [body(ODD[0], painted(), SHEARED, label=ODD[0], densities={None: 100})]
@@ -79,8 +77,15 @@ def test_awkward_meshes_and_names_load_as_they_were_given(tmp_path, format):
         body(name, shape, label=name, is_fixed=name == "room")
         for name, shape in zip(ODD[1:], shapes, strict=True)
     ]
+    return scene_of(given)
+
+
+@pytest.mark.parametrize("format", READERS)
+def test_awkward_meshes_and_names_load_as_they_were_given(awkward, tmp_path, format):
+    suffix, read = READERS[format]
+    pytest.importorskip({"mjcf": "mujoco", "usd": "pxr", "urdf": "pybullet"}[format])
     path = tmp_path / "é [1] @x" / f"場面 'a' & @b@{suffix}"
-    pytest.importorskip(f"objecttwin.twin.physics.{format}").write(path, scene_of(given))
+    pytest.importorskip(f"objecttwin.twin.physics.{format}").write(path, awkward)
     found = read(path)
     assert [(name, one.label, one.is_fixed) for name, one in found.items()] == [
         (name, name, name == "room") for name in ODD

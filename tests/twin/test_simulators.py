@@ -19,7 +19,10 @@ from support.tiny_study import (
 from support.twins import export, nodes
 
 from objecttwin.base.sheets import read_sheet
+from objecttwin.formats.frozen.index import SceneIndex
+from objecttwin.formats.layout import Layout
 from objecttwin.geometry.transforms import upright_from
+from objecttwin.protocol.room.stored import found_room, write_room
 
 for package in ("vhacdx", "mujoco"):
     pytest.importorskip(package)
@@ -42,6 +45,11 @@ def results(tmp_path_factory):
     study.content["domains"]["room"]["up"] = TILT[:3, 2].tolist()
     study.content["protocol"] = {"views": 2}
     study.run("cell", "room", "made")
+    # Stored, so that each export need not find it again.
+    layout = Layout(study.results)
+    index = SceneIndex(layout.frozen("room", "a"))
+    layout.room("room", "a").mkdir(parents=True)
+    write_room(layout.room("room", "a"), found_room(index), index)
     return study.results
 
 
@@ -78,7 +86,8 @@ def test_settling_names_what_floats_and_formats_share_a_folder(results, tmp_path
 
     before = file_bytes(tmp_path)
     export(results, "--format", "mjcf", "--with-scan", "--out", tmp_path)
-    assert {name for name in before if file_bytes(tmp_path)[name] != before[name]} == {"twin.json"}
+    after = file_bytes(tmp_path)
+    assert {name for name in before if after[name] != before[name]} == {"twin.json"}
     in_glb_m = nodes(tmp_path / "room/a.glb")[CRATE].bounds.mean(axis=0)
     centre_m = READERS["mjcf"][1](tmp_path / "room/a.xml")[CRATE].centre_m
     assert centre_m == pytest.approx(Z_UP_FROM_Y_UP @ in_glb_m, abs=1e-3)
