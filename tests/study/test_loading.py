@@ -86,6 +86,7 @@ def test_other_ways_to_type_it_mean_the_same(tmp_path, old, new, encoding):
         ("{instance}", "{instances}", r"\{instances\} is no placeholder.*'instance'"),
         ("mine:", "scan:", "rename that generator"),
         ("mine:", "../mine:", "becomes a folder's"),
+        ("mine:", "my <best>:", "would read <best> as a variable"),
         (".glb", ".glb\n    baseline: box", "either `assets` or `baseline`"),
         (STUDY, "", "not a study file"),
     ],

@@ -28,6 +28,8 @@ def _folder_name(name: str) -> str:
             "this name becomes a folder's, so it takes 1 to 64 bytes, no slash or brace, "
             "no dot in front and no space at either end"
         )
+    if found := re.search(r"<[a-z][a-z0-9_]*>", name):
+        raise ValueError(f"Snakemake would read {found[0]} as a variable. Drop the angle brackets")
     return name
 
 
