@@ -44,10 +44,11 @@ def test_a_mesh_that_is_shifted_or_lies_on_its_side_is_badly_placed(scorer, true
     assert cause_of(rows | faults.lying_down(scorer, CHAIR), scan).kind == "badly placed"
 
 
-def test_a_stretch_is_named_with_its_size(scorer, true):
-    rows = faults.rows_of(scorer, CHAIR.transformed(affine(np.diag([1, 1, 1.6]))))
+@pytest.mark.parametrize("height", [1.6, 0.55])  # only the anchor's pose leads to the second
+def test_a_stretch_is_named_with_its_size(scorer, true, height):
+    rows = faults.rows_of(scorer, CHAIR.transformed(affine(np.diag([1, 1, height]))))
     assert cause_of(rows, true[1]).kind == "wrong proportions"
-    assert rows["fitted"]["stretch"] == pytest.approx(1.6, abs=0.1)
+    assert rows["fitted"]["stretch"] == pytest.approx(max(height, 1 / height), abs=0.1)
 
 
 @pytest.mark.parametrize(

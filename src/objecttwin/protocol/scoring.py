@@ -112,13 +112,15 @@ class Scorer:
     ) -> Score:
         """Scores a mesh at `fitted`. One that cannot be fitted has `failed`, and keeps `at_anchor`.
 
-        The fit takes from `at_anchor` only whether the mesh is to be mirrored.
+        The pose takes from `at_anchor` only whether the mesh is to be mirrored.
         """
         from objecttwin.protocol.fitting.fit import fit
 
         assert at_anchor.world_from_asset is not None
         is_mirrored = bool(mirrors(at_anchor.world_from_asset[None])[0])
-        world_from_asset, note, clues = fit(self._sighting, mesh, is_mirrored)
+        world_from_asset, note, clues = fit(
+            self._sighting, mesh, is_mirrored, at_anchor.world_from_asset
+        )
         if world_from_asset is None:
             return replace(at_anchor, status="failed", note=note)
         (score,) = self.score_placed(mesh, [world_from_asset], backend, threads)

@@ -6,7 +6,7 @@ import numpy as np
 
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
-from objecttwin.geometry.transforms import affine, compose
+from objecttwin.geometry.transforms import affine, compose, invert
 from objecttwin.protocol.fitting.body import Body, Unfit
 from objecttwin.protocol.fitting.kernels.images import compare
 from objecttwin.protocol.fitting.kernels.points import misfit, register
@@ -35,6 +35,7 @@ _POINTS_WEIGHT, _POINTS_PULL = 0.3, 0.12
 # Poses whose 13 numbers are all this near are one.
 _ALIKE = 0.06
 _CLOSE = -0.93  # the cost under which there is no fault to look for; -1 is the least
+_MENDED = 0.7  # of the misfit, by a stretch: then no other is tried
 
 
 class Fit(NamedTuple):
@@ -43,8 +44,11 @@ class Fit(NamedTuple):
     clues: dict[str, float]  # the columns `stretch` and `stretch_gain`, where the fit is not close
 
 
-def fit(sighting: Sighting, asset: Mesh, is_mirrored: bool) -> Fit:
-    """Finds the turn, shift and scale with which the asset best fits what was seen."""
+def fit(sighting: Sighting, asset: Mesh, is_mirrored: bool, anchored: Floats | None = None) -> Fit:
+    """Finds the turn, shift and scale with which the asset best fits what was seen.
+
+    `anchored` is its `world_from_asset` at the anchor, which serves the clues alone.
+    """
     try:
         body = Body(asset, is_mirrored)
     except Unfit as error:
@@ -59,7 +63,7 @@ def fit(sighting: Sighting, asset: Mesh, is_mirrored: bool) -> Fit:
             climber.climb(renders)
         climbers.sort(key=lambda climber: climber.cost)
     best = climbers[0]
-    clues = search.stretching(best.pose) if best.cost > _CLOSE else {}
+    clues = search.stretching(best.pose, anchored) if best.cost > _CLOSE else {}
     return Fit(search.world_from_asset(best.pose), body.note, clues)
 
 
@@ -92,12 +96,26 @@ class _Search:
         system *= _POINTS_PULL
         return self._with_images(pose, cost, system)
 
-    def stretching(self, pose: Floats) -> dict[str, float]:
+    def stretching(self, pose: Floats, anchored: Floats | None) -> dict[str, float]:
         """Finds how unequal a stretch fits best, and what share of the images' misfit it mends."""
-        other, factors = stretched(self._sighting, self._body, pose)
-        before, after = (self._with_images(one, 1, np.zeros((8, 8)))[0] for one in (pose, other))
-        gain = max(1 - after / before, 0) if before > 0 else 0
-        return {"stretch": round(factors.max() / factors.min(), 2), "stretch_gain": round(gain, 2)}
+        before = self._with_images(pose, 1, np.zeros((8, 8)))[0]
+
+        def from_start(start: Floats) -> tuple[float, float]:
+            other, factors = stretched(self._sighting, self._body, start)
+            after = self._with_images(other, 1, np.zeros((8, 8)))[0]
+            return 1 - after / before if before > 0 else 0, factors.max() / factors.min()
+
+        gain, stretch = from_start(pose)
+        # A fit often turns a mesh of other proportions the wrong way up or round, to suit them.
+        if anchored is not None and gain < _MENDED:
+            gain, stretch = max((gain, stretch), from_start(self._pose_of(anchored)))
+        return {"stretch": round(stretch, 2), "stretch_gain": round(max(gain, 0), 2)}
+
+    def _pose_of(self, world_from_asset: Floats) -> Floats:
+        scan_from_world = invert(self._sighting.world_from_scan)
+        matrix = compose(scan_from_world, world_from_asset, invert(self._body.from_asset))
+        scale = np.sqrt((matrix[:3, :3] ** 2).sum() / 3)
+        return np.concatenate([matrix[:3, :3].ravel() / scale, matrix[:3, 3], [scale]])
 
     def _with_images(self, pose: Floats, cost: float, system: Floats) -> tuple[float, Floats]:
         """Takes the renders' agreement, of at most 1, from a cost, and adds to its system."""
