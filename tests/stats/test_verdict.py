@@ -69,7 +69,8 @@ def test_a_clear_winner():
         "good beats the plain box (0.500); poor loses to the box.",
         "Of the 8 objects, poor left out 1 and the others none. An object left out scores 0.",
         "At the paper's anchor, good loses 0.600 of F-score against the scan: 67% of that is "
-        "placement, which fitting wins back, and 33% is shape.",
+        "placement, which fitting wins back, and 33% is shape. Even a perfect mesh sits a little "
+        "off at the anchor.",
     ]
     assert found.doubts == []
     first = ["1. good", "0.800", "0.800-0.800", "0", "67% / 33%", "0.600", "0.600"]
@@ -138,7 +139,7 @@ def test_one_generator_with_no_asset_beside_the_box(measure):
 
 def test_a_lead_or_a_loss_that_comes_from_objects_left_out_says_so():
     found = verdict(study({"a": [0.9] * 4, "b": [0.88] * 3 + [None], "box": [0.5] * 4}))
-    assert found.doubts[0].endswith("all delivered, a scores 0.900 and b 0.880.")
+    assert found.doubts[0].endswith("nobody left out, a scores 0.900 and b 0.880.")
     found = verdict(study({"a": [0.9] * 4, "b": [0.6] * 3 + [None], "box": [0.5] * 4}))
     assert found.doubts[0].endswith("b (0.600) scores better than the box (0.500).")
 

@@ -34,7 +34,7 @@ TERMS = {
     "scan": "the real object's surface, as it was captured",
     "gap": "what a mesh loses against the object's own scan; 0 is no loss, and more is worse",
     "endpoint": "a way of placing the meshes before they are scored",
-    "anchor": "the ObjectTwin paper's placement: the scan's centre, size and turn",
+    "anchor": "how the ObjectTwin paper places a mesh: by the scan's centre, size and turn",
     "bounds_anchor": "like anchor, but it centres the mesh's box on the scan's box",
     "as_given": "where the generator itself put the mesh",
     "fitted": "turned, moved and scaled to fit the scan, so only shape counts",

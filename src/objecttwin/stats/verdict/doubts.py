@@ -93,7 +93,7 @@ def _other_orders(evidence: Evidence) -> Iterator[str]:
         common = {name: evidence.mean("scores", "score", name, *key) for name in names}
         if found := upset(common):
             yield (
-                "The objects left out decide the order. On those that all delivered, "
+                "The objects left out decide the order. On those that nobody left out, "
                 "{} scores best: {}.".format(*found)
             )
         else:
@@ -123,7 +123,7 @@ def _lead_by_default(evidence: Evidence, common: Mapping[str, float | None]) -> 
         return
     if evidence.measure.lead(ahead, behind) < evidence.lead(first, second)["lead"] / 2:
         yield (
-            "Most of the lead comes from objects left out. On those that all delivered, "
+            "Most of the lead comes from objects left out. On those that nobody left out, "
             f"{first['generator']} scores {evidence.figure(ahead)} and {second['generator']} "
             f"{evidence.figure(behind)}."
         )
@@ -143,8 +143,8 @@ def _behind_the_box(evidence: Evidence, common: Mapping[str, float | None]) -> I
     ]:
         verb = agreeing(robbed, "scores", "score")
         yield (
-            f"On the objects that all delivered, {named(robbed)} {verb} better than the box "
-            f"({evidence.figure(of_box)})."
+            f"On the objects that nobody left out, {named(robbed)} {verb} better than the "
+            f"box ({evidence.figure(of_box)})."
         )
 
 

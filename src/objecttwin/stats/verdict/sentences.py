@@ -188,22 +188,25 @@ def _loss(evidence: Evidence) -> Iterator[str]:
         for row in evidence.generators + evidence.ranked
         if row["n_missing"] < row["n_inventory"]
     )
-    generator = next(delivered)["generator"]
-    name = _name(evidence, generator)
-    if not (split := split_of(evidence, generator)):
+    row = next(delivered)
+    name = _name(evidence, row["generator"])
+    if not (split := split_of(evidence, row["generator"])):
         yield "Placement and shape cannot be told apart here, since nothing was scored at fitted."
         return
     start = "At the paper's anchor" if split.start == ANCHOR else "Where it put its meshes itself"
+    against = "against the scan" + ", on the objects that it gave" * bool(row["n_missing"])
     if split.placement_percent is None:
-        yield f"{start}, {name} loses next to nothing against the scan."
+        yield f"{start}, {name} loses next to nothing {against}."
         return
     loss = f"{number(split.loss, split.measure.digits)} {split.measure.unit}".strip()
     fit = "fitting" if split.end == FITTED else split.end
     yield (
-        f"{start}, {name} loses {loss} of {split.measure.title} against the scan: "
+        f"{start}, {name} loses {loss} of {split.measure.title} {against}: "
         f"{split.placement_percent}% of that is placement, which {fit} wins back, and "
         f"{100 - split.placement_percent}% is shape."
     )
+    if split.start == ANCHOR and split.placement_percent > 50:
+        yield "Even a perfect mesh sits a little off at the anchor."
 
 
 def _reshaped(evidence: Evidence) -> Iterator[str]:
