@@ -63,3 +63,6 @@ controls:
   - hybrid: {cells: [clean/true_mesh, clean/other_proportions]}
   # With best_pose, which it implies, this splits a gap into placement, proportions and shape.
   - best_stretch: {cells: [clean/other_proportions]}
+
+# How many meshes the report draws, worst first. The default is 100; this is all of the demo's.
+report: {pictures: 200}

@@ -166,18 +166,24 @@ def _tiles(instance: FrozenInstance, view: FrozenView, renders: Sequence[Window]
 
 def _patterned(tile: Pixels) -> Pixels:
     """Gives each kind of error its own pattern, so that it can be told without its colour."""
+    of_pixels, of_colours = _patterns()
+    return tile + (of_pixels & of_colours.take(tile) > 0) * np.uint8(_DARKER)
+
+
+@cache
+def _patterns() -> tuple[Pixels, Pixels]:
+    """Gives, as bits, the patterns that have a stroke at each pixel, and each colour's pattern."""
+    stripes, dots, lines = 1, 2, 4
     y, x = np.ogrid[:ERROR_PX, :ERROR_PX]
-    stripes, dots, lines = (x + y) % 7 < 2, (x % 5 < 2) & (y % 5 < 2), y % 5 == 0
-    missed, too_deep, extra = (
-        tile == _FIRST_CLASS + [*PIXELS].index(name) for name in ("missed", "too_deep", "extra")
-    )
+    of_pixels = stripes * ((x + y) % 7 < 2) + dots * ((x % 5 < 2) & (y % 5 < 2))
+    of_pixels += lines * (y % 5 == 0)
+    of_colours = np.zeros(_DARKER, np.uint8)
+    for name, pattern in (("missed", dots), ("too_deep", lines), ("extra", stripes)):
+        of_colours[_FIRST_CLASS + [*PIXELS].index(name)] = pattern
     middle, tolerance = _FIRST_STEP + _STEPS // 2, _STEPS // 2 // DEPTH_RANGE_TOLERANCES
-    too_near, too_far = (
-        (tile >= _FIRST_STEP) & (tile < middle - tolerance),
-        tile > middle + tolerance,
-    )
-    strokes = stripes & (extra | too_near) | dots & missed | lines & (too_deep | too_far)
-    return tile + strokes * np.uint8(_DARKER)
+    of_colours[_FIRST_STEP : middle - tolerance] = stripes
+    of_colours[middle + tolerance + 1 :] = lines
+    return of_pixels.astype(np.uint8), of_colours
 
 
 def _sampled(image: NDArray[Any], rows: Indices, columns: Indices, outside: float) -> NDArray[Any]:

@@ -141,7 +141,7 @@ class _Drawer:
             [endpoint, where.ravel().tolist(), stored and json_digest(stored)]
             for endpoint, (where, stored) in self._placements(name).items()
         ]
-        own = {"scored": scored["settings"], "placements": placements}
+        own = {"asset": json_digest([scored["settings"], placements])}
         return settings | own, scored["inputs"] | inputs
 
     def draw(self, name: str, folder: Path) -> None:
@@ -154,7 +154,7 @@ class _Drawer:
             placed = [(shaped(stored), where) for where, stored in self._placements(name).values()]
             turns = self._scene.index.instances[self._id]["crop"]["quarter_turns"]
             sheet = errors(self._scene.frozen[self._id].instance, placed, turns)
-            write_image(folder / "sheet.png", sheet, "PNG")
+            write_image(folder / "sheet.png", sheet, "PNG", compress_level=3)
             sheet = self._source_view.overlays(placed)
         write_image(folder / "sheet.jpg", sheet, "JPEG", quality=80, subsampling=0, optimize=True)
 
