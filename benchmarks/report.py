@@ -107,6 +107,7 @@ def enlarged(small: Layout, folder: Path) -> Results:
         "tolerance_m": 0.05,
         "occlusion": "recorded",
         "crops": dict.fromkeys(ids, "frame 0, 200 px across, 0% hidden; accepted by the filter"),
+        "extents_m": dict.fromkeys(ids, 1.0),
         "assets": {name: {one: f"{name}/{one}.glb" for one in ids} for name in GENERATORS},
     }
     summary = json.loads(small.summary.read_text())

@@ -38,7 +38,8 @@ def browser():
     if not (chromium := shutil.which("chromium")):
         pytest.skip("there is no chromium on PATH")
     with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium)
+        # With no GPU, compositing through its emulation costs more than the pages do.
+        yield driver.chromium.launch(executable_path=chromium, args=["--disable-gpu-compositing"])
 
 
 @pytest.fixture

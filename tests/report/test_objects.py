@@ -61,6 +61,7 @@ def test_an_object_has_every_generator_side_by_side(browser, reported, index):
         page.wait_for_selector("#cards article")
         cards, names = page.locator("#cards article").all(), ["scan", "made", "odd", "box"]
         assert len({card.bounding_box()["y"] for card in cards}) == 1
+        assert not page.is_visible("#small")
         for endpoint in ("fitted", "anchor"):
             page.select_option("#object [name=at]:visible", endpoint)
             for name, card in zip(names, cards, strict=True):
@@ -174,6 +175,7 @@ def test_a_long_list_loads_a_shard_at_a_time_and_says_how_to_get_pictures(browse
         page.click("#list a:text-is('129')")
         assert page.locator("#cards .score").last.text_content() == "0.645"
         assert [url.rpartition("/")[2] for url in asked] == ["index.html", "index.js", "2.js"]
+        assert "only 20 cm across" in page.inner_text("#small")
         told = page.inner_text("#unpictured")
         assert "report: {pictures: N}" in told and "130 covers every object" in told
         visit(page, "#twin")

@@ -23,14 +23,14 @@ ORBIT = "#object?id=room/a/chair_1&orbit=made"
 # Gives the number of views that show.
 UNFOLD = """document.querySelectorAll('details').forEach((one) => (one.open = true));
     [...document.querySelectorAll('.view')].filter((one) => one.checkVisibility()).length"""
-NO_WEBGL = "HTMLCanvasElement.prototype.getContext = () => null"
+NO_WEBGL = "() => { HTMLCanvasElement.prototype.getContext = () => null; }"
 
 
 def test_the_verdict_comes_first_and_needs_no_script(browser, tmp_path):
     results = made_up_results(tmp_path, random_rows(1, {"g": ["anchor"], "h": ["anchor"]}))
     write_report(tmp_path / "report", results, {})
     verdict, file = verdict_of(results), tmp_path / "report/index.html"
-    with opened(browser, file, java_script_enabled=False) as (page, asked):
+    with opened(browser, file, has_scripts=False) as (page, asked):
         assert page.locator("h1").first.text_content() == verdict.sentences[0]
         text = page.inner_text("#verdict")
         for line in (*verdict.sentences[1:], *verdict.doubts, *verdict.terms.values()):
@@ -71,6 +71,9 @@ def test_the_sections_show_the_tables_numbers(browser, reported, index):
         for link in page.eval_on_selector_all("a[href]:not([href^='#'])", links):
             assert (index.parent / link).stat().st_size
         assert str(reported.folder) not in page.content()
+        best = reported.table("ranking", rank=1)[0]
+        assert page.locator("#table-main_table b").first.text_content() == shown(best["score"])
+        assert (index.parent / "paper/methods.txt").read_text() in page.text_content("#paper")
 
         def middle(selector, n=0):
             box = page.locator(f"#gaps .forest {selector}").nth(n).bounding_box()
@@ -94,7 +97,7 @@ def test_the_sections_show_the_tables_numbers(browser, reported, index):
     ],
 )
 def test_nothing_is_cut_off_and_axe_finds_nothing_serious(browser, index, width, scheme, audited):
-    with opened(browser, index, width=width, color_scheme=scheme) as (page, _):
+    with opened(browser, index, width=width, scheme=scheme) as (page, _):
         names = page.eval_on_selector_all(".view", "all => all.map((one) => '#' + one.id)")
         assert {"#verdict", "#objects", "#twin", "#ranking", "#gaps", "#paper"} < {*names}
         for address in (*names, ORBIT) if width == PHONE else audited:
@@ -143,7 +146,8 @@ def test_the_keyboard_alone_reaches_an_object_and_comes_back_even_without_webgl(
                 return page.keyboard.press("Enter")
         pytest.fail(f"Tab never reached {selector}")
 
-    with opened(browser, index, width=PHONE, before=NO_WEBGL) as (page, asked):
+    with opened(browser, index, width=PHONE) as (page, asked):
+        page.evaluate(NO_WEBGL)
         tab_to("[href='#objects']")
         second = listed(page)[1]
         tab_to("#list tbody a")
@@ -161,6 +165,7 @@ def test_the_keyboard_alone_reaches_an_object_and_comes_back_even_without_webgl(
 
 def test_users_text_stays_text(browser, tmp_path):
     odd = ["</script><script>alert(1)</script>", '"><img src=x>', "a_b & 50%", "=1+1", r"$\no{$"]
+    odd[0] += " v2. b: c"
     odd += ["a/b#c?d" + 12 * "long_"]
     rows = [
         instance_row(text, text, by, score, label=text, domain=odd[1], note=text)
@@ -170,6 +175,7 @@ def test_users_text_stays_text(browser, tmp_path):
     write_report(tmp_path / "report", made_up_results(tmp_path, rows, warnings=odd), {})
     with opened(browser, tmp_path / "report/index.html", width=PHONE) as (page, _):
         assert page.text_content("h1").startswith(odd[0])
+        assert page.text_content("h1 span").startswith("MaskIoU")
         assert {row[2] for row in cells_of(page, "#table-labels tbody tr")} == set(odd)
         assert page.locator("#warnings .of-run").all_text_contents() == odd
         assert cut_off(page) == []

@@ -32,7 +32,8 @@ def made_up_results(
     assets, scenes = {row["generator"]: {} for row in rows}, {}
     facts = {"agreement": agreement, "tolerance_m": 0.05, "occlusion": "recorded", "assets": assets}
     for row in scans:
-        scene = scenes.setdefault(row["domain"], {}).setdefault(row["scene"], facts | {"crops": {}})
-        scene["crops"][row["instance"]] = "frame 0"
+        own = scenes.setdefault(row["domain"], {})
+        scene = own.setdefault(row["scene"], facts | {"crops": {}, "extents_m": {}})
+        scene["crops"][row["instance"]], scene["extents_m"][row["instance"]] = "frame 0", 0.2
     summary = {"objecttwin": "0", "statistics": settings.model_dump(), "excluded": {}}
     return Results(folder, summary | {"warnings": [*warnings]}, baselines or {}, bounds, scenes)

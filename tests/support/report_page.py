@@ -19,19 +19,43 @@ _CUT_OFF = """[...document.querySelectorAll('body *:not(.tile, .tile *, option, 
         return left < 0 || right > innerWidth + 0.5 || (clips && one.scrollWidth > one.clientWidth);
     }).map((one) => one.outerHTML.slice(0, 120))"""
 
+# axe walks hidden views too, which takes most of its time, so they are emptied meanwhile.
+_VIOLATIONS = """async () => {
+    const hidden = [...document.querySelectorAll('.view')].filter((one) => !one.checkVisibility());
+    const contents = hidden.map((one) => [...one.childNodes]);
+    hidden.forEach((one) => one.replaceChildren());
+    const { violations } = await axe.run({ resultTypes: ['violations'], preload: false });
+    hidden.forEach((one, n) => one.replaceChildren(...contents[n]));
+    return violations;
+}"""
+
+
+@cache
+def _tab(browser):
+    """One tab serves every test, since opening another costs a second of CPU."""
+    page = browser.new_page()
+    return page, page.context.new_cdp_session(page)
+
 
 @contextmanager
-def opened(browser, file, address="", width=DESKTOP, before="", **options):
+def opened(browser, file, address="", width=DESKTOP, scheme="light", has_scripts=True):
     """The page, which must log nothing and ask for nothing outside its folder."""
-    page = browser.new_page(viewport={"width": width, "height": 800}, **options)
-    said, asked = [], []
-    for event in ("console", "pageerror", "dialog", "requestfailed"):
-        page.on(event, lambda one: said.append(str(one)))
-    page.on("request", lambda request: asked.append(request.url))
-    page.add_init_script(before)
-    page.goto(file.as_uri() + address)
-    yield page, asked
-    page.close()
+    (page, session), said, asked = _tab(browser), [], []
+    page.set_viewport_size({"width": width, "height": 800})
+    page.emulate_media(color_scheme=scheme)
+    session.send("Emulation.setScriptExecutionDisabled", {"value": not has_scripts})
+    listeners = dict.fromkeys(
+        ("console", "pageerror", "dialog", "requestfailed"), lambda one: said.append(str(one))
+    ) | {"request": lambda request: asked.append(request.url)}
+    for event, listener in listeners.items():
+        page.on(event, listener)
+    try:
+        page.goto(file.as_uri() + address)
+        yield page, asked
+    finally:
+        for event, listener in listeners.items():
+            page.remove_listener(event, listener)
+        page.goto("about:blank")
     assert [one for one in said if not any(part in one for part in _OF_THE_DRIVER)] == []
     assert [url for url in asked if not url.startswith(f"{file.parent.as_uri()}/")] == []
 
@@ -65,7 +89,7 @@ def violations(page):
     """Gives what axe-core finds serious or critical in what is showing."""
     if not page.evaluate("'axe' in window"):
         page.add_script_tag(path=axe_core())
-    found = page.evaluate("axe.run({ resultTypes: ['violations'] }).then((all) => all.violations)")
+    found = page.evaluate(_VIOLATIONS)
     return [
         (one["id"], node["html"])
         for one in found

@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from objecttwin.stats.terms import terms_in
@@ -110,11 +111,15 @@ class Table:
     rows: Sequence[Sequence[str]]
     n_text: int  # the leading columns; the rest hold numbers
     is_open: bool = False  # on the page, which folds the others away
-    spans: Sequence[
-        str
-    ] = ()  # a title over each column, which neighbours may share; not on the page
-    notes: Sequence[str] = ()  # below it; likewise
+    spans: Sequence[str] = ()  # a title over each column, which neighbours may share
+    notes: Sequence[str] = ()  # below it
     kind = "table"
+
+    @property
+    def titles(self) -> list[str]:
+        """Joins each column's header and span, for where there is one row of titles."""
+        pairs = zip_longest(self.header, self.spans, fillvalue="")
+        return [" ".join(pair).strip() for pair in pairs]
 
 
 class Shape(NamedTuple):

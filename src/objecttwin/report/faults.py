@@ -39,6 +39,7 @@ _STRETCH, _GAIN, _SURE_GAIN = 1.15, 0.35, 0.7
 # A mesh with something extra covers the object, and lies this many times farther from the scan
 # than the scan does from it.
 _COVERED, _FARTHER = 0.85, 2.0
+_MATCHES = "It matches what the cameras saw"
 
 
 class Cause(NamedTuple):
@@ -94,12 +95,12 @@ def cause_of(rows: Mapping[str, Row], scan: Row, contact: Row | None = None) -> 
     if _merit(start, scan) < min(_FAR_OFF, _merit(fitted, scan) - _MENDED):
         # These throw an anchor off, even where a fit can live with them.
         found = _proportions_or_debris(rows, fitted, scan) or _surplus(fitted, scan)
-        return found or _misplaced("Placed by rule, with no fitting", start, fitted, scan)
-    if _merit(fitted, scan) < 1:
-        return Cause(
-            None, f"It matches the object unfitted ({_figures(start)}); the fit did worse."
+        return found or _misplaced(
+            "Placed by the scan's centre and size alone", start, fitted, scan
         )
-    return Cause(None, f"It matches the object: {_figures(fitted)}.")
+    if _merit(fitted, scan) < 1:
+        return Cause(None, f"{_MATCHES} unfitted ({_figures(start)}); the fit did worse.")
+    return Cause(None, f"{_MATCHES}: {_figures(fitted)}.")
 
 
 def _score(row: Row) -> float:
@@ -127,7 +128,7 @@ def _missing(row: Row) -> Cause:
 
 def _unfitted(start: Row, failed: Row | None, scan: Row) -> Cause:
     if _merit(start, scan) >= 1:
-        return Cause(None, f"It matches the object: {_figures(start)}.")
+        return Cause(None, f"{_MATCHES}: {_figures(start)}.")
     if failed and failed["endpoint"] == FITTED:
         return Cause("wrong shape", f"The mesh could not be fitted at all ({failed['note']}).")
     return Cause(
@@ -169,7 +170,7 @@ def _misshapen(rows: Mapping[str, Row], fitted: Row, scan: Row) -> Cause:
     if found := _surplus(fitted, scan):
         return found
     gain = fitted.get("stretch_gain")
-    tried = "" if gain is None else f", and stretching it would mend {gain:.0%} of the misfit"
+    tried = "" if gain is None or gain >= _GAIN else ", and a stretch would not mend it"
     is_near = _score(fitted) >= _GOOD["fscore"] * _score(scan)
     how = "It is close, but its outline differs" if is_near else "It is another shape"
     return Cause("wrong shape", f"{figures} {how}{tried}.{_reshaping(rows)}")

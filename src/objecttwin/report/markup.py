@@ -15,9 +15,9 @@ def markdown(table: Table) -> str:
     def value(cell: str) -> str:
         return f"**{cell}**" if isinstance(cell, Best) else cell
 
-    n_text, spans = table.n_text, table.spans or [""] * len(table.header)
+    n_text = table.n_text
     rows = [
-        [text(f"{title} {span}".strip()) for title, span in zip(table.header, spans, strict=True)],
+        [*map(text, table.titles)],
         ["---"] * n_text + ["---:"] * (len(table.header) - n_text),
         *([*map(text, row[:n_text]), *map(value, row[n_text:])] for row in table.rows),
     ]

@@ -19,11 +19,12 @@ from objecttwin.report.colours import DEPTH_RANGE_TOLERANCES
 from objecttwin.report.objects import Object
 from objecttwin.report.results import Results, Row
 from objecttwin.report.scripts import script
-from objecttwin.stats.terms import TERMS
+from objecttwin.stats.terms import TERMS, tolerance_text
 from objecttwin.stats.wording import number
 
 OBJECTS_PER_SHARD = 50
 _A_CONTROL = "another method of placing the same mesh"
+_SMALL_TOLERANCES = 6  # across an object
 _VIEW = ("frame", "role", "mask_iou", "overlap_px", "depth_error_sum_m")
 
 
@@ -73,8 +74,7 @@ def _index(catalogue: Catalogue) -> dict[str, Any]:
 
 
 def _meaning(measure: Measure, results: Results) -> str:
-    sizes_m = {one["tolerance_m"] for scenes in results.scenes.values() for one in scenes.values()}
-    tolerance = " or ".join(f"{100 * one:g}" for one in sorted(sizes_m)) + " cm"
+    tolerance = tolerance_text(results.scenes)
     better = "higher" if measure.higher_is_better else "lower"
     return f"{TERMS[measure.title].replace('the tolerance', tolerance)}; {better} is better"
 
@@ -99,6 +99,16 @@ def _listed(catalogue: Catalogue, one: Object, name: str) -> list[Any] | None:
 
 def _scores(catalogue: Catalogue, row: Row) -> list[str]:
     return [number(row[measure.name], measure.digits) for measure in catalogue.measures]
+
+
+def _if_small(extent_m: float, tolerance_m: float) -> str:
+    if extent_m >= _SMALL_TOLERANCES * tolerance_m:
+        return ""
+    return (
+        f"This object is only {100 * extent_m:.0f} cm across, so almost any mesh lies within "
+        f"{100 * tolerance_m:g} cm of it and gets a high F-score. Go by the outline's overlap "
+        "(MaskIoU), or lower the domain's tolerance_m."
+    )
 
 
 class _Details:
@@ -126,6 +136,7 @@ class _Details:
                 [str(frame), role] for frame, role, *_ in self._views[*one.place, SCAN, SCAN]
             ],
             "range": f"{100 * DEPTH_RANGE_TOLERANCES * scene['tolerance_m']:g} cm",
+            "small": _if_small(scene["extents_m"][instance], scene["tolerance_m"]),
             "lineage": [
                 ("Crop", scene["crops"][instance]),
                 ("Protocol", f"{one.scan['protocol']}, tolerance {scene['tolerance_m']:g} m"),

@@ -20,7 +20,7 @@ from objecttwin.report import (
     ranking,
     sensitivity,
 )
-from objecttwin.report.blocks import Section
+from objecttwin.report.blocks import Best, Section, Table
 from objecttwin.report.catalogue import Catalogue
 from objecttwin.report.cautions import cautions, study_size
 from objecttwin.report.latex import latex
@@ -61,6 +61,7 @@ def write_report(
     results: Results,
     pictures: Mapping[Key, str],
     models: Mapping[Key, str] | None = None,
+    main_table: Table | None = None,
 ) -> None:
     """`pictures` and `models` have the stems of the files that the pictures step wrote."""
     from objecttwin.report.pdf import write_pdf
@@ -76,12 +77,14 @@ def write_report(
         for table in section.tables:
             texts[f"tables/{table.name}.tex"] = latex(table)
             texts[f"tables/{table.name}.md"] = markdown(table)
-    texts["index.html"] = _page(catalogue, sections, paper_files(folder / "paper"))
+    texts["index.html"] = _page(catalogue, sections, folder / "paper", main_table)
     for name, text in texts.items():
         (folder / name).write_text(text, encoding="utf-8", errors="replace")
 
 
-def _page(catalogue: Catalogue, sections: Sequence[Section], paper: Mapping[str, list[str]]) -> str:
+def _page(
+    catalogue: Catalogue, sections: Sequence[Section], paper: Path, main_table: Table | None
+) -> str:
     results, page = catalogue.results, environment().get_template("page.html")
     return page.render(
         verdict=verdict_of(results),
@@ -95,7 +98,9 @@ def _page(catalogue: Catalogue, sections: Sequence[Section], paper: Mapping[str,
         n_objects=len(catalogue.objects),
         n_assets=len(results.anchored),
         n_pictured=catalogue.n_pictured,
-        paper_files=paper,
+        paper_files=paper_files(paper),
+        paper_texts={one.name: one.read_text("utf-8") for one in paper.glob("*.txt")},
+        main_table=main_table,
     )
 
 
@@ -109,6 +114,7 @@ def environment() -> Environment:
     )
     templates.filters["percent"] = lambda share: f"{100 * share:.2f}%"
     templates.filters |= {"typed": _typed, "first_clause": _first_clause}
+    templates.tests["best"] = lambda cell: isinstance(cell, Best)
     templates.globals["colours"] = colours
     return templates
 
@@ -119,5 +125,6 @@ def _typed(text: str) -> Markup:
 
 
 def _first_clause(sentence: str) -> tuple[str, str]:
-    first, *rest = re.split(r"(?<=[:.]) ", sentence, maxsplit=1)
+    """Splits the verdict's first sentence after its answer. A name may hold a colon too."""
+    first, *rest = re.split(r"(?<=best:) ", sentence, maxsplit=1)
     return first, "".join(rest)

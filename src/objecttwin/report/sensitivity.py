@@ -53,8 +53,9 @@ def rankings(results: Results) -> Section | None:
     return Section(
         "rankings",
         "Sensitivity of the rankings",
-        "How far each pair's leader is ahead, under the same variants. A tick to the left of 0 is "
-        "a variant that reverses the order.",
+        f"How far each pair's leader is ahead in {HEADLINE.title} at anchor, under the same "
+        "variants. A tick to the left of 0 is a variant that reverses the order. Nothing is fitted "
+        "again, so this does not test a ranking at fitted.",
         Forest(f"lead in {HEADLINE.title}", columns, groups, legend),
         [_table(results, "sensitivity_rankings", caption, "difference", rows)],
         [*claim_lines(tables, "variant_rankings", _MOST_TOLD)],

@@ -83,8 +83,9 @@ def run(job: Job[Report]) -> list[Path]:
             )
             for place, rule, tiles in figure
         ]
-        write_paper(folder / "paper", results, settings, shown)
-        write_report(folder, results, *({tuple(one[:4]): one[4] for one in own} for own in drawn))
+        main_table = write_paper(folder / "paper", results, settings, shown)
+        pictures, models = ({tuple(one[:4]): one[4] for one in own} for own in drawn)
+        write_report(folder, results, pictures, models, main_table)
 
     entry = job.cached({"baselines": baselines, "bounds": bounds()}, inputs, write)
     entry.publish(layout.report)
@@ -101,6 +102,9 @@ def _describe(job: Job[Report], domain: str, scene: str) -> dict[str, Any]:
         "tolerance_m": index.record["tolerance_m"],
         "occlusion": index.study["occlusion"],
         "crops": {name: _crop_text(one["crop"]) for name, one in index.instances.items()},
+        "extents_m": {
+            name: one["anchor"]["scan"]["extent"] for name, one in index.instances.items()
+        },
         "assets": {
             generator: _asset_names(job.record_of(job_name("score", domain, scene, generator)))
             for generator in job.task["generators"]

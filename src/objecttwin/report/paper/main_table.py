@@ -51,7 +51,7 @@ class _Column(NamedTuple):
     cells: dict[Place, Row]  # with the columns of `_SHEET`
 
 
-def write_main_table(folder: Path, results: Results) -> None:
+def write_main_table(folder: Path, results: Results) -> Table:
     rankings, columns = by_scope(results.rows("ranking")), [*_columns(results)]
     entries = [(title, row) for title, rows in rankings for row in rows]
     gaps = {_place(row): _gap(results, row) for _, row in entries}
@@ -80,6 +80,7 @@ def write_main_table(folder: Path, results: Results) -> None:
     table = Table("main_table", "Each generator's mean scores", header, rows, 2, False, spans, told)
     for suffix, write in (("tex", latex), ("md", markdown)):
         (folder / f"main_table.{suffix}").write_text(write(table), "utf-8", "replace")
+    return table
 
 
 def _columns(results: Results) -> Iterator[_Column]:

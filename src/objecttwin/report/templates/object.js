@@ -20,6 +20,7 @@ DRAWERS.object = async (settings, isCurrent) => {
   byId("object-placement").textContent = `${placement.meaning[0].toUpperCase()}${placement.meaning.slice(1)}.`;
   byId("object-terms").replaceChildren(...terms(study.measures.map(({ title, meaning }) => [title, meaning])));
   byId("range").textContent = details.range;
+  Object.assign(byId("small"), { textContent: details.small, hidden: !details.small });
   byId("unpictured").hidden = Boolean(object.sheet);
   byId("picture-legend").hidden = !assets.some((one) => one.sheet);
   byId("cards").style.setProperty("--count", 1 + assets.length);
