@@ -100,6 +100,8 @@ def _finding(title: str, scenes: Sequence[Row], cost: Row | None, measure: Measu
         f"{f', {doubted:,} in doubt' if doubted else ''}; {counted(matched, 'object')} matched, "
         f"{missed:,} missed, and {counted(extra, 'extra part')}."
     )
+    if scenes[0]["seen_frame"] is not None:
+        told += " It saw one frame a scene, and is asked only for the objects in that."
     if cost:
         told += (
             f" Its layout costs {number(cost['cost'])} of {measure.title}: "
