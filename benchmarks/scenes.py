@@ -56,8 +56,8 @@ def rooms_in(frozen: Path, count: int):
         yield at, demo_room(domain, number - 1)[0], [stored.read(one) for one in index.instances]
 
 
-def losses(scene: Written, solution, room, instances) -> list[float]:
-    """The MaskIoU that each true mesh loses to the alignment and the matching."""
+def gains(scene: Written, solution, room, instances) -> list[float]:
+    """Each true mesh's MaskIoU once aligned and matched, less that of its true pose."""
     found = []
     for instance in instances:
         if any(match.instance == instance.id for match in solution.matches):
@@ -65,14 +65,14 @@ def losses(scene: Written, solution, room, instances) -> list[float]:
             (best,) = scorer.score_placed(truth, [np.eye(4)])
             given = scene.mesh_of(solution, instance.id)
             (score,) = scorer.score_placed(given, [solution.world_from_scene])
-            found.append(abs(best.mask_iou - score.mask_iou))
+            found.append(score.mask_iou - best.mask_iou)
     return found
 
 
 def accuracy(frozen: Path, count: int, case: str) -> list[bool]:
     """A room is right if it is aligned, and its objects, floor and invention are all told."""
-    is_true, right, refused, doubted, unflagged = case != "lookalikes", 0, 0, 0, 0
-    errors_m, lost = [], []
+    is_true, right, refused, doubted = case != "lookalikes", 0, 0, 0
+    errors_m, unflagged_m, gained = [], [], []
     for at, room, instances in rooms_in(frozen, count):
         scene = scene_of(room, instances, np.random.default_rng([at, CASES.index(case)]), case)
         try:
@@ -84,21 +84,24 @@ def accuracy(frozen: Path, count: int, case: str) -> list[bool]:
         is_aligned = errors_m[-1] < (TRUE_M if is_true else ALIKE_M)
         right += is_aligned and not scene.mistakes(solution)
         doubted += solution.doubt is not None
-        unflagged += not (is_aligned or solution.doubt)
+        if not (is_aligned or solution.doubt):
+            unflagged_m.append(errors_m[-1])
         if is_aligned and is_true:
-            lost.append(losses(scene, solution, room, instances))
+            gained.append(gains(scene, solution, room, instances))
     total = len(errors_m) + refused
     print(f"  {right} of {total} wholly right; {refused} refused; {doubted} with a doubt")
-    print(f"  {unflagged} misaligned with no doubt; median error {np.median(errors_m):.4f} m")
+    print(f"  median error {np.median(errors_m):.4f} m")
+    print(f"  misaligned with no doubt, by so many metres: {np.sort(unflagged_m).round(2)}")
     if is_true:
-        each = np.concatenate(lost)
-        over = f"{(each > NEAR).sum()} of {len(each)} objects over {NEAR}"
+        signed = np.concatenate(gained)
+        each = np.abs(signed)
+        over = f"of {len(each)} objects, over {NEAR}: {np.sort(signed[each > NEAR]).round(3)}"
         print(f"  MaskIoU off the truth: mean {each.mean():.4f}, most {each.max():.4f}, {over}")
     if case != "true":
         return []
     return [
         judged("share wholly right", right / total, 0.95),
-        judged("most MaskIoU lost", each.max(), NEAR, at_most=True),
+        judged("most MaskIoU off the truth", each.max(), NEAR, at_most=True),
     ]
 
 

@@ -115,6 +115,18 @@ def test_a_floor_that_is_welded_to_the_objects_is_cut_from_them():
     assert tops == [0, 0.6, 0.6]
 
 
+def test_a_lone_objects_sides_are_no_walls():
+    true, alike = (
+        piece(furniture.WARDROBE, size, at)
+        for size, at in (((0.55, 0.3, 1.9), (0, 0, 0)), ((0.7, 0.24, 1.9), (0.05, 0, 0)))
+    )
+    instances = captured({"wardrobe": true})
+    for mesh in (true.mesh(), alike.mesh()):
+        parts = [Part(f"{at}", mesh.select(faces)) for at, faces in enumerate(pieces_of(mesh))]
+        solution = solve(parts, instances, Stated(np.eye(4), True))
+        assert [(one.instance, one.faces) for one in solution.matches] == [("wardrobe", None)]
+
+
 def test_specks_make_no_parts():
     random = np.random.default_rng(0)
     corners = random.uniform(-2, 2, (3 * MOST_GROUPS, 1, 3)) + random.normal(
@@ -210,6 +222,10 @@ def test_a_symmetric_room_is_doubted_until_a_match_is_given():
         assert solution.doubt is None
         assert [one.instance for one in solution.matches] == [told, *{"a", "b"} - {told}]
         assert (scene.error_m(solution) < 0.002) == (scene.things["part_0"].truth[0] == told)
+    # The frame that a method saw settles it too.
+    for shown in "ab":
+        solution = solve(scene.parts[:1], instances, Stated(up=up, shown=[shown]))
+        assert [one.instance for one in solution.matches] == [shown]
 
 
 def test_overrides_have_the_last_word(room):

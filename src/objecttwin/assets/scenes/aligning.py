@@ -18,6 +18,9 @@ _SPREAD_UPS = 48
 _WORTH_REFINING = 0.6  # of the best score
 _CONVINCING, _BY_CHANCE = 0.38, 0.5
 _FREE = 0.75  # of the best fit
+LEAST_QUALITY = 0.32
+# A score is as good as the best if it falls short by this share, or by so much of one object's.
+_AS_WELL, _OF_ONE = 0.1, 0.6
 
 
 class Freedom(NamedTuple):
@@ -51,7 +54,17 @@ def align(
         found.sort(key=lambda one: -one.score)
         if not is_thorough or (found and convinces(found[0])):
             break
+    if found and quality(found[0]) < LEAST_QUALITY:
+        # One object that fits very well may outscore two that fit fairly.
+        good = [one for one in rivals(found) if quality(one) > _BY_CHANCE][:1]
+        found = good + [one for one in found if one not in good]
     return found
+
+
+def rivals(found: Sequence[Matching]) -> list[Matching]:
+    """Gives those that score about as well as the first. With few objects, luck counts for more."""
+    least = found[0].score * (1 - max(_AS_WELL, _OF_ONE / max(len(found[0].held), 2)))
+    return [one for one in found[1:] if one.score > least]
 
 
 def convinces(matching: Matching) -> bool:

@@ -28,10 +28,12 @@ class Chunk:
         return replace(self, cloud=posed(pose, self.cloud), area=self.area * scale * scale)
 
 
-def chunks_of(surfaces: Sequence[Surface], pins: Sequence[Collection[int]]) -> list[Chunk]:
+def chunks_of(
+    surfaces: Sequence[Surface], pins: Sequence[Collection[int]], sheetless: Collection[int] = ()
+) -> list[Chunk]:
     """Gives the parts' chunks. A part that is pinned to instances is one."""
     total, chunks = sum(one.areas.sum() for one in surfaces), []
-    sheets = find_sheets(surfaces)
+    sheets = [mask & (part not in sheetless) for part, mask in enumerate(find_sheets(surfaces))]
     solid = sum(one.areas[~mask].sum() for one, mask in zip(surfaces, sheets, strict=True)) or total
     for part, (surface, is_sheet) in enumerate(zip(surfaces, sheets, strict=True)):
         areas = surface.areas

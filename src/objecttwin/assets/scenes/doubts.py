@@ -4,7 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from objecttwin.assets.scenes.aligning import Freedom, align, convinces, quality
+from objecttwin.assets.scenes.aligning import (
+    LEAST_QUALITY,
+    Freedom,
+    align,
+    convinces,
+    quality,
+    rivals,
+)
 from objecttwin.assets.scenes.chunks import Chunk
 from objecttwin.assets.scenes.clouds import posed, scale_of
 from objecttwin.assets.scenes.interface import Unaligned
@@ -13,9 +20,8 @@ from objecttwin.assets.scenes.targets import Target
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.transforms import affine
 
-_LEAST_QUALITY, _WEAK, _BEYOND_DOUBT = 0.32, 0.44, 0.7
-# Ratios of two scores.
-_AS_WELL, _MUCH_BETTER = 0.9, 1.3
+_WEAK, _BEYOND_DOUBT = 0.44, 0.7
+_MUCH_BETTER = 1.3  # times a score
 # Poses are one if they differ by less: in angle, and in where they put an object, by its extent.
 _SAME_DEG, _SAME_PLACE = 20, 0.25
 _MIRROR = affine(np.diag([-1.0, 1, 1]))
@@ -34,7 +40,7 @@ def doubt_of_estimate(
     if quality(best) < (_WEAK if stated == "frame" else _BEYOND_DOUBT):
         better = better or _if_mirrored(best, chunks)
     is_vouched_for = stated == "frame" or any(one.pins for one in chunks)
-    if not found or (quality(best) < _LEAST_QUALITY and not is_vouched_for):
+    if not found or (quality(best) < LEAST_QUALITY and not is_vouched_for):
         what = "scale" if stated == "frame" else "pose"
         cause = better or "it may be another room's"
         raise Unaligned(
@@ -42,12 +48,16 @@ def doubt_of_estimate(
         )
     if better:
         return better
-    for rival in found[1:]:
-        if rival.score > _AS_WELL * best.score and (difference := _difference(best, rival)):
+    for rival in rivals(found):
+        if difference := _difference(best, rival):
             return f"another pose fits about as well: {difference}"
     if len(best.held) == 1 and stated != "frame":
         return "the pose rests on one object, and so says nothing of the layout"
-    return f"the scene fits poorly: {_tally(best)}" if quality(best) < _WEAK else None
+    if quality(best) < _WEAK:
+        return f"the scene fits poorly: {_tally(best)}"
+    if not (is_vouched_for or convinces(best)):
+        return f"so few objects may fit this well by chance: {_tally(best)}"
+    return None
 
 
 def doubt_of_stated(matching: Matching) -> str | None:
@@ -77,8 +87,10 @@ def _if_mirrored(best: Matching, chunks: Sequence[Chunk]) -> str | None:
 
 
 def _much_better(best: Matching, chunks: Sequence[Chunk]) -> Matching | None:
+    """Finds a free pose that fits much better, on several objects: some pose fits any one."""
     for other in align(chunks, best.targets, Freedom(), is_thorough=False)[:1]:
-        if other.score > _MUCH_BETTER * best.score and quality(other) > _WEAK:
+        is_better = other.score > _MUCH_BETTER * best.score
+        if is_better and quality(other) > _WEAK and len(other.held) > 1:
             return other
     return None
 

@@ -1,6 +1,6 @@
 """What aligning and matching a method's scene is given, and what it gives back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -25,6 +25,7 @@ class Stated:
     up: Floats | None = None  # in the scene's frame
     # By part: the instances that it is, or what else.
     overrides: Mapping[str, Sequence[str] | Fate] = field(default_factory=dict)
+    shown: Collection[str] = ()  # the instances in the one image that it was made from, if so
 
 
 class Match(NamedTuple):
@@ -42,7 +43,7 @@ class Solution:
     world_from_scene: Floats  # a similarity
     estimated: Literal["nothing", "scale", "pose_and_scale"]
     matches: Sequence[Match]  # at least one for each part
-    doubt: str | None = None  # says which other pose fits about as well
+    doubt: str | None = None  # what speaks against the pose
 
 
 class Unaligned(Exception):

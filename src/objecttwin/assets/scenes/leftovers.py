@@ -2,12 +2,32 @@
 
 import numpy as np
 
-from objecttwin.assets.scenes.clouds import scale_of
+from objecttwin.assets.scenes.clouds import Outline, scale_of
 from objecttwin.assets.scenes.interface import Fate
 from objecttwin.assets.scenes.matching import Matching
+from objecttwin.geometry.arrays import Floats
 
 _BIT = 0.1  # of the area of the chunk that it goes with
 _FLAT = 0.08  # of a floor's or wall's width
+_AROUND = 0.15  # of an extent
+
+
+def false_sheets(matching: Matching) -> set[int]:
+    """Gives the parts whose sheet is an object's top or sides: it lies about a scan, off its foot.
+
+    In a scene of one or two objects, those have all the rest on one side, as a floor has.
+    """
+    return {
+        chunk.part
+        for chunk, cloud in zip(matching.chunks, matching.clouds, strict=True)
+        if chunk.is_sheet
+        for one in (target.outline for target in matching.targets)
+        if _lies_within(cloud, one) and cloud[:, 2].mean() > one.low[0] + _AROUND * one.extent
+    }
+
+
+def _lies_within(cloud: Floats, outline: Outline) -> bool:
+    return bool((outline.outside(cloud) < _AROUND * outline.extent).mean() > 0.7)
 
 
 def fates_of(matching: Matching) -> dict[int, int | Fate]:
@@ -49,9 +69,9 @@ def _is_bit_of(matching: Matching, at: int, host: int) -> bool:
     chunk, other, outline = matching.chunks[at], matching.chunks[host], matching.outlines[host]
     if chunk.is_sheet and other.area < _BIT * chunk.area:
         return False
-    outside = outline.outside(matching.clouds[at])
-    is_small = chunk.area < _BIT * other.area and outside.mean() < outline.extent
-    return bool(is_small or (outside < 0.15 * outline.extent).mean() > 0.7)
+    cloud = matching.clouds[at]
+    is_small = chunk.area < _BIT * other.area and outline.outside(cloud).mean() < outline.extent
+    return bool(is_small) or _lies_within(cloud, outline)
 
 
 def _is_background(matching: Matching, at: int) -> bool:

@@ -72,7 +72,7 @@ def place_scene(
         return Outcome("invalid", in_frame, notes=[str(error)])
     up = np.array(request["up"]) if request["up"] else None
     claims = claims_of(request, [*parts], [one.id for one in instances])
-    stated = Stated(world_from_scene, request["metric"], up)
+    stated = Stated(world_from_scene, request["metric"], up, shown=in_frame or ())
     meshes = [Part(name, one.mesh) for name, one in parts.items()]
     try:
         solution = solve_with(claims, meshes, instances, stated)
@@ -84,7 +84,7 @@ def place_scene(
     ]
     outcome = Outcome("aligned", in_frame, len(parts), solution, shares, notes, doubts)
     is_vouched_for = any(row["instance"] for row in request["overrides"])
-    wanted = len(instances if in_frame is None else in_frame)
+    wanted = in_frame or [one.id for one in instances]
     too_few = None if is_vouched_for else _too_few(outcome, wanted)
     doubts += filter(None, [solution.doubt or too_few, _doubled(outcome)])
     return outcome
@@ -103,14 +103,14 @@ def _stated_pose(request: Request, frames: Mapping[int, Frame], turn_deg: int) -
     return np.eye(4) if request["frame"] else None
 
 
-def _too_few(outcome: Outcome, wanted: int) -> str | None:
+def _too_few(outcome: Outcome, wanted: Sequence[str]) -> str | None:
     """Doubts a pose that few instances bear out, since some pose fits a few of any room's."""
     assert outcome.solution
-    matched = len(outcome.by_instance())
-    if not matched:
+    matched = len(outcome.by_instance().keys() & wanted)
+    if not outcome.by_instance():
         return "no part lies on an instance. Check `frame`, `metric` and the frame's id"
-    if outcome.solution.estimated == "pose_and_scale" and 2 * matched < wanted:
-        return f"the pose rests on only {matched} of {wanted} instances. Look at the matches"
+    if outcome.solution.estimated == "pose_and_scale" and 2 * matched < len(wanted):
+        return f"the pose rests on only {matched} of {len(wanted)} instances. Look at the matches"
     return None
 
 

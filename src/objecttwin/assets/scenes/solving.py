@@ -11,7 +11,7 @@ from objecttwin.assets.scenes.clouds import gaps, pooled, posed, radius_of, scal
 from objecttwin.assets.scenes.cutting import share_faces
 from objecttwin.assets.scenes.doubts import doubt_of_estimate, doubt_of_stated
 from objecttwin.assets.scenes.interface import Fate, Match, Part, Solution, Stated, Unaligned
-from objecttwin.assets.scenes.leftovers import fates_of
+from objecttwin.assets.scenes.leftovers import false_sheets, fates_of
 from objecttwin.assets.scenes.matching import Matching
 from objecttwin.assets.scenes.refining import refined
 from objecttwin.assets.scenes.splitting import surface_of
@@ -30,7 +30,8 @@ def solve(parts: Sequence[Part], instances: Sequence[FrozenInstance], stated: St
     """
     if not instances:
         raise Unaligned("the capture has no instance to lay the scene on")
-    instances = sorted(instances, key=lambda one: one.id)
+    sought = _sought(stated) or {one.id for one in instances}
+    instances = sorted(instances, key=lambda one: (one.id not in sought, one.id))
     level_from_world = level_frame(instances)
     targets = [Target(one, level_from_world) for one in instances]
     matches, names, surfaces, pins = _sorted_out(parts, instances, stated)
@@ -40,26 +41,35 @@ def solve(parts: Sequence[Part], instances: Sequence[FrozenInstance], stated: St
         )
     chunks = chunks_of(surfaces, pins)
     unit_from_scene = _unit_frame(chunks)
-    chunks = [one.moved(unit_from_scene, scale_of(unit_from_scene)) for one in chunks]
     freedom = _freedom(stated, level_from_world, unit_from_scene)
-    if stated.world_from_scene is not None and stated.is_scale_known:
-        assert freedom.pose is not None
-        matching = Matching(chunks, targets, freedom.pose)
-        matching = Matching(chunks, targets, freedom.pose, _SLACK * matching.layout_error_m)
-        doubt = doubt_of_stated(matching)
-    else:
-        found = align(chunks, targets, freedom)
-        doubt = doubt_of_estimate(found, chunks, targets, freedom)
-        pose = refined(found[0], freedom.pivot, 10, 512)
-        matching = Matching(chunks, targets, pose, _SLACK * found[0].layout_error_m)
+    is_given = stated.world_from_scene is not None and stated.is_scale_known
+
+    def search(chunks: list[Chunk]) -> tuple[list[Chunk], list[Matching]]:
+        chunks = [one.moved(unit_from_scene, scale_of(unit_from_scene)) for one in chunks]
+        if is_given and freedom.pose is not None:
+            return chunks, [Matching(chunks, targets, freedom.pose)]
+        return chunks, align(chunks, targets[: len(sought)], freedom)
+
+    chunks, found = search(chunks)
+    if found and (sheetless := false_sheets(found[0])):
+        chunks, found = search(chunks_of(surfaces, pins, sheetless))
+    doubt = None if is_given else doubt_of_estimate(found, chunks, targets[: len(sought)], freedom)
+    pose = found[0].pose if is_given else refined(found[0], freedom.pivot, 10, 512)
+    matching = Matching(chunks, targets, pose, _SLACK * found[0].layout_error_m)
     matches += _matches(matching, names, surfaces, unit_from_scene)
     place = {part.name: at for at, part in enumerate(parts)}
     matches.sort(key=lambda one: (place[one.part], one.instance is None, one.instance or one.fate))
-    if stated.world_from_scene is not None and stated.is_scale_known:
-        return Solution(stated.world_from_scene, "nothing", matches, doubt)
+    if is_given and stated.world_from_scene is not None:
+        return Solution(stated.world_from_scene, "nothing", matches, doubt_of_stated(matching))
     world_from_scene = compose(invert(level_from_world), matching.pose, unit_from_scene)
     is_free = stated.world_from_scene is None
     return Solution(world_from_scene, "pose_and_scale" if is_free else "scale", matches, doubt)
+
+
+def _sought(stated: Stated) -> set[str]:
+    """Gives the instances on which the pose of a scene that was made from one image rests."""
+    pins = (told for told in stated.overrides.values() if not isinstance(told, str))
+    return set(stated.shown).union(*pins) if stated.shown else set()
 
 
 def _sorted_out(

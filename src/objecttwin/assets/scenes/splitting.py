@@ -1,5 +1,7 @@
 """Splitting a mesh into the groups of its connected pieces that touch."""
 
+from itertools import compress
+
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
@@ -18,6 +20,7 @@ SCENE_POINTS = 60_000
 _TOUCH = 1.5
 # A group with this much of a sheet's area and radius is an object, and the sheet is its side.
 _OWN_AREA, _OWN_RADIUS = 0.5, 0.75
+_AS_WIDE = 0.6  # of the sheets' radius
 _SPECK = 3e-4  # of the area
 
 
@@ -25,14 +28,19 @@ def pieces_of(mesh: Mesh) -> list[Indices]:
     """Gives the faces of each part of a mesh that holds a whole scene, the largest part first.
 
     Connected pieces that touch are one part, and a speck goes with the nearest. A floor and walls
-    are a part of their own, and join nothing. Each face is in one part.
+    are a part of their own, and join nothing but a group that is about as wide: they may be its
+    top or its sides, which only the scans can tell. Each face is in one part.
     """
     if not (len(mesh.faces) and mesh.has_area):
         return [np.arange(len(mesh.faces), dtype=np.int32)]
     surface = surface_of(mesh)
     (is_sheet,) = find_sheets([surface])
     groups, sheets = divided(surface, is_sheet, SCENE_POINTS)
-    groups += [sheets] if len(sheets) else []
+    if len(sheets):
+        least = _AS_WIDE * _radius(surface, sheets)
+        is_wide = [surface.areas[one].any() and _radius(surface, one) > least for one in groups]
+        sheets = np.sort(np.concatenate([sheets, *compress(groups, is_wide)]))
+        groups = [*compress(groups, np.logical_not(is_wide)), sheets]
     return sorted(groups, key=lambda faces: -surface.areas[faces].sum())
 
 
@@ -50,14 +58,17 @@ def divided(surface: Surface, is_sheet: Mask, points: int) -> tuple[list[Indices
         is_cut = (shares > 0) & (held > 0)
         if is_cut.any() and shares.sum() > _OWN_AREA * held[is_cut].sum():
             sides = np.flatnonzero(is_sheet & is_cut[surface.pieces]).astype(np.int32)
-            ours, theirs = (radius_of(surface.drawn(one, 256)[0]) for one in (faces, sides))
-            is_side |= is_cut & (ours > _OWN_RADIUS * theirs)
+            is_side |= is_cut & (_radius(surface, faces) > _OWN_RADIUS * _radius(surface, sides))
     if is_side.any():
         # If hardly anything is left, it is specks that lay beyond those sides.
         is_side |= held[~is_side].sum() < 0.1 * held.sum()
         is_sheet = is_sheet & ~is_side[surface.pieces]
         groups = _groups(surface, ~is_sheet, points)
     return groups, np.flatnonzero(is_sheet).astype(np.int32)
+
+
+def _radius(surface: Surface, faces: Indices) -> float:
+    return radius_of(surface.drawn(faces, 256)[0])
 
 
 def _groups(surface: Surface, is_kept: Mask, points: int) -> list[Indices]:
