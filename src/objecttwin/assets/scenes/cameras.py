@@ -99,7 +99,8 @@ def shown_in(frame: Frame, instances: Sequence[FrozenInstance]) -> list[str]:
         camera = next(own, Camera(frame.intrinsics, frame.camera_from_world, *shape))
         support = support_mask(CpuRenderer(one.scan).window(camera), depth, one.tolerance_m)
         v, u = np.nonzero(support)
-        points_m = unproject(camera, u.astype(float), v.astype(float), depth.metres(support))
+        depth_m = depth.metres(support).astype(float)
+        points_m = unproject(camera, u.astype(float), v.astype(float), depth_m)
         color_from_world = color_pose(camera, frame.color_from_depth)
         hit = pixels_hit(intrinsics, transform_points(color_from_world, points_m), color_shape)[0]
         if len(hit) >= max(one.settings.min_support_share * support.size, 1):

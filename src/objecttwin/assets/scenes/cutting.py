@@ -33,7 +33,7 @@ def share_points(cloud: Floats, pieces: Indices, targets: Sequence[Target]) -> I
     is_open = (covered == covered.max(axis=0)) | (
         stakes > _LEAST_STAKE * stakes.sum(axis=1)[:, None]
     )
-    costs = np.where(is_open[:, pieces], 2 * outside, np.inf)
+    costs = np.where(np.take(is_open, pieces, axis=1), 2 * outside, np.inf)
     is_close = costs < costs.min(axis=0) + 2 * min(one.reach for one in targets)
     for cost, disputed, one in zip(
         costs, is_close & (is_close.sum(axis=0) > 1), targets, strict=True

@@ -82,8 +82,9 @@ def _if_free(best: Matching, chunks: Sequence[Chunk], pose: Floats | None, what:
 
 
 def _if_mirrored(best: Matching, chunks: Sequence[Chunk]) -> str | None:
-    mirrored = _much_better(best, [one.moved(_MIRROR, 1) for one in chunks])
-    return mirrored and f"the scene seems mirrored: in its mirror image, {_tally(mirrored)}"
+    if not (mirrored := _much_better(best, [one.moved(_MIRROR, 1) for one in chunks])):
+        return None
+    return f"the scene seems mirrored: in its mirror image, {_tally(mirrored)}"
 
 
 def _much_better(best: Matching, chunks: Sequence[Chunk]) -> Matching | None:

@@ -52,10 +52,9 @@ def fates_of(matching: Matching) -> dict[int, int | Fate]:
             hosts.append(at)
         elif host in matching.cuts:
             cloud = matching.clouds[at]
-            fates[at] = min(
-                map(int, np.unique(matching.cuts[host])),
-                key=lambda one: matching.targets[one].outline.outside(cloud).mean(),
-            )
+            sharers = np.unique(matching.cuts[host])
+            apart = [matching.targets[one].outline.outside(cloud).mean() for one in sharers]
+            fates[at] = int(sharers[np.argmin(apart)])
         else:
             fates[at] = fates[host]
     # What is left of a part that holds a floor or walls, and no instance, is their trim.

@@ -201,8 +201,8 @@ class Matching:
                 continue
             owners = list(self._owners.get(at, []))
             before = {
-                int(one): self.agreements[one].recall if one in self.agreements else 0.0
-                for one in np.flatnonzero(self._is_near[at])
+                one: self.agreements[one].recall if one in self.agreements else 0.0
+                for one in map(int, np.flatnonzero(self._is_near[at]))
                 if one not in owners
             }
             if not (before := {one: recall for one, recall in before.items() if recall < 0.65}):

@@ -1,6 +1,7 @@
 """The coarse search: thousands of poses are scored by points, and the best are registered."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -109,7 +110,7 @@ def _bodies(chunks: Sequence[Chunk]) -> tuple[list[Body], list[Body]]:
     )
     wholes, others = [], []
     for group in range(groups.max() + 1):
-        members = [chunks[at] for at in np.flatnonzero(groups == group)]
+        members = [*compress(chunks, groups == group)]
         areas = [one.area for one in members]
         cloud = pooled([one.cloud for one in members], areas, _SCENE_POINTS)
         wholes.append(Body(cloud, sum(areas), members[0].pins if len(members) == 1 else ()))

@@ -38,9 +38,11 @@ def pieces_of(mesh: Mesh) -> list[Indices]:
     groups, sheets = divided(surface, is_sheet, SCENE_POINTS)
     if len(sheets):
         least = _AS_WIDE * _radius(surface, sheets)
-        is_wide = [surface.areas[one].any() and _radius(surface, one) > least for one in groups]
+        is_wide = np.array(
+            [surface.areas[at].any() and _radius(surface, at) > least for at in groups], bool
+        )
         sheets = np.sort(np.concatenate([sheets, *compress(groups, is_wide)]))
-        groups = [*compress(groups, np.logical_not(is_wide)), sheets]
+        groups = [*compress(groups, ~is_wide), sheets]
     return sorted(groups, key=lambda faces: -surface.areas[faces].sum())
 
 
@@ -90,7 +92,7 @@ def _groups(surface: Surface, is_kept: Mask, points: int) -> list[Indices]:
         a_face = np.empty(len(sizes), np.int64)
         a_face[groups] = np.arange(len(groups))
         specks = mesh.vertices[mesh.faces[a_face[~is_large], 0]]
-        hosts = np.arange(len(sizes))
+        hosts = np.arange(len(sizes), dtype=np.int32)
         hosts[~is_large] = groups[faces[is_host]][KDTree(cloud[is_host, :3]).query(specks)[1]]
         groups = hosts[groups]
     order = groups.argsort(kind="stable")

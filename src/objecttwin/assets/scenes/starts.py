@@ -119,7 +119,7 @@ def _single(ours: _Boxes, theirs: _Boxes, asked: Floats, is_alike: Mask, most: i
     a, i = np.nonzero(is_alike[:_SINGLE_BODIES])
     kept = np.argsort(np.abs(asked[a, i, 0] - asked[a, i, 1]), kind="stable")[: most // _YAWS + 1]
     a, i = a[kept].repeat(_YAWS), i[kept].repeat(_YAWS)
-    yaws_rad = np.arange(len(a)) % _YAWS * (2 * np.pi / _YAWS)
+    yaws_rad = np.arange(len(a), dtype=np.float64) % _YAWS * (2 * np.pi / _YAWS)
     return _poses(yaws_rad, asked[a, i].mean(axis=1), ours.marks[a], theirs.marks[i])
 
 
