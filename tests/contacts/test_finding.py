@@ -69,6 +69,17 @@ def test_the_capture_tells_what_holds_each_instance_in_any_frame():
     assert drops_m == pytest.approx([0.1, np.inf], abs=0.01)
 
 
+def test_unlabelled_clutter_on_an_instance_is_in_nobodys_way_unless_it_holds_one():
+    scans = {"table": table(), "cup": block((0.15, 0.15, 0.2), (0.3, 0, 1.1))}
+    bag, stand = block((0.3, 0.3, 0.3), (-0.4, 0, 0.85)), block((0.55, 0.6, 0.3), (0.3, 0, 0.85))
+    room = found_in(scans, [FLOOR, bag, stand, block((0.3, 0.3, 1), (-0.9, 0, 0.5))])
+    assert room.holders["cup"].kind == "rest"
+    # At the bag, the stand and the bin beside the table, from the front.
+    starts_m = np.array([(x, -1, 0.88) for x in (-0.4, 0.3, -0.9)])
+    lengths_m = ray_lengths_m(starts_m, np.array([0.0, 1, 0]), Body.of(room.rest))
+    assert lengths_m == pytest.approx([np.inf, 0.7, 0.85], abs=0.02)
+
+
 def test_with_no_floor_in_sight_none_is_invented():
     room = found_in({"cube": block((0.3, 0.3, 0.3), (0, 0, 0.8))}, [])
     assert (room.floor, room.walls, room.holders["cube"].kind) == (None, [], "unknown")

@@ -97,7 +97,5 @@ def viewer_script() -> str | None:
     if not found:
         return None
     licence = "".join(metadata("trimesh").get_all("License") or ())
-    terms = (
-        f"three.js, below, and trimesh, which ships it, are under these terms.\n\n{licence}"
-    )
+    terms = f"three.js, below, and trimesh, which ships it, are under these terms.\n\n{licence}"
     return f"/* {terms} */\n(function () {{{found[1]}}})();\ntake(THREE);\n"

@@ -47,7 +47,7 @@ def ground(room: Room, assets: Mapping[str, Mesh]) -> dict[str, Grounded]:
 
     def place_in_line(name: str) -> tuple[int, bool, float, str]:
         is_standing = not room.holders[name].is_hanging
-        return len(scenery.holders_under(name)), is_standing, -weights[name].size_m, name
+        return len(room.holders_under(name)), is_standing, -weights[name].size_m, name
 
     things, found = [*scenery.things], {}
     proud_m = {name: min(_PROUD_SHARE * one.size_m, _MOST_PROUD_M) for name, one in weights.items()}

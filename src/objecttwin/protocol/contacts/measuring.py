@@ -34,7 +34,7 @@ def contacts(
             between[name, thing.instance] = depth_m
             if depth_m > deepest_m:
                 deepest_m, deepest = depth_m, thing
-        holder, rests_on = scenery.holder_of(name, things), scenery.holders[name]
+        holder, rests_on = scenery.holder_of(name, things), scenery.room.holders[name]
         height_m = is_balanced = None
         if holder:
             way = away_from(holder)

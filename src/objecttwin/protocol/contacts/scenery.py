@@ -40,7 +40,7 @@ class Scenery:
     """What stands still, given which instances have an asset."""
 
     def __init__(self, room: Room, placed: Collection[str]) -> None:
-        self.holders = room.holders
+        self.room = room
         middles_m = [scan.vertices.mean(axis=0) for scan in room.scans.values()]
         to_middle = affine(translation=-np.mean(middles_m or [np.zeros(3)], axis=0).round())
         self.upright_from_world = frame = compose(upright_from(room.up), to_middle)
@@ -50,19 +50,10 @@ class Scenery:
         self.things += [self._slab("wall", wall, 0) for wall in room.walls]
         if len(room.rest.faces):
             self.things.append(Thing("rest", None, Body.of(room.rest.transformed(frame), True)))
-        # A scan that rides on an asset would go where that goes, so it is in nobody's way.
-        holding = {holder for name in placed for holder in self.holders_under(name)}
         self.things += [
-            Thing("scan", name, Body.of(scan, is_open=True))
-            for name, scan in self._scans.items()
-            if name not in placed
-            and (name in holding or not any(one in placed for one in self.holders_under(name)))
+            Thing("scan", name, Body.of(self._scans[name], is_open=True))
+            for name in room.solid_scans(placed, moving=placed)
         ]
-
-    def holders_under(self, name: str) -> list[str]:
-        """Lists the instance that holds this one, the one that holds that, and so on."""
-        holder = self.holders[name].instance
-        return [] if holder is None else [holder, *self.holders_under(holder)]
 
     def others(self, name: str, things: Iterable[Thing]) -> list[Thing]:
         """Leaves out an instance itself, and the scans of what it carries."""
@@ -70,12 +61,12 @@ class Scenery:
             one
             for one in things
             if one.instance != name
-            and not (one.kind == "scan" and name in self.holders_under(one.name))
+            and not (one.kind == "scan" and name in self.room.holders_under(one.name))
         ]
 
     def holder_of(self, name: str, things: Collection[Thing]) -> Thing | None:
         """Picks what holds an instance. Of the walls, that is the one nearest to its scan."""
-        holder = self.holders[name]
+        holder = self.room.holders[name]
         if holder.kind == "instance":
             return next((one for one in things if one.instance == holder.instance), None)
         if holder.kind != "wall":

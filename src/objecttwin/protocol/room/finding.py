@@ -20,6 +20,8 @@ from objecttwin.protocol.room.points import NO_MESH, cloud_of, inside_m, is_near
 _MOST_SCAN_POINTS, _MOST_ROOM_POINTS = 8000, 60_000
 # In tolerances squared. A smaller piece of the rest is noise.
 _LEAST_PIECE = 6
+# Of a piece that lies on an instance, this share is over that instance's footprint.
+_CARRIED_SHARE = 0.9
 
 
 def find_room(instances: Sequence[FrozenInstance], surface: Mesh | None = None) -> Room:
@@ -61,6 +63,8 @@ def find_room(instances: Sequence[FrozenInstance], surface: Mesh | None = None) 
     for name, (holder, ledge) in holdings.items():
         if holder.kind == "floor" or ledge:
             rest = _without_legs(rest, clouds[name].points_m, ledge, tolerance_m)
+    held_m = [clouds[name].points_m for name, one in holdings.items() if one.holder.kind == "rest"]
+    rest = _without_clutter(rest, scans_m, held_m, tolerance_m)
     for holder, ledge in holdings.values():
         if ledge and holder.instance is not None:
             scans[holder.instance] = _mended(scans[holder.instance], ledge, tolerance_m)
@@ -110,6 +114,27 @@ def _without_legs(rest: Mesh, scan_m: Floats, ledge: Ledge | None, tolerance_m: 
     outside_m = -inside_m(outline(scan_m[:, :2]), rest.vertices[is_under, :2])
     is_under[is_under] = outside_m < tolerance_m
     return without(rest, is_under, 1)
+
+
+def _without_clutter(
+    rest: Mesh, scans_m: Iterable[Floats], held_m: Sequence[Floats], tolerance_m: float
+) -> Mesh:
+    """Drops the pieces that lie on an instance, unless they hold one of `held_m`.
+
+    They would go where its asset goes. Left standing, they would push that aside, or pin it.
+    """
+    if not len(rest.faces):
+        return rest
+    pieces, points_m = label_pieces(rest), rest.vertices[rest.faces[:, 0]]
+    # The rest was cut back from each scan by a tolerance, and by a face more.
+    reach_m, sizes, is_carried = 3 * tolerance_m, np.bincount(pieces), np.zeros(len(pieces), bool)
+    for scan_m in scans_m:
+        on = points_m[:, 2] > scan_m[:, 2].min() + tolerance_m
+        on[on] = inside_m(outline(scan_m[:, :2]), points_m[on, :2]) > -2 * tolerance_m
+        on &= (np.bincount(pieces, on) > _CARRIED_SHARE * sizes)[pieces]
+        is_carried[on] |= is_near(points_m[on], [scan_m], reach_m)
+    clutter = np.setdiff1d(pieces[is_carried], pieces[is_near(points_m, held_m, reach_m)])
+    return rest.select(~np.isin(pieces, clutter))
 
 
 def _mended(mesh: Mesh, ledge: Ledge, tolerance_m: float) -> Mesh:

@@ -1,6 +1,6 @@
 """What stands still: the floor, the walls, the rest, and the scans that no asset replaces."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 import numpy as np
 
@@ -32,10 +32,7 @@ def statics_of(
     scans = {
         at: one.transformed(own_from_world) for at, one in room.scans.items() if at not in replaced
     }
-    # A static vase would pin the free table under it. So it is only drawn, unless it holds a body.
     free = {name for name in replaced if not room.holders[name].is_hanging}
-    holding = {holder for name in replaced for holder in _holders(room, name)}
-    solid = [name for name in scans if name in holding or free.isdisjoint(_holders(room, name))]
 
     def moved(panel: Panel) -> Panel:
         corners_m = transform_points(own_from_world, panel.corners_m)
@@ -43,7 +40,7 @@ def statics_of(
 
     walls, floor = [moved(wall) for wall in room.walls], room.floor and moved(room.floor)
     slabs = [_behind(wall, _WALL_THICKNESS * tolerance_m, 0) for wall in walls]
-    for mesh in (rest, *(scans[name] for name in solid)):
+    for mesh in (rest, *(scans[name] for name in room.solid_scans(replaced, free))):
         slabs += slabs_of(mesh, tolerance_m)
     sheets = [_sheet(panel) for panel in (floor, *walls) if panel]
     plain = Appearance(join([rest, *scans.values(), *sheets]))
@@ -65,13 +62,6 @@ def _completed(scan: Appearance, rest: Mesh, sheets: list[Mesh], reach_m: float)
             more.append(sheet)
     grey = np.full((sum(len(one.vertices) for one in more), 4), (0.5, 0.5, 0.5, 1), np.float32)
     return join_surfaces([scan, Appearance(join(more), grey)])
-
-
-def _holders(room: Room, name: str) -> Iterator[str]:
-    """Yields the instance that holds this one, the one that holds that, and so on."""
-    if holder := room.holders[name].instance:
-        yield holder
-        yield from _holders(room, holder)
 
 
 def _behind(panel: Panel, thickness_m: float, margin_m: float) -> Slab:
