@@ -4,12 +4,12 @@ import pytest
 from click.testing import CliRunner
 from support.tiny_study import TinyStudy, block, write_asset
 
+from objecttwin.base.errors import InputError
 from objecttwin.cli import main
-from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.formats.layout import Layout
-from objecttwin.protocol.room.stored import room_of
 from objecttwin.report import contacts
 from objecttwin.report.results import Results
+from objecttwin.twin.scored import Scored
 
 
 def steps(run):
@@ -44,8 +44,11 @@ def test_contacts_are_measured_only_when_asked_for(study):
         "yes",
     ]
     assert section.tables[0].rows[0][:3] == ["room / made", "anchor", "1"]
-    stored = room_of(SceneIndex(layout.frozen("room", "a")), layout.room("room", "a"))
+    stored = Scored(study.results, None).room("room", "a")
     assert stored.floor.corners_m[:, :2].max() > 3.9  # the floor's scan, of which no view saw all
+    (layout.room("room", "a") / "room.json").unlink()  # one found afresh would have another floor
+    with pytest.raises(InputError, match=r"room\.json: missing or altered"):
+        Scored(study.results, None).room("room", "a")
 
     del study.content["scoring"]["contacts"]
     study.run()

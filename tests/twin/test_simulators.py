@@ -80,6 +80,7 @@ def test_each_body_is_where_it_was_scored_with_z_up(results, tmp_path, format):
 
 def test_settling_names_what_floats_and_formats_share_a_folder(results, tmp_path):
     printed = export(results, "--settle", "--out", tmp_path)
+    assert "may float or overlap" in printed
     assert f"Settled room/a: 1 of 2 free objects moved\n  {CASE}: " in printed
     sheet = bodies(tmp_path / "bodies-glb.csv")
     assert {name: row["stayed"] for name, row in sheet.items()} == {CRATE: "true", CASE: "false"}

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from statistics import median
 
 from objecttwin.base.names import counted
-from objecttwin.formats.tables.terms import endpoint_order
+from objecttwin.formats.tables.terms import GROUNDED, endpoint_order
 from objecttwin.report.blocks import Section, Table
 from objecttwin.report.results import Results, Row
 from objecttwin.stats.wording import grouped
@@ -32,7 +32,7 @@ def section(results: Results) -> Section | None:
         groups = grouped(rows, "endpoint")
         at = {name: groups[name] for name in sorted(groups, key=order)}
         totals += [[results.title(cell), name, *_totals(own)] for name, own in at.items()]
-        best = max(at, key=lambda name: (_n_sound(at[name]), name.endswith("grounded")))
+        best = max(at, key=lambda name: (_n_sound(at[name]), name in GROUNDED))
         told = dict.fromkeys([next(iter(at)), best])
         counts = [f"{_n_sound(at[name])} of {len(at[name])} at {name}" for name in told]
         findings.append(
@@ -92,7 +92,7 @@ def _worst(results: Results, rows: Sequence[Row]) -> Table:
     def badness(row: Row) -> tuple[bool, float]:
         # What grounding could not mend comes first.
         size_m = max(abs(row["height_m"] or 0), row["penetration_m"])
-        return row["endpoint"].endswith("grounded"), size_m
+        return row["endpoint"] in GROUNDED, size_m
 
     worst = sorted(rows, key=badness, reverse=True)[:_MOST_OBJECTS]
     lines = [

@@ -17,7 +17,7 @@ from objecttwin.base.sheets import write_sheet
 from objecttwin.captures.boxes import gltf_from_world
 from objecttwin.captures.domains import Domain
 from objecttwin.formats.tables.files import as_table, read_table, write_table
-from objecttwin.formats.tables.terms import KEY
+from objecttwin.formats.tables.terms import GROUNDED, KEY
 from objecttwin.geometry.transforms import compose
 from objecttwin.measures.table import HEADLINE, MEASURES
 from objecttwin.meshes.appearance import Appearance
@@ -25,7 +25,6 @@ from objecttwin.meshes.deformation import deformed
 from objecttwin.meshes.gltf.writing import Node, write_glb
 from objecttwin.protocol.instance import FrozenInstance
 from objecttwin.protocol.reading import FrozenScene
-from objecttwin.protocol.room.stored import room_of
 from objecttwin.twin import picks as picking
 from objecttwin.twin.folder import Folder
 from objecttwin.twin.nodes import placed_node, raw_capture, rest_of_scan
@@ -37,6 +36,10 @@ if TYPE_CHECKING:
     from objecttwin.twin.simulating import Simulations
 
 _PICKS = "picks.csv"
+_UNGROUNDED = (
+    "these placements may float or overlap. For objects that stand, run the study with "
+    "`controls: [grounded]`, and export that endpoint."
+)
 _COPIED = ("status", *MEASURES, "world_from_asset", "asset_sha256", "note")
 # A deformation shows in the score.
 _PLACED = (*KEY, "asset_sha256", "world_from_asset", HEADLINE.name)
@@ -82,6 +85,8 @@ class Twin:
             scenes[key[:2]][key] = row
         captures = {at: raw_capture(self._scored, *at) for at in scenes if options.with_scan}
         simulations = self._simulations(options, {row["label"] for row in rows.values()})
+        if simulations and not any(pick and pick.endpoint in GROUNDED for pick in picks.values()):
+            self.warn([_UNGROUNDED])
         folder, table = self._folder, self._folder.path / "transforms.csv"
         folder.keep_edit(table, [folder.manifest.get("transforms")])
         self._clear_other_placements([*rows.values()], options.format)
@@ -182,7 +187,7 @@ class Twin:
                 yield rest
 
         if simulations:
-            room = room_of(index, self._scored.chain.layout.room(domain, scene))
+            room = self._scored.room(domain, scene)
             built = simulations.build(index, room, assets(), rest, (domain, scene))
         if simulations and options.format != "glb":
             simulations.write(options.format, path, built)

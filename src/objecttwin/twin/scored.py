@@ -13,7 +13,11 @@ from objecttwin.audit.chain import Chain, Link
 from objecttwin.audit.findings import Findings
 from objecttwin.audit.whereabouts import Whereabouts
 from objecttwin.base.errors import InputError
+from objecttwin.base.files import read_unaltered
 from objecttwin.formats.frozen.index import SceneIndex
+from objecttwin.formats.job_names import job_name
+from objecttwin.protocol.room.model import Room
+from objecttwin.protocol.room.stored import found_room, read_room
 from objecttwin.study.loading import load_study
 
 Cell = tuple[str, str]  # domain, generator
@@ -52,6 +56,16 @@ class Scored:
     def instances(self, domain: str) -> list[Key]:
         scenes = self.scenes(domain)
         return [(domain, at, one) for at in scenes for one in self.index(domain, at).instances]
+
+    def room(self, domain: str, scene: str) -> Room:
+        """Gives the room that the study found in this frozen scene, or else finds one now."""
+        chain, freeze = self.chain, job_name("freeze", domain, scene)
+        link = chain.links.get(job_name("room", domain, scene))
+        if not link or link.after[freeze] != chain.links[freeze].identity:
+            return found_room(self.index(domain, scene))
+        for name, sha256 in chain.record(link.job)["published"].items():
+            read_unaltered(chain.layout.root / name, sha256, "Run the study again to rebuild it.")
+        return read_room(chain.layout.room(domain, scene))
 
     def locator(self, link: Link) -> Callable[[str], Path]:
         """Makes the function from a path that a job recorded to where the study now has it."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from objecttwin.base.errors import InputError
 from objecttwin.base.files import replacing
-from objecttwin.base.names import some_of
+from objecttwin.base.names import counted, some_of
 from objecttwin.base.sheets import write_sheet
 from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.geometry.transforms import affine, compose, upright_from
@@ -74,7 +74,7 @@ class Simulations:
             self._warn(str(error))
             return
         moved = {instance: motion for instance, motion in motions.items() if not motion.stayed}
-        free = f"{len(motions)} free objects"
+        free = counted(len(motions), "free object")
         self._lines.append(f"Settled {scene.name}: {len(moved) or 'none'} of {free} moved")
         for instance, (moved_m, turned_deg) in moved.items():
             self._lines.append(f"  {instance}: {100 * moved_m:.1f} cm, {turned_deg:.1f} degrees")

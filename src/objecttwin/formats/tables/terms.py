@@ -13,6 +13,7 @@ BEST_POSE, BEST_STRETCH = "best_pose", "best_stretch"
 GAP_TERMS = ("placement", "proportions", "shape", "proportions_and_shape")
 # The controls that can bend to the source view, so that their headline is on the novel views.
 JUDGED_ON_NOVEL = ("reshaped", "reshaped_grounded")
+GROUNDED = ("grounded", "reshaped_grounded")  # the controls that make a twin stand
 STATUSES = ("visible", "out_of_view", "missing", "invalid", "failed")
 NO_COLOUR = "no colour measures: "  # in a note, before the fault in an asset's colours
 # What a ranking is over. An overall one has no domain's name, so it collides with none.

@@ -53,15 +53,6 @@ def read_room(folder: Path) -> Room:
     )
 
 
-def room_of(index: SceneIndex, folder: Path) -> Room:
-    """Gives the scene's room from `folder`, its `Layout.room`, or else finds it in the depth."""
-    if (folder / ROOM_FILE).exists():
-        record = read_json(folder / ROOM_FILE, FORMAT_VERSION)
-        if record["scene_sha256"] == index.study["scene_sha256"]:
-            return read_room(folder)
-    return found_room(index)
-
-
 def found_room(index: SceneIndex, surface: Mesh | None = None) -> Room:
     # Not at the top: reading a room needs neither scipy nor a compiled kernel.
     from objecttwin.protocol.room.finding import find_room
