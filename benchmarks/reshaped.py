@@ -36,7 +36,7 @@ from objecttwin.meshes.appearance import Appearance
 from objecttwin.protocol.reading import FrozenScene
 from objecttwin.protocol.scoring import Scorer
 
-FIRST_ROOM = 112
+FIRST_ROOM = 124
 TRUE, LOOKALIKE = "true_mesh", "other_proportions"
 
 

@@ -172,6 +172,54 @@ def test_a_bent_thing_is_met_by_a_lattice_that_does_not_fold():
     assert least_volume(pose.deformation, lumpy.vertices) > 0.1
 
 
+def desk(legs, width=0.9):
+    corners = [(x * (width / 2 - 0.05), y * 0.25, legs / 2) for x in (-1, 1) for y in (-1, 1)]
+    top = block((width, 0.6, 0.1), (0, 0, legs + 0.05))
+    return mesh_of(top, *(block((0.1, 0.1, legs), corner) for corner in corners))
+
+
+def raised(metres):
+    return affine(None, (0, 0, metres))
+
+
+def scan_of_the_top(floor=(FLOOR,), over_m=0.0):
+    """A desk 0.6 m high. A chest hides all but the top 0.2 m, which is all that was scanned."""
+    top, chest = desk(0.1).transformed(raised(0.4)), block((1.04, 0.74, 0.4), (0, 0, 0.2))
+    top, chest = (one.transformed(raised(over_m)) for one in (top, mesh_of(chest)))
+    return scorer_of(
+        top.select(top.area_normals()[:, 2] >= 0), join([top, chest, *floor]), ring(12)
+    )
+
+
+@pytest.mark.parametrize("legs", [0.35, 0.9])
+def test_hidden_legs_stretch_or_shrink_to_the_floor(legs):
+    pose, after = reshaped(scan_of_the_top(), desk(legs), raised(0.5 - legs))
+    assert pose.evidence["ground"] == "reached"
+    assert after.vertices[desk(legs).vertices[:, 2] == 0, 2] == pytest.approx(0, abs=0.005)
+    assert after.vertices[:, 2].max() == pytest.approx(0.6, abs=0.015)
+
+
+def test_a_platform_holds_what_stands_on_it_and_not_the_floor_beyond():
+    scorer = scan_of_the_top((FLOOR, mesh_of(block((2.4, 2.4, 0.15), (0, 0, 0.075)))), over_m=0.15)
+    _, after = reshaped(scorer, desk(0.8), raised(-0.15))
+    assert after.vertices[:, 2].min() == pytest.approx(0.15, abs=0.005)
+
+
+def test_with_no_floor_in_view_hidden_legs_keep_their_length():
+    pose, after = reshaped(scan_of_the_top(floor=()), desk(0.9), raised(-0.4))
+    assert pose.evidence["ground"] == "none"
+    assert after.vertices[:, 2].min() < -0.3
+
+
+@pytest.mark.parametrize(("over_m", "tilt_deg"), [(0.04, 0), (0.15, 0), (0, 12)])
+def test_what_hangs_or_leans_is_left_so(over_m, tilt_deg):
+    move = trimesh.transformations.rotation_matrix(np.radians(tilt_deg), (1, 0, 0))
+    move[2, 3] = over_m - seat().transformed(move).vertices[:, 2].min()
+    pose, _ = reshaped(on_floor(seat().transformed(move)), seat(), move)
+    assert pose.evidence["ground"] == "seen"
+    assert pose.deformation is None
+
+
 @pytest.mark.filterwarnings("error")
 def test_degenerate_assets_fail_or_end_finite():
     needle = mesh_of(block((1, 1e-5, 1e-5), (0, 0, 0)))

@@ -35,6 +35,8 @@ class Capture(Sighting):
     def __init__(self, case: Case) -> None:
         seen = case.scan, case.anchor, [*case.views], case.tolerance_m
         super().__init__(FrozenInstance(case.instance, "", *seen, Protocol()))
+        self.tolerance_m = case.tolerance_m
+        self.tolerance = case.tolerance_m / case.anchor.scan.extent
         # One view says little of an object's depth, and its errors do not cancel.
         self.caution = 1 + 4 / max(len(self.sights), 1) ** 2
         mean_normal = self.sample[:, 3:].mean(axis=0)

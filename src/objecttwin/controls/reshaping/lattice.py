@@ -16,6 +16,7 @@ from objecttwin.controls.reshaping.springs import (
     resistance,
     summed,
 )
+from objecttwin.controls.reshaping.stance import Feet
 from objecttwin.controls.reshaping.traits import Symmetry
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.transforms import cross, times, unit
@@ -30,9 +31,14 @@ _LEAST_GAIN = 0.01  # in misfit, of a step that another follows
 
 
 def with_lattice(
-    shaper: Shaper, shape: Shape, symmetry: Symmetry, count: int, reaches: Sequence[float]
+    shaper: Shaper,
+    shape: Shape,
+    symmetry: Symmetry,
+    count: int,
+    reaches: Sequence[float],
+    feet: Feet | None = None,
 ) -> Shape:
-    """Steps once for each reach but the last, which gives the misfit."""
+    """Steps once for each reach but the last, which gives the misfit. `feet` keep their height."""
     sides, turn, capture = shape.sides, shape.pose[:3, :3], shaper.capture
     cells = np.rint(_CELLS * sides / sides.max()).clip(2)
     if symmetry.round_about is not None:
@@ -52,6 +58,9 @@ def with_lattice(
         normals = unit(shaper.flats.normals * shaper.sides / sides)
         charges = np.where(shaper.flats.is_exact, _EXACT_FLATNESS, _FLATNESS)
         held.append(Springs(bulges, along(normals, charges / pairs)))
+    if feet:
+        pulls = feet.pulls(feet.points)
+        held.append(Springs(tied(feet.points), along(times(pulls[:, :3], turn), pulls[:, WEIGHT])))
     offsets, cloud = np.zeros((np.prod(size), 3)), start.copy()
     for reach in reaches[:-1]:
         pulls, _ = capture.pulls(cloud, shaper.area(shape), count, reach)

@@ -1,14 +1,17 @@
 """The search: a stretch from several turns, then freer deformations where they are worth it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from objecttwin.controls.interface import Case, Failure, Json, Outcome, Pose
 from objecttwin.controls.reshaping.capture import Capture, Seen
+from objecttwin.controls.reshaping.ground import ground_of
 from objecttwin.controls.reshaping.lattice import with_lattice
-from objecttwin.controls.reshaping.shapes import Shape, Shaper, even
+from objecttwin.controls.reshaping.shapes import WARP, Shape, Shaper, even
+from objecttwin.controls.reshaping.stance import Feet, standing_starts, stray_feet
 from objecttwin.controls.reshaping.traits import Symmetry, symmetry_of
 from objecttwin.controls.reshaping.warp import Warper
 from objecttwin.formats.tables.terms import ANCHOR, FITTED
@@ -35,6 +38,9 @@ _LEAST_GAIN = 0.015  # over `fitted`, which noise alone would give
 _MOST_LOSS = 0.15
 # How much more may intrude than of `fitted` or the scan itself: a share of the gain, and a little.
 _MOST_INTRUSION, _NO_INTRUSION = 0.25, 0.01
+# What takes from a standing shape's merit for each scan's worth of its area; and more if it is not
+# a stretch, since matching the rails of a chair's back would lift its hidden seat.
+_EXCESS, _GUESSING = 0.02, 0.05
 
 
 class _Found(NamedTuple):
@@ -50,6 +56,7 @@ def reshape(case: Case) -> Outcome:
     except Unfit as error:
         return Failure(str(error))
     search.run()
+    search.stand()
     if search.best is search.first:
         return Pose(case.placed[FITTED], search.evidence())
     deformation, world_from_asset = search.shaper.stored(search.best.shape)
@@ -63,6 +70,7 @@ class _Search:
         self._warper, self._symmetry = Warper(shaper), symmetry_of(shaper.sample)
         _, self._back, self._up = unit(shaper.scan_from_body(case.placed[ANCHOR])[:3, :3])
         self._scan_intrusion = self.capture.seen(case.scan, np.eye(4)).intrusion
+        self._ground = "none"
         self._reach = _NARROW * self.capture.reach
         placed = shaper.scan_from_body(case.placed[FITTED])
         scale = np.sqrt((placed[:3, 0] * placed[:3, 0]).sum())
@@ -93,6 +101,48 @@ class _Search:
             warped = warper.fitted(warped, Symmetry(), _FAIR, self._reaches(_WIDE, 5))
             self._offer("asymmetric", warper.fitted(warped, Symmetry(), _FINE, reaches, outlined=2))
 
+    def stand(self) -> None:
+        """Fits the best shape again with its feet on the ground, if they plainly belong there."""
+        if (ground := ground_of(self.capture)) is None:
+            return
+        best, self._ground = self.best, "seen"
+        most = max(best.seen.intrusion, self._scan_intrusion) + _NO_INTRUSION
+        for feet in stray_feet(self.shaper, best.shape, ground):
+            found = [
+                one
+                for one in self._standing(feet)
+                if one.merit > best.merit - feet.worth
+                and one.seen.intrusion <= most + _MOST_INTRUSION * feet.worth
+            ]
+            if found:
+                self.best, self._ground = max(found, key=self._modest_merit), "reached"
+                return
+
+    def _standing(self, feet: Feet) -> list[_Found]:
+        best, wide, fine = self.best, self._reaches(_WIDE, 6), self._reaches(2 * self._reach, 4)
+        symmetry = Symmetry() if best.kind == "asymmetric" else self._symmetry
+        found = [
+            self._judged("stretch", self._warper.fitted(start, symmetry, _FAIR, wide, 2, feet))
+            for start in standing_starts(self.shaper, best.shape, feet.ground)
+        ]
+        stretched = max(found, key=self._modest_merit).shape
+        starts = [stretched.evened()]
+        if best.shape.warp.shape[1] == WARP:
+            starts.append(replace(best.shape, lattice=None))
+        kind = "asymmetric" if best.kind == "asymmetric" else "warp"
+        found += [
+            self._judged(kind, self._warper.fitted(start, symmetry, _FINE, fine, 4, feet))
+            for start in starts
+        ]
+        kind = "lattice" if symmetry.round_about is None else "profile"
+        start = stretched if best.shape.lattice is None else max(found, key=_merit).shape
+        latticed = with_lattice(self.shaper, start, symmetry, _FINE, fine, feet)
+        return [*found, self._judged(kind, latticed)]
+
+    def _modest_merit(self, found: _Found) -> float:
+        charge = _EXCESS + _GUESSING * (found.kind != "stretch")
+        return found.merit - charge * (self.shaper.excess(found.shape) - 1)
+
     def evidence(self) -> Json:
         first, best = self.first, self.best
         return {
@@ -102,6 +152,7 @@ class _Search:
             # The trace of a turn by 45 degrees.
             "turned": bool((best.shape.pose * first.shape.pose)[:3, :3].sum() < 1 + np.sqrt(2)),
             "scales": (best.shape.sides / first.shape.sides).round(3).tolist(),
+            "ground": self._ground,
             "agreement": [round(one.seen.agreement, 4) for one in (first, best)],
             "intrusion": [round(one.seen.intrusion, 4) for one in (first, best)],
         }

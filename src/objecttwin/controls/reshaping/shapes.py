@@ -34,10 +34,10 @@ class Shape:
     def sides(self) -> Floats:
         return (self.warp[:, -1] + self.warp[:, -2] - self.warp[:, 0] - self.warp[:, 1]) / 2
 
-    def evened(self) -> "Shape":
-        """Gives the stretch that fills the same box, with as many control points as a warp has."""
+    def evened(self, count: int = WARP) -> "Shape":
+        """Gives the stretch that fills the same box, with this many control points an axis."""
         middle = self.warp[:, :2].mean(axis=1) + self.sides / 2
-        return Shape(compose(self.pose, affine(None, middle)), even(self.sides, WARP))
+        return Shape(compose(self.pose, affine(None, middle)), even(self.sides, count))
 
 
 def even(sides: Floats, count: int = STRETCH) -> Floats:
@@ -52,7 +52,7 @@ class Shaper:
         self.body, self.capture = Body(asset, is_mirrored=False), capture
         self.sample, self.sides = self.body.sample[:MOST_POINTS], self.body.sides.clip(_THINNEST)
         self.flats = flats_of(self.sample)
-        self.stencils = {count: self._stencil(count) for count in (STRETCH, WARP)}
+        self.stencils = {count: self.stencil(self.sample, count) for count in (STRETCH, WARP)}
         self._facing = (self.sample[:, 3:] * self.sample[:, 3:]).mean(axis=0)
         box_from_body = affine(np.diag(1 / self.sides), [0.5] * 3)
         self._box_from_asset = compose(box_from_body, self.body.from_asset)
@@ -62,12 +62,13 @@ class Shaper:
             kept = np.asarray(is_near[asset.faces].all(axis=(1, 2)))
             asset = asset.select(kept) if kept.any() else asset
         self._light = simplified(asset, _CUBES)
+        self.corners = transform_points(self.body.from_asset, self._light.vertices)
 
     def in_box(self, points: Floats) -> Floats:
         return (points / self.sides + 0.5).clip(0, 1)
 
-    def _stencil(self, count: int) -> Floats:
-        first, weights = spline(self.in_box(self.sample[:, :3]), count)
+    def stencil(self, points: Floats, count: int) -> Floats:
+        first, weights = spline(self.in_box(points[:, :3]), count)
         return np.stack([first, *weights], axis=2).reshape(-1, 12)
 
     def scan_from_body(self, world_from_asset: Floats) -> Floats:
@@ -84,6 +85,10 @@ class Shaper:
     def area(self, shape: Shape) -> float:
         (x, y, z), (across_x, across_y, across_z) = shape.sides / self.sides, self._facing
         return self.body.area * (across_x * y * z + across_y * x * z + across_z * x * y)
+
+    def excess(self, shape: Shape) -> float:
+        """Gives a shape's area beside the scan's, at least 1. The more, the more is a guess."""
+        return max(self.area(shape) / self.capture.area, 1)
 
     def distortion(self, shape: Shape) -> float:
         """Tells how far a shape's proportions are from the body's: about a sum of squared logs."""
@@ -103,6 +108,13 @@ class Shaper:
         return deformation, compose(
             self.capture.world_from_scan, scan_from_body, self.body.from_asset
         )
+
+    def carried(self, shape: Shape, points: Floats) -> Floats:
+        """Takes points of the body to the scan's frame."""
+        deformation, world_from_asset = self.stored(shape)
+        moved = deformation.moved(transform_points(invert(self.body.from_asset), points))
+        scan_from_world = invert(self.capture.world_from_scan)
+        return transform_points(compose(scan_from_world, world_from_asset), moved)
 
     def placed(self, shape: Shape) -> tuple[Mesh, Floats]:
         """Gives a light copy of the deformed asset, and its `world_from_asset`."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from objecttwin.controls.reshaping.kernels.warping import add_pulls, solve
 from objecttwin.controls.reshaping.shapes import STRETCH, WARP, Shape, Shaper
+from objecttwin.controls.reshaping.stance import Feet
 from objecttwin.controls.reshaping.traits import Symmetry
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.transforms import affine, times
@@ -34,10 +35,12 @@ class Warper:
         count: int,
         reaches: Sequence[float],
         outlined: int = 0,
+        feet: Feet | None = None,
     ) -> Shape:
         """Steps once for each reach but the last, which gives the misfit, with `count` points.
 
-        The last `outlined` steps also heed the outlines, which takes a render.
+        The last `outlined` steps also heed the outlines, which takes a render. `feet` are held
+        on their ground.
         """
         shaper, capture = self._shaper, self._shaper.capture
         for left, reach in zip(reversed(range(len(reaches))), reaches, strict=True):
@@ -48,6 +51,10 @@ class Warper:
             if left:
                 system = self._charges(shape, symmetry, capture.caution * (1 + _DOUBT * misfit))
                 add_pulls(pulls, shaper.stencils[shape.warp.shape[1]], cloud, shape.pose, system)
+                if feet:
+                    places = shaper.carried(shape, feet.points)
+                    stencil = shaper.stencil(feet.points, shape.warp.shape[1])
+                    add_pulls(feet.pulls(places), stencil, places, shape.pose, system)
                 shape = _stepped(shape, system)
         return replace(shape, misfit=misfit)
 
