@@ -94,10 +94,10 @@ def cause_of(rows: Mapping[str, Row], scan: Row, contact: Row | None = None) -> 
         return _misshapen(rows, fitted, scan)
     if _merit(start, scan) < min(_FAR_OFF, _merit(fitted, scan) - _MENDED):
         # These throw an anchor off, even where a fit can live with them.
-        found = _proportions_or_debris(rows, fitted, scan) or _surplus(fitted, scan)
-        return found or _misplaced(
-            "Placed by the scan's centre and size alone", start, fitted, scan
-        )
+        if found := _proportions_or_debris(rows, fitted, scan) or _surplus(fitted, scan):
+            return found
+        kind, sentence = _misplaced("Placed by the scan's centre and size", start, fitted, scan)
+        return Cause(kind, f"{sentence} It may also reach past the object, where no camera saw.")
     if _merit(fitted, scan) < 1:
         return Cause(None, f"{_MATCHES} unfitted ({_figures(start)}); the fit did worse.")
     return Cause(None, f"{_MATCHES}: {_figures(fitted)}.")

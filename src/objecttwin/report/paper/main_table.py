@@ -162,8 +162,9 @@ def _legend(results: Results, columns: Sequence[_Column]) -> Iterator[str]:
     if any(cell["mark"] for one in columns for cell in one.cells.values()):
         level = f"{100 * (1 - results.summary['statistics']['confidence']):g}%"
         yield (
-            f"Bold is best. {TIED} marks a tie: a sign-flip test across scenes, corrected for the "
-            f"column's pairs by Holm's rule, does not show the best's lead at {level}."
+            f"Bold is best. {TIED} marks a tie, or too few scenes to tell: a sign-flip test "
+            "across scenes, corrected for the column's pairs by Holm's rule, does not show the "
+            f"best's lead at {level}."
         )
     yield (
         "In a column with an arrow, all generators have the same objects: one that a generator "
