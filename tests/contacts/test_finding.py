@@ -42,6 +42,7 @@ def test_the_capture_tells_what_holds_each_instance_in_any_frame():
         "seat": block((0.4, 0.4, 0.1), (0.3, -0.1, 0.45)),  # whose leg was not labelled
         "kettle": block((0.25, 0.25, 0.25), (1.1, 1.15, 1.025)),
         "picture": block((0.5, 0.03, 0.4), (-0.2, 1.48, 1.4)),
+        "door": block((0.5, 0.04, 1.9), (-1.65, 1.48, 0.95)),  # which reaches the floor
         "pendant": block((0.3, 0.3, 0.2), (0.3, 0.5, 1.7)),
     }
     counter, leg = (
@@ -56,6 +57,7 @@ def test_the_capture_tells_what_holds_each_instance_in_any_frame():
         "seat": "floor",
         "kettle": "rest",
         "picture": "wall",
+        "door": "wall",
         "pendant": "ceiling",
     }
     back, (wall,) = np.linalg.inv(frame), room.walls  # the counter's front is none

@@ -24,6 +24,8 @@ _LEAST_AREA_SHARE = 0.5
 _OVERHEAD_M = 1.2
 # What is this flat against a wall, and this far over anything, hangs even if its lower edge is hid.
 _FLAT_M, _FLAT_GAP_M = 0.15, 0.3
+# What is as flat and this tall, like a door, would not stand by itself.
+_FLAT_TALL_M = 0.6
 _SEEN_SHARE = 0.7
 _PROBES = 200
 
@@ -69,14 +71,14 @@ class Surroundings:
                 under, level_m = Holding(holder, ledge), ledge.plane.lifted(middle_m)[0, 2]
         gap_m = bottom_m - level_m
         is_overhead = self.floor is not None and bottom_m - floor_m > _OVERHEAD_M
-        if gap_m <= 2 * tolerance_m:
-            return under
-        is_clear = self._is_clear_under(scan_m, bottom_m, gap_m)
+        is_clear = gap_m > 2 * tolerance_m and self._is_clear_under(scan_m, bottom_m, gap_m)
+        is_high = gap_m > max(2 * tolerance_m, _FLAT_GAP_M)
+        is_tall = scan_m[:, 2].max() - bottom_m > _FLAT_TALL_M
         for wall in self.walls:
             out_m = plane_of(wall).heights_m(scan_m)
             if np.abs(out_m).min() < 2 * tolerance_m and is_over(wall, scan_m, _FLAT_GAP_M).any():
-                is_flat = np.quantile(out_m, 0.98) < _FLAT_M and gap_m > _FLAT_GAP_M
-                if is_clear or is_flat or (is_overhead and gap_m > _FLAT_GAP_M):
+                is_flat = np.quantile(out_m, 0.98) < _FLAT_M
+                if is_clear or (is_high and (is_flat or is_overhead)) or (is_flat and is_tall):
                     return Holding(Holder("wall"))
         if is_clear and is_overhead:
             return Holding(Holder("wall" if self._is_beside_rest(scan_m) else "ceiling"))
