@@ -33,7 +33,7 @@ def share_points(cloud: Floats, pieces: Indices, targets: Sequence[Target]) -> I
     is_open = (covered == covered.max(axis=0)) | (
         stakes > _LEAST_STAKE * stakes.sum(axis=1)[:, None]
     )
-    costs = np.where(np.take(is_open, pieces, axis=1), 2 * outside, np.inf)
+    costs = np.where(is_open[:, pieces], 2 * outside, np.inf)
     is_close = costs < costs.min(axis=0) + 2 * min(one.reach for one in targets)
     for cost, disputed, one in zip(
         costs, is_close & (is_close.sum(axis=0) > 1), targets, strict=True
@@ -42,7 +42,7 @@ def share_points(cloud: Floats, pieces: Indices, targets: Sequence[Target]) -> I
     labels = np.where(is_close, costs, np.inf).argmin(axis=0)
     votes = np.zeros_like(stakes)
     np.add.at(votes, (labels, pieces), 1)
-    return np.where(covered.any(axis=0)[pieces], labels, votes.argmax(axis=0)[pieces])
+    return np.where(covered.max(axis=0)[pieces] > 0, labels, votes.argmax(axis=0)[pieces])
 
 
 def share_faces(
