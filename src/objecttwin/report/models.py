@@ -98,4 +98,5 @@ def viewer_script() -> str | None:
         return None
     licence = "".join(metadata("trimesh").get_all("License") or ())
     terms = f"three.js, below, and trimesh, which ships it, are under these terms.\n\n{licence}"
-    return f"/* {terms} */\n(function () {{{found[1]}}})();\ntake(THREE);\n"
+    script = re.sub(r'"Z2xURg[\w+/=]*"', '""', found[1])  # the box's GLB, whose names are random
+    return f"/* {terms} */\n(function () {{{script}}})();\ntake(THREE);\n"
