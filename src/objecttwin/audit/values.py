@@ -16,7 +16,7 @@ from objecttwin.generators.keys import Generator
 # Keys of a task that say where or when, not what.
 _NO_SETTING = {"code", "extras", "forced", "stamp", "store", "study"}
 # Keys that only add rows or columns. A result from before one existed is not outdated by it.
-ADDITIONS = {"baselines", "figure", "fitted", "measures", "whole_scans"}
+ADDITIONS = {"baselines", "bounds", "figure", "fitted", "measures", "whole_scans"}
 
 
 class Pair(NamedTuple):

@@ -19,7 +19,7 @@ from objecttwin.base.errors import InputError
 from objecttwin.base.files import read_json
 from objecttwin.captures.scenes import Scenes
 from objecttwin.controls.interface import ControlSettings
-from objecttwin.controls.table import CONTROLS
+from objecttwin.controls.table import CONTROLS, bounds
 from objecttwin.formats.job_names import ORDER, JobName
 from objecttwin.formats.layout import Layout
 from objecttwin.jobs.plans import Draft, Plan, Task, is_done, step_code, step_module
@@ -61,6 +61,7 @@ class Planner:
         else:
             self.study = study = load_study(file)
             self.cells = controls_by_cell(study.controls, study.domains, study.generators)
+            self.bounds = bounds()
         self.plans: dict[JobName, Plan[Any]] = {}  # each after those that it follows
         self.drafts: dict[JobName, Draft[Task]] = {}
         self.ordered: list[Cell] = []  # the cells that services are paid for

@@ -35,6 +35,7 @@ _HEADLINE = ("controls", "decomposition", "control_gates")
 class Tables(Task, Summarized):
     cells: list[list[str]]  # each a domain and a generator
     ranking: NotRequired[dict[str, str]]  # what the study chooses, if anything
+    bounds: NotRequired[list[str]]  # the controls that are optimistic, for the verdict
 
 
 def plan(planner: "Planner") -> Draft[Tables]:
@@ -48,6 +49,7 @@ def plan(planner: "Planner") -> Draft[Tables]:
         cells=[[*cell] for cell in planner.cells],
         excluded=planner.excluded_scenes(),
         statistics=planner.study.statistics.model_dump(),
+        bounds=planner.bounds,
     )
     if chosen := planner.study.ranking.model_dump(exclude_none=True):
         task["ranking"] = chosen
@@ -71,6 +73,7 @@ def run(job: Job[Tables]) -> list[Path]:
     warnings = [line for record in records.values() for line in record.get("up_warnings", [])]
     warnings += [line for record in (*records.values(), inventory) for line in record["warnings"]]
     rows_of = cache(lambda name: read_table(name, layout.tables).to_pylist())
+    facts = circumstances([*records.values()], job.task.get("bounds", ()))
     write_summary(
         layout.summary,
         rows_of("gaps"),
@@ -78,7 +81,7 @@ def run(job: Job[Tables]) -> list[Path]:
         list(dict.fromkeys(warnings)),  # each cell repeats its scenes' own
         frozen_sha256=inventory["frozen_sha256"],
         ranking=rows_of("ranking"),
-        verdict=asdict(build_verdict(rows_of, circumstances([*records.values()]))),
+        verdict=asdict(build_verdict(rows_of, facts)),
         **headline_rows(*map(rows_of, _HEADLINE)),
     )
     provenance = entry.provenance() | {"summary_sha256": file_digest(layout.summary)}

@@ -7,6 +7,7 @@ from textwrap import fill
 from typing import TYPE_CHECKING
 
 from objecttwin.base.files import read_json
+from objecttwin.controls.table import bounds
 from objecttwin.formats.job_names import INVENTORY, REPORT, SENSITIVITY, JobName
 from objecttwin.formats.layout import SUMMARY_FILE, Layout
 from objecttwin.formats.summary import SUMMARY_VERSION, remarks
@@ -79,7 +80,7 @@ def _cell_verdict(layout: Layout, job: JobName, study: "Study") -> "Verdict":
     tables = {name: read_table(name, folder).to_pylist() for name in ("gaps", "whole_scenes")}
     tables |= study_statistics(instances, study.statistics, cells)
     tables |= ranking_statistics(instances, study.statistics, study.ranking, cells)
-    facts = circumstances([read_record(layout.provenance(job))])
+    facts = circumstances([read_record(layout.provenance(job))], bounds())
     baselines = {name: one.baseline for name, one in study.generators.items() if one.baseline}
     return build_verdict(tables.__getitem__, replace(facts, baselines=baselines))
 
