@@ -9,6 +9,7 @@ dependencies:
   - httpx=0.28.1
   - jinja2=3.1.6
   - llvmlite=0.50.0
+  - markupsafe=3.0.4
   - matplotlib-base=3.11.2
   - numba=0.68.0
   - numpy=2.4.6
