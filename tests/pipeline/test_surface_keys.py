@@ -45,7 +45,7 @@ def test_the_keys_decide_the_columns_of_every_row(tmp_path):
     assert rows() == [row | dict.fromkeys(WHOLE) for row in whole]
     study.content["domains"]["room"]["whole_scans"] = True
     study.content["scoring"]["surface"] = False
-    assert rows() == [row | dict.fromkeys(SEEN | WHOLE) for row in whole]
+    assert rows() == [row | dict.fromkeys([*SEEN, *WHOLE, "cut_edge_share"]) for row in whole]
 
 
 @pytest.mark.parametrize(("name", "is_whole"), [("bop", True), ("scannet", False)])

@@ -20,7 +20,7 @@ from objecttwin.captures.capture import Frame, Instance
 from objecttwin.captures.domains import Domain
 from objecttwin.captures.scan_export import _vertex_colors
 from objecttwin.check.color import find_color_fix
-from objecttwin.check.overlay import _backdrop
+from objecttwin.check.overlay import backdrop
 from objecttwin.controls.any6d_adapter import _registered
 from objecttwin.formats.frozen.files import FORMAT_VERSION, SCENE_FILE, STUDY_FILE
 from objecttwin.formats.frozen.index import SceneIndex
@@ -124,7 +124,7 @@ def test_any6d_the_overlay_and_the_exported_scan_get_registered_colour(bench):
     # Less what the colour camera cannot see.
     own[v, u] = np.pad(things_seen(2), ((0, 60), (0, 60)))[row, column] == BENCH
     assert share_of_bench(_registered(images, instance.source_view)[own]) > 0.98
-    gray = _backdrop(stated(2), room.SHAPE)[own]
+    gray = backdrop(stated(2), room.SHAPE)[own]
     assert (np.abs(gray - room.PALETTE[BENCH] @ [0.299, 0.587, 0.114]) < 15).mean() > 0.95
     mesh = instance.scan
     colors = _vertex_colors(mesh.vertices[mesh.faces].mean(axis=1), [stated(2)], 0.02)

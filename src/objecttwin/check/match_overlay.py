@@ -79,7 +79,7 @@ def _tile(
     tile = tile.resize((_WIDTH_PX, max(round(tile.height * zoom), 1)), Image.Resampling.LANCZOS)
     draw, font = ImageDraw.Draw(tile), ImageFont.load_default(13)
     counts = np.bincount(which[is_seen], minlength=len(things))
-    for at in np.flatnonzero(counts >= _LEAST_NAMED_SHARE * which.size):
+    for at in np.flatnonzero(counts >= _LEAST_NAMED_SHARE * which.size).tolist():
         y, x = (zoom * np.median(axis) for axis in np.nonzero(is_seen & (which == at)))
         draw.text((x, y), things[at].name, "white", font, "mm", stroke_width=2, stroke_fill="black")
     return tile

@@ -43,7 +43,7 @@ def section(results: Results) -> Section | None:
     caption = (
         "How many objects stand, and why the others do not. One object may have several faults"
     )
-    summary = Table("contacts", caption, [*header, "Median gap (cm)"], totals, 2, is_open=True)
+    summary = Table("contacts", caption, [*header, "Median distance (cm)"], totals, 2, is_open=True)
     return Section(
         "contacts",
         "Do the objects stand in the room?",
