@@ -80,7 +80,7 @@ def test_two_runs_at_once_on_one_store_give_the_same_tables(study):
 @pytest.mark.parametrize("number", [errno.ENOSPC, errno.EDQUOT, errno.EACCES])
 def test_a_write_that_fails_in_any_step_names_its_place_and_cause(study, monkeypatch, number):
     """Each step in turn fails where it first puts a file in the results."""
-    study.content["report"] = {"pictures": 1}
+    study.content["report"] = {"pictures": 1, "figure": []}
     replace, failed = Path.replace, []
 
     def failing(source, target):

@@ -21,6 +21,7 @@ def test_odd_ids_work_and_a_broken_scene_fails_alone(tmp_path):
     domain = study.content["domains"].pop("room") | {"scenes": [SCENE]}
     study.content["domains"] = {DOMAIN: domain}
     study.content["generators"] = {GENERATOR: study.content["generators"]["made"]}
+    study.content["report"] = {"pictures": 1, "figure": "worst"}
     elsewhere = tmp_path / "else where $y"
     elsewhere.mkdir()
     inputs = file_bytes(study.save().parent)

@@ -18,6 +18,7 @@ def reported(tmp_path_factory):
         "odd": {"assets": "odd/{scene}/{instance}.glb", "mirrored": True, "remove_debris": True},
     }
     study.content["controls"] = [{"best_pose": {"cells": ["room/odd"]}}]
+    del study.content["report"]
     study.run("report")
     return study
 

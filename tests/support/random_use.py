@@ -66,7 +66,8 @@ class RandomUser:
     def __init__(self, folder, seed, command_share=0.0):
         self.dice, self.command_share = random.Random(seed), command_share
         self.study, self.fresh = TinyStudy(folder / "study", SCENES), folder / "fresh"
-        self.study.content |= {"statistics": {"replicates": 100}, "report": {"pictures": 2}}
+        self.study.content["statistics"] = {"replicates": 100}
+        self.study.content["report"] = {"pictures": 2, "figure": []}
         self.study.content["generators"]["made"]["from_inputs"] = False
         self.domain, self.history = self.study.content["domains"]["room"], []
         write_asset(self.study.folder / "one.glb", chair())

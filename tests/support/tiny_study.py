@@ -122,7 +122,7 @@ class TinyStudy:
     """Domain `room`: scenes with a `chair_1` and a `crate_1`. Generator `made`: near misses.
 
     Change `content`, then `run`. Results go to `folder/results`. To be quick, it has neither
-    `fitted` nor the surface measures until `scoring` is removed.
+    `fitted` nor the surface measures until `scoring` is removed, and no pictures until `report` is.
     """
 
     def __init__(self, folder, scenes=("a", "b")):
@@ -132,6 +132,7 @@ class TinyStudy:
             "generators": {"made": {"assets": "assets/{scene}/{instance}.glb"}},
             "statistics": {"replicates": 200},
             "scoring": {"fitted": False, "surface": False},
+            "report": {"pictures": 0},
         }
         for variant, scene in enumerate(scenes):
             self.add_scene(scene, variant)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -104,6 +104,7 @@ def _page(
     )
 
 
+@cache
 def environment() -> Environment:
     templates = Environment(
         loader=FileSystemLoader(TEMPLATES),
