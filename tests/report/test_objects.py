@@ -54,6 +54,12 @@ def test_the_list_is_worst_first_by_the_rankings_measure_and_sorts_and_filters(
         assert (places(), page.text_content("#count")) == ([], "No object matches.")
 
 
+def test_a_link_to_the_last_placement_loads_its_pictures(browser, index):
+    with opened(browser, index, f"{CHAIR}&at=best_pose") as (page, _):
+        page.wait_for_selector("#cards img[style*='--column: 3']", state="attached")
+        page.wait_for_function(LOADED, timeout=10_000)
+
+
 def test_an_object_has_every_generator_side_by_side(browser, reported, index):
     where = {"scene": "a", "instance": "chair_1"}
     rows = {(r["generator"], r["endpoint"]): r for r in reported.table("instances", **where)}
