@@ -9,6 +9,7 @@ from objecttwin.geometry.arrays import Floats, Floats32, Mask
 from objecttwin.geometry.camera import Camera, unproject
 from objecttwin.geometry.mesh import Mesh, join
 from objecttwin.geometry.transforms import affine, compose, invert, transform_points
+from objecttwin.measures.interface import Matches, Nearest
 from objecttwin.protocol.freeze import support_mask
 from objecttwin.protocol.instance import FrozenInstance, FrozenView
 from objecttwin.protocol.surface.clouds import thinned
@@ -59,12 +60,10 @@ def score_scene(
     if not (counted_px and any(map(len, theirs))):
         return NOTHING_SHOWN
     shown, recorded = (Tree(thinned(clouds, are_thinned=True)) for clouds in (ours, theirs))
-    precision, recall = (
-        float((one.nearest_in(other)[0] <= CELLS_A_TOLERANCE).mean())
-        for one, other in ((shown, recorded), (recorded, shown))
-    )
-    fscore = 2 * precision * recall / (precision + recall) if precision + recall else 0.0
-    figures = error_sum_m / counted_px, precision, recall, fscore
+    # Distances stay in cells.
+    matches = Matches(Nearest(*shown.nearest_in(recorded)), Nearest(*recorded.nearest_in(shown)))
+    shares = (side.share_within(CELLS_A_TOLERANCE) for side in matches)
+    figures = error_sum_m / counted_px, *shares, matches.fscore(CELLS_A_TOLERANCE)
     return SceneScore(*(round(one, 9) for one in figures))
 
 
