@@ -1,5 +1,5 @@
 PYTHON ?= python3
-BENCHMARKS ?= render standing study freeze planning fitted reshaped controls grounding cast_orient scenes scene_bench ranking instances boxes causes report
+BENCHMARKS ?= render standing study freeze recordings planning fitted reshaped controls grounding cast_orient scenes scene_bench ranking instances boxes conversions causes report
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements.lock
 
@@ -19,7 +19,7 @@ install: .venv/.core
 
 # The heavy optional packages. Without them, the tests that need them are skipped.
 extras: install .venv/.test
-	$(INSTALL) -e '.[clicks,controls,hunyuan-cloud,mjcf,open3d,pandas,slurm,test-urdf,usd]'
+	$(INSTALL) -e '.[clicks,controls,cuda,exr,hunyuan-cloud,mjcf,open3d,pandas,slurm,test-colmap,test-urdf,usd,video]'
 
 lint: .venv/.test
 	$(BIN)/ruff check .
@@ -33,7 +33,9 @@ bench: extras
 		echo "== $$name"; $(BIN)/python benchmarks/$$name.py || missed=1; \
 	done; exit $$missed
 
-gpu: .venv/.test
+# Two builds of CuPy clash, so one that is there is kept.
+gpu: install .venv/.test
+	$(BIN)/python -c 'import importlib.util as u; exit(not u.find_spec("cupy"))' || $(INSTALL) -e '.[cuda]'
 	$(BIN)/python benchmarks/gpu.py
 
 docs: install

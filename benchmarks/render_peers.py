@@ -9,7 +9,7 @@ import moderngl
 import numpy as np
 import open3d
 from numpy.typing import NDArray
-from render_scenes import HEIGHT, INTRINSICS, WIDTH
+from render_scenes import HEIGHT, INTRINSICS, WIDTH, smaller
 
 from objecttwin.geometry.arrays import Floats, Floats32
 from objecttwin.geometry.camera import NEAR_PLANE_M
@@ -30,15 +30,17 @@ out float colour;
 void main() { colour = depth; }"""
 
 
-def open3d_depth(vertices: Floats32, faces: NDArray[np.uint32], poses: Floats) -> list[Floats32]:
-    """Builds one RaycastingScene, then casts every view's rays at it."""
+def open3d_depth(
+    vertices: Floats32, faces: NDArray[np.uint32], poses: Floats, step: int = 1
+) -> list[Floats32]:
+    """Builds one RaycastingScene, then casts each view's rays, in images `step` times smaller."""
     tensor = open3d.core.Tensor.from_numpy
     scene = open3d.t.geometry.RaycastingScene(nthreads=1)
     scene.add_triangles(tensor(vertices), tensor(faces))
-    intrinsics = INTRINSICS.copy()
+    intrinsics, height, width = smaller(step)
     intrinsics[:2, 2] += 0.5  # its pixel centres are at half-integers
     views = (
-        scene.create_rays_pinhole(tensor(intrinsics), tensor(pose), WIDTH, HEIGHT) for pose in poses
+        scene.create_rays_pinhole(tensor(intrinsics), tensor(pose), width, height) for pose in poses
     )
     return [scene.cast_rays(rays, nthreads=1)["t_hit"].numpy() for rays in views]
 

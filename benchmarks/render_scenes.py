@@ -18,6 +18,11 @@ class Scene(NamedTuple):
     camera_from_world: Floats  # (VIEWS, 4, 4)
 
 
+def smaller(step: int) -> tuple[Floats, int, int]:
+    """Gives the intrinsics, height and width of an image that keeps every `step`-th pixel."""
+    return INTRINSICS / [[step], [step], [1]], HEIGHT // step, WIDTH // step
+
+
 def bumpy_sphere(triangles: int) -> Scene:
     """A ball of radius about 1 m, seen from all round, that covers an eighth of each image."""
     rings = round(np.sqrt(triangles / 4))
@@ -28,11 +33,15 @@ def bumpy_sphere(triangles: int) -> Scene:
     directions = np.stack([ring * np.cos(azimuth), ring * np.sin(azimuth), np.cos(polar)], axis=-1)
     radius_m = 1 + 0.05 * np.sin(9 * polar) * np.cos(7 * azimuth)
     vertices = (directions * radius_m[..., None]).reshape(-1, 3)
+    return from_all_round(Mesh(vertices, _grid_faces(rings, 2 * rings)))
 
+
+def from_all_round(mesh: Mesh) -> Scene:
+    """Looks at the origin from where a ball of radius 1 m covers an eighth of each image."""
     radius_px = np.sqrt(HEIGHT * WIDTH / 8 / np.pi)
     distance_m = 1.02 * np.hypot(1, INTRINSICS[0, 0] / radius_px)
     poses = [_looking(-toward * distance_m, toward) for toward in _directions()]
-    return Scene(Mesh(vertices, _grid_faces(rings, 2 * rings)), np.array(poses))
+    return Scene(mesh, np.array(poses))
 
 
 def room(triangles: int) -> Scene:

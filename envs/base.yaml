@@ -23,6 +23,8 @@ dependencies:
   - trimesh=5.1.1
   - pip=26.2.1
   - pip:
+      - av==18.1.0
+      - lz4==4.4.5
       - deflate==0.9.0
       - dracopy==2.2.0
       - fast-simplification==0.2.0

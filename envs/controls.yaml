@@ -1,4 +1,5 @@
-# base.yaml, and the models' libraries. This torch runs on a CUDA GPU or on the CPU.
+# base.yaml, the models' libraries, and CuPy, for a job with a model that also renders with `cuda`.
+# This torch runs on a CUDA GPU or on the CPU.
 channels:
   - conda-forge
 dependencies:
@@ -23,6 +24,9 @@ dependencies:
   - trimesh=5.1.1
   - pip=26.2.1
   - pip:
+      - av==18.1.0
+      - lz4==4.4.5
+      - cupy-cuda13x==14.2.0
       - deflate==0.9.0
       - dracopy==2.2.0
       - fast-simplification==0.2.0

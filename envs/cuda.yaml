@@ -1,4 +1,4 @@
-# base.yaml, and nvdiffrast's prerequisites: torch, with the CUDA release that it was built for.
+# base.yaml, CuPy, and nvdiffrast's prerequisites: torch, with the CUDA release that it was built for.
 # nvdiffrast itself has a non-commercial licence, and is yours to install.
 channels:
   - conda-forge
@@ -31,6 +31,9 @@ dependencies:
   - wheel=0.48.0
   - pip=26.2.1
   - pip:
+      - av==18.1.0
+      - lz4==4.4.5
+      - cupy-cuda13x==14.2.0
       - deflate==0.9.0
       - dracopy==2.2.0
       - fast-simplification==0.2.0

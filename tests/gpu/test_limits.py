@@ -17,13 +17,13 @@ def wall_target(height=48, width=64):
 
 def test_views_and_poses_share_batches_that_shrink_with_the_budget(double, monkeypatch):
     renderer = open_renderer(rectangle(9, 9, 2), "nvdiffrast")
-    arguments = [wall_target()] * 5, np.tile(np.eye(4), (20, 1, 1)), 0.05, 0.05
+    arguments = [wall_target()] * 5, np.tile(np.eye(4), (60, 1, 1)), 0.05, 0.05
     assert (renderer.count(*arguments).overlap_px == 48 * 64).all()
-    assert [len(pos) for pos, _, _ in double.calls] == [64, 36]
+    assert [len(pos) for pos, _, _ in double.calls] == [256, 44]
 
     monkeypatch.setattr("objecttwin.render.nvdiffrast._BATCH_BYTES", 50_000_000)
     renderer.count(*arguments)
-    assert 1 < max(len(pos) for pos, _, _ in double.calls[2:]) < 20
+    assert 1 < max(len(pos) for pos, _, _ in double.calls[2:]) < 30
     assert len({tri.data_ptr() for _, tri, _ in double.calls}) == 1, "uploaded more than once"
 
 

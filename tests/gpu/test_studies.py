@@ -3,18 +3,23 @@
 import json
 import sys
 from importlib import metadata
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import yaml
+from support.rendering import centred_camera, rectangle
 from support.tiny_study import read_rows, run_in_process
 
 from objecttwin import render_depth
 from objecttwin.base.errors import InputError
 from objecttwin.formats.job_names import job_name
 from objecttwin.formats.layout import Layout
+from objecttwin.geometry.transforms import affine
 from objecttwin.jobs import code
+from objecttwin.render import open_renderer
 from objecttwin.render.backends import nvdiffrast as backend
+from objecttwin.render.interface import Target
 from objecttwin.steps.planner import Planner
 
 TRIANGLE = np.eye(3), [[0, 1, 2]], np.eye(3), np.eye(4), (8, 8)
@@ -54,10 +59,34 @@ def largest_gap_difference(first, second):
 def test_a_tiny_study_has_the_same_gaps(rasterizer, tiny, tmp_path):
     run_in_process(tiny.file, tmp_path / "cpu", store=tmp_path / "store")
     tiny.content["renderer"] = "nvdiffrast"
-    run = tiny.run(store=tmp_path / "store")
+    run = tiny.run(store=tmp_path / "store", threads=2)
     assert {what.split()[0] for what in run.computed} & {"freeze", "score"} == {"score"}
     assert rasterizer is None or len(rasterizer.calls) == 8  # an instance and a generator each
+    assert rasterizer is None or rasterizer.contexts == 1
     assert largest_gap_difference(tmp_path / "cpu", tiny.results) <= 0.002
+
+
+def test_only_a_window_is_passed_over_and_targets_are_uploaded_once(double):
+    camera, wall_m = centred_camera(200, 300, 100.0), np.full((200, 300), 2, np.float32)
+    targets = [Target(camera, wall_m, wall_m > 0)]
+    placements = np.array([affine(translation=(x_m, 0, 0)) for x_m in (0, -1, 3, 9)])
+    renderers = [open_renderer(rectangle(0.2, 0.1, 2), "nvdiffrast") for _ in range(2)]
+    for renderer in renderers:
+        counts = renderer.count(targets, placements, 0.05, 0.05)
+        # 20 x 10 pixels: whole, half out of the image, and wholly out.
+        assert counts.overlap_px.ravel().tolist() == [200, 200, 100, 0]
+        wall_m[:] = 0  # which the GPU's copy does not see
+    assert double.interpolated_px <= 2 * 4 * 25 * 15
+
+
+def test_a_context_that_ran_out_of_memory_is_not_used_again(double, monkeypatch):
+    renderer = open_renderer(rectangle(9, 9, 2), "nvdiffrast")
+    with monkeypatch.context() as patch:
+        patch.setattr(double, "rasterize", Mock(side_effect=RuntimeError("CUDA out of memory.")))
+        with pytest.raises(InputError, match="the GPU is out of memory"):
+            renderer.depth([centred_camera()])
+    np.testing.assert_allclose(renderer.depth([centred_camera()]), 2, rtol=1e-6)
+    assert double.contexts == 2
 
 
 def test_the_real_study_has_the_same_gaps(rasterizer, real_data, tmp_path):

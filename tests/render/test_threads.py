@@ -9,7 +9,8 @@ from support.rendering import centred_camera, rectangle
 
 from objecttwin import render_depth
 from objecttwin.geometry.mesh import Mesh
-from objecttwin.render.cpu import CpuRenderer, share
+from objecttwin.render.cpu import CpuRenderer
+from objecttwin.render.threads import share
 
 
 def meet(threads):

@@ -7,6 +7,7 @@ snapped to 1/16 pixel, and the corners' weights from their exact positions.
 
 from dataclasses import replace
 from functools import cache
+from threading import Lock
 
 import numpy as np
 import pytest
@@ -32,8 +33,9 @@ def _opengl():
         gl = moderngl.create_context(standalone=True, backend="egl")
     except Exception as error:  # glcontext raises nothing narrower
         pytest.skip(f"no OpenGL through EGL: {error}")
-    gl.enable_only(moderngl.DEPTH_TEST)
-    return gl, gl.program(vertex_shader=VERTEX_SHADER, fragment_shader=FRAGMENT_SHADER)
+    with gl:  # leaving frees it for any thread
+        gl.enable_only(moderngl.DEPTH_TEST)
+        return gl, gl.program(vertex_shader=VERTEX_SHADER, fragment_shader=FRAGMENT_SHADER)
 
 
 def _snapped(vertices, size):
@@ -57,17 +59,25 @@ def _add_weights(image, triangles):
 
 
 class OpenGlDouble:
-    """`calls` holds the (pos, tri, resolution) of each call to `rasterize`."""
+    """`calls` holds the (pos, tri, resolution) of each call to `rasterize`.
+
+    `contexts` counts those that were made, and `interpolated_px` the pixels given to `interpolate`.
+    """
 
     def __init__(self, monkeypatch):
         self._torch = torch = pytest.importorskip("torch", exc_type=ImportError)
         torch.set_num_threads(1)  # idle threads spin, and other test workers want the cores
         self._gl, self._program = _opengl()
         self._context, self.calls = object(), []
-        connection = self, self._context, torch.device("cpu")
-        monkeypatch.setattr(backend, "connect", lambda: connection)
+        self.contexts = self.interpolated_px = 0
+        self._in_use = Lock()
+        monkeypatch.setattr(backend, "connect", self._connect)
         monkeypatch.setattr(backend, "_check", lambda: None)
         monkeypatch.setattr(backend, "RENDERER", replace(backend.RENDERER, check=lambda: None))
+
+    def _connect(self):
+        self.contexts += 1
+        return self, self._context, self._torch.device("cpu")
 
     def rasterize(self, glctx, pos, tri, resolution, ranges=None, grad_db=True):
         assert glctx is self._context
@@ -82,7 +92,8 @@ class OpenGlDouble:
         self.calls.append((pos, tri, resolution))
 
         found = np.empty((len(positions), height, width, 4), np.float32)
-        with self._gl as gl:
+        assert not self._in_use.locked(), "two threads are in one context"
+        with self._in_use, self._gl as gl:
             corners = gl.buffer(reserve=len(faces) * 48)
             mesh = gl.vertex_array(self._program, [(corners, "4f", "position")])
             size = (width, height)
@@ -104,6 +115,7 @@ class OpenGlDouble:
         values = self._checked(attr, "float32", (len(found), None, None))
         faces = self._checked(tri, "int32", (None, 3))
         hit = found[..., 3] > 0
+        self.interpolated_px += hit.size
         u, v, _, triangle = found[hit].T
         corners = values[hit.nonzero()[0][:, None], faces[triangle.astype(int) - 1]]
         result = np.zeros((*hit.shape, values.shape[2]), np.float32)

@@ -14,3 +14,4 @@ class Needs:
     # The most scenes that one process takes in turn. A power of two, so that the batches of
     # different steps end at the same scenes.
     batch: int = 1
+    threads: int = 1

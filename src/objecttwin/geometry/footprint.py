@@ -4,6 +4,7 @@ import numpy as np
 
 from objecttwin.geometry.arrays import Floats, Integers, Mask
 from objecttwin.geometry.compiled.compiling import kernel
+from objecttwin.geometry.compiled.lanes import lane, load, maximum, pack, store
 
 # Thinner than this share of its length, an outline is a line and its area is rounding noise.
 _LINE = 1e-5
@@ -28,27 +29,29 @@ def _upper_chain(x: Floats, y: Floats) -> Integers:
 @kernel()
 def _may_be_corners(x: Floats, y: Floats) -> Mask:
     """Rules out most points: those with a higher and a lower one on each side."""
-    left, right = np.inf, -np.inf
+    ends = pack((-np.inf, -np.inf))
     for value in x:
-        left, right = min(left, value), max(right, value)
+        ends = maximum(pack((-value, value)), ends)
+    left, right = -lane(ends, 0), lane(ends, 1)
     columns = np.empty(len(x), np.uint16)
     # The greatest y and -y in each column, and then in all the columns up to it and from it on.
     before = np.full((_COLUMNS + 3, 2), -np.inf)
     for at in range(len(x)):
         share = (x[at] - left) / (right - left)  # NaN if they are equal, or not finite
         column = columns[at] = 1 + (int(share * _COLUMNS) if 0 <= share <= 1 else 0)
-        before[column, 0] = max(before[column, 0], y[at])
-        before[column, 1] = max(before[column, 1], -y[at])
+        store(before, column, 0, maximum(pack((y[at], -y[at])), load(before, column, 0, 2)))
     after = before.copy()
     for column in range(1, len(before)):
         for side in range(2):
             before[column, side] = max(before[column, side], before[column - 1, side])
             after[-column - 1, side] = max(after[-column - 1, side], after[-column, side])
+    least = np.empty_like(before)
+    for column in range(1, len(before) - 1):
+        for side in range(2):
+            least[column, side] = min(before[column - 1, side], after[column + 1, side])
     kept = np.empty(len(x), np.bool_)
     for at in range(len(x)):
-        column = int(columns[at])
-        on_top = y[at] >= min(before[column - 1, 0], after[column + 1, 0])
-        kept[at] = on_top or -y[at] >= min(before[column - 1, 1], after[column + 1, 1])
+        kept[at] = (y[at] >= least[columns[at], 0]) | (-y[at] >= least[columns[at], 1])
     return kept
 
 
@@ -57,18 +60,27 @@ def outline(points: Floats) -> Floats:
 
     Qhull refuses a line, and importing it would cost every scoring job half a second.
     """
-    x, y = np.ascontiguousarray(points.T)
+    x, y = points.T
     kept = np.flatnonzero(_may_be_corners(x, y))
     kept = kept[np.lexsort((y[kept], x[kept]))]
     halves = ((kept, 1), (kept[::-1], -1))  # the bottom is the top, half a turn round
     return points[np.concatenate([at[_upper_chain(s * x[at], s * y[at])[:-1]] for at, s in halves])]
 
 
+@kernel()
+def _squared_reaches(corners: Floats) -> Floats:
+    """Gives each corner's squared distance from the one that is furthest from it."""
+    reaches = np.zeros(len(corners))
+    for other in range(len(corners)):
+        for own in range(len(corners)):
+            x, y = corners[other, 0] - corners[own, 0], corners[other, 1] - corners[own, 1]
+            reaches[own] = max(reaches[own], x * x + y * y)
+    return reaches
+
+
 def longest_chord(corners: Floats) -> tuple[Floats, Floats]:
     """Finds the two corners that lie furthest apart."""
-    x, y = corners.T
-    reach = [((x - one[0]) ** 2 + (y - one[1]) ** 2).max() for one in corners]
-    start = corners[np.argmax(reach)]
+    start = corners[_squared_reaches(np.ascontiguousarray(corners)).argmax()]
     return start, corners[((corners - start) ** 2).sum(axis=1).argmax()]
 
 

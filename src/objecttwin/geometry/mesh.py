@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from objecttwin.geometry.arrays import Floats, Indices, Mask
+from objecttwin.geometry.arrays import Floats, Indices, Integers, Mask
 from objecttwin.geometry.transforms import transform_points
 
 
@@ -25,8 +27,8 @@ class Mesh:
 
     def select(self, faces: Mask | Indices) -> "Mesh":
         """Gives these faces alone, with only the vertices that they use."""
-        used, kept = renumber(self.faces[faces], len(self.vertices))
-        return Mesh(self.vertices[used], kept)
+        used, kept = renumber(_rows(self.faces, faces), len(self.vertices))
+        return Mesh(_rows(self.vertices, used), kept)
 
     def area_normals(self) -> Floats:
         """Gives the faces' (m, 3) normals, each as long as its face's area."""
@@ -39,7 +41,7 @@ class Mesh:
         return bool(first.area_normals().any() or self.area_normals().any())
 
 
-def renumber(faces: Indices, count: int) -> tuple[Mask | Indices | slice, Indices]:
+def renumber(faces: Indices, count: int) -> tuple[Indices | Integers | slice, Indices]:
     """Gives which of `count` vertices the faces use, and the faces numbered among those alone."""
     # Many small glTF primitives may share one long vertex list.
     if faces.size * 16 < count:
@@ -49,7 +51,16 @@ def renumber(faces: Indices, count: int) -> tuple[Mask | Indices | slice, Indice
     used[faces] = True
     if used.all():
         return slice(None), faces
-    return used, (np.cumsum(used, dtype=np.int32) - 1)[faces]
+    kept, new_numbers = np.flatnonzero(used), np.empty(count, np.int32)
+    new_numbers[kept] = np.arange(len(kept))
+    return kept, new_numbers.take(faces)
+
+
+def _rows(array: NDArray[Any], chosen: Mask | Indices | Integers | slice) -> NDArray[Any]:
+    """Gives `array[chosen]`, in a third of the time that indexing takes over short rows."""
+    if isinstance(chosen, np.ndarray) and chosen.dtype.kind in "iu":
+        return array.take(chosen, axis=0)
+    return array[chosen]
 
 
 def join(meshes: Sequence[Mesh]) -> Mesh:

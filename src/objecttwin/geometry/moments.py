@@ -47,8 +47,8 @@ def centre(mesh: Mesh, areas: Floats) -> tuple[Floats, Mesh]:
 
 def moment_tensors(centred: Mesh, areas: Floats) -> list[Floats]:
     """Gives the moment tensors of `ORDERS` about the origin, at unit RMS radius."""
-    sums = np.zeros((len(_MONOMIALS), _LANES))
-    _monomial_sums(centred.vertices, centred.faces, areas, sums)
+    sums, batch = _aligned_zeros(len(_MONOMIALS), _LANES), _aligned_zeros(_AREA + 1, _BATCH)
+    _monomial_sums(centred.vertices, centred.faces, areas, batch, sums)
     means = dict(zip(_MONOMIALS, sums.sum(axis=1) / areas.sum(), strict=True))
     rms_radius = np.sqrt(means[0, 0] + means[1, 1] + means[2, 2])
     tensors = []
@@ -72,13 +72,21 @@ def ground_harmonics(centred: Mesh, areas: Floats, highest: int) -> NDArray[np.c
     return (real + 1j * imaginary) / areas.sum() * 2 / ((m + 1) * (m + 2))
 
 
+def _aligned_zeros(rows: int, columns: int) -> Floats:
+    """Gives zeros that start on a cache line, so that no run of `_LANES` straddles two."""
+    room = np.zeros(rows * columns + _LANES)
+    start = -room.ctypes.data // room.itemsize % _LANES
+    return room[start : start + rows * columns].reshape(rows, columns)
+
+
 @kernel()
 def _areas(vertices: Floats, faces: Indices) -> Floats:
-    areas = np.empty(len(faces))
+    vertices, faces, areas = with_columns(vertices, 3), with_columns(faces, 3), np.empty(len(faces))
     for face in range(len(faces)):
-        a, b, c = vertices[faces[face, 0]], vertices[faces[face, 1]], vertices[faces[face, 2]]
-        ux, uy, uz = b[0] - a[0], b[1] - a[1], b[2] - a[2]
-        vx, vy, vz = c[0] - a[0], c[1] - a[1], c[2] - a[2]
+        a, b, c = np.uint32(faces[face, 0]), np.uint32(faces[face, 1]), np.uint32(faces[face, 2])
+        ax, ay, az = vertices[a, 0], vertices[a, 1], vertices[a, 2]
+        ux, uy, uz = vertices[b, 0] - ax, vertices[b, 1] - ay, vertices[b, 2] - az
+        vx, vy, vz = vertices[c, 0] - ax, vertices[c, 1] - ay, vertices[c, 2] - az
         x, y, z = uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx
         areas[face] = np.sqrt(x * x + y * y + z * z) / 2
     return areas
@@ -86,10 +94,11 @@ def _areas(vertices: Floats, faces: Indices) -> Floats:
 
 @kernel()
 def _corner_weights(faces: Indices, areas: Floats, n_vertices: int) -> Floats:
-    weights = np.zeros(n_vertices)
+    faces, weights = with_columns(faces, 3), np.zeros(n_vertices)
     for face in range(len(faces)):
+        third = areas[face] / 3
         for corner in range(3):
-            weights[faces[face, corner]] += areas[face] / 3
+            weights[np.uint32(faces[face, corner])] += third
     return weights
 
 
@@ -106,7 +115,7 @@ def _weighted_sum(points: Floats, weights: Floats) -> tuple[float, float, float]
 
 @kernel()
 def _shifted(points: Floats, origin: Floats, used: Mask) -> Floats:
-    shifted = np.empty((len(points), 3))
+    points, shifted = with_columns(points, 3), np.empty((len(points), 3))
     for at in range(len(points)):
         for axis in range(3):
             shifted[at, axis] = points[at, axis] - origin[axis] if used[at] else 0.0
@@ -145,9 +154,11 @@ def _add(sums: Floats, row: int, column: int, term: Lanes) -> None:
 
 
 @kernel()
-def _monomial_sums(points: Floats, faces: Indices, areas: Floats, sums: Floats) -> None:
+def _monomial_sums(
+    points: Floats, faces: Indices, areas: Floats, batch: Floats, sums: Floats
+) -> None:
     """Adds to each row of `sums` the integral of one of `_MONOMIALS`."""
-    sums, batch = with_columns(sums, _LANES), np.empty((_AREA + 1, _BATCH))
+    sums, batch = with_columns(sums, _LANES), with_columns(batch, _BATCH)
     for first in range(0, len(faces), _BATCH):
         _gather(points, faces, areas, first, batch)
         for at in range(0, _BATCH, _LANES):

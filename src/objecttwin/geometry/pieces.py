@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from objecttwin.geometry.arrays import Floats, Indices
 from objecttwin.geometry.compiled.compiling import helper, inlined, kernel
@@ -30,9 +31,14 @@ class Pieces(NamedTuple):
     plan_areas: Floats
 
 
-def label_pieces(mesh: Mesh) -> Indices:
-    """Gives each face's piece, numbered from 0, with vertices at one position welded."""
-    return _label(mesh.vertices, mesh.faces)
+def label_vertices(mesh: Mesh) -> Indices:
+    """Gives the first vertex of each vertex's piece, with vertices at one position welded."""
+    return _join(mesh.vertices, mesh.faces).view(np.int32)
+
+
+def label_pieces(mesh: Mesh, vertex_labels: Indices | None = None) -> Indices:
+    """Gives each face's piece, numbered from 0 in the order that the faces meet the pieces."""
+    return _number(label_vertices(mesh) if vertex_labels is None else vertex_labels, mesh.faces)
 
 
 def measure_above(mesh: Mesh, piece_of_face: Indices, cut: float) -> Pieces:
@@ -41,6 +47,11 @@ def measure_above(mesh: Mesh, piece_of_face: Indices, cut: float) -> Pieces:
     rows[:, _LOW:_HIGH], rows[:, _HIGH:_AREA] = np.inf, -np.inf
     _measure(mesh.vertices, mesh.faces, piece_of_face, float(cut), rows)
     return Pieces(rows[:, :_AREA].reshape(-1, 2, 4)[..., :3].copy(), *rows[:, _AREA:].T.copy())
+
+
+def plan_area_reaching(mesh: Mesh, cut: float) -> float:
+    """Sums the area in plan of the whole faces that reach down to the height `cut`."""
+    return _plan_area(mesh.vertices, mesh.faces, float(cut))
 
 
 @inlined
@@ -84,29 +95,38 @@ def _weld(vertices: Floats, parents: Indices) -> None:
 
 
 @helper
-def _number(parents: Indices, faces: Indices, labels: Indices) -> int:
-    """Fills in `labels`, in the order that the faces meet the pieces. Gives how many there are."""
-    numbers, count = np.full(len(parents), -1, np.int32), 0
-    for face in range(len(faces)):
-        root = _root(parents, faces[face, 0])
-        if numbers[root] < 0:
-            numbers[root] = count
-            count += 1
-        labels[face] = numbers[root]
-    return count
+def _flatten(parents: Indices) -> bool:
+    """Points each vertex at its root, and tells whether there are several."""
+    roots = 0
+    for vertex in range(len(parents)):
+        parents[vertex] = parents[parents[vertex]]  # which comes earlier, so is a root by now
+        roots += parents[vertex] == vertex
+    return roots > 1
 
 
 @kernel()
-def _label(vertices: Floats, faces: Indices) -> Indices:
-    parents, labels = np.empty(len(vertices), np.uint32), np.empty(len(faces), np.int32)
+def _join(vertices: Floats, faces: Indices) -> NDArray[np.uint32]:
+    faces, parents = with_columns(faces, 3), np.empty(len(vertices), np.uint32)
     for vertex in range(len(parents)):
         parents[vertex] = vertex
     for face in range(len(faces)):
         _unite(parents, faces[face, 0], faces[face, 1])
         _unite(parents, faces[face, 0], faces[face, 2])
-    if _number(parents, faces, labels) > 1:
+    if _flatten(parents):
         _weld(vertices, parents)
-        _number(parents, faces, labels)
+        _flatten(parents)
+    return parents
+
+
+@kernel()
+def _number(roots: Indices, faces: Indices) -> Indices:
+    numbers, labels, count = np.full(len(roots), -1, np.int32), np.empty(len(faces), np.int32), 0
+    for face in range(len(faces)):
+        root = roots[faces[face, 0]]
+        if numbers[root] < 0:
+            numbers[root] = count
+            count += 1
+        labels[face] = numbers[root]
     return labels
 
 
@@ -154,3 +174,15 @@ def _measure(
             a, b = load(outline, 0, 0, 4), load(outline, 1, 0, 4)
             c, d = load(outline, 2, 0, 4), load(outline, 3 % size, 0, 4)
         _include(rows, piece_of_face[face], a, b, c, d)
+
+
+@kernel()
+def _plan_area(vertices: Floats, faces: Indices, cut: float) -> float:
+    vertices, faces, twice = with_columns(vertices, 3), with_columns(faces, 3), 0.0
+    for face in range(len(faces)):
+        a, b, c = np.uint32(faces[face, 0]), np.uint32(faces[face, 1]), np.uint32(faces[face, 2])
+        if (vertices[a, 2] <= cut) | (vertices[b, 2] <= cut) | (vertices[c, 2] <= cut):
+            ux, uy = vertices[b, 0] - vertices[a, 0], vertices[b, 1] - vertices[a, 1]
+            vx, vy = vertices[c, 0] - vertices[a, 0], vertices[c, 1] - vertices[a, 1]
+            twice += abs(ux * vy - uy * vx)
+    return twice / 2

@@ -4,7 +4,9 @@ import numpy as np
 
 from objecttwin.geometry.arrays import Floats, Indices
 from objecttwin.geometry.compiled.compiling import kernel
-from objecttwin.geometry.mesh import Mesh
+from objecttwin.geometry.compiled.lanes import with_columns
+from objecttwin.geometry.mesh import Mesh, renumber
+from objecttwin.geometry.points import bounds
 
 
 def simplified(mesh: Mesh, cubes: int) -> Mesh:
@@ -15,20 +17,24 @@ def simplified(mesh: Mesh, cubes: int) -> Mesh:
     if len(mesh.faces) <= 4 * cubes**2:
         return mesh
     sums, faces = np.zeros((cubes**3, 4)), np.empty_like(mesh.faces)
-    kept = _merge(mesh.vertices, mesh.faces, cubes, sums, faces)
-    grid = Mesh(sums[:, :3] / np.maximum(sums[:, 3:], 1), faces)
-    coarse = grid.select(np.arange(kept, dtype=np.int32))
+    kept = _merge(mesh.vertices, mesh.faces, *bounds(mesh.vertices), cubes, sums, faces)
+    used, faces = renumber(faces[:kept], len(sums))
+    coarse = Mesh(sums[used, :3] / sums[used, 3:], faces.copy())
     return coarse if coarse.has_area else mesh
 
 
 @kernel()
-def _merge(vertices: Floats, faces: Indices, cubes: int, sums: Floats, merged: Indices) -> int:
+def _merge(
+    vertices: Floats,
+    faces: Indices,
+    low: Floats,
+    high: Floats,
+    cubes: int,
+    sums: Floats,
+    merged: Indices,
+) -> int:
     """Sums each cube's (x, y, z, 1), and lists and counts the faces that span three cubes."""
-    low, high = vertices[0].copy(), vertices[0].copy()
-    for vertex in range(len(vertices)):
-        for axis in range(3):
-            low[axis] = min(low[axis], vertices[vertex, axis])
-            high[axis] = max(high[axis], vertices[vertex, axis])
+    vertices, faces = with_columns(vertices, 3), with_columns(faces, 3)
     per_unit = (cubes - 0.5) / max(high[0] - low[0], high[1] - low[1], high[2] - low[2])
     cube_of = np.empty(len(vertices), np.int32)
     for vertex in range(len(vertices)):
@@ -41,8 +47,9 @@ def _merge(vertices: Floats, faces: Indices, cubes: int, sums: Floats, merged: I
         sums[cube, 3] += 1
     kept = 0
     for face in range(len(faces)):
-        a, b, c = cube_of[faces[face, 0]], cube_of[faces[face, 1]], cube_of[faces[face, 2]]
-        if a != b and b != c and a != c:
+        a, b = cube_of[np.uint32(faces[face, 0])], cube_of[np.uint32(faces[face, 1])]
+        c = cube_of[np.uint32(faces[face, 2])]
+        if (a != b) & (b != c) & (a != c):
             merged[kept, 0], merged[kept, 1], merged[kept, 2] = a, b, c
             kept += 1
     return kept

@@ -13,6 +13,7 @@ from objecttwin.render.interface import Backend, Renderer
 RENDERERS: Table[Backend] = Table(
     "RENDERER",
     "objecttwin.render.backends.cpu",
+    "objecttwin.render.backends.cuda",
     "objecttwin.render.backends.nvdiffrast",
 )
 
@@ -22,6 +23,11 @@ def open_renderer(mesh: Mesh, backend: str = "cpu", threads: int = 1) -> Rendere
     if backend not in RENDERERS:
         raise InputError(f"There is no renderer {backend!r}. Choose from: {', '.join(RENDERERS)}.")
     return RENDERERS[backend].open(mesh, threads)
+
+
+def same_bits_as(backend: str) -> str:
+    """Names the back end whose results these are: `cpu`, for each that gives the CPU's bits."""
+    return "cpu" if backend in RENDERERS and RENDERERS[backend].is_exact else backend
 
 
 def render_depth(

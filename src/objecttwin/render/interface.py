@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
-from objecttwin.geometry.arrays import Floats, Floats32, Integers, Mask
+from objecttwin.geometry.arrays import Floats, Floats32, Indices, Integers, Mask
 from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.mesh import Mesh
 
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """What a render is compared with in one view."""
+    """What a render is compared with in one view. A GPU keeps a copy, so never change one."""
 
     camera: Camera
     depth_m: Floats32  # (h, w), recorded; 0 where not measured
@@ -38,6 +38,22 @@ class Window(NamedTuple):
     rows: slice
     columns: slice
     depth_m: Floats32  # inf where empty
+
+
+class FacesSeen(NamedTuple):
+    """The part of an image that a mesh can touch; it is empty everywhere else."""
+
+    rows: slice
+    columns: slice
+    depth_m: Floats32  # as the depth renderer gives it; inf where empty
+    faces: Indices  # -1 where empty
+
+
+class Shot(NamedTuple):
+    """One placement of a mesh, before one camera."""
+
+    camera: Camera
+    world_from_mesh: Floats  # (4, 4), affine
 
 
 class Renderer(Protocol):
@@ -68,11 +84,22 @@ class Renderer(Protocol):
         """
 
 
+@runtime_checkable
+class ExactRenderer(Renderer, Protocol):
+    """A renderer that gives the CPU's bits, so that a search ends at the same pose with either."""
+
+    def windows(self, shots: Sequence[Shot]) -> list[Window]:
+        """Renders each shot. Two renderers' windows differ, if at all, in their empty margins."""
+
+
 @dataclass(frozen=True)
 class Backend:
     """A kind of renderer. Its module's name is the study's `renderer`."""
 
     open: Callable[[Mesh, int], Renderer]  # for a mesh, on at most this many threads
     check: Callable[[], None] = lambda: None  # raises an `InputError` if it is not installed
-    extras: tuple[str, ...] = ()  # the optional libraries that it imports
+    extras: tuple[
+        str, ...
+    ] = ()  # the optional libraries that it imports; in keys, unless `is_exact`
     needs_gpu: bool = False
+    is_exact: bool = False  # it opens an `ExactRenderer`

@@ -1,77 +1,78 @@
-"""The CUDA back end. nvdiffrast finds each pixel's triangle, and torch does the rest on the GPU."""
+"""The `nvdiffrast` back end. It finds each pixel's triangle, and torch does the rest on the GPU.
+
+nvdiffrast draws whole images, so that corners snap alike wherever the mesh is. All that follows
+keeps to a window round the mesh.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from functools import reduce
 from itertools import product
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from objecttwin.geometry.arrays import Floats, Floats32
+from objecttwin.geometry.arrays import Floats, Floats32, Integers
 from objecttwin.geometry.camera import NEAR_PLANE_M, Camera
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.render.arguments import check_indices, common_shape
-from objecttwin.render.backends import nvdiffrast as backend
 from objecttwin.render.interface import Counts, Target
+from objecttwin.render.nvdiffrast_arrays import clip_positions, tally, tile_projections, windows_of
+from objecttwin.render.nvdiffrast_contexts import Context, context_for
 
 # nvdiffrast holds 2**24 triangles an image, and one that is clipped can take eight places.
 _PART_FACES = 2**21
 # Its own largest viewport. Larger images go a tile at a time, which bounds their memory too.
 _TILE_PX = 2048
-_BATCH_BYTES = 2**31
-# Its buffers stay at the size of the largest image that a context has met, for every image.
-_BATCH_IMAGES = 64
+_BATCH_BYTES, _BATCH_IMAGES = 2**31, 256
+
+# Each target's recorded depth and support, on the GPU for as long as the target lives.
+_uploaded: WeakKeyDictionary[Target, tuple[Tensor, Tensor]] = WeakKeyDictionary()
 
 
 class _Batch(NamedTuple):
-    """The same tile of several images. Image i shows `placements[i]` to `cameras[i]`."""
+    """Windows of one size. Window i is of the image that shows `placements[i]` to `cameras[i]`."""
 
-    placements: NDArray[np.intp]
-    cameras: NDArray[np.intp]
-    rows: slice
-    columns: slice
-    depth_m: Tensor  # (images, rows, columns) float32, inf where empty
-
-
-@contextmanager
-def _memory_explained() -> Iterator[None]:
-    try:
-        yield
-    except RuntimeError as error:
-        # nvdiffrast allocates for itself, and reports the call that failed.
-        if isinstance(error, torch.cuda.OutOfMemoryError) or "cudaMalloc" in str(error):
-            raise backend.cannot_run(
-                "the GPU is out of memory", "Run fewer jobs on it at once"
-            ) from error
-        raise
+    placements: Integers
+    cameras: Integers
+    corners: Integers  # (windows, 2): the top and the left
+    depth_m: Tensor  # (windows, rows, columns) float32, inf where empty
 
 
 class NvdiffrastRenderer:
-    """A `Renderer` whose mesh stays on the GPU. How work is batched changes no result."""
+    """A `Renderer` whose mesh stays on the GPU. Batches and threads change no result."""
 
-    @_memory_explained()
     def __init__(self, mesh: Mesh) -> None:
-        # A context of its own: a shared one would keep the largest mesh's buffers for every image.
-        self._operations, self._context, self._device = backend.connect()
         vertices, faces = mesh.vertices.reshape(-1, 3), mesh.faces.reshape(-1, 3)
         check_indices(faces, len(vertices))
-        self.is_finite = bool(np.isfinite(vertices).all())
-        self._vertices = self._upload(vertices)
-        self._parts = self._upload(faces).split(_PART_FACES) if len(faces) else ()
+        self.is_finite, self._n_faces = bool(np.isfinite(vertices).all()), len(faces)
+        with context_for(self._n_faces) as context:
+            self._device, self._free_bytes = context.device, np.inf
+            self._vertices = self._upload(vertices)
+            self._parts: Sequence[Tensor] = (
+                self._upload(faces).split(_PART_FACES) if len(faces) else ()
+            )
+            if self._parts:
+                self._box = torch.stack(torch.aminmax(self._vertices, dim=0)).cpu().numpy()
+            if self._device.type == "cuda":
+                self._free_bytes = torch.cuda.mem_get_info(self._device)[0]
 
-    @_memory_explained()
     def depth(self, cameras: Sequence[Camera]) -> Floats32:
-        depth_m = np.empty((len(cameras), *common_shape(cameras)), np.float32)
-        for batch in self._render(cameras, np.eye(4)[None]):
-            images = slice(batch.cameras[0], batch.cameras[-1] + 1)
-            torch.from_numpy(depth_m[images, batch.rows, batch.columns]).copy_(batch.depth_m)
+        depth_m = np.full((len(cameras), *common_shape(cameras)), np.inf, np.float32)
+        with context_for(self._n_faces) as context:
+            for batch in self._render(context, cameras, np.eye(4)[None]):
+                windows_m = batch.depth_m.cpu().numpy()
+                _, rows, columns = windows_m.shape
+                for at, (top, left), own in zip(
+                    batch.cameras, batch.corners, windows_m, strict=True
+                ):
+                    depth_m[at, top : top + rows, left : left + columns] = own
         return depth_m
 
-    @_memory_explained()
     def count(
         self,
         targets: Sequence[Target],
@@ -84,56 +85,87 @@ class NvdiffrastRenderer:
             by_shape[target.checked_shape()].append(index)
 
         totals = np.zeros((3, len(world_from_mesh), len(targets)))
-        for indices in by_shape.values():
-            alike = [targets[index] for index in indices]
-            recorded_m = torch.stack([self._upload(one.depth_m).float() for one in alike])
-            support = torch.stack([self._upload(one.support).bool() for one in alike])
-            for batch in self._render([one.camera for one in alike], world_from_mesh):
-                tile = self._upload(batch.cameras), batch.rows, batch.columns
-                counts = _tally(
-                    batch.depth_m, recorded_m[tile], support[tile], tolerance_m, support_tolerance_m
-                )
-                totals[:, batch.placements, np.take(indices, batch.cameras)] += counts.cpu().numpy()
+        with context_for(self._n_faces) as context:
+            for indices in by_shape.values():
+                alike = [targets[index] for index in indices]
+                images = [torch.stack(kind) for kind in zip(*map(self._images, alike), strict=True)]
+                for batch in self._render(context, [one.camera for one in alike], world_from_mesh):
+                    pixels = self._pixels(batch.cameras, batch.corners, batch.depth_m.shape[1:])
+                    recorded_m, support = (image[pixels] for image in images)
+                    sums = tally(
+                        batch.depth_m, recorded_m, support, tolerance_m, support_tolerance_m
+                    )
+                    totals[:, batch.placements, np.take(indices, batch.cameras)] += (
+                        sums.cpu().numpy()
+                    )
         return Counts(totals[0].astype(np.int64), totals[1].astype(np.int64), totals[2])
 
-    def _render(self, cameras: Sequence[Camera], world_from_mesh: Floats) -> Iterator[_Batch]:
-        """Draws each placement in each camera, all of one image size."""
+    def _images(self, target: Target) -> tuple[Tensor, Tensor]:
+        if target not in _uploaded:
+            _uploaded[target] = (
+                self._upload(target.depth_m).float(),
+                self._upload(target.support).bool(),
+            )
+        return _uploaded[target]
+
+    def _render(
+        self, context: Context, cameras: Sequence[Camera], world_from_mesh: Floats
+    ) -> Iterator[_Batch]:
+        """Draws each placement in each camera, all of one image size, a tile at a time."""
         if not cameras:
             return
         for rows, columns in product(_tiles(cameras[0].height), _tiles(cameras[0].width)):
-            projections = _projections(cameras, world_from_mesh, rows, columns)
-            shape = rows.stop - rows.start, columns.stop - columns.start
-            step = self._batch_size(shape[0] * shape[1])
+            projections = tile_projections(cameras, world_from_mesh, rows, columns)
+            if not (self._parts and len(projections)):
+                continue
+            tile = rows.stop - rows.start, columns.stop - columns.start
+            corners, window = windows_of(self._box, projections, tile)
+            step = self._batch_size(context, tile[0] * tile[1], window[0] * window[1])
             for start in range(0, len(projections), step):
                 images = np.arange(start, min(start + step, len(projections)))
-                depth_m = self._draw(self._upload(projections[images]), shape)
-                yield _Batch(images // len(cameras), images % len(cameras), rows, columns, depth_m)
+                pixels = self._pixels(images - start, corners[images], window)
+                depth_m = self._draw(context, self._upload(projections[images]), tile, pixels)
+                in_image = corners[images] + (rows.start, columns.start)
+                yield _Batch(images // len(cameras), images % len(cameras), in_image, depth_m)
 
-    def _batch_size(self, pixels: int) -> int:
-        # Our tensors and nvdiffrast's buffers, rounded up.
-        faces = len(self._parts[0]) if self._parts else 0
-        image_bytes = 80 * pixels + 64 * len(self._vertices) + 48 * faces + 2**22
-        budget = _BATCH_BYTES
-        if self._device.type == "cuda":
-            budget = min(budget, torch.cuda.mem_get_info(self._device)[0] // 2)
-        return min(max(budget // image_bytes, 1), _BATCH_IMAGES)
+    def _batch_size(self, context: Context, tile_px: int, window_px: int) -> int:
+        # Our tensors and nvdiffrast's, rounded up.
+        image_bytes = 40 * tile_px + 80 * window_px + 64 * len(self._vertices)
+        image_bytes += context.reserved_bytes(len(self._parts[0]), tile_px)
+        budget_bytes = min(_BATCH_BYTES, self._free_bytes / 2)
+        return int(np.clip(budget_bytes // image_bytes, 1, _BATCH_IMAGES))
 
-    def _draw(self, projections: Tensor, shape: tuple[int, int]) -> Tensor:
-        nearest_m = torch.full(
-            (len(projections), *shape), torch.inf, dtype=torch.float32, device=self._device
+    def _pixels(
+        self, images: Integers, corners: Integers, window: Sequence[int]
+    ) -> tuple[Tensor, ...]:
+        """Gives the index that cuts these windows out of a stack of images."""
+        rows, columns = corners[:, :1] + np.arange(window[0]), corners[:, 1:] + np.arange(window[1])
+        # In one upload, since each waits for the GPU.
+        index = self._upload(np.column_stack([images, rows, columns]))
+        return (
+            index[:, :1, None],
+            index[:, 1 : 1 + window[0], None],
+            index[:, None, 1 + window[0] :],
         )
-        if not self._parts:
-            return nearest_m
-        clip = _clip_positions(self._vertices, projections)
+
+    def _draw(
+        self,
+        context: Context,
+        projections: Tensor,
+        tile: tuple[int, int],
+        pixels: tuple[Tensor, ...],
+    ) -> Tensor:
+        clip = clip_positions(self._vertices, projections)
         # Depth is interpolated as an attribute, since undoing z/w would lose most of its digits.
         z_m = clip[..., 3:].contiguous()
-        for faces in self._parts:
-            found, _ = self._operations.rasterize(self._context, clip, faces, shape, grad_db=False)
-            depth_m = self._operations.interpolate(z_m, found, faces)[0][..., 0]
+
+        def draw_part(faces: Tensor) -> Tensor:
+            found = context.rasterize(clip, faces, tile)[pixels].contiguous()
+            depth_m = context.interpolate(z_m, found, faces)[..., 0]
             # Corners are snapped, so a pixel on the near plane's edge can fall just short of it.
-            depth_m = torch.where(found[..., 3] > 0, depth_m.clamp_(min=NEAR_PLANE_M), torch.inf)
-            torch.minimum(nearest_m, depth_m, out=nearest_m)
-        return nearest_m
+            return torch.where(found[..., 3] > 0, depth_m.clamp_(min=NEAR_PLANE_M), torch.inf)
+
+        return reduce(torch.minimum, map(draw_part, self._parts))
 
     def _upload(self, array: NDArray[np.generic]) -> Tensor:
         return torch.tensor(np.ascontiguousarray(array), device=self._device)
@@ -141,54 +173,3 @@ class NvdiffrastRenderer:
 
 def _tiles(size_px: int) -> list[slice]:
     return [slice(at, min(at + _TILE_PX, size_px)) for at in range(0, size_px, _TILE_PX)]
-
-
-def _projections(
-    cameras: Sequence[Camera], world_from_mesh: Floats, rows: slice, columns: slice
-) -> Floats:
-    """Builds (placements * cameras, 3, 4): from the mesh to a tile's clip x, y and w (camera z).
-
-    nvdiffrast samples column u of W at x/w = (2u + 1)/W - 1, and rows alike. With OpenCV's y,
-    row 0 is then the top of the photograph, and nothing is flipped.
-    """
-    lenses = np.array([camera.intrinsics for camera in cameras], float)
-    for axis, span in enumerate((columns, rows)):
-        lenses[:, axis, 2] -= (span.start + span.stop - 1) / 2
-        lenses[:, axis] *= 2 / (span.stop - span.start)
-    poses = np.array([camera.camera_from_world[:3] for camera in cameras], float)
-    # Composed first, so that a world's far origin cancels before it meets a vertex.
-    camera_from_mesh = np.einsum("cij,pjk->pcik", poses, world_from_mesh)
-    projections = np.einsum("cij,pcjk->pcik", lenses, camera_from_mesh).reshape(-1, 3, 4)
-    if not np.isfinite(projections).all():
-        raise ValueError("a camera or a placement has a NaN or an infinity")
-    return projections
-
-
-def _clip_positions(vertices: Tensor, projections: Tensor) -> Tensor:
-    """Gives (images, vertices, 4) float32, rounded only once they are relative to the camera."""
-    # Term by term: a matrix product's order of summation would depend on the batch.
-    xyw = torch.addcmul(projections[..., 3:], projections[..., :1], vertices[:, 0])
-    for axis in (1, 2):
-        xyw.addcmul_(projections[..., axis, None], vertices[:, axis])
-    x, y, z_m = xyw.unbind(1)
-    # z/w is -near/z: -1 on the near plane, and never close to the far plane's 1. The near plane
-    # moves out toward a mesh that lies wholly beyond it, which gives the depth test more digits.
-    near_m = (z_m.amin(1, keepdim=True) / 2).nan_to_num(0).clamp(min=NEAR_PLANE_M)
-    return torch.stack([part.float() for part in (x, y, -near_m.expand_as(z_m), z_m)], dim=2)
-
-
-def _tally(
-    depth_m: Tensor,
-    recorded_m: Tensor,
-    support: Tensor,
-    tolerance_m: float,
-    support_tolerance_m: float,
-) -> Tensor:
-    """Counts the fields of `Counts`, as (3, images) float64."""
-    behind_m = depth_m.double().sub_(recorded_m)
-    rendered = torch.where(support, behind_m <= support_tolerance_m, behind_m <= tolerance_m)
-    rendered &= (depth_m < torch.inf) & (recorded_m > 0)
-    overlap = rendered & support
-    # Differences of float32 depths add exactly in float64, so the GPU's order does not matter.
-    error_m = behind_m.abs_().masked_fill_(~overlap, 0)
-    return torch.stack([each.sum((1, 2)).double() for each in (rendered, overlap, error_m)])

@@ -17,8 +17,7 @@ from objecttwin.geometry.arrays import Floats, Floats32, Indices, Integers, Pixe
 from objecttwin.geometry.camera import Camera, rays, resize_intrinsics
 from objecttwin.geometry.transforms import compose, transform_points
 from objecttwin.meshes.appearance import NO_MATERIAL, Appearance, Wrap, linear_from_srgb
-from objecttwin.render.arguments import check_indices
-from objecttwin.render.faces import faces_seen
+from objecttwin.render.cpu import CpuRenderer
 
 AMBIENT = 0.4
 # Linear, for a face that has no colour of any kind.
@@ -40,7 +39,7 @@ class ShadedRenderer:
         self._appearance, self._ambient = appearance, AMBIENT if is_lit else 1.0
         self._vertices = appearance.mesh.vertices.reshape(-1, 3)
         self._faces = appearance.mesh.faces.reshape(-1, 3)
-        check_indices(self._faces, len(self._vertices))
+        self.depth_renderer = CpuRenderer(appearance.mesh)
         # One row a material, then one that `NO_MATERIAL` indexes.
         plain = GREY if appearance.vertex_colours is None else 1.0
         self._base_colours = np.array(
@@ -92,7 +91,7 @@ class ShadedRenderer:
 
     def _faces_seen(self, camera: Camera, world_from_mesh: Floats) -> tuple[Floats32, Indices]:
         """Gives each pixel's depth and face; inf and -1 where it is empty."""
-        rows, columns, *window = faces_seen(self._appearance.mesh, camera, world_from_mesh)
+        rows, columns, *window = self.depth_renderer.faces_seen(camera, world_from_mesh)
         shape = camera.height, camera.width
         depth_m, seen = np.full(shape, np.inf, np.float32), np.full(shape, -1, np.int32)
         depth_m[rows, columns], seen[rows, columns] = window

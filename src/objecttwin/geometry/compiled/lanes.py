@@ -2,45 +2,56 @@
 
 Numba vectorizes only simple loops. These give a kernel values of several lanes, with IEEE
 arithmetic in each: `+ - * /`, comparisons, `& |` and the functions here. A scalar operand stands
-for all lanes. Nothing checks an index, and nothing can be called from Python.
+for all lanes. Integers compare as signed. Nothing checks an index, and nothing can be called from
+Python.
 """
 
 import operator
-from collections.abc import Callable, Iterable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.imputils import impl_ret_borrowed
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import intrinsic
+
+from objecttwin.geometry.compiled.vectors import (
+    Vector,
+    address,
+    called,
+    comparing,
+    define,
+    either,
+    filled,
+    keeping,
+    picked,
+    spread,
+)
 
 Lanes = Any  # in a kernel's annotations
 _INT32 = ir.IntType(32)
 
 
-class _Vector(types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any, count: int) -> None:
-        self.dtype, self.count = dtype, count
-        super().__init__(f"Lanes({dtype}, {count})")
-
-
-@register_model(_Vector)
-class _Model(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, kind: _Vector) -> None:
-        element = manager.lookup(kind.dtype).get_value_type()
-        super().__init__(manager, kind, ir.VectorType(element, kind.count))
-
-
 @intrinsic
 def pack(_: Any, numbers: Any) -> Any:
     """Gives the float64 lanes that hold a tuple of numbers."""
-    kind = _Vector(types.float64, len(numbers))
+    kind = Vector(types.float64, len(numbers))
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return _filled(context, builder, kind, cgutils.unpack_tuple(builder, args[0]), numbers)
+        return filled(context, builder, kind, cgutils.unpack_tuple(builder, args[0]), numbers)
 
     return kind(numbers), emit
+
+
+@intrinsic(prefer_literal=True)
+def repeated(_: Any, number: Any, count: Any) -> Any:
+    """Gives a constant count of lanes that hold one number, in its own type."""
+    kind = Vector(types.unliteral(number), count.literal_value)
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return spread(context, builder, kind, args[0], kind.dtype)
+
+    return kind(kind.dtype, count), emit
 
 
 @intrinsic
@@ -54,10 +65,10 @@ def lane(_: Any, lanes: Any, index: Any) -> Any:
 @intrinsic(prefer_literal=True)
 def load(_: Any, array: Any, row: Any, column: Any, count: Any) -> Any:
     """Loads `array[row, column : column + count]`, for a constant count."""
-    kind = _Vector(array.dtype, count.literal_value)
+    kind = Vector(array.dtype, count.literal_value)
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, array, kind, args), align=1)
+        return builder.load(address(context, builder, array, kind, args), align=1)
 
     return kind(array, types.intp, types.intp, count), emit
 
@@ -67,9 +78,9 @@ def store(_: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
     """Writes the lanes to an array of their type, from `array[row, column]` on."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        builder.store(args[3], _address(context, builder, array, lanes, args), align=1)
+        builder.store(args[3], address(context, builder, array, lanes, args), align=1)
 
-    return types.none(array, types.intp, types.intp, _Vector(array.dtype, lanes.count)), emit
+    return types.none(array, types.intp, types.intp, Vector(array.dtype, lanes.count)), emit
 
 
 @intrinsic
@@ -77,10 +88,11 @@ def store_least(_: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
     """Stores as `store` does, but only where a lane is less than what the array has."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        address = _address(context, builder, array, lanes, args)
-        builder.store(_least(builder, args[3], builder.load(address, align=1)), address, align=1)
+        place = address(context, builder, array, lanes, args)
+        least = keeping("<")(builder, args[3], builder.load(place, align=1))
+        builder.store(least, place, align=1)
 
-    return types.none(array, types.intp, types.intp, _Vector(array.dtype, lanes.count)), emit
+    return types.none(array, types.intp, types.intp, Vector(array.dtype, lanes.count)), emit
 
 
 @intrinsic(prefer_literal=True)
@@ -99,11 +111,10 @@ def with_columns(_: Any, array: Any, count: Any) -> Any:
 @intrinsic
 def halves(_: Any, lanes: Any) -> Any:
     count = lanes.count // 2
-    pair = types.UniTuple(_Vector(lanes.dtype, count), 2)
+    pair = types.UniTuple(Vector(lanes.dtype, count), 2)
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        picks = (ir.VectorType(_INT32, count)(list(range(at, at + count))) for at in (0, count))
-        parts = [builder.shuffle_vector(args[0], args[0], pick) for pick in picks]
+        parts = [picked(builder, args[0], args[0], range(at, at + count)) for at in (0, count)]
         return context.make_tuple(builder, pair, parts)
 
     return pair(lanes), emit
@@ -112,7 +123,7 @@ def halves(_: Any, lanes: Any) -> Any:
 @intrinsic
 def where(_: Any, mask: Any, lanes: Any, otherwise: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.select(*args[:2], _spread(context, builder, lanes, args[2], otherwise))
+        return builder.select(*args[:2], spread(context, builder, lanes, args[2], otherwise))
 
     return lanes(mask, lanes, otherwise), emit
 
@@ -133,8 +144,8 @@ def prefetch(_: Any, array: Any, row: Any, column: Any) -> Any:
     """Starts to bring `array[row, column]` into the processor's cache."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        address = _address(context, builder, array, _Vector(array.dtype, 1), args)
-        operands = [builder.bitcast(address, cgutils.voidptr_t), _INT32(0), _INT32(3), _INT32(1)]
+        place = address(context, builder, array, Vector(array.dtype, 1), args)
+        operands = [builder.bitcast(place, cgutils.voidptr_t), _INT32(0), _INT32(2), _INT32(1)]
         signature = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
         builder.call(
             cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0"), operands
@@ -144,23 +155,44 @@ def prefetch(_: Any, array: Any, row: Any, column: Any) -> Any:
 
 
 @intrinsic
-def to_float32(_: Any, lanes: Any) -> Any:
-    kind = _Vector(types.float32, lanes.count)
+def converted(_: Any, lanes: Any, dtype: Any) -> Any:
+    """Gives the lanes in a type like `np.int32`. A float must fit the integer, and is truncated."""
+    kind = Vector(dtype.instance_type, lanes.count)
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.fptrunc(args[0], context.get_value_type(kind))
+        if kind == lanes:
+            return args[0]
+        if isinstance(lanes.dtype, types.Integer):
+            convert = builder.sitofp if lanes.dtype.signed else builder.uitofp
+        elif isinstance(kind.dtype, types.Integer):
+            convert = builder.fptosi if kind.dtype.signed else builder.fptoui
+        else:
+            convert = builder.fptrunc if kind.dtype == types.float32 else builder.fpext
+        return convert(args[0], context.get_value_type(kind))
 
-    return kind(lanes), emit
+    return kind(lanes, dtype), emit
 
 
 @intrinsic
-def ceil(_: Any, lanes: Any) -> Any:
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        name = f"llvm.ceil.v{lanes.count}f{lanes.dtype.bitwidth}"
-        signature = ir.FunctionType(args[0].type, [args[0].type])
-        return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
+def fused(_: Any, lanes: Any, factor: Any, term: Any) -> Any:
+    """Gives `lanes * factor + term`. Its last bit depends on the processor: use it for bounds."""
 
-    return lanes(lanes), emit
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        operands = zip(args, signature.args, strict=True)
+        return called(builder, "fmuladd", *(spread(context, builder, lanes, *o) for o in operands))
+
+    return lanes(lanes, factor, term), emit
+
+
+def _each_lane(name: str) -> Any:
+    def function(_: Any, lanes: Any) -> Any:
+        return lanes(lanes), lambda _, builder, __, args: called(builder, name, *args)
+
+    function.__name__ = name
+    return intrinsic(function)
+
+
+ceil, rint, magnitude = (_each_lane(name) for name in ("ceil", "rint", "fabs"))
 
 
 def minimum(first: Lanes, second: Lanes) -> Lanes:
@@ -171,54 +203,16 @@ def maximum(first: Lanes, second: Lanes) -> Lanes:
     """Gives the greater in each lane; the second where either is NaN."""
 
 
-def _filled(context: Any, builder: Any, kind: _Vector, values: Any, kinds: Iterable[Any]) -> Any:
-    vector = context.get_value_type(kind)(ir.Undefined)
-    for index, (value, given) in enumerate(zip(values, kinds, strict=True)):
-        element = context.cast(builder, value, given, kind.dtype)
-        vector = builder.insert_element(vector, element, _INT32(index))
-    return vector
-
-
-def _spread(context: Any, builder: Any, kind: _Vector, value: Any, given: Any) -> Any:
-    if isinstance(given, _Vector):
-        return value
-    return _filled(context, builder, kind, [value] * kind.count, [given] * kind.count)
-
-
-def _address(context: Any, builder: Any, array: Any, kind: _Vector, args: Any) -> Any:
-    fields = context.make_array(array)(context, builder, args[0])
-    first = cgutils.get_item_pointer(context, builder, array, fields, args[1:3])
-    return builder.bitcast(first, context.get_value_type(kind).as_pointer())
-
-
-def _least(builder: Any, a: Any, b: Any) -> Any:
-    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
-
-
-def _define(function: Any, build: Callable[..., Any], dtype: Any = None) -> None:
-    """Makes a function of two operands work on lanes, giving lanes of `dtype` or of their own."""
-
-    def result(first: Any, second: Any) -> Any:
-        kind = first if isinstance(first, _Vector) else second
-        return _Vector(dtype or kind.dtype, kind.count) if isinstance(kind, _Vector) else None
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = next(given for given in signature.args if isinstance(given, _Vector))
-        operands = zip(args, signature.args, strict=True)
-        return build(builder, *(_spread(context, builder, kind, *operand) for operand in operands))
-
-    type_callable(function)(lambda _: result)
-    for kinds in ((_Vector, _Vector), (_Vector, types.Number), (types.Number, _Vector)):
-        lower_builtin(function, *kinds)(emit)
-
-
-_define(operator.add, ir.IRBuilder.fadd)
-_define(operator.sub, ir.IRBuilder.fsub)
-_define(operator.mul, ir.IRBuilder.fmul)
-_define(operator.truediv, ir.IRBuilder.fdiv)
-_define(operator.and_, ir.IRBuilder.and_)
-_define(operator.or_, ir.IRBuilder.or_)
-_define(operator.le, lambda builder, a, b: builder.fcmp_ordered("<=", a, b), types.boolean)
-_define(operator.ge, lambda builder, a, b: builder.fcmp_ordered(">=", a, b), types.boolean)
-_define(minimum, _least)
-_define(maximum, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+define(operator.add, either(ir.IRBuilder.fadd, ir.IRBuilder.add))
+define(operator.sub, either(ir.IRBuilder.fsub, ir.IRBuilder.sub))
+define(operator.mul, either(ir.IRBuilder.fmul, ir.IRBuilder.mul))
+define(operator.truediv, ir.IRBuilder.fdiv)
+define(operator.lshift, ir.IRBuilder.shl)
+define(operator.and_, ir.IRBuilder.and_)
+define(operator.or_, ir.IRBuilder.or_)
+define(operator.lt, comparing("<"), types.boolean)
+define(operator.le, comparing("<="), types.boolean)
+define(operator.gt, comparing(">"), types.boolean)
+define(operator.ge, comparing(">="), types.boolean)
+define(minimum, keeping("<"))
+define(maximum, keeping(">"))

@@ -10,4 +10,4 @@ def _open(mesh: Mesh, threads: int) -> Renderer:
     return CpuRenderer(mesh, threads)
 
 
-RENDERER = Backend(_open)
+RENDERER = Backend(_open, is_exact=True)

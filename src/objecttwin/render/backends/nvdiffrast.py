@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import PackageNotFoundError, version
+from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 from objecttwin.base.errors import MayPass
 from objecttwin.geometry.mesh import Mesh
+from objecttwin.render.backends import faults
 from objecttwin.render.interface import Backend, Renderer
 
 if TYPE_CHECKING:
@@ -17,10 +19,12 @@ if TYPE_CHECKING:
 _OLDEST = (0, 3, 5)
 _GET_TORCH = "Install a CUDA build of PyTorch (https://pytorch.org/get-started/)"
 _GET_NVDIFFRAST = "Install it as https://nvlabs.github.io/nvdiffrast/ describes"
+# A thread that waits for another's import gets half a module if that fails, and not the cause.
+_importing = Lock()
 
 
 def cannot_run(cause: str, fix: str) -> MayPass:
-    return MayPass(f"The renderer nvdiffrast cannot run: {cause}. {fix}, or use `cpu`.")
+    return faults.cannot_run("nvdiffrast", cause, fix)
 
 
 def _check() -> None:
@@ -40,8 +44,9 @@ def _starting() -> Iterator[None]:
     try:
         yield
     except (ImportError, OSError, RuntimeError) as error:
+        said = str(error).strip().partition("\n")[0]
         raise cannot_run(
-            f"it failed to start ({error})",
+            f"it failed to start ({said})",
             "Check that the GPU has free memory and nvdiffrast was built for it and this torch",
         ) from error
 
@@ -68,7 +73,7 @@ def _installed(distribution: str, fix: str) -> str:
 
 def _open(mesh: Mesh, _threads: int) -> Renderer:
     _check()
-    with _starting():
+    with _importing, _starting():
         from objecttwin.render.nvdiffrast import NvdiffrastRenderer
 
     return NvdiffrastRenderer(mesh)

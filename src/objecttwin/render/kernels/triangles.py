@@ -1,124 +1,142 @@
-"""Projecting vertices, and drawing one triangle.
+"""The exact arithmetic: projecting faces, and finding a face's depth at a pixel.
 
 A projected vertex, a "point", is (u, v, 1/z, z); the lanes of a box's corners are in that order.
-A depth buffer's pixel (0, 0) is the image's (top, left), and it has room for a block to run
-past its last row and column.
+A table of `points` has a column for each face, and four rows for each of its corners.
 """
 
 import numpy as np
-from numba import float64
 
-from objecttwin.geometry.arrays import Floats, Floats32
+from objecttwin.geometry.arrays import Floats, Indices
 from objecttwin.geometry.camera import NEAR_PLANE_M
-from objecttwin.geometry.compiled.compiling import helper, inlined, kernel, read, written
+from objecttwin.geometry.compiled.compiling import helper, inlined
+from objecttwin.geometry.compiled.gathering import gather, gather_two
 from objecttwin.geometry.compiled.lanes import (
     Lanes,
-    halves,
+    bits,
+    converted,
     lane,
     load,
+    magnitude,
     maximum,
     minimum,
     pack,
+    repeated,
+    rint,
     store,
-    store_least,
-    to_float32,
     where,
 )
 
-Face = tuple[int, int, int]
+# A corner's (u, v, 1/z): as numbers, or as lanes that each belong to another face.
+Corner = tuple[Lanes, Lanes, Lanes]
 
 U, V, INVERSE_Z, Z = range(4)
+POINTS_ROWS, POINTS_COLUMNS = 12, 136
+EXACT_LANES = 8
 BLOCK_HEIGHT, BLOCK_WIDTH = 2, 4
 
 # Points snap to this grid, so an edge through pixel centres stays there in spite of rounding.
 STEPS_PER_PX = 2.0**28
 # A vertex in the camera's own plane is moved this far, to give it a projection.
 LEAST_Z_M = 1e-12
-# Boxes have slack, so that only `face_depths` decides a pixel.
+# Boxes have slack, so that only `face_sums` decides a pixel.
 CLIP_M = NEAR_PLANE_M * (1 - 1e-6)
 SLACK_PX = 0.01
+# With a corner beyond this, rounding may move an edge by more than the slack.
+VAST_PX = 2.0**36
+# Hidden means farther by more than any rounding.
+SHY = 1 - 1e-6
 
 
 @inlined
-def _snapped(px: float) -> float:
-    return np.rint(px * STEPS_PER_PX) / STEPS_PER_PX
+def vertices_at(vertices: Floats, rows: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    x, y = gather_two(vertices, rows, 0)
+    return x, y, gather_two(vertices, rows, 1)[1]
 
 
-@kernel(read(float64), read(float64), written(float64))
-def project(vertices: Floats, projection: Floats, points: Floats) -> None:
-    """Fills in (n, 4) `points`.
+@inlined
+def _snapped(px: Lanes) -> Lanes:
+    return rint(px * STEPS_PER_PX) / STEPS_PER_PX
+
+
+@inlined
+def _times(matrix: Floats, row: int, x: Lanes, y: Lanes, z: Lanes) -> Lanes:
+    return matrix[row, 0] * x + matrix[row, 1] * y + matrix[row, 2] * z + matrix[row, 3]
+
+
+@inlined
+def project(
+    vertices: Floats,
+    faces: Indices,
+    projection: Floats,
+    listed: Indices,
+    count: int,
+    points: Floats,
+) -> None:
+    """Fills in `points` for the faces `listed[0, :count]`, and on to a whole set of lanes.
 
     Three rows of `projection` take (x, y, z, 1) to (u - cx) z, (v - cy) z and z. The fourth is
     (cx, cy, 0, 0), added last so that rounding is symmetric about the principal point.
     """
-    (ux, uy, uz, u1), (vx, vy, vz, v1) = projection[0], projection[1]
-    zx, zy, zz, z1 = projection[2]
-    cx, cy = _snapped(projection[3, U]), _snapped(projection[3, V])
-    # Flat, so that the compiler knows the strides and vectorizes the loop.
-    source, target = vertices.reshape(-1), points.reshape(-1)
-    for i in range(len(vertices)):
-        x, y, z = source[3 * i], source[3 * i + 1], source[3 * i + 2]
-        depth = zx * x + zy * y + zz * z + z1
-        depth = LEAST_Z_M if abs(depth) < LEAST_Z_M else depth
-        inverse = 1 / depth
-        target[4 * i + U] = _snapped((ux * x + uy * y + uz * z + u1) * inverse) + cx
-        target[4 * i + V] = _snapped((vx * x + vy * y + vz * z + v1) * inverse) + cy
-        target[4 * i + INVERSE_Z] = inverse
-        target[4 * i + Z] = depth
+    # In two loops, since a processor overlaps the turns of a short one better.
+    for at in range(0, count, EXACT_LANES):
+        chosen = load(listed, 0, at, EXACT_LANES)
+        for corner in range(3):
+            x, y, z = vertices_at(vertices, gather(faces, chosen, corner))
+            u, v = _times(projection, 0, x, y, z), _times(projection, 1, x, y, z)
+            depth = _times(projection, 2, x, y, z)
+            depth = where(magnitude(depth) < LEAST_Z_M, repeated(LEAST_Z_M, EXACT_LANES), depth)
+            store(points, 4 * corner + U, at, u)
+            store(points, 4 * corner + V, at, v)
+            store(points, 4 * corner + Z, at, depth)
+    centre = _snapped(load(projection, 3, 0, 2))
+    for at in range(0, count, EXACT_LANES):
+        for row in range(0, POINTS_ROWS, 4):
+            inverse = 1 / load(points, row + Z, at, EXACT_LANES)
+            store(points, row + INVERSE_Z, at, inverse)
+            for axis in range(2):
+                px = _snapped(load(points, row + axis, at, EXACT_LANES) * inverse)
+                store(points, row + axis, at, px + lane(centre, axis))
 
 
 @inlined
-def face_box(points: Floats, face: Face) -> tuple[Lanes, Lanes]:
+def point_at(points: Floats, face: int, corner: int) -> Lanes:
+    rows = converted(pack((U, V, INVERSE_Z, Z)), np.int32) + 4 * corner
+    return gather(points, rows, face)
+
+
+@inlined
+def face_box(points: Floats, face: int) -> tuple[Lanes, Lanes]:
     """Gives the least and greatest of a face's points: its box, if all past the near plane."""
-    a, b, c = load(points, face[0], 0, 4), load(points, face[1], 0, 4), load(points, face[2], 0, 4)
+    a, b, c = point_at(points, face, 0), point_at(points, face, 1), point_at(points, face, 2)
     return minimum(minimum(a, b), c), maximum(maximum(a, b), c)
 
 
 @inlined
-def draw_tiny(
-    points: Floats, face: Face, u: float, v: float, depth_m: Floats32, top: int, left: int
-) -> None:
-    """Draws a face in the 2 x 2 pixels that start at (u, v)."""
-    z = face_depths(points, face, pack((0, 1, 0, 1)) + u, pack((0, 0, 1, 1)) + v)
-    _keep_nearest(z, depth_m, int(v) - top, int(u) - left)
-
-
-@inlined
-def draw_block(
-    points: Floats, face: Face, u: float, v: float, depth_m: Floats32, top: int, left: int
-) -> None:
-    """Draws a face in the block of pixels that starts at (u, v)."""
-    us, vs = pack((0, 1, 2, 3, 0, 1, 2, 3)) + u, pack((0, 0, 0, 0, 1, 1, 1, 1)) + v
-    _keep_nearest(face_depths(points, face, us, vs), depth_m, int(v) - top, int(u) - left)
-
-
-@inlined
-def _keep_nearest(z: Lanes, depth_m: Floats32, row: int, column: int) -> None:
-    upper, lower = halves(z)
-    store_least(depth_m, row, column, upper)
-    store_least(depth_m, row + 1, column, lower)
-
-
-@inlined
-def face_depths(points: Floats, face: Face, us: Lanes, vs: Lanes) -> Lanes:
-    """Gives a face's float32 z at some pixels, inf where it misses. Every pixel is decided here.
+def face_sums(a: Corner, b: Corner, c: Corner, us: Lanes, vs: Lanes) -> tuple[Lanes, Lanes, bool]:
+    """Gives a face's area and weight at some pixels, whose ratio is its z. A miss has NaN as area.
 
     With the pixel as origin, each corner's weight is the area of the opposite edge over the
     corner's z. The ray meets the face where no two weights differ in sign, even if a corner is
     behind the camera. Rounding can make an area zero but never flips it, so there are no cracks.
+    Also tells if a hit rests on such a zero. It may then be false, outside the face's box.
     """
-    a, b, c = face
-    au, av = points[a, U] - us, points[a, V] - vs
-    bu, bv = points[b, U] - us, points[b, V] - vs
-    cu, cv = points[c, U] - us, points[c, V] - vs
+    au, av = a[U] - us, a[V] - vs
+    bu, bv = b[U] - us, b[V] - vs
+    cu, cv = c[U] - us, c[V] - vs
     area_a, area_b, area_c = bu * cv - bv * cu, cu * av - cv * au, au * bv - av * bu
     area = _ranked_sum(area_a, area_b, area_c)[0]
     weight, least, greatest = _ranked_sum(
-        area_a * points[a, INVERSE_Z], area_b * points[b, INVERSE_Z], area_c * points[c, INVERSE_Z]
+        area_a * a[INVERSE_Z], area_b * b[INVERSE_Z], area_c * c[INVERSE_Z]
     )
-    z = to_float32(area / weight)
-    hit = ((least >= 0.0) | (greatest <= 0.0)) & (z >= NEAR_PLANE_M)
-    return where(hit, z, np.inf)
+    hit = (least >= 0.0) | (greatest <= 0.0)
+    return where(hit, area, np.nan), weight, bits(hit & (least <= 0.0) & (greatest >= 0.0)) != 0
+
+
+@inlined
+def depths_of(area: Lanes, weight: Lanes) -> Lanes:
+    """Gives the float32 z of `face_sums`, inf at a miss or short of the near plane."""
+    z = converted(area / weight, np.float32)
+    return where(z >= NEAR_PLANE_M, z, np.inf)
 
 
 @inlined
@@ -130,11 +148,11 @@ def _ranked_sum(a: Lanes, b: Lanes, c: Lanes) -> tuple[Lanes, Lanes, Lanes]:
 
 
 @helper
-def clip(points: Floats, face: Face, outline: Floats) -> tuple[int, Lanes, Lanes]:
+def clip(points: Floats, face: int, outline: Floats) -> tuple[int, Lanes, Lanes]:
     """Puts the face's part past the near plane in (4, 4) `outline`: its corner count and box."""
     count = 0
     for corner in range(3):
-        a, b = load(points, face[corner - 1], 0, 4), load(points, face[corner], 0, 4)
+        a, b = point_at(points, face, (corner + 2) % 3), point_at(points, face, corner)
         az, bz = lane(a, Z), lane(b, Z)
         if (az >= CLIP_M) != (bz >= CLIP_M):
             crossing = (a * az * (bz - CLIP_M) + b * bz * (CLIP_M - az)) / (bz - az)
@@ -156,26 +174,6 @@ def empty_box() -> tuple[Lanes, Lanes]:
     return low, 0.0 - low
 
 
-@helper
-def draw_large(
-    points: Floats, face: Face, first: Lanes, last: Lanes, outline: Floats, depth_m: Floats32
-) -> None:
-    """Draws a face of any size and place, in only those blocks that its outline reaches.
-
-    `first` and `last` are the depth buffer's corner pixels.
-    """
-    count, low, high = clip(points, face, outline)
-    top, left = int(lane(first, V)), int(lane(first, U))
-    v = np.ceil(lane(maximum(low, first), V))
-    while v <= lane(minimum(high, last), V):
-        start, stop = span_of(outline, count, v - SLACK_PX, v + (BLOCK_HEIGHT - 1) + SLACK_PX)
-        u = np.ceil(lane(maximum(start - SLACK_PX, first), U))
-        while u <= lane(minimum(stop + SLACK_PX, last), U):
-            draw_block(points, face, u, v, depth_m, top, left)
-            u += BLOCK_WIDTH
-        v += BLOCK_HEIGHT
-
-
 @inlined
 def span_of(outline: Floats, count: int, v0: float, v1: float) -> tuple[float, float]:
     """Gives the least and greatest u of a convex outline between two values of v."""
@@ -183,6 +181,8 @@ def span_of(outline: Floats, count: int, v0: float, v1: float) -> tuple[float, f
     au, av = outline[count - 1, U], outline[count - 1, V]
     for corner in range(count):
         bu, bv = outline[corner, U], outline[corner, V]
+        if max(abs(bu), abs(bv)) > VAST_PX:
+            return -np.inf, np.inf
         enters, leaves = max(min(av, bv), v0), min(max(av, bv), v1)
         if enters <= leaves and av != bv:
             slope = (bu - au) / (bv - av)

@@ -1,0 +1,78 @@
+"""Taking clusters from near to far, and finding what is already hidden."""
+
+import numpy as np
+
+from objecttwin.geometry.arrays import Floats, Floats32, Indices
+from objecttwin.geometry.compiled.compiling import inlined
+from objecttwin.geometry.compiled.lanes import Lanes, bits, lane, load, maximum
+from objecttwin.render.kernels.clusters import LOW, box_at, pixels
+from objecttwin.render.kernels.spans import COLUMN, EXPOSED, PIXELS, ROW, USED
+from objecttwin.render.kernels.triangles import BLOCK_WIDTH, SHY, U, V, Z
+
+# More slabs hide more, but read memory in shorter runs.
+DEPTH_SLABS = 16
+# The pixels of a row that are read at once: of a span, and of a cluster's box.
+SCAN_WIDTH, STRIP_WIDTH = 2 * BLOCK_WIDTH, 16
+
+
+@inlined
+def sort_clusters(boxes: Floats, first: Lanes, last: Lanes, queue: Indices, ends: Indices) -> None:
+    """Lists the clusters in view, by slab, in the first of three rows. Notes each slab's end."""
+    count, near_m, far_m = 0, np.inf, -np.inf
+    for cluster in range(len(boxes)):
+        low, high = box_at(boxes, cluster)
+        if pixels(low, high, first, last)[2]:
+            queue[1, count], count = cluster, count + 1
+            near_m, far_m = min(near_m, lane(low, Z)), max(far_m, lane(low, Z))
+    for slab in range(DEPTH_SLABS):
+        ends[0, slab] = 0
+    scale = DEPTH_SLABS / (far_m - near_m)
+    for at in range(count):
+        depth = (boxes[queue[1, at], LOW + Z] - near_m) * scale
+        queue[2, at] = min(depth, DEPTH_SLABS - 1) if depth > 0 else 0
+        ends[0, queue[2, at]] += 1
+    total = 0
+    for slab in range(DEPTH_SLABS):
+        ends[0, slab], total = total, total + ends[0, slab]
+    for at in range(count):
+        queue[0, ends[0, queue[2, at]]] = queue[1, at]
+        ends[0, queue[2, at]] += 1
+
+
+@inlined
+def is_hidden(boxes: Floats, cluster: int, first: Lanes, last: Lanes, depth_m: Floats32) -> bool:
+    """Whether every pixel of a cluster's box already has something nearer."""
+    low, high = box_at(boxes, cluster)
+    nearest_m = lane(low, Z) * SHY
+    low, high, _ = pixels(low, high, first, last)
+    low, high = low - first, high - first
+    top, bottom, right = int(lane(low, V)), int(lane(high, V)), int(lane(high, U))
+    for column in range(int(lane(low, U)), right + 1, STRIP_WIDTH):
+        wanted = (2 << min(right - column, STRIP_WIDTH)) - 1
+        farthest_m = load(depth_m, bottom, column, STRIP_WIDTH)
+        if bits(farthest_m >= nearest_m) & wanted:  # most that show do so in any row
+            return False
+        for row in range(top, bottom, 2):
+            upper_m = load(depth_m, row, column, STRIP_WIDTH)
+            lower_m = load(depth_m, row + 1, column, STRIP_WIDTH)
+            farthest_m = maximum(maximum(upper_m, lower_m), farthest_m)
+        if bits(farthest_m >= nearest_m) & wanted:
+            return False
+    return True
+
+
+@inlined
+def expose(spans: Indices, nearest_m: Floats32, used: int, depth_m: Floats32) -> None:
+    """Notes which pixels are not yet hidden, of the spans that `trace` listed."""
+    for at in range(used):
+        span = np.uint32(spans[USED, at])
+        row, column = spans[ROW, span], np.int64(spans[COLUMN, span])
+        wanted, exposed, step = np.int64(spans[PIXELS, span]), 0, 0
+        while True:
+            upper_m = load(depth_m, row, column + step, SCAN_WIDTH)
+            lower_m = load(depth_m, row + 1, column + step, SCAN_WIDTH)
+            exposed |= bits(maximum(upper_m, lower_m) >= nearest_m[0, span]) << step
+            step += SCAN_WIDTH
+            if not wanted >> step:
+                break
+        spans[EXPOSED, span] = exposed & wanted
