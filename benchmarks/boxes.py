@@ -16,6 +16,7 @@ from objecttwin.base.sheets import Row
 from objecttwin.captures import parse_domain, reader_of
 from objecttwin.captures.box_sheet import sheet_entries
 from objecttwin.captures.boxes import gltf_from_world, separated_scan
+from objecttwin.captures.objects import labelled_scan
 from objecttwin.demo.rooms import Room
 from objecttwin.demo.writing import DOMAINS, demo_room, write_demo_data
 from objecttwin.geometry.mesh import Mesh, join
@@ -53,7 +54,7 @@ def main(folder: Path) -> None:
     for domain, number in product(DOMAINS, ROOMS):
         keys = domains[domain] | {"root": str(folder / "captures" / domain)}
         reader = reader_of(parse_domain(keys), f"room_{number + 1}")
-        true, up = reader.labelled_scan().read().instances, reader.up
+        true, up = labelled_scan(reader).read().instances, reader.up
         whole = join([one.mesh for one in true])
         # Any triangle is of the instance whose true surface is nearest.
         tree = KDTree((WEIGHTS @ whole.vertices[whole.faces]).reshape(-1, 3))

@@ -10,6 +10,7 @@ from support import layouts_room as room
 from support.clicking import SCENE, ByColour, middle_of, overlap, true_ids, unlabelled
 from support.layouts import as_domain, open_only
 from support.layouts_files import put
+from support.layouts_phones import SCANNETPP_SCENE
 from support.tiny_study import read_rows, run_in_process
 
 from objecttwin.base.errors import InputError
@@ -173,3 +174,10 @@ def test_sam_finds_the_chair_and_encodes_its_frame_once(tmp_path, monkeypatch):
     assert (mask & true).sum() > 0.75 * (mask | true).sum()
     monkeypatch.delattr(sam.Sam, "_encode")
     assert np.array_equal(clicked_mask(segmenter(room.color(6)), prompt), mask)
+
+
+def test_a_click_on_a_video_finds_its_object(written, stand_in, tmp_path):
+    x, y = (2 * at for at in middle_of("chair", 6))  # the video is twice the room's size
+    clicks = put(tmp_path / "clicks.csv", f"{HEADER}\n{SCANNETPP_SCENE},chair_1,6,{x},{y}")
+    (chair,) = open_only(written("scannetpp"), clicks=clicks).read_scan().instances
+    assert min(overlap(chair.mesh, "chair")) > 0.7

@@ -16,7 +16,7 @@ from support.layouts import (
     open_only,
     put_boxes,
 )
-from support.layouts_files import glb, lines, obj, put, put_array
+from support.layouts_files import glb, lines, obj, ply, put, put_array
 
 from objecttwin import captures
 from objecttwin.base.errors import InputError
@@ -211,3 +211,16 @@ def test_a_missing_open3d_is_one_line(meshless, monkeypatch):
     monkeypatch.setitem(sys.modules, "open3d", None)
     with pytest.raises(InputError, match=r'^.*pip install "\.\[open3d\]"$'):
         open_only(meshless).read_scan()
+
+
+@pytest.mark.parametrize("name", ["bop", "scannet_sens", "replica_vmap", "polycam"])
+def test_objects_take_the_place_of_any_formats_labels(written, tmp_path, name):
+    mapping = written(name) | {"boxes": None, "mesh_units_per_m": 1, "up": "z"}
+    domain = as_domain(mapping, objects=f"{tmp_path}/{{scene}}/*.ply")
+    (scene,), piece = captures.list_scenes(domain), room.surface("chair")
+    path = put(tmp_path / scene / "stool_2.ply", ply(piece.vertices, piece.triangles))
+    capture = captures.open_capture(domain, scene)
+    (instance,) = capture.read_scan().instances
+    assert (instance.id, instance.label) == ("stool_2", "stool")
+    np.testing.assert_allclose(instance.mesh.vertices, piece.vertices, atol=1e-6)
+    assert path in {one.path for one in capture.sources} & {*captures.watched_paths(domain, scene)}

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -17,7 +18,7 @@ every_layout = pytest.mark.parametrize("name", LAYOUTS)
 
 
 def world_from_room(name):
-    return Y_UP_FROM_Z_UP if name == "polycam" else np.eye(4)
+    return Y_UP_FROM_Z_UP if name in ("polycam", "stray") else np.eye(4)
 
 
 @every_layout
@@ -27,14 +28,16 @@ def test_frames_are_the_rooms(written, name):
     for frame, number in zip(frames, room.TRACKED, strict=True):
         pose = world_from_room(name) @ room.world_from_camera(number)
         np.testing.assert_allclose(frame.camera_from_world @ pose, np.eye(4), atol=2e-5)
-        np.testing.assert_allclose(frame.intrinsics, room.INTRINSICS, atol=1e-9)
-        np.testing.assert_allclose(frame.read_depth().metres(), room.depth_m(number), atol=5.01e-4)
+        depth_m = frame.read_depth().metres()
+        size = depth_m.shape
+        np.testing.assert_allclose(frame.intrinsics, room.color_intrinsics(size), atol=1e-6)
+        np.testing.assert_allclose(depth_m, room.depth_m(number, size), atol=5.01e-4)
         photograph = frame.read_color()
         shape = photograph.shape[:2]
         assert np.abs(photograph - room.color(number, shape).astype(int)).mean() < 2
         intrinsics = frame.color_intrinsics
         if intrinsics is None:
-            intrinsics = resize_intrinsics(frame.intrinsics, room.SHAPE, shape)
+            intrinsics = resize_intrinsics(frame.intrinsics, size, shape)
         np.testing.assert_allclose(intrinsics, room.color_intrinsics(shape), atol=1e-3)
 
 
@@ -128,9 +131,10 @@ def test_spellings_of_a_scene(written, name, same, other):
 
 
 def test_listing_imports_nothing_heavy(written):
+    names = [name for name in LAYOUTS if find_spec("pycolmap") or "colmap" not in name]
     script = (
         "import sys; from objecttwin import captures\n"
-        f"for mapping in {[written(name) for name in LAYOUTS]!r}:\n"
+        f"for mapping in {[written(name) for name in names]!r}:\n"
         "    domain = captures.parse_domain(mapping)\n"
         "    captures.watched_paths(domain, *captures.list_scenes(domain))\n"
         "print(*{'PIL', 'numba', 'open3d', 'pandas', 'scipy', 'trimesh'} & sys.modules.keys())"

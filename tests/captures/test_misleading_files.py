@@ -90,9 +90,8 @@ def half_float_tiff():
 @pytest.mark.parametrize(
     ("name", "content", "words"),
     [
-        ("0.exr", b"v/1\x01\x02\0\0\0channels", "is an OpenEXR image. Convert it"),
+        ("0.png", b"v/1\x01\x02\0\0\0channels", "is an OpenEXR image. Convert it"),
         ("0.pfm", b"PF\n1 1\n-1.0\n" + bytes(12), "is a PFM image. Convert it"),
-        ("0.npz", npz(), r"is a NumPy \.npz archive. Convert it"),
         ("0.npy", npz(), r"is a NumPy \.npz archive. Convert it"),
         ("0.tif", half_float_tiff(), "is a TIFF of a kind that is not read .1 x 16 bits"),
         ("0.mp4", b"\0\0\0\x18ftypmp42", "is a video. Extract its frames"),

@@ -48,7 +48,17 @@ def test_every_format_can_be_recognized():
 
 @pytest.mark.parametrize(
     "layout",
-    ["frames_trajectory", "frames_tum", "bop", "scannet_cpp", "replica_vmap"],
+    [
+        "frames_trajectory",
+        "frames_tum",
+        "frames_numpy",
+        "frames_video",
+        "bop",
+        "scannet_cpp",
+        "replica_vmap",
+        "scannetpp",
+        "stray",
+    ],
 )
 def test_the_study_reads_the_capture_as_its_own_keys_do(tmp_path, layout):
     mapping = LAYOUTS[layout](tmp_path / "data")

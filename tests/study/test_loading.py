@@ -70,7 +70,7 @@ def test_other_ways_to_type_it_mean_the_same(tmp_path, old, new, encoding):
         ("up: z", "voxel_m: 1", "It belongs under `domains.NAME.fusion`"),
         ("up: z", "renderer: cpu", "It belongs at the top level"),
         ("up: z", "frames_root: a", r"under `domains.NAME` with `format: scannet \| replica`"),
-        ("up: z", "model: a", "It belongs under `generators.NAME`.*Did you mean 'models'"),
+        ("up: z", "model: a", "It belongs .*under `generators.NAME`.*Did you mean 'models'"),
         ("generators", "protocol: {tolerance_m: 1}\ngenerators", r"under `domains.NAME`\."),
         ("up: z", "boxes: a\n    predictions: b", "table: instances come from .*; remove one"),
         ("format: bop", "format: bopp", "domains.table.format: must be one of .*bop"),

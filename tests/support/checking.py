@@ -29,8 +29,20 @@ def command(name, study):
     return CliRunner().invoke(main, arguments, catch_exceptions=False)
 
 
+def succeeding(*arguments):
+    """Runs a command in this process, and gives what it printed."""
+    result = CliRunner().invoke(main, [*map(str, arguments)], catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.output
+
+
 def check(study):
     return command("check", study)
+
+
+def skip_colour_fit(monkeypatch):
+    """Spares `check` and `init` their slowest test, where it is not the subject."""
+    monkeypatch.setattr("objecttwin.check.color.fit_registration", lambda _: None)
 
 
 def paste(study, output):

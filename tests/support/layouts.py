@@ -5,14 +5,18 @@ Every layout gives the three `OBJECTS` and leaves out, or lacks, the floor and t
 their labels except in `bop` (`obj_000002` to `obj_000004`) and `mask_array` (`2` to `4`).
 """
 
+import shutil
 from functools import partial
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 from support import layouts_room as room
 from support.layouts_datasets import bop, replica, scannet
-from support.layouts_files import glb, lines, obj, ply, put, put_array, put_image
+from support.layouts_files import glb, lines, obj, ply, put, put_array, put_exr, put_image
+from support.layouts_phones import scannetpp, stray
 from support.layouts_room import FRAMES, INTRINSICS, LABELS, LOST, OBJECTS, TRACKED, moved
+from support.layouts_sfm import colmap, nerfstudio
+from support.videos import write_video
 
 from objecttwin import captures
 
@@ -102,6 +106,37 @@ def frames_tum(folder):
     put(scene / "groundtruth.txt", text)
     camera = [80, 80, 79.5, 59.5]
     return domain | {"poses": "groundtruth.txt", "pair_by": "time", "intrinsics": camera}
+
+
+def frames_numpy(folder):
+    """An archive a frame, with its depth in metres, its camera, and a pose that says its way."""
+    scene, domain = _images(folder)
+    for frame in range(FRAMES):
+        pose = np.linalg.inv(room.world_from_camera(frame))[:3] * (np.nan if frame == LOST else 1)
+        depth_m = room.stored_depth(frame).astype(np.float32) / 1000
+        np.savez(scene / f"{frame}.npz", conf=depth_m * 0, depth=depth_m, K=INTRINSICS, w2c=pose)
+    shutil.rmtree(scene / "depth")
+    (scene / "intrinsics.txt").unlink()
+    return (
+        domain | dict.fromkeys(("depth", "intrinsics", "poses"), "*.npz") | {"depth_units_per_m": 1}
+    )
+
+
+def frames_video(folder):
+    """Colour in a video, EXR depth that counts from 1, and JSON for a camera twice as large."""
+    scene, domain = _images(folder)
+    for part in ("depth", "color"):
+        shutil.rmtree(scene / part)
+    (scene / "intrinsics.txt").unlink()
+    write_video(scene / "rgb.mp4", (room.color(at, (240, 320)) for at in range(FRAMES)))
+    for frame in range(FRAMES):
+        depth_m = room.stored_depth(frame).astype(np.float32) / 1000
+        put_exr(scene / "depth" / f"{frame + 1:04}.exr", Z=np.where(depth_m, depth_m, 1e10))
+    camera = {"width": 320, "height": 240, "fx": 160, "fy": 160, "cx": 159.5, "cy": 119.5}
+    poses = [None if at == LOST else room.world_from_camera(at) for at in range(FRAMES)]
+    put(scene / "cameras.json", camera | {"poses": poses})
+    files = {"color": "rgb.mp4", "depth": "depth/*.exr", "depth_units_per_m": 1, "pair_by": "order"}
+    return domain | files | dict.fromkeys(("intrinsics", "poses"), "cameras.json")
 
 
 def frames_labelled(folder):
@@ -213,6 +248,8 @@ LAYOUTS = {
     "frames_trajectory": frames_trajectory,
     "frames_log": frames_log,
     "frames_tum": frames_tum,
+    "frames_numpy": frames_numpy,
+    "frames_video": frames_video,
     "frames_labelled": frames_labelled,
     "bop": bop,
     "scannet_sens": scannet,
@@ -226,4 +263,8 @@ LAYOUTS = {
     "replica_vmap": partial(replica, frames="vmap"),
     "mask_array": mask_array,
     "polycam": polycam,
+    "nerfstudio": nerfstudio,
+    "colmap": colmap,
+    "scannetpp": scannetpp,
+    "stray": stray,
 }

@@ -1,5 +1,7 @@
 """The room as the public data sets lay it out. See `layouts`."""
 
+import shutil
+
 import numpy as np
 from scipy.spatial.transform import Rotation
 from support import layouts_room as room
@@ -44,6 +46,19 @@ def bop(folder, *, world_poses=True):
     put(scene / "scene_gt.json", annotations)
     domain = {"format": "bop", "root": str(folder), "tolerance_m": 0.05}
     return domain | ({"up": "z"} if world_poses else {})
+
+
+def bop_sensors(folder):
+    """`3dlong` has grey TIFFs and depth. `gray1` is laid out as HOT3D's, and has no depth."""
+    mapping, scene = bop(folder), folder / "test" / "000007"
+    (scene / "depth").rename(scene / "depth_3dlong")
+    (scene / "rgb").rename(scene / "gray1")
+    for frame in room.TRACKED:
+        put_image(scene / "gray_3dlong" / f"{frame:06}.tif", room.color(frame)[..., 0])
+    for name in ("scene_camera", "scene_gt"):
+        shutil.copy(scene / f"{name}.json", scene / f"{name}_gray1.json")
+        (scene / f"{name}.json").rename(scene / f"{name}_3dlong.json")
+    return mapping | {"sensor": "3dlong"}
 
 
 def _scannet_labels(scene, mesh_name, segments_name, groups_name, order):

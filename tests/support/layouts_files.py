@@ -6,6 +6,7 @@ import struct
 import zlib
 
 import numpy as np
+import pytest
 from PIL import Image
 
 _PLY_TYPES = {"f4": "float", "u1": "uchar", "u2": "uint16", "i4": "int"}
@@ -34,6 +35,13 @@ def put_array(path, array):
     buffer = io.BytesIO()
     np.save(buffer, array)
     return put(path, buffer.getvalue())
+
+
+def put_exr(path, header=(), **channels):
+    exr = pytest.importorskip("OpenEXR", reason="needs the extra `exr`")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    exr.File({"compression": exr.ZIP_COMPRESSION, **dict(header)}, channels).write(str(path))
+    return path
 
 
 def lines(rows, form="%.9g", separator=" "):

@@ -98,24 +98,34 @@ def surface(*labels):
 def cast(pose, intrinsics=INTRINSICS, shape=SHAPE):
     """Camera z (0 where nothing is hit) and the number of the thing at each pixel."""
     v, u = np.indices(shape)
-    rays = np.stack([u, v, np.ones(shape)], axis=2) @ np.linalg.inv(intrinsics).T
-    depth, ids = np.full(shape, np.inf), np.full(shape, -1)
+    return cast_rays(pose, np.stack([u, v, np.ones(shape)], axis=2) @ np.linalg.inv(intrinsics).T)
+
+
+def cast_rays(pose, rays):
+    """As `cast`, along (h, w, 3) rays whose z is 1."""
+    shape, columns = rays.shape[:2], rays.reshape(-1, 3).T.copy()
+    depth, ids = np.full(columns.shape[1], np.inf), np.full(columns.shape[1], -1)
     for number, blocks in enumerate(THINGS.values()):
         for block in blocks:
             local = np.linalg.inv(block.world_from_block) @ pose
             walls = np.array([[-0.5, -0.5, 0], [0.5, 0.5, 1]]) * block.size - local[:3, 3]
-            along = np.moveaxis(rays @ local[:3, :3].T, 2, 0)
+            along = local[:3, :3] @ columns
             with np.errstate(divide="ignore"):
-                times = walls[:, :, None, None] / along
-            enter, leave = times.min(axis=0).max(axis=0), times.max(axis=0).min(axis=0)
+                times = walls[:, :, None] / along
+            enter, leave = np.minimum(*times).max(axis=0), np.maximum(*times).min(axis=0)
             hit = (enter > 0) & (enter <= leave) & (enter < depth)
             depth[hit], ids[hit] = enter[hit], number
-    return np.where(ids < 0, 0, depth), ids
+    return np.where(ids < 0, 0, depth).reshape(shape), ids.reshape(shape)
 
 
 @cache
-def depth_m(frame):
-    return cast(world_from_camera(frame))[0]
+def sight(frame, shape):
+    """What `cast` gives for a frame, in an image of this size."""
+    return cast(world_from_camera(frame), color_intrinsics(shape), shape)
+
+
+def depth_m(frame, shape=SHAPE):
+    return sight(frame, shape)[0]
 
 
 def stored_depth(frame, units_per_m=1000):
@@ -138,4 +148,4 @@ def color_intrinsics(shape):
 
 @cache
 def color(frame, shape=SHAPE):
-    return PALETTE[cast(world_from_camera(frame), color_intrinsics(shape), shape)[1]]
+    return PALETTE[sight(frame, shape)[1]]

@@ -191,7 +191,7 @@ def pending(planner):
     return [plan for name, plan in planner.plans.items() if not planner.is_done(name)]
 
 
-def run_in_process(study_file, results, step="tables", *ids, store=None, forced=()):
+def run_in_process(study_file, results, step="tables", *ids, store=None, forced=(), threads=1):
     """Plans a job and runs all that it needs, in order. An InputError comes straight out."""
     layout, run, logger = Layout(results), Run(), logging.getLogger("objecttwin")
     results.mkdir(parents=True, exist_ok=True)
@@ -205,7 +205,7 @@ def run_in_process(study_file, results, step="tables", *ids, store=None, forced=
             tidier.withdraw(plan.name)
         for plan in plans:
             run.started.append(plan.name)
-            run_job(Job(layout, plan))
+            run_job(Job(layout, plan, threads))
         run.told = tidier.finish({name for name in planner.plans if layout.receipt(name).exists()})
     finally:
         logger.removeHandler(run)

@@ -14,19 +14,26 @@ from pydantic import model_validator
 from objecttwin.base.errors import InputError
 from objecttwin.base.plugins import Table
 from objecttwin.captures.capture import Capture, Scan
-from objecttwin.captures.domains import Domain
+from objecttwin.captures.domains import Domain, Scale
 from objecttwin.captures.folders import is_archive, matches, unpacking_hint
+from objecttwin.captures.heights import scale_by_height
+from objecttwin.captures.objects import labelled_scan
 from objecttwin.captures.reader import Deferred, Format, InstanceSource, Reader, watched_with
+from objecttwin.captures.scale import no_scale, require_plausible
 from objecttwin.formats.fields import joined
 from objecttwin.measures.encoders import Checkpoint
 
 FORMATS: Table[Format] = Table(
     "FORMAT",
     "objecttwin.captures.frames",
+    "objecttwin.captures.colmap",
+    "objecttwin.captures.nerfstudio",
     "objecttwin.captures.bop",
     "objecttwin.captures.scannet",
     "objecttwin.captures.replica",
     "objecttwin.captures.polycam",
+    "objecttwin.captures.scannetpp",
+    "objecttwin.captures.stray",
     "objecttwin.captures.frozen",
 )
 INSTANCE_SOURCES: Table[InstanceSource[Any]] = Table(
@@ -44,6 +51,12 @@ class _OneSource(Domain):
     def _one_source_of_instances(self) -> Self:
         if len(keys := [*instance_keys(self)]) > 1:
             raise ValueError(f"instances come from `{keys[0]}` or from `{keys[1]}`; remove one")
+        return self
+
+    @model_validator(mode="after")
+    def _may_be_scaled(self) -> Self:
+        if self.scale is not None and FORMATS[self.format].poses_each_model:
+            raise ValueError(f"`format: {self.format}` is metric, and takes no `scale`")
         return self
 
 
@@ -76,8 +89,10 @@ def extras_of(domain: Domain) -> list[str]:
     return sorted({*FORMATS[domain.format].extras, *extras})
 
 
-def reader_of(domain: Domain, scene: str) -> Reader[Any]:
-    return FORMATS[domain.format].reader(domain, scene)
+def reader_of(domain: Domain, scene: str, *, may_guess_scale: bool = False) -> Reader[Any]:
+    reader = FORMATS[domain.format].reader(domain, scene)
+    reader.may_guess_scale = may_guess_scale
+    return reader
 
 
 def list_scenes(domain: Domain) -> list[str]:
@@ -97,7 +112,8 @@ def list_scenes(domain: Domain) -> list[str]:
 def watched_paths(domain: Domain, scene: str) -> list[Path]:
     """Lists the files and folders, present or not, on which what `open_capture` gives depends."""
     reader = reader_of(domain, scene)
-    paths = matches(reader.folder, pattern) if (pattern := reader.mesh_pattern()) else []
+    patterns = filter(None, (*reader.objects_patterns().values(), reader.mesh_pattern()))
+    paths = [path for pattern in patterns for path in matches(reader.folder, pattern)]
     for key in instance_keys(domain):
         paths += INSTANCE_SOURCES[key].watched_paths(reader)
     return list(dict.fromkeys([*reader.watched_paths(), *watched_with(paths)]))
@@ -106,14 +122,39 @@ def watched_paths(domain: Domain, scene: str) -> list[Path]:
 def declared_scan(reader: Reader[Any]) -> Deferred[Scan]:
     """Gives the instances from the domain's source, or else from the format's own labels."""
     key = next(iter(instance_keys(reader.domain)), None)
-    return INSTANCE_SOURCES[key].scan(reader) if key else reader.labelled_scan()
+    return INSTANCE_SOURCES[key].scan(reader) if key else labelled_scan(reader)
 
 
-def open_capture(domain: Domain, scene: str, weights: Checkpoint | None = None) -> Capture:
-    reader = reader_of(domain, scene)
+def open_capture(
+    domain: Domain, scene: str, weights: Checkpoint | None = None, *, may_guess_scale: bool = False
+) -> Capture:
+    """Opens a scene in metres. A scale that is given as a height is measured now, on the scan.
+
+    With `may_guess_scale` that is put off: only the frames' ids, `sources` and `notes` then hold.
+    """
+    reader = reader_of(domain, scene, may_guess_scale=True)
     reader.weights = weights
-    stream, scan = reader.stream, declared_scan(reader)
-    if not stream.frames:
+    if not reader.stored_stream.frames:
         raise InputError(NO_POSE)
+    scale = None
+    if reader.has_own_unit:
+        if not (given := reader.given_scale):
+            raise no_scale(reader.folder, scene)
+        reader = reader if may_guess_scale else _in_metres(reader, given)
+        scale = given.model_dump(exclude_none=True) | {"m_per_unit": reader.m_per_unit}
+    stream, scan = reader.stream, declared_scan(reader)
     sources = tuple(dict.fromkeys([*stream.sources, *scan.sources, *reader.up_sources]))
-    return Capture(stream.frames, sources, scan.read, stream.notes + scan.notes, reader.corrections)
+    facts = stream.notes + scan.notes, reader.corrections, stream.depth_origin, scale
+    return Capture(stream.frames, sources, scan.read, *facts)
+
+
+def _in_metres(reader: Reader[Any], given: Scale) -> Reader[Any]:
+    def at(m_per_unit: float) -> Reader[Any]:
+        require_plausible(m_per_unit * reader.typical_distance, m_per_unit, reader.folder)
+        return reader.at_scale(m_per_unit)
+
+    def scan_at(m_per_unit: float) -> Scan:
+        return declared_scan(at(m_per_unit)).read()
+
+    settings = reader.m_per_unit, given, reader.domain.tolerance_m, reader.folder
+    return at(given.m_per_unit or scale_by_height(scan_at, *settings))

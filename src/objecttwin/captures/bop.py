@@ -1,28 +1,31 @@
 """`bop`: posed models in front of calibrated images, in millimetres."""
 
+import glob
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from objecttwin.base.errors import InputError
-from objecttwin.base.names import some_of
+from objecttwin.captures.bop_cameras import Calibration, poses_of, read_calibration
+from objecttwin.captures.bop_sensors import Sensor, named_sensors, recognize_bop, sensor_of
 from objecttwin.captures.bop_tracks import Sightings, Track, cameras_from_objects, track_objects
-from objecttwin.captures.cameras import checked_intrinsics, finite_rigid, invert_poses
-from objecttwin.captures.capture import MM_PER_M, Frame, Instance, Scan, whole_files
+from objecttwin.captures.cameras import finite_rigid, invert_poses
+from objecttwin.captures.capture import Frame, Instance, Scan, blank_depth, whole_files
 from objecttwin.captures.domains import DatasetDomain
-from objecttwin.captures.folders import by_number, find, find_one, matches, subfolders
+from objecttwin.captures.folders import by_number, find, find_one, subfolders, unpacking_hint
 from objecttwin.captures.ground import fit_up
+from objecttwin.captures.images import image_shape, read_color, read_depth
 from objecttwin.captures.number_files import json_fields
-from objecttwin.captures.pairing import complete_frames, file_frame, tracked_cameras
-from objecttwin.captures.reader import Deferred, Format, Reader, Recognized, Stream
+from objecttwin.captures.pairing import complete_frames, tracked_cameras
+from objecttwin.captures.reader import Deferred, Format, Reader, Stream
 from objecttwin.formats.fields import Positive, WorldUp
 from objecttwin.geometry.arrays import Floats
+from objecttwin.geometry.camera import DepthImage
 from objecttwin.geometry.mesh import Mesh
-from objecttwin.geometry.transforms import affines, compose, invert, unit, upright_from
+from objecttwin.geometry.transforms import compose, invert, unit, upright_from
 from objecttwin.meshes import load_mesh
 
 _PLANE_FRAMES = 5
@@ -30,19 +33,6 @@ _PLANE_FRAMES = 5
 _MODEL_POSE_TOLERANCE = 0.1
 # An object that strays less than this in the world has not moved: its annotations jitter.
 _STILL_M = 0.002
-
-
-class _Calibration(NamedTuple):
-    intrinsics: dict[int, Floats]
-    units_per_m: dict[int, float]
-    camera_from_world: dict[int, Floats]  # empty where the scene stores none
-
-
-def _poses(entries: Sequence[Any], kind: str) -> Floats:
-    rotations = np.array([entry[f"cam_R_{kind}"] for entry in entries], np.float64)
-    translations_mm = np.array([entry[f"cam_t_{kind}"] for entry in entries], np.float64)
-    count = len(entries)
-    return affines(rotations.reshape(count, 3, 3), translations_mm.reshape(count, 3) / MM_PER_M)
 
 
 class BopDomain(DatasetDomain):
@@ -56,6 +46,8 @@ class BopDomain(DatasetDomain):
     """Each scan is an entire object. Adds `whole_chamfer_m` and `whole_fscore`."""
     split: str = "test"
     """The folder under `root` that holds the scenes."""
+    sensor: str | None = None
+    """Where scenes have several sensors, the one to read: `photoneo` for `depth_photoneo`."""
     models: str = "models"
     """The folder under `root` that holds the scans."""
     mesh_units_per_m: Positive = 1000
@@ -72,6 +64,8 @@ class BopReader(Reader[BopDomain]):
                 f"{split}: no numbered scene folders there. Check `split`; `root` holds "
                 f"{', '.join(subfolders(domain.root)[:8]) or 'no folder'}."
             )
+        if domain.sensor is None:
+            sensor_of(split / scenes[0], None)  # which asks for one, before any scene is opened
         return scenes
 
     @staticmethod
@@ -83,55 +77,62 @@ class BopReader(Reader[BopDomain]):
     def folder(self) -> Path:
         return self.domain.root / self.domain.split / self.scene
 
+    @cached_property
+    def _sensor(self) -> Sensor:
+        return sensor_of(self.folder, self.domain.sensor)
+
     def watched_paths(self) -> list[Path]:
-        names = ("scene_camera.json", "scene_gt.json", "depth", "rgb", "gray")
-        return [self.domain.root / self.domain.models, *(self.folder / name for name in names)]
+        try:
+            paths = self._sensor.paths
+        except InputError:
+            paths = [sensor.cameras for sensor in named_sensors(self.folder)]
+        return [self.domain.root / self.domain.models, *paths]
 
     @cached_property
-    def _calibration(self) -> _Calibration:
-        path = self.folder / "scene_camera.json"
-        with json_fields(path, "BOP's camera file") as content:
-            images = {int(key): entry for key, entry in content.items()}
-            scales = {frame: float(entry["depth_scale"]) for frame, entry in images.items()}
-            if not all(0 < scale < np.inf for scale in scales.values()):
-                raise ValueError("a depth_scale is not a positive number")
-            matrices = {frame: tuple(entry["cam_K"]) for frame, entry in images.items()}
-            checked = {
-                numbers: checked_intrinsics(np.array(numbers, float).reshape(3, 3), path)
-                for numbers in set(matrices.values())
-            }
-            posed = any("cam_R_w2c" in entry for entry in images.values())
-            return _Calibration(
-                {frame: checked[numbers] for frame, numbers in matrices.items()},
-                {frame: MM_PER_M / scale for frame, scale in scales.items()},
-                dict(zip(images, _poses([*images.values()], "w2c"), strict=True)) if posed else {},
-            )
+    def _calibration(self) -> Calibration:
+        return read_calibration(
+            self._sensor.cameras,
+            with_depth=self.domain.depth_origin != "rendered",
+            with_lens=not self.domain.distortion,
+        )
 
     @cached_property
     def _sightings(self) -> Sightings:
-        path = self.folder / "scene_gt.json"
+        path = self._sensor.annotations
         with json_fields(path, "BOP's annotation file") as content:
             images = {int(key): entries for key, entries in content.items()}
             keys = [(frame, int(entry["obj_id"])) for frame in images for entry in images[frame]]
-            poses = _poses([entry for entries in images.values() for entry in entries], "m2c")
+            poses = poses_of([entry for entries in images.values() for entry in entries], "m2c")
         finite = finite_rigid(poses, lambda i: f"{path}, image {keys[i][0]}", _MODEL_POSE_TOLERANCE)
         rows: dict[int, dict[int, list[int]]] = {frame: {} for frame in sorted(images)}
         for row in np.flatnonzero(finite).tolist():
             rows[keys[row][0]].setdefault(keys[row][1], []).append(row)
         return {i: {model: poses[at] for model, at in seen.items()} for i, seen in rows.items()}
 
+    def _images(self, folder: Path) -> dict[int, Path]:
+        pattern = f"{glob.escape(folder.name)}/[0-9]*"
+        return by_number(find(self.folder, pattern, "Unpack the whole scene."))
+
     def read_stream(self) -> Stream:
-        intrinsics, units, stored = self._calibration
-        fix = "Unpack the whole scene."
-        depths = by_number(find(self.folder, "depth/[0-9]*", fix))
-        gray = matches(self.folder, "gray/[0-9]*") if not (self.folder / "rgb").is_dir() else []
-        colors = by_number(gray or find(self.folder, "rgb/[0-9]*", fix))
+        sensor, is_rendered = self._sensor, self.domain.depth_origin == "rendered"
+        folder = next(filter(Path.is_dir, sensor.color_folders), sensor.color_folders[0])
+        if not is_rendered and folder.is_dir() and not sensor.depth.exists():
+            other = "choose a `sensor` that has depth, " if sensor.name else ""
+            raise InputError(
+                f"{self.folder}: has no folder {sensor.depth.name}. Unpack the whole scene, "
+                f"{other}or set `depth_origin: rendered` to render the depth from the models."
+                f"{unpacking_hint(self.folder, is_scene=True)}"
+            )
+        lenses, units, stored = self._calibration
+        # Where the depth is to be rendered, the photographs give the frames and their size.
+        kind = "colour" if is_rendered else "depth"
+        depths = self._images(folder if is_rendered else sensor.depth)
+        colors, sources = self._images(folder), [sensor.cameras]
         notes: list[str] = []
-        if absent := intrinsics.keys() - depths.keys():
-            notes.append(f"{len(absent)} images of scene_camera.json have no depth file.")
-        partners = {"entry in scene_camera.json": intrinsics.keys(), "colour image": colors.keys()}
-        sources = [self.folder / "scene_camera.json"]
-        ids = complete_frames(depths, partners, notes, skip=self.domain.skip_unpaired)
+        if absent := lenses.keys() - depths.keys():
+            notes.append(f"{len(absent)} images of {sensor.cameras.name} have no {kind} file.")
+        partners = {f"entry in {sensor.cameras.name}": lenses.keys(), "colour image": colors.keys()}
+        ids = complete_frames(depths, partners, notes, skip=self.domain.skip_unpaired, kind=kind)
         if stored:
             poses = np.array([stored[frame] for frame in ids])
             cameras = tracked_cameras(
@@ -139,7 +140,7 @@ class BopReader(Reader[BopDomain]):
             )
         else:
             cameras = cameras_from_objects({i: self._sightings.get(i, {}) for i in ids})
-            sources.append(self.folder / "scene_gt.json")
+            sources.append(sensor.annotations)
             # Up points up the image, or back at a camera that looks down: toward -y or -z.
             if isinstance(up := self.domain.up, tuple) and up[1] + up[2] > -0.5:
                 notes.append(
@@ -147,13 +148,23 @@ class BopReader(Reader[BopDomain]):
                     "this one is unlikely. Remove `up` to have it fitted."
                 )
         frames = [
-            file_frame(i, camera, depths[i], units[i], colors[i], intrinsics[i])
+            Frame(
+                i,
+                camera,
+                lenses[i].intrinsics,
+                None,
+                whole_files(dict.fromkeys([depths[i], colors[i]])),
+                partial(read_depth, depths[i], units[i]) if units else partial(_blank, colors[i]),
+                partial(read_color, colors[i]),
+                distortion=lenses[i].distortion,
+                color_distortion=lenses[i].distortion,
+            )
             for i, camera in cameras.items()
         ]
         return Stream(frames, whole_files(sources), tuple(notes))
 
     def labelled_scan(self) -> Deferred[Scan]:
-        annotations = self.folder / "scene_gt.json"
+        annotations = self._sensor.annotations
         frames = {frame.id: frame for frame in self.stream.frames}
         inverses = invert_poses(np.array([frame.camera_from_world for frame in frames.values()]))
         world_from_camera = dict(zip(frames, inverses, strict=True))
@@ -169,6 +180,11 @@ class BopReader(Reader[BopDomain]):
         posed = bool(self._calibration.camera_from_world)
         if self.domain.up is not None:
             plane_ids = []
+        elif self.domain.depth_origin == "rendered":
+            raise InputError(
+                f"{self.folder}: rendered depth shows no plane that the objects stand on. Set "
+                "`up`, in the scene's world or, if it stores none, in its first camera's frame."
+            )
         elif posed:
             plane_ids = list(sightings)[:: -(-len(sightings) // _PLANE_FRAMES)]
         else:
@@ -210,6 +226,10 @@ class BopReader(Reader[BopDomain]):
         return ups
 
 
+def _blank(photograph: Path) -> DepthImage:
+    return blank_depth(image_shape(photograph))
+
+
 def _instance(track: Track, model: Mesh, world_from_camera: Mapping[int, Floats]) -> Instance:
     """Places the object in its first pose. If it moves, every camera is taken relative to it."""
     ids = sorted(track.camera_from_model)
@@ -238,27 +258,4 @@ def _farthest_move_m(mesh: Mesh, now_from_first: Floats) -> float:
     return float(np.sqrt((moves**2).sum(axis=2).max()))
 
 
-def _recognize(folder: Path) -> Recognized | None:
-    """Takes a data set, one of its splits, or one scene."""
-    if (folder / "scene_camera.json").is_file():
-        splits, only = [folder.parent], {"scenes": [folder.name]}
-    else:
-        files = matches(folder, "[0-9]*/scene_camera.json")
-        files = files or matches(folder, "*/[0-9]*/scene_camera.json")
-        annotated = [path for path in files if path.with_name("scene_gt.json").exists()]
-        splits, only = list(dict.fromkeys(path.parents[1] for path in annotated or files)), {}
-    if not splits:
-        return None
-    splits.sort(key=lambda split: not split.name.startswith("test"))
-    root, doubts = splits[0].parent, {}
-    keys = {"root": root, "split": splits[0].name, **only}
-    if len(splits) > 1:
-        doubts["split"] = f"there is also {some_of(split.name for split in splits[1:])}"
-    models = [path.parent.name for path in matches(root, "models*/obj_*.ply")]
-    if "models" not in models:
-        keys["models"] = models[0] if models else None
-        doubts["models"] = "`root` has no folder `models`, of the scans"
-    return Recognized(keys, doubts)
-
-
-FORMAT = Format(BopDomain, BopReader, poses_each_model=True, recognize=_recognize)
+FORMAT = Format(BopDomain, BopReader, poses_each_model=True, recognize=recognize_bop)

@@ -91,7 +91,9 @@ class Entry(NamedTuple):
     fault: str | None = None
 
 
-def sheet_entries(path: Path, rows: list[Row], up: Floats, gltf_from_world: Floats) -> list[Entry]:
+def sheet_entries(
+    path: Path, rows: list[Row], up: Floats, gltf_from_world: Floats, m_per_unit: float = 1
+) -> list[Entry]:
     """Makes an entry of each instance. Each row that has no instance gets one with no id."""
     gltf_from_level = compose(gltf_from_world, _world_from_level(up))
     entries: dict[str | int, Entry] = {}
@@ -106,7 +108,7 @@ def sheet_entries(path: Path, rows: list[Row], up: Floats, gltf_from_world: Floa
                 raise ValueError("instance is empty. Name the object.")
             if key in entries:
                 raise ValueError(f"each is named {name}. Keep one, or give each its own name.")
-            box = _box(row, gltf_from_world, gltf_from_level)
+            box = _box(row, gltf_from_world, gltf_from_level, m_per_unit)
         except ValueError as error:
             fault = str(error)
         entries[key] = Entry(where, name, label, box, fault)
@@ -121,13 +123,13 @@ def _world_from_level(up: Floats) -> Floats:
     return affine(np.stack([x, np.cross(z, x), z], axis=1))
 
 
-def _box(row: Row, gltf_from_world: Floats, gltf_from_level: Floats) -> Box:
+def _box(row: Row, gltf_from_world: Floats, gltf_from_level: Floats, m_per_unit: float) -> Box:
     centre, size = (np.array([_number(row, name) for name in names]) for names in (_CENTRE, _SIZE))
-    for name, side_m in zip(_SIZE, size, strict=True):
-        if not 0 < side_m <= _MOST_SIZE_M:
-            raise ValueError(
-                f"{name} is {side_m:g}. Give it in metres, over 0 and up to {_MOST_SIZE_M}."
-            )
+    most, word = _MOST_SIZE_M / m_per_unit, "metres" if m_per_unit == 1 else "the capture's unit"
+    for name, side in zip(_SIZE, size, strict=True):
+        if not 0 < side <= most:
+            raise ValueError(f"{name} is {side:g}. Give it in {word}, over 0 and up to {most:.3g}.")
+    centre, size = centre * m_per_unit, size * m_per_unit
     yaw_deg = _number(row, "yaw_deg") if row.cells.get("yaw_deg") else 0
     gltf_from_box = compose(gltf_from_level, yaw(np.radians(yaw_deg)))
     gltf_from_box[:3, 3] = transform_points(gltf_from_world, centre[None])[0]

@@ -1,7 +1,7 @@
 """`boxes`: instances cut from an unlabelled scan by boxes, drawn or listed in a sheet."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from objecttwin.captures.domains import Domain
 from objecttwin.captures.labels import label_of
 from objecttwin.captures.reader import Deferred, InstanceSource, Reader, mesh_sources
 from objecttwin.formats.fields import AnyCase, Positive, StudyPath
-from objecttwin.geometry.arrays import Floats, Indices
+from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import compose, invert, transform_points, upright_from
 from objecttwin.meshes import load_named_meshes
@@ -32,6 +32,7 @@ SCAN_NAME = "scan"
 _SUFFIXES = (".glb", ".gltf", ".obj")
 _CLEARANCE_SHARE = 0.3  # of the tolerance, by default
 _MOST_TRIANGLES = 1000
+_SAMPLES = 2000
 
 
 class BoxKeys(Domain):
@@ -53,10 +54,22 @@ def gltf_from_world(up: Floats) -> Floats:
     return compose(invert(upright_from((0, 1, 0))), upright_from(up))
 
 
-def boxed_instances(path: Path, scan: Mesh, up: Floats, clearance_m: float) -> list[Instance]:
+class Drawing(NamedTuple):
+    """How the scan that boxes were drawn on stands to the one that they now cut."""
+
+    m_per_unit: float = 1
+    is_fused_anew: bool = False  # at another scale, and so with other voxels and another reach
+
+
+_AS_EXPORTED = Drawing()
+
+
+def boxed_instances(
+    path: Path, scan: Mesh, up: Floats, clearance_m: float, drawing: Drawing = _AS_EXPORTED
+) -> list[Instance]:
     """Gives each triangle to the smallest box that holds its centre and does not stand on it."""
     points = transform_points(gltf_from_world(up), scan.vertices)
-    boxes = _read_boxes(path, points, scan.faces)
+    boxes = _read_boxes(path, Mesh(points, scan.faces), drawing)
     low, high = face_extents(points, scan.faces)
     free = np.ones(len(scan.faces), bool)
     instances = []
@@ -98,22 +111,25 @@ def separated_scan(
         if name:
             instances.append(Instance(name, label or label_of(name), piece, left_out=reason))
     if len(notes) == len(entries):
-        fix = "Give metres, in the cameras' world." if is_sheet(path) else "Export with +Y up."
+        fix = (
+            "Give them in the cameras' world and unit." if is_sheet(path) else "Export with +Y up."
+        )
         raise InputError(f"{path}: no box gives an object. {fix} The first fault is in {notes[0]}")
     return Scan(sorted(instances, key=lambda one: one.id), up, scan, notes=tuple(notes))
 
 
-def _read_boxes(path: Path, points: Floats, faces: Indices) -> list[Box]:
+def _read_boxes(path: Path, scan: Mesh, drawing: Drawing) -> list[Box]:
     boxes: list[Box] = []
-    for name, mesh in load_named_meshes(path):
+    for name, drawn in load_named_meshes(path):
+        mesh = Mesh(drawn.vertices * drawing.m_per_unit, drawn.faces)
         if not name.strip() or any(box.name == name for box in boxes):
             fault = f"two boxes are named {name}" if name.strip() else "a box has no name"
             raise InputError(f"{path}: {fault}. Give each its own, such as chair_1 and chair_2.")
         if label_of(name) != SCAN_NAME:
             boxes.append(_box(path, name, mesh))
             continue
-        used = points[np.bincount(faces.ravel(), minlength=len(points)) > 0]
-        moved_m = max(abs(end(mesh.vertices, 0) - end(used, 0)).max() for end in (np.min, np.max))
+        now = scan.select(np.ones(len(scan.faces), bool))
+        moved_m = (_surfaces_apart_m if drawing.is_fused_anew else _bounds_apart_m)(mesh, now)
         if moved_m > 0.005:
             raise InputError(
                 f"{path}: the scan in it lies up to {moved_m:.3f} m from where it was exported, so "
@@ -122,6 +138,26 @@ def _read_boxes(path: Path, points: Floats, faces: Indices) -> list[Box]:
     if not boxes:
         raise InputError(f"{path}: holds no box. Add a named cube round each object.")
     return boxes
+
+
+def _bounds_apart_m(first: Mesh, second: Mesh) -> float:
+    ends = (end(first.vertices, 0) - end(second.vertices, 0) for end in (np.min, np.max))
+    return float(max(abs(one).max() for one in ends))
+
+
+def _surfaces_apart_m(first: Mesh, second: Mesh) -> float:
+    """Measures how far most of the smaller of two fused surfaces is from the other.
+
+    Within a voxel, it gives 0.
+    """
+    from scipy.spatial import KDTree
+
+    apart_m, voxels_m = [], []
+    for one, other in ((first, second), (second, first)):
+        a, b, _ = one.vertices[one.faces[:: 1 + len(one.faces) // _SAMPLES]].swapaxes(0, 1)
+        apart_m.append(np.quantile(KDTree(other.vertices).query(a)[0], 0.8))
+        voxels_m.append(np.quantile(np.sqrt(((a - b) ** 2).sum(axis=1)), 0.8))
+    return float(min(apart_m)) if min(apart_m) > max(voxels_m) else 0.0
 
 
 def _box(path: Path, name: str, mesh: Mesh) -> Box:
@@ -152,14 +188,14 @@ def _scan(reader: Reader[BoxKeys]) -> Deferred[Scan]:
 
     def read() -> Scan:
         up, mesh = reader.up, surface.read()
+        drawing = Drawing(reader.m_per_unit, reader.has_own_unit and not reader.mesh_path())
         if sheet:
-            entries = sheet_entries(sheet, rows, up, gltf_from_world(up))
+            entries = sheet_entries(sheet, rows, up, gltf_from_world(up), reader.m_per_unit)
         elif domain.box_cut:
-            points = transform_points(gltf_from_world(up), mesh.vertices)
-            drawn = _read_boxes(path, points, mesh.faces)
+            drawn = _read_boxes(path, mesh.transformed(gltf_from_world(up)), drawing)
             entries = [Entry(path.name, box.name, "", box) for box in drawn]
         else:
-            return Scan(boxed_instances(path, mesh, up, clearance_m), up, mesh)
+            return Scan(boxed_instances(path, mesh, up, clearance_m, drawing), up, mesh)
         return separated_scan(path, entries, mesh, up, clearance_m, domain.tolerance_m)
 
     return Deferred(surface.sources + mesh_sources([path]), read, notes)

@@ -8,6 +8,7 @@ import numpy as np
 
 from objecttwin.base.errors import InputError
 from objecttwin.base.limits import MAX_FRAMES
+from objecttwin.captures.distortion import Distortion
 from objecttwin.captures.number_files import read_rows
 from objecttwin.geometry.arrays import Floats, Mask
 from objecttwin.geometry.rotations import from_quaternions
@@ -17,6 +18,7 @@ from objecttwin.geometry.transforms import affines, mirrors
 _RIGID_TOLERANCE = 0.02
 _LAST_ROW = (0.0, 0.0, 0.0, 1.0)
 _FARTHEST_M = 1e9
+_WIDEST_PX = 100_000
 
 
 def pose_matrices(rows: Floats) -> Floats:
@@ -99,6 +101,26 @@ def checked_intrinsics(matrix: Floats, name: object) -> Floats:
     return intrinsics
 
 
+class ImageCamera(NamedTuple):
+    """A camera with the size of its image."""
+
+    intrinsics: Floats
+    shape: tuple[int, int]
+    distortion: Distortion | None
+
+
+def corner_camera(
+    lens: Sequence[float], size: Sequence[int], distortion: Distortion | None, name: object
+) -> ImageCamera:
+    """Takes `fx fy cx cy` that put the first pixel's centre at 0.5, and `width height`."""
+    (fx, fy, cx, cy), (width, height) = lens, size
+    if not (min(size) > 0 and max(size) < _WIDEST_PX and min(fx, fy) > 0):
+        raise InputError(f"{name}: a camera's size or focal length is absurd. Restore the file.")
+    if not (np.abs(lens) < _WIDEST_PX * 100).all() or min(fx, fy) < max(size) / 100:
+        raise InputError(f"{name}: a camera's focal length or centre is not in pixels. Correct it.")
+    return ImageCamera(pinhole(fx, fy, cx - 0.5, cy - 0.5), (height, width), distortion)
+
+
 def read_intrinsics(path: Path) -> Floats:
     numbers = np.array([number for row in read_rows(path) for number in row])
     if len(numbers) not in (9, 12, 16):
@@ -116,7 +138,11 @@ class Trajectory(NamedTuple):
 
 def read_trajectory(path: Path) -> Trajectory:
     """Reads one pose a line, stacked matrices, Open3D's `.log` or TUM's `groundtruth.txt`."""
-    rows = read_rows(path)
+    return trajectory_of(path, read_rows(path))
+
+
+def trajectory_of(path: Path, rows: Sequence[Sequence[float]]) -> Trajectory:
+    """Takes a file's rows of numbers for one of those forms."""
     widths = [len(row) for row in rows]
     if set(widths) in ({16}, {12}):
         trajectory = Trajectory(pose_matrices(np.array(rows)))

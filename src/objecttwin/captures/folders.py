@@ -1,6 +1,7 @@
 """Finding a capture's folders and numbered files."""
 
 import glob
+import os
 import re
 from pathlib import Path
 
@@ -40,6 +41,11 @@ def find(folder: Path, pattern: str, fix: str) -> list[Path]:
         hint = unpacking_hint(folder, is_scene=True)
         raise InputError(f"{folder}: no file matches {pattern}. {fix}{hint}")
     return paths
+
+
+def is_file(path: Path) -> bool:
+    """Tells whether a file is there. Unlike `Path.is_file`, it bears a name that is too long."""
+    return os.path.isfile(path)  # noqa: PTH113
 
 
 def is_archive(path: Path) -> bool:

@@ -3,6 +3,8 @@
 import struct
 import zlib
 
+import deflate
+
 _CHUNK_HEAD = struct.Struct(">I4s")
 _SIGNATURE_BYTES = 8
 _CHANNELS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}  # by PNG colour type
@@ -18,7 +20,7 @@ def png_pixel_stream(content: bytes) -> list[memoryview]:
             return parts
         end = at + _CHUNK_HEAD.size + size
         if name == b"IDAT":
-            if zlib.crc32(view[at + 4 : end]).to_bytes(4) != view[end : end + 4]:
+            if deflate.crc32(view[at + 4 : end]).to_bytes(4) != view[end : end + 4]:
                 raise ValueError("its pixels do not match their checksum")
             parts.append(view[at + _CHUNK_HEAD.size : end])
         elif not name.isalpha():

@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 from objecttwin.base.errors import InputError, must_be
 from objecttwin.base.file_kinds import refuse_other_kind
 from objecttwin.base.limits import MAX_PIXELS
+from objecttwin.captures.exr import exr_shape, read_exr
 from objecttwin.captures.image_ends import png_pixel_stream, require_all_rows, require_jpeg_end
+from objecttwin.captures.numpy_files import DepthStack, map_array, open_stack
 from objecttwin.geometry.arrays import Pixels
 from objecttwin.geometry.camera import DepthImage
 
@@ -21,8 +23,10 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 _FORMATS = ("PNG", "JPEG", "TIFF", "PPM", "BMP", "WEBP")
-_DEPTH_FORMS = "Depth must be a 16-bit PNG, PGM or TIFF, or a float TIFF or .npy"
-_CONVERT = f"Convert it. {_DEPTH_FORMS}, and colour a PNG or JPEG."
+_DEPTH_FORMS = (
+    "Depth must be a 16-bit PNG, PGM or TIFF, a float TIFF, or an .exr, .npy or .npz file"
+)
+_CONVERT = f"Convert it, or correct its suffix. {_DEPTH_FORMS}, and colour a PNG or JPEG."
 _GREATEST = 2**16 - 1
 
 
@@ -97,39 +101,39 @@ def _whole(path: Path, content: bytes | None = None) -> Iterator["Image"]:
             require_all_rows(content)
 
 
-def map_array(path: Path, fix: str) -> NDArray[Any]:
-    """Maps a .npy file rather than read it, so that a header that claims too much costs nothing."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return np.lib.format.open_memmap(path, mode="r")
-    except Exception as error:  # NumPy parses the header as Python, with as many ways to fail
-        with _open_file(path) as file:
-            if not file.peek().startswith(np.lib.format.MAGIC_PREFIX):
-                refuse_other_kind(path, fix)
-        raise InputError(
-            f"{path}: not a whole .npy file of plain numbers ({error}). Save it with numpy.save."
-        ) from error
-
-
-def _depth_array(path: Path) -> NDArray[Any]:
-    values = map_array(path, _CONVERT)
-    if values.ndim == 3 and 1 in (values.shape[0], values.shape[2]):
-        values = values[..., 0] if values.shape[2] == 1 else values[0]
-    if values.ndim != 2 or values.dtype.kind not in "fiu" or values.dtype.itemsize < 2:
-        raise InputError(f"{path}: {values.dtype} of shape {values.shape}. {_DEPTH_FORMS}.")
-    check_size(path, *values.shape)
-    return values
+def depth_stack(path: Path) -> DepthStack | None:
+    """Opens the depth images of a NumPy file. No other kind can hold more than one."""
+    if path.suffix.lower() not in (".npy", ".npz"):
+        return None
+    stack = open_stack(path, _DEPTH_FORMS)
+    check_size(path, *stack.shape)
+    return stack
 
 
 def image_shape(path: Path) -> tuple[int, int]:
     """Reads (height, width), from the header alone."""
-    if path.suffix.lower() == ".npy":
-        return _depth_array(path).shape
+    if stack := depth_stack(path):
+        return stack.shape
+    if path.suffix.lower() == ".exr":
+        check_size(path, *(shape := exr_shape(path)))
+        return shape
     with _open_file(path) as file, _opened(path, file) as image:
         return image.height, image.width
 
 
+def _grey_png(path: Path) -> NDArray[Any] | None:
+    from objecttwin.formats.grey_png import decode_grey  # which loads numba
+
+    with _open_file(path) as file, _opened(path, file) as image:
+        if image.format != "PNG":
+            return None
+        file.seek(0)
+        return decode_grey(content := file.read(), png_pixel_stream(content))
+
+
 def _depth_image(path: Path) -> NDArray[Any]:
+    if (values := _grey_png(path)) is not None:
+        return values
     with _whole(path) as image:
         if image.mode[0] not in "IF":
             raise InputError(
@@ -144,14 +148,24 @@ def _depth_image(path: Path) -> NDArray[Any]:
 
 
 def read_depth(path: Path, units_per_m: float) -> DepthImage:
-    values = _depth_array(path) if path.suffix.lower() == ".npy" else _depth_image(path)
-    return measured_depth(values, units_per_m)
+    """Reads a file's one depth image."""
+    if stack := depth_stack(path):
+        if stack.length != 1:
+            raise InputError(
+                f"{path}: holds {stack.length} depth images. Save one a file, or all in one file."
+            )
+        return measured_depth(stack.read(0), units_per_m)
+    if path.suffix.lower() == ".exr":
+        image_shape(path)  # which refuses one that is too large
+        return measured_depth(read_exr(path), units_per_m)
+    return measured_depth(_depth_image(path), units_per_m)
 
 
 def measured_depth(stored: NDArray[Any], units_per_m: float) -> DepthImage:
     """Gives stored depth with 0 for all that is no measurement, however it was marked."""
-    if stored.dtype.kind != "f" and stored.min() >= 0 and stored.max() <= _GREATEST:
-        values: NDArray[Any] = np.array(stored, np.uint16, order="C")
+    fits = stored.dtype == np.uint16
+    if fits or (stored.dtype.kind != "f" and stored.min() >= 0 and stored.max() <= _GREATEST):
+        values: NDArray[Any] = np.require(stored, np.uint16, ["C", "ENSUREARRAY", "OWNDATA"])
     else:
         with np.errstate(over="ignore", invalid="ignore"):
             values = np.array(stored, np.float32, order="C")
@@ -159,7 +173,7 @@ def measured_depth(stored: NDArray[Any], units_per_m: float) -> DepthImage:
     # Also in a wider type: a 16-bit image that was saved again keeps its marks.
     has_marks = bool(values.max() == _GREATEST)
     if has_marks:
-        values[values == _GREATEST] = 0
+        values = values * (values != _GREATEST)
     return DepthImage(values, units_per_m, has_marks)
 
 
@@ -167,7 +181,7 @@ def read_color(path: Path, content: bytes | None = None) -> Pixels:
     """Reads (h, w, 3) as stored, since cameras know nothing of EXIF; from `content` if given."""
     with _whole(path, content) as image:
         if image.mode[0] not in "IF":
-            return np.array(image.convert("RGB"))
+            return np.array(image if image.mode == "RGB" else image.convert("RGB"))
         gray = np.nan_to_num(np.asarray(image, np.float64), posinf=0).clip(0)
     gray = np.rint(gray * (255 / (gray.max() or 1))).astype(np.uint8)
     return np.stack([gray] * 3, axis=2)

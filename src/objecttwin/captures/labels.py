@@ -43,9 +43,10 @@ def _refuse_too_many(path: Path, count: int) -> None:
 
 def _faces_by_id(path: Path, ids: Integers) -> dict[int, Integers]:
     order = np.argsort(ids, kind="stable")
-    found, starts = np.unique(ids[order], return_index=True)
-    _refuse_too_many(path, len(found))
-    groups = zip(found.tolist(), np.split(order, starts[1:]), strict=True)
+    ordered = ids[order]
+    starts = np.flatnonzero(np.diff(ordered, prepend=ordered[:1] - 1))
+    _refuse_too_many(path, len(starts))
+    groups = zip(ordered[starts].tolist(), np.split(order, starts[1:]), strict=True)
     return {number: faces for number, faces in groups if number >= 0}
 
 
@@ -88,7 +89,7 @@ def instances_from_properties(
 ) -> list[Instance]:
     """Cuts out the instances. Each takes its triangles' commonest class, or with none, its id."""
     ids = property_by_face(path, ply, id_name, "Check `instance_property`.")
-    stored = ids if id_name in ply.face_properties else ply.vertex_properties[id_name]
+    declared = () if id_name in ply.face_properties else np.unique(ply.vertex_properties[id_name])
     labels = {}
     if class_name:
         classes = property_by_face(path, ply, class_name, "Check `class_property`.")
@@ -102,5 +103,5 @@ def instances_from_properties(
             piece,
             left_out="id 0 usually marks what is unlabelled" if number == 0 else None,
         )
-        for number, piece in cut(path, ply.mesh, ids, map(int, np.unique(stored))).items()
+        for number, piece in cut(path, ply.mesh, ids, map(int, declared)).items()
     ]

@@ -10,19 +10,27 @@ import numpy as np
 from objecttwin.base.errors import InputError
 from objecttwin.base.limits import MAX_INSTANCES
 from objecttwin.base.names import counted
-from objecttwin.captures.capture import Frame, Instance, Scan, evenly_spaced, whole_files
+from objecttwin.captures.capture import (
+    Frame,
+    Instance,
+    Scan,
+    evenly_spaced,
+    is_same_shape,
+    whole_files,
+)
 from objecttwin.captures.domains import Domain
 from objecttwin.captures.folders import unpacking_hint
+from objecttwin.captures.image_names import frames_of
 from objecttwin.captures.labels import label_of
 from objecttwin.captures.reader import Deferred, InstanceSource, Reader
 from objecttwin.captures.segmenting import mask_files
 from objecttwin.captures.segmenting.lifting import Surface, Vote, vote_of
 from objecttwin.captures.segmenting.mask_files import MaskFile
+from objecttwin.captures.undistorting import undistorted_mask
 from objecttwin.geometry.arrays import Floats, Mask
 
 # For each object, or of id images. More would cost time and memory, and change few votes.
 _MOST_FRAMES = 200
-_SHAPE_TOLERANCE = 0.02
 _MOST_NOTES = 10
 _VOID = "255"
 _LEAST_CONSISTENCY = 0.5
@@ -51,34 +59,43 @@ def _shown(reader: Reader[MaskKeys], path: Path) -> str:
 
 
 def _paired(reader: Reader[MaskKeys]) -> tuple[Files, tuple[str, ...]]:
-    """Gives each mask to the frame of its number, and notes those that have none."""
+    """Gives each mask to the frame of its number or name, and notes those that have none."""
     if not (listed := _listed(reader)):
         hint = unpacking_hint(reader.folder)
         raise InputError(
             f"{reader.folder}: no file matches {reader.domain.masks}. Check `masks`.{hint}"
         )
-    frames, pair_by = reader.stream.frames, getattr(reader.domain, "pair_by", "id")
-    number_in = partial(mask_files.number_in, is_timed=pair_by == "time")
-    ids: dict[int | None, int] = {one.id: one.id for one in frames if pair_by != "order"}
-    if pair_by != "id":  # a mask is named for its colour image, whose number is not the frame's
-        ids |= {number_in(one.sources[1].path): one.id for one in frames}
-    if len(frames) == 1:
-        ids[None] = frames[0].id
+    frame_of, fix = _frames_of([file.numbered for file in listed], reader)
     files: Files = {}
     strays = []
     for file in listed:
-        if (frame := ids.get(number_in(file.numbered))) is None:
+        if (frame := frame_of.get(file.numbered)) is None:
             strays.append(_shown(reader, file.path))
         elif (first := files.setdefault(file.instance, {}).setdefault(frame, file)) != file:
             raise InputError(
                 f"{first.path} and {file.path} are both masks of frame {frame}. Narrow `masks`, or "
                 "put {instance} in it where it names the object."
             )
-    fix = f"Number it as its colour image is, from {frames[0].id} to {frames[-1].id}."
-    fix = fix if pair_by == "id" else "Number it as its colour image is."
     if not files:
         raise InputError(f"{listed[0].path}: matches no posed frame, nor does any other. {fix}")
     return files, _some([f"{name}: matches no posed frame. {fix}" for name in strays])
+
+
+def _frames_of(paths: list[Path], reader: Reader[MaskKeys]) -> tuple[dict[Path, int | None], str]:
+    """Gives the frame that each path names, and advice for one that names none."""
+    frames, pair_by = reader.stream.frames, getattr(reader.domain, "pair_by", "id")
+    number_in = partial(mask_files.number_in, is_timed=pair_by == "time")
+    ids: dict[int | None, int] = {None: frames[0].id} if len(frames) == 1 else {}
+    if photographs := {one.id: one.photograph for one in frames if one.photograph}:
+        named = frames_of(paths, photographs)
+        fix = f"Name it as its photograph is, such as {photographs[frames[0].id].stem}.png."
+        return {path: named.get(path, ids.get(number_in(path))) for path in paths}, fix
+    ids |= {one.id: one.id for one in frames if pair_by != "order"}
+    fix = f"Number it as its colour image is, from {frames[0].id} to {frames[-1].id}."
+    if pair_by != "id":  # a mask is named for its colour image, whose number is not the frame's
+        ids |= {one.color_id: one.id for one in frames}
+        fix = "Number it as its colour image is."
+    return {path: ids.get(number_in(path)) for path in paths}, fix
 
 
 def _some(notes: list[str]) -> tuple[str, ...]:
@@ -93,11 +110,6 @@ def _masks_in(file: MaskFile, turn_deg: int, only: str | None = None) -> Iterato
     ids = np.rot90(mask_files.read_ids(file.path), turn_deg // 90)
     for number in mask_files.ids_in(ids) if only is None else [int(only)]:
         yield str(number), ids == number
-
-
-def _fits(mask: Mask, color_shape: tuple[int, ...]) -> bool:
-    stretch = mask.shape[1] * color_shape[0] / (mask.shape[0] * color_shape[1])
-    return bool(abs(np.log(stretch)) <= _SHAPE_TOLERANCE)
 
 
 def _consistency(votes: list[Vote], areas_m2: Floats) -> float | None:
@@ -171,13 +183,13 @@ class _Lifter:
                 first_files.setdefault(file.instance or "", shown)
                 try:
                     for name, mask in _masks_in(file, self._turn_deg):
-                        if not _fits(mask, sight.shape):
+                        if not is_same_shape(mask.shape, sight.shape):
                             raise InputError(
                                 f"{file.path}: is {mask.shape[1]} x {mask.shape[0]}, and its "
                                 f"colour image {sight.shape[1]} x {sight.shape[0]}. Mask all of it."
                             )
                         first_files.setdefault(name, shown)
-                        if mask.any():
+                        if (mask := undistorted_mask(frame, mask, sight.shape)).any():
                             votes.setdefault(name, []).append(vote_of(sight, mask))
                 except InputError as error:
                     notes.append(str(error).replace(str(file.path), shown))
@@ -192,7 +204,10 @@ class _Lifter:
             ((_, mask),) = _masks_in(file, self._turn_deg, only=name)
         except InputError:
             return None
-        return mask if mask.any() and _fits(mask, self._frames[frame].read_color().shape) else None
+        own = self._frames[frame]
+        if not (mask.any() and is_same_shape(mask.shape, shape := own.read_color().shape)):
+            return None
+        return undistorted_mask(own, mask, shape)
 
 
 def _scan(reader: Reader[MaskKeys]) -> Deferred[Scan]:

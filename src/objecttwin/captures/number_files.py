@@ -63,10 +63,17 @@ def read_rows(path: Path) -> list[list[float]]:
 
 
 @contextmanager
-def json_fields(path: Path, expected: str) -> Iterator[Any]:
-    """Gives a JSON file's content, and blames it for a field the block finds absent or wrong."""
+def blamed(path: Path, expected: str, fix: str = "Restore the file.") -> Iterator[None]:
+    """Blames a file for a field that the block finds absent or wrong."""
     try:
-        yield json.loads(read_text(path))
+        yield
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as e:
         fault = f"no {e}" if isinstance(e, KeyError) else str(e)[:200]
-        raise InputError(f"{path}: not {expected} ({fault}). Restore the file.") from e
+        raise InputError(f"{path}: not {expected} ({fault}). {fix}") from e
+
+
+@contextmanager
+def json_fields(path: Path, expected: str) -> Iterator[Any]:
+    """Gives a JSON file's content, and blames it for a field the block finds absent or wrong."""
+    with blamed(path, expected):
+        yield json.loads(read_text(path))

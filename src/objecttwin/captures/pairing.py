@@ -14,10 +14,11 @@ import numpy as np
 
 from objecttwin.base.errors import InputError
 from objecttwin.captures.cameras import finite_rigid, invert_poses, opencv_cameras, pinhole
-from objecttwin.captures.capture import Frame, Source
+from objecttwin.captures.capture import Frame, Source, in_units
 from objecttwin.captures.domains import DatasetDomain, Domain, TrackedDomain
 from objecttwin.captures.images import read_color, read_depth
 from objecttwin.captures.ray_depth import z_from_ray
+from objecttwin.captures.undistorting import undistorted
 from objecttwin.geometry.arrays import Floats, Pixels
 from objecttwin.geometry.camera import DepthImage, resize_intrinsics
 
@@ -43,6 +44,7 @@ def complete_frames(
     *,
     skip: bool,
     fix: str = "Restore what is missing",
+    kind: str = "depth",
 ) -> list[int]:
     """Lists the ids of the depth images that have every partner, such as a "pose"."""
     ids = list(depths)
@@ -50,7 +52,7 @@ def complete_frames(
         lacking = [frame for frame in ids if frame not in present]
         if not lacking:
             continue
-        fault = f"{len(lacking)} of {len(depths)} depth images have no {what}"
+        fault = f"{len(lacking)} of {len(depths)} {kind} images have no {what}"
         if len(lacking) == len(ids):
             raise InputError(f"{depths[lacking[0]]}: {fault}. {fix}.")
         if not skip:
@@ -108,13 +110,11 @@ def corrected(frames: list[Frame], domain: Domain) -> tuple[list[Frame], tuple[S
     if isinstance(domain, TrackedDomain):
         frames = _reposed(frames, domain)
     if isinstance(domain, DatasetDomain) and (units := domain.depth_units_per_m):
-        frames = [replace(f, read_depth=partial(_in_units, f.read_depth, units)) for f in frames]
+        frames = [replace(f, read_depth=partial(in_units, f.read_depth, units)) for f in frames]
     if isinstance(domain, DatasetDomain) and domain.intrinsics_size and frames:
         shapes = domain.intrinsics_size[::-1], frames[0].read_depth().values.shape
         sources = frames[0].sources
         frames = [replace(f, intrinsics=resize_intrinsics(f.intrinsics, *shapes)) for f in frames]
-    if domain.depth_along == "ray":
-        frames = [replace(f, read_depth=partial(_as_z, f)) for f in frames]
     if (turn_deg := domain.color_turn_deg) is not None:
         frames = [
             replace(f, read_color=partial(_turned, f, turn_deg), is_color_turn_stated=True)
@@ -125,6 +125,13 @@ def corrected(frames: list[Frame], domain: Domain) -> tuple[list[Frame], tuple[S
     if domain.color_from_depth:
         pose = np.reshape(domain.color_from_depth, (4, 4)).astype(np.float64)
         frames = [replace(f, color_from_depth=pose) for f in frames]
+    if keys := domain.distortion:
+        frames = [replace(f, distortion=keys.lens) for f in frames]
+    if keys := domain.color_distortion or domain.distortion:
+        frames = [replace(f, color_distortion=keys.lens) for f in frames]
+    frames = [*map(undistorted, frames)]
+    if domain.depth_along == "ray":
+        frames = [replace(f, read_depth=partial(_as_z, f)) for f in frames]
     return frames, sources
 
 
@@ -134,10 +141,6 @@ def _as_z(frame: Frame) -> DepthImage:
 
 def _turned(frame: Frame, turn_deg: int) -> Pixels:
     return np.ascontiguousarray(np.rot90(frame.read_color(), turn_deg // 90))
-
-
-def _in_units(read_depth: Callable[[], DepthImage], units_per_m: float) -> DepthImage:
-    return replace(read_depth(), units_per_m=units_per_m)
 
 
 def _reposed(frames: list[Frame], domain: TrackedDomain) -> list[Frame]:

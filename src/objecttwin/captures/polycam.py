@@ -1,6 +1,5 @@
 """`polycam`: a phone's raw export. Its world is y-up, and its cameras have OpenGL's axes."""
 
-from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Annotated, Literal
@@ -9,17 +8,18 @@ import numpy as np
 
 from objecttwin.base.errors import InputError
 from objecttwin.captures.cameras import checked_intrinsics, finite_rigid, pinhole, pose_matrices
-from objecttwin.captures.capture import MM_PER_M, Frame, Scan, Source, whole_files
+from objecttwin.captures.capture import Frame, Scan, Source, whole_files
 from objecttwin.captures.domains import Domain
 from objecttwin.captures.folders import by_number, find, matches, subfolders
-from objecttwin.captures.images import image_shape, read_color, read_depth
+from objecttwin.captures.images import image_shape, read_color
 from objecttwin.captures.labels import NO_INSTANCES, NoInstances
 from objecttwin.captures.number_files import json_fields
 from objecttwin.captures.pairing import complete_frames, tracked_cameras
+from objecttwin.captures.phones import confident_depth
 from objecttwin.captures.reader import Deferred, Format, Reader, Recognized, Stream, mesh_sources
 from objecttwin.formats.fields import AnyCase, WorldUp
 from objecttwin.geometry.arrays import Floats
-from objecttwin.geometry.camera import DepthImage, resize_intrinsics
+from objecttwin.geometry.camera import resize_intrinsics
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import invert
 from objecttwin.meshes import load_mesh
@@ -93,7 +93,7 @@ class PolycamReader(Reader[PolycamDomain]):
         frames = []
         for i, pose in tracked_cameras(ids, poses, cameras.get, notes, axes="opengl").items():
             files = whole_files(filter(None, (depths[i], colors[i], confidences.get(i))))
-            depth = partial(_confident_depth, depths[i], shape, confidences.get(i), least)
+            depth = partial(confident_depth, depths[i], shape, confidences.get(i), least, _FIX)
             color = partial(read_color, colors[i])
             frames.append(Frame(i, pose, stored[i][1], None, files, depth, color))
         stream = Stream(frames, (Source(depths[ids[0]]),), tuple(notes))
@@ -142,19 +142,6 @@ def _read_camera(path: Path, depth_shape: tuple[int, int]) -> tuple[list[float],
         if min(shape) < 1:
             raise ValueError("its image has no size")
         return pose, resize_intrinsics(checked_intrinsics(intrinsics, path), shape, depth_shape)
-
-
-def _confident_depth(
-    path: Path, shape: tuple[int, int], confidence: Path | None, least: int
-) -> DepthImage:
-    depth = read_depth(path, MM_PER_M)
-    levels = read_color(confidence)[..., 0] if confidence else np.zeros(shape, np.uint8)
-    for file, image in ((path, depth.values), (confidence, levels)):
-        if image.shape != shape:
-            raise InputError(
-                f"{file}: is not {shape[1]} x {shape[0]}, as the first depth is. {_FIX}"
-            )
-    return replace(depth, values=depth.values * (levels >= least))
 
 
 def _recognize(folder: Path) -> Recognized | None:

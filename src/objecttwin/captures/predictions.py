@@ -14,8 +14,8 @@ from objecttwin.base.limits import MAX_DECOMPRESSED_BYTES, MAX_INSTANCES
 from objecttwin.base.text import read_text
 from objecttwin.captures.capture import Instance, Scan, whole_files
 from objecttwin.captures.domains import Domain
-from objecttwin.captures.images import map_array
 from objecttwin.captures.labels import UNLABELLED, class_label, cut, face_ids
+from objecttwin.captures.numpy_files import map_array
 from objecttwin.captures.reader import Deferred, InstanceSource, Reader
 from objecttwin.formats.fields import StudyPath
 from objecttwin.geometry.arrays import Mask

@@ -20,19 +20,25 @@ _COLOR_FRAMES = 60
 _UNSEEN_GRAY = 160
 
 
-def write_scan_glb(domain: Domain, scene: str, path: Path) -> None:
-    """Writes the whole surface, y-up, in metres and in colour. No instances need be declared."""
-    reader = reader_of(domain, scene)
-    up, frames = reader.up, reader.stream.frames
-    write_glb(path, [scan_node(reader.whole_surface().read(), up, frames, domain.tolerance_m)])
+def write_scan_glb(domain: Domain, scene: str, path: Path) -> bool:
+    """Writes the whole surface, y-up and in colour, and tells whether it is in metres.
+
+    It needs no instances and no scale: it is in the capture's own unit, whatever `scale` says.
+    """
+    reader = reader_of(domain, scene, may_guess_scale=True)
+    up, frames, mesh = reader.up, reader.stream.frames, reader.whole_surface().read()
+    write_glb(path, [scan_node(mesh, up, frames, domain.tolerance_m, reader.m_per_unit)])
+    return not reader.has_own_unit
 
 
-def scan_node(mesh: Mesh, up: Floats, frames: list[Frame], tolerance_m: float) -> Node:
+def scan_node(
+    mesh: Mesh, up: Floats, frames: list[Frame], tolerance_m: float, m_per_unit: float = 1
+) -> Node:
     """Turns a surface in the world y-up, and colours it from the photographs."""
     mesh = mesh.select(np.ones(len(mesh.faces), bool))
     colors = _vertex_colors(mesh.vertices, evenly_spaced(frames, _COLOR_FRAMES), tolerance_m)
-    surface = Appearance(mesh.transformed(gltf_from_world(up)), linear_from_srgb(colors))
-    return Node(SCAN_NAME, surface)
+    turned = Mesh(mesh.vertices / m_per_unit, mesh.faces).transformed(gltf_from_world(up))
+    return Node(SCAN_NAME, Appearance(turned, linear_from_srgb(colors)))
 
 
 def _vertex_colors(vertices: Floats, frames: Sequence[Frame], tolerance_m: float) -> Pixels:

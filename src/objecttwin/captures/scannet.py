@@ -6,24 +6,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
-import numpy as np
-
 from objecttwin.base.errors import InputError
-from objecttwin.captures.capture import Instance, Scan, whole_files
+from objecttwin.captures.capture import Scan, whole_files
 from objecttwin.captures.domains import TrackedDomain
 from objecttwin.captures.folders import find_one, matches, subfolders
-from objecttwin.captures.labels import NO_INSTANCES, UNLABELLED, cut, face_ids
-from objecttwin.captures.number_files import json_fields
+from objecttwin.captures.labels import NO_INSTANCES
 from objecttwin.captures.reader import Deferred, Format, Reader, Recognized, Stream
 from objecttwin.captures.scannet_exports import export_paths, holds_export, read_export
+from objecttwin.captures.segments import segmented_instances
 from objecttwin.captures.sens import read_sens
 from objecttwin.formats.fields import AnyCase, StudyPath, WorldUp
-from objecttwin.geometry.mesh import Mesh
 
 _SCENE = re.compile(r"(scene[0-9]{4})_[0-9]{2}")
-# The free-text labels, such as "shower walls", that ScanNet's own table maps to wall, floor or
-# ceiling. The three plain words are left to the protocol's `structure`.
-_STRUCTURE = re.compile(r".+ (wall|floor|ceiling)s?")
 
 
 class _Triple(NamedTuple):
@@ -127,41 +121,10 @@ class ScannetReader(Reader[ScannetDomain]):
 
         def read() -> Scan:
             mesh = surface.read()
-            return Scan(_instances(mesh, segments, groups), self.up, mesh)
+            fix = "Use the mesh as downloaded, with labels of its `resolution`."
+            return Scan(segmented_instances(mesh, segments, groups, fix), self.up, mesh)
 
         return Deferred(surface.sources + whole_files([segments, groups]), read)
-
-
-def _instances(mesh: Mesh, segments_path: Path, groups_path: Path) -> list[Instance]:
-    with json_fields(segments_path, "ScanNet's segmentation") as content:
-        vertex_segments = np.array(content["segIndices"], np.int64).reshape(-1)
-    if len(vertex_segments) != len(mesh.vertices):
-        raise InputError(
-            f"{segments_path}: segments {len(vertex_segments):,} vertices, but the mesh has "
-            f"{len(mesh.vertices):,}. Use the mesh as downloaded, with labels of its `resolution`."
-        )
-    segments, vertex_rows = np.unique(vertex_segments, return_inverse=True)
-    owners = np.full(len(segments), UNLABELLED)
-    labels: dict[int, str] = {}
-    listed = set()
-    with json_fields(groups_path, "ScanNet's aggregation") as content:
-        for group in content["segGroups"]:
-            members = frozenset(map(int, group["segments"]))
-            if members not in listed:  # some scenes list every object twice
-                listed.add(members)
-                # Where two groups claim a segment the later wins, as in ScanNet's own scripts.
-                owners[np.isin(segments, list(members))] = int(group["objectId"])
-                labels.setdefault(int(group["objectId"]), str(group["label"]).strip())
-    pieces = cut(groups_path, mesh, face_ids(mesh, owners[vertex_rows]), labels)
-    return [
-        Instance(
-            str(number),
-            labels[number],
-            piece,
-            left_out="structure" if _STRUCTURE.fullmatch(labels[number]) else None,
-        )
-        for number, piece in pieces.items()
-    ]
 
 
 def _recognize(folder: Path) -> Recognized | None:

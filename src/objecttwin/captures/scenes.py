@@ -74,6 +74,9 @@ class Scenes:
         self.used = sorted(set(listed) - set(self.excluded))
         if not self.used:
             raise InputError(f"{key}: no scene is left. Check `scenes` and `exclude`.")
+        for typed in domain.scale or ():
+            if typed not in absent:
+                self.need(typed, f"{key}.scale")
         self._groups = {
             self.need(typed, f"{key}.scene_groups"): group
             for typed, group in domain.scene_groups.items()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from objecttwin.base.errors import InputError
-from objecttwin.captures.capture import Frame, evenly_spaced
+from objecttwin.captures.capture import EMPTY_M, Frame, evenly_spaced
 from objecttwin.formats.fields import axis_text, parse_axis
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import rays
@@ -152,6 +152,7 @@ def _depth_normals(frame: Frame) -> Floats:
     depth = frame.read_depth()
     step = max(max(depth.values.shape) // _DEPTH_COLUMNS, 1)
     depth_m = depth.metres(np.s_[::step, ::step]).astype(np.float64)
+    depth_m[depth_m == EMPTY_M] = 0
     v, u = np.indices(depth_m.shape).reshape(2, -1) * step
     points = rays(frame.intrinsics, u, v).reshape(*depth_m.shape, 3) * depth_m[..., None]
     middle = points[1:-1, 1:-1]

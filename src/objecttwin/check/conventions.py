@@ -8,17 +8,19 @@ from typing import NamedTuple
 import numpy as np
 
 from objecttwin.base.errors import InputError
+from objecttwin.captures.capture import is_plausible
 from objecttwin.captures.ray_depth import bends_planes
-from objecttwin.check.mistakes import DEPTH_ALONG, PLAUSIBLE_DEPTH_M, CameraSuspects, Mistake, Trial
+from objecttwin.check.mistakes import DEPTH_ALONG, CameraSuspects, Mistake, Trial
 from objecttwin.check.overlap import (
     LEAST_AGREEMENT,
     Overlap,
     are_far_apart,
     measure_overlap,
     paired_places,
+    shot_alone,
 )
 from objecttwin.check.scene import Keys, Recording
-from objecttwin.protocol.agreement import Samples, Shot
+from objecttwin.protocol.agreement import Samples
 
 # The keys that must be right for any number to mean anything, and that no file states.
 CONVENTIONS = ("pose_direction", "camera_axes", "depth_units_per_m", "pose_units_per_m")
@@ -27,7 +29,7 @@ _JOINT_KINDS = ("poses", "pose unit", "depth unit")
 _CLEARLY = 0.06
 # Units that differ by a common factor fit alike. The scene is then taken to be about this far.
 _USUAL_DEPTH_M = 2
-_NO_SAMPLES = Samples(np.zeros((0, 0, 3)), np.zeros((0, 0, 3)))
+NO_SAMPLES = Samples(np.zeros((0, 0, 3)), np.zeros((0, 0, 3)))
 # Places in `CameraSuspects.mistakes`, in rising order.
 _Guess = tuple[int, ...]
 
@@ -48,12 +50,14 @@ class Reading(NamedTuple):
 
 def judge_frames(recording: Recording) -> Verdict:
     """Tests a scene from frame to frame, and looks for the usual mistakes."""
+    undecided = tuple(key for key in CONVENTIONS if key in dict(recording.domain))
+    if recording.is_rendered:
+        return Verdict(Overlap(0, 0), None, "their depth is rendered from the scan", undecided)
     trials = _Trials(recording)
     declared, fault = trials.overlap(()), trials.fault
     best = trials.best()
     if doubt := trials.why_not_told(best):
         # What one depth image shows holds whatever the poses are.
-        undecided = tuple(key for key in CONVENTIONS if key in dict(recording.domain))
         mended = trials.without_poses()
         fix = trials.reading(mended) if mended else None
         return Verdict(declared, trials.fault_of_depth, doubt, undecided, fix)
@@ -78,13 +82,8 @@ class _Trials:
         frames = recording.all_frames
         self._places = paired_places(frames)
         places = self._places or [0, 0]
-        shots = {
-            at: Shot(
-                frames[at].read_depth(), frames[at].intrinsics, frames[at].camera_from_world[None]
-            )
-            for at in dict.fromkeys(places)
-        }
-        self._trial = Trial(_NO_SAMPLES, [shots[at] for at in places])
+        shots = {at: shot_alone(frames[at]) for at in dict.fromkeys(places)}
+        self._trial = Trial(NO_SAMPLES, [shots[at] for at in places])
         self._recording = recording
         stored = np.concatenate([one.depth.values[::7, ::7].ravel() for one in shots.values()])
         self._typical = float(np.median(stored[stored > 0])) if stored.any() else 0.0
@@ -115,7 +114,7 @@ class _Trials:
         return self._typical / self._keys(guess).get("depth_units_per_m", declared)
 
     def _is_plausible(self, guess: _Guess) -> bool:
-        return PLAUSIBLE_DEPTH_M[0] < self._depth_m(guess) < PLAUSIBLE_DEPTH_M[1]
+        return is_plausible(self._depth_m(guess))
 
     def _oddness(self, guess: _Guess) -> float:
         return abs(float(np.log(self._depth_m(guess) / _USUAL_DEPTH_M))) if self._typical else 0

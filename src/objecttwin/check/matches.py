@@ -7,7 +7,9 @@ from objecttwin.assets.scenes.outcome import place_scene
 from objecttwin.assets.scenes.request import frames_of
 from objecttwin.assets.scenes.rows import match_rows, scene_row
 from objecttwin.base.names import counted, some_of
+from objecttwin.captures import reader_of
 from objecttwin.captures.capture import Frame
+from objecttwin.captures.domains import Domain
 from objecttwin.check.findings import Findings
 from objecttwin.check.match_overlay import write_match_overlay
 from objecttwin.formats.frozen.index import SceneIndex
@@ -29,6 +31,7 @@ class MatchCheck:
         self,
         domain: str,
         scene: str,
+        capture: Domain,
         instances: Sequence[FrozenInstance],
         candidates: Sequence[Frame],
         index: SceneIndex | None,
@@ -38,9 +41,10 @@ class MatchCheck:
             self._requests.listing(domain, scene),
             self._requests.request(domain, scene),
         )
-        capture = self._planner.study.domains[domain]
         frames = named_frames(capture, scene, frames_of(request), index)
-        outcome = place_scene(listing, request, instances, frames, capture.color_turn_deg or 0)
+        m_per_unit = index.m_per_unit if index else reader_of(capture, scene).m_per_unit
+        turn_deg = capture.color_turn_deg or 0
+        outcome = place_scene(listing, request, instances, frames, turn_deg, m_per_unit)
         if outcome.status == "missing":
             self._absent.append({"domain": domain, "scene": scene, "listing": listing})
             return

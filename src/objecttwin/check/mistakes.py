@@ -14,7 +14,7 @@ from objecttwin.base.errors import InputError
 from objecttwin.base.text import read_text
 from objecttwin.captures import FORMATS, reader_of
 from objecttwin.captures.cameras import invert_poses, opencv_cameras
-from objecttwin.captures.capture import evenly_spaced
+from objecttwin.captures.capture import PLAUSIBLE_DEPTH_M, evenly_spaced
 from objecttwin.captures.ray_depth import ray_from_z, z_from_ray
 from objecttwin.check.scene import ANY_UP, Keys, Recording, Scene
 from objecttwin.geometry.arrays import Floats
@@ -28,7 +28,6 @@ _SAMPLES = 96
 _LENGTH_UNITS = {1: "metres", 100: "centimetres", 1000: "millimetres"}
 # Metres, centimetres, KITTI, Matterport3D, TUM, Replica and BOP among them.
 _DEPTH_UNITS = (1, 100, 256, 1000, 4000, 5000, 6553.5, 10_000)
-PLAUSIBLE_DEPTH_M = (0.1, 50)
 _IMAGE_SIZES = (
     *((640, 480), (320, 240), (256, 192), (512, 424), (640, 576), (848, 480), (1024, 768)),
     *((1200, 680), (1280, 720), (1280, 960), (1296, 968), (1920, 1080), (1920, 1440)),
@@ -63,6 +62,7 @@ class CameraSuspects:
 
     def __init__(self, recording: Recording, places: list[int], trial: Trial) -> None:
         self._domain, self._frames = recording.domain, recording.all_frames
+        self._has_own_unit = recording.has_own_unit  # no depth is then too near or too far
         # A mistake is suspected only if the format takes the key that undoes it.
         self._keys: Keys = dict(recording.domain)
         self._places, self.trial = places, trial
@@ -94,7 +94,7 @@ class CameraSuspects:
             if changed:
                 name = " and ".join(names[key] for key in changed)
                 yield Mistake("poses", name, changed, _on_poses(partial(_reread, typed, tried)))
-        if "pose_units_per_m" in typed:
+        if isinstance(typed.get("pose_units_per_m"), int | float):
             for units, word in _LENGTH_UNITS.items():
                 if (ratio := typed["pose_units_per_m"] / units) != 1:
                     name, undo = f"the poses are in {word}", _on_poses(partial(_farther, ratio))
@@ -111,7 +111,7 @@ class CameraSuspects:
     def _depth_units(self) -> Iterator[Mistake]:
         depths = [shot.depth for shot in self.trial.shots]
         stored = np.concatenate([depth.values[::7, ::7].ravel() for depth in depths])
-        if not ("depth_units_per_m" in self._keys and stored.any()):
+        if not ("depth_units_per_m" in self._keys and stored.any()) or self._has_own_unit:
             return
         typical, (nearest_m, farthest_m) = float(np.median(stored[stored > 0])), PLAUSIBLE_DEPTH_M
         for units in _DEPTH_UNITS:
@@ -156,14 +156,14 @@ class Suspects(CameraSuspects):
         places = evenly_spaced(range(1, len(frames) - 1), FRAMES) or [*range(len(frames))]
         shots = [shot_of(frames[at], scene.instances) for at in places]
         super().__init__(scene, places, Trial(sample_instances(scene.instances, _SAMPLES), shots))
-        self.mistakes += [*self._mesh_units(), *self._mesh_transforms()]
+        self.mistakes += [*self._mesh_units(), *self._other_world(), *self._mesh_transforms()]
 
     def _mesh_units(self) -> Iterator[Mistake]:
         if not self._scene.depth_fault:  # no scan agrees at a tenth of its size, or at ten times it
             return
         world_from_mesh = self._declared_transform()[1]
         for units, word in _LENGTH_UNITS.items():
-            if (ratio := self._domain.mesh_units_per_m / units) == 1:
+            if (ratio := self._reader.mesh_units_per_m / units) == 1:
                 continue
             name, keys = f"the mesh is in {word}", {"mesh_units_per_m": units}
             if FORMATS[self._domain.format].poses_each_model:
@@ -174,6 +174,21 @@ class Suspects(CameraSuspects):
                     world_from_mesh, affine(np.eye(3) * ratio), invert(world_from_mesh)
                 )
                 yield Mistake("mesh unit", name, keys, partial(_moved, change))
+
+    def _other_world(self) -> Iterator[Mistake]:
+        """Suspects the scan of lying on the other side of nerfstudio's `applied_transform`."""
+        if "world" not in self._keys:
+            return
+        keys = {"world": "original" if self._keys["world"] == "saved" else "saved"}
+        with suppress(InputError):
+            other = reader_of(self._scene.scaled_domain.model_copy(update=keys), self._scene.name)
+            change = compose(
+                invert(self._frames[0].camera_from_world),
+                other.stream.frames[0].camera_from_world,
+                affine(np.eye(3) * self._reader.mesh_units_per_m / other.mesh_units_per_m),
+            )
+            name = f"the scan is in the {keys['world']} world"
+            yield Mistake("mesh transform", name, keys, partial(_moved, change))
 
     def _mesh_transforms(self) -> Iterator[Mistake]:
         if FORMATS[self._domain.format].poses_each_model:

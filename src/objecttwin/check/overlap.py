@@ -68,6 +68,11 @@ def paired_places(frames: Sequence[Frame]) -> list[int]:
     return [place for pair in evenly_spaced(chosen, _PAIRS) for place in pair]
 
 
+def shot_alone(frame: Frame) -> Shot:
+    """Reads a frame as a shot of no instance."""
+    return Shot(frame.read_depth(), frame.intrinsics, frame.camera_from_world[None])
+
+
 def are_far_apart(shots: Sequence[Shot]) -> bool:
     """Tells whether most pairs are turned so far that right poses may show nothing in common."""
     turns = np.array([shot.camera_from_world[0, :3, :3] for shot in shots])

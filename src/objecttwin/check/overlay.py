@@ -1,10 +1,11 @@
 """A picture of where a scene's scans fall in its frames, and of what the depth says of them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
+from scipy.ndimage import grey_dilation
 
 from objecttwin.base.files import write_image
 from objecttwin.captures.capture import Frame, evenly_spaced
@@ -26,6 +27,7 @@ _LEGEND = {
 _COLUMNS, TILES = 3, 6
 _TILE_PX, _LEGEND_PX, _GAP_PX, _LINE_PX = 480, 960, 8, 28
 _OPACITY = 0.7
+_JUMP = 1.08
 
 
 def write_overlay(path: Path, scene: Scene, title: str) -> None:
@@ -33,6 +35,25 @@ def write_overlay(path: Path, scene: Scene, title: str) -> None:
     frames = evenly_spaced(scene.frames, TILES)
     tiles = {frame.id: Image.fromarray(_tinted(scene, renderers, frame)) for frame in frames}
     write_tiles(path, title, _LEGEND, tiles)
+
+
+def write_outlines(path: Path, frames: Sequence[Frame], title: str) -> None:
+    """Draws where rendered depth jumps over the photographs, in which objects should end there."""
+    tiles = {frame.id: Image.fromarray(_outlined(frame)) for frame in evenly_spaced(frames, TILES)}
+    write_tiles(
+        path,
+        title,
+        {CONTRADICTED: "the scan's outlines: they should follow the photograph's"},
+        tiles,
+    )
+
+
+def _outlined(frame: Frame) -> Pixels:
+    depth_m = frame.read_depth().metres()
+    size_px = 2 * max(round(depth_m.shape[1] / _TILE_PX), 1) + 1
+    is_outline = grey_dilation(depth_m, (size_px, size_px)) > _JUMP * depth_m
+    gray = (70 + 0.7 * backdrop(frame, depth_m.shape))[..., None]
+    return np.where((is_outline & (depth_m > 0))[..., None], CONTRADICTED, gray).astype(np.uint8)
 
 
 def write_tiles(

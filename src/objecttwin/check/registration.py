@@ -62,6 +62,12 @@ def fit_registration(frames: Sequence[Frame]) -> Registration | None:
     return edges.registration(best, has_baseline)
 
 
+def edge_contrast(frames: Sequence[Frame]) -> float | None:
+    """Measures the photographs' edges on the depth's outlines; None if there are few outlines."""
+    edges = _Edges(evenly_spaced(frames, _FRAMES))
+    return edges.contrast(np.zeros(len(_UNITS))) if len(edges.places) >= _LEAST_POINTS else None
+
+
 def fits_as_well(frames: Sequence[Frame], fitted: Registration) -> bool:
     """Whether the frames' own colour camera is not clearly worse than one fitted to them."""
     edges = _Edges(evenly_spaced(frames, _FRAMES))

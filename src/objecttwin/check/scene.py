@@ -7,8 +7,10 @@ from objecttwin.base.errors import InputError
 from objecttwin.captures import NO_POSE, open_capture, reader_of
 from objecttwin.captures.capture import Frame, Instance, evenly_spaced
 from objecttwin.captures.domains import Domain
+from objecttwin.captures.reader import with_scale
 from objecttwin.captures.scenes import Choice
 from objecttwin.formats.settings import Protocol
+from objecttwin.formats.tables.terms import RENDERED
 from objecttwin.protocol.agreement import Agreement, scene_agreement
 from objecttwin.protocol.freeze import take_inventory
 from objecttwin.protocol.level import read_scan
@@ -20,7 +22,10 @@ ANY_UP: Keys = {"up": (0.0, -1.0, 0.0)}
 
 
 class Recording:
-    """A scene's frames alone, which need no instances. Making one reads its cameras."""
+    """A scene's frames alone, which need no instances. Making one reads its cameras.
+
+    A scale that the study does not give as a number is guessed.
+    """
 
     def __init__(self, domain: Domain, name: str, settings: Protocol) -> None:
         self.domain, self.name, self.settings = domain, name, settings
@@ -28,10 +33,16 @@ class Recording:
         self.frames: list[Frame] = evenly_spaced(self.all_frames, settings.max_frames)
 
     def _read(self) -> tuple[list[Frame], tuple[str, ...]]:
-        stream = reader_of(self.domain, self.name).stream
-        if not stream.frames:
+        reader = reader_of(self.domain, self.name, may_guess_scale=True)
+        if not reader.stored_stream.frames:
             raise InputError(NO_POSE)
-        return stream.frames, stream.notes
+        self.depth_origin: str = reader.stream.depth_origin
+        self.has_own_unit = reader.has_own_unit
+        return reader.stream.frames, reader.stream.notes
+
+    @property
+    def is_rendered(self) -> bool:
+        return self.depth_origin == RENDERED
 
     @cached_property
     def color_fault(self) -> str | None:
@@ -54,11 +65,18 @@ class Scene(Recording):
         scan = read_scan(self.capture, self.frames, self.domain)
         self.up, sheet = scan.up, self.domain.instances
         self.passed_over = scan.notes
+        self.scan = scan if self.capture.scale else None  # its whole surface is large
         self.inventory = take_inventory(scan.instances, self.choices, sheet, self.settings)
         self.instances: list[Instance] = [one for one in self.inventory if not one.left_out]
 
     def _read(self) -> tuple[list[Frame], tuple[str, ...]]:
+        self.depth_origin, self.has_own_unit = self.capture.depth_origin, bool(self.capture.scale)
         return self.capture.frames, self.capture.notes
+
+    @property
+    def scaled_domain(self) -> Domain:
+        """The domain, with any scale that was measured as a number."""
+        return with_scale(self.domain, self.name, (self.capture.scale or {}).get("m_per_unit"))
 
     @cached_property
     def agreement(self) -> Agreement:

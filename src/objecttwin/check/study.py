@@ -15,6 +15,7 @@ from objecttwin.captures import FORMATS, instance_keys, is_lifted, reader_of
 from objecttwin.captures.capture import Frame, evenly_spaced
 from objecttwin.captures.domains import Domain
 from objecttwin.captures.labels import NoInstances
+from objecttwin.captures.scale import NoScale
 from objecttwin.captures.scenes import Choice
 from objecttwin.captures.vertical import NoVertical
 from objecttwin.check.assets import AssetCheck
@@ -29,6 +30,8 @@ from objecttwin.protocol.freeze import NO_VIEW, Freezer
 from objecttwin.protocol.instance import FrozenInstance
 from objecttwin.protocol.level import has_boxes, tilt_of_depth, tilt_of_frozen
 from objecttwin.protocol.reading import FrozenScene
+from objecttwin.render import RENDERERS
+from objecttwin.stats.depth_notices import depth_notices
 from objecttwin.steps.planner import Planner
 
 _Instances = Iterator[tuple[str, FrozenInstance | None]]
@@ -47,6 +50,10 @@ class StudyCheck:
         self._matches: dict[str, MatchCheck] = {}
 
     def run(self, on_progress: Callable[[int, int], None]) -> Findings:
+        try:
+            RENDERERS[self._study.renderer].check()
+        except InputError as error:  # the study may be meant for another machine
+            self._findings.warn("renderer", str(error))
         choices = self._list_scenes()
         done, total = 0, sum(map(len, choices.values()))
         self._list_assets(choices)
@@ -61,7 +68,8 @@ class StudyCheck:
                     if FORMATS[self._study.domains[domain].format].is_frozen:
                         self._check_frozen(domain, scene)
                     else:
-                        self._check_capture(domain, scene, chosen, calibration)
+                        with calibration.mending(scene):
+                            self._check_capture(domain, scene, chosen, calibration)
                 done += 1
             calibration.conclude()
         on_progress(done, total)
@@ -113,9 +121,11 @@ class StudyCheck:
                 return
         try:
             self._check_scene(name, self._open(name, scene, choices, calibration), calibration)
-        except NoInstances as error:
+        except (NoInstances, NoScale) as error:
             recording = Recording(domain, scene, self._study.protocol)
             calibration.add_frames(recording, verdict or judge_frames(recording))
+            if isinstance(error, NoScale):
+                raise
             self._findings.detail(f"Next: {error}")
             self._findings.unlabelled += 1
 
@@ -125,16 +135,15 @@ class StudyCheck:
         domain, settings = self._study.domains[name], self._study.protocol
         try:
             return Scene(domain, scene, choices, settings)
-        except NoInstances:
+        except (NoInstances, NoScale):
             raise
         except InputError as error:
             is_unlevelled = isinstance(error, NoVertical) and not _is_fused(domain, scene)
             if domain.up is not None and not is_unlevelled:
                 # Told even before the boxes are drawn, which needs the right `up`.
                 if has_boxes(domain) and isinstance(domain.up, tuple):
-                    frames = evenly_spaced(
-                        reader_of(domain, scene).stream.frames, settings.max_frames
-                    )
+                    stream = reader_of(domain, scene, may_guess_scale=True).stream
+                    frames = evenly_spaced(stream.frames, settings.max_frames)
                     if frames and (tilt := tilt_of_depth(frames, np.array(domain.up))):
                         calibration.add_tilt(scene, domain, tilt)
                 raise
@@ -155,7 +164,8 @@ class StudyCheck:
         labels = {instance.id: instance.label for instance in scene.inventory}
         ids = [instance.id for instance in scene.instances]
         is_level = scene.name not in calibration.tilted
-        instances = self._check_matches(domain, scene.name, self._instances(scene), scene.frames)
+        capture, scored = scene.scaled_domain, self._instances(scene)
+        instances = self._check_matches(domain, scene.name, capture, scored, scene.frames)
         self._check_assets(domain, scene.name, labels, ids, instances, is_level)
 
     def _check_frozen(self, name: str, scene: str) -> None:
@@ -170,18 +180,21 @@ class StudyCheck:
         agreement = index.record.get("agreement")
         figure = f"; agreement {agreement['share']:.3f} when frozen" if agreement else ""
         self._findings.passed(f"{name}/{scene}", f"its frozen files are whole{figure}")
+        for notice in depth_notices({scene: index.depth_origin}, with_effects=False):
+            self._findings.detail(notice)
         if frozen := FrozenScene(index):
             if tilt := tilt_of_frozen(index):
                 self._findings.warn(f"{name}/{scene}", tilt.with_fix(domain))
             instances = ((instance, frozen[instance].instance) for instance in frozen)
             frames = [frame for _, frame in sorted(source_frames(index).items())]
-            matched = self._check_matches(name, scene, instances, frames, index)
+            matched = self._check_matches(name, scene, domain, instances, frames, index)
             self._check_assets(name, scene, index.labels, [*frozen], matched, not tilt)
 
     def _check_matches(
         self,
         domain: str,
         scene: str,
+        capture: Domain,
         scored: _Instances,
         frames: Sequence[Frame],
         index: SceneIndex | None = None,
@@ -193,7 +206,7 @@ class StudyCheck:
         if frozen := [instance for _, instance in every if instance]:
             for name, check in self._matches.items():
                 with self._faults_of(f"generators.{name}, {domain}/{scene}"):
-                    check.add(domain, scene, frozen, frames, index)
+                    check.add(domain, scene, capture, frozen, frames, index)
         return iter(every)
 
     def _instances(self, scene: Scene) -> _Instances:

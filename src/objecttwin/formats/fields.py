@@ -18,6 +18,8 @@ from pydantic import (
     model_validator,
 )
 
+from objecttwin.base import process
+
 Vector = tuple[float, float, float]
 AXES: dict[str, Vector] = {
     "x": (1.0, 0.0, 0.0),
@@ -38,7 +40,8 @@ class Section(BaseModel):
         extra="forbid",
         frozen=True,
         allow_inf_nan=False,
-        use_attribute_docstrings=True,
+        # Finding them takes 0.05 s, and a job is given only what has been checked.
+        use_attribute_docstrings=not process.is_job,
         defer_build=True,  # a job uses few of the models
     )
 
@@ -69,7 +72,7 @@ def joined(sections: Sequence[type[S]], **fields: Any) -> type[S]:
         __cls_kwargs__={"use_attribute_docstrings": False},
         **fields,
     )
-    section.model_config["use_attribute_docstrings"] = True  # for its subclasses
+    section.model_config["use_attribute_docstrings"] = not process.is_job  # for its subclasses
     return section
 
 

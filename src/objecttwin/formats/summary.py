@@ -1,12 +1,13 @@
 """`summary.json`: the gaps, and what a reader must know to read them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypedDict
 
 from objecttwin.base.files import write_json
 from objecttwin.base.names import counted
+from objecttwin.formats.tables.terms import origins_of_domains
 
 SUMMARY_VERSION = 1
 _WARNINGS_SHOWN = 12
@@ -21,7 +22,7 @@ class Summarized(TypedDict):
 
 def write_summary(
     path: Path,
-    gaps: Iterable[Mapping[str, Any]],
+    gaps: Sequence[Mapping[str, Any]],
     task: Summarized,
     warnings: list[str],
     **more: Any,
@@ -32,6 +33,7 @@ def write_summary(
         "statistics": task["statistics"],
         "excluded": task["excluded"],
         "warnings": warnings,
+        "depth_origin": origins_of_domains(gaps),
         "gaps": list(gaps),
     }
     write_json(path, summary | more, indent=1)

@@ -76,7 +76,7 @@ def _explain(root: type[Section], error: ErrorDetails) -> str:
             return f"{where}: unknown key. {' '.join(hints)}"
         case "missing":
             field = fields.get(keys[-1])
-            return f"{where}: missing. {field.description if field else ''}"
+            return f"{where}: missing. {(field and field.description) or ''}"
         case "union_tag_not_found" | "union_tag_invalid":
             return f"{where}.format: must be one of {', '.join(map(_format, models))}."
     message = error["msg"].removeprefix("Value error, ")

@@ -6,6 +6,7 @@ from objecttwin.base.errors import InputError
 from objecttwin.captures import reader_of
 from objecttwin.captures.capture import evenly_spaced
 from objecttwin.captures.labels import NoInstances
+from objecttwin.captures.scale import NoScale, how_to_scale
 from objecttwin.captures.vertical import NoVertical
 from objecttwin.check.color import find_color_fix
 from objecttwin.check.conventions import CONVENTIONS, Verdict, judge_frames
@@ -43,6 +44,7 @@ def calibrate(draft: Draft, scenes: list[str]) -> str:
     _settle_up(draft, scene)
     _settle_color(draft, scene)
     _doubt_tolerance(draft, scene)
+    _ask_for_scale(draft, scene)
     return scene
 
 
@@ -88,12 +90,12 @@ def _test_scans(draft: Draft, scene: str) -> str | None:
     """Tests the format's own scans against the depth, and says how well they fit if they do."""
     try:
         scanned = Scene(draft.domain(**ANY_UP), scene, None, Protocol())
-    except NoInstances:
+    except (NoInstances, NoScale):
         return None
     except InputError as error:
         draft.doubts["root"] = f"the scans were not tested. {error}"
         return None
-    if not scanned.instances:
+    if not scanned.instances or scanned.is_rendered:
         return None
     if fix := find_geometry_fix(scanned):
         draft.keys |= fix.keys
@@ -109,12 +111,12 @@ def _settle_up(draft: Draft, scene: str) -> None:
     if domain.up is None:  # the format fits its own
         return
     if domain.up != AUTO:
-        reader = reader_of(domain, scene)
+        reader = reader_of(domain, scene, may_guess_scale=True)
         if not tilt_of_depth(reader.stream.frames, reader.up):
             return
         draft.keys["up"] = AUTO
     try:
-        up = reader_of(draft.domain(), scene).up
+        up = reader_of(draft.domain(), scene, may_guess_scale=True).up
     except NoVertical as error:
         draft.doubts["up"] = (
             f"`auto` will refuse {scene}, as {error.why}. Give the world's up, such as z or "
@@ -133,6 +135,12 @@ def _settle_color(draft: Draft, scene: str) -> None:
     if fault := _recording(draft, scene).color_fault:
         draft.keys.setdefault("color_intrinsics", None)
         draft.doubts["color_intrinsics"] = fault
+
+
+def _ask_for_scale(draft: Draft, scene: str) -> None:
+    if _recording(draft, scene).has_own_unit:
+        draft.keys.setdefault("scale", None)
+        draft.doubts["scale"] = f"the capture is not in metres. {how_to_scale(scene)}"
 
 
 def _doubt_tolerance(draft: Draft, scene: str) -> None:

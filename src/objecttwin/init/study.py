@@ -14,7 +14,7 @@ from objecttwin.check.conventions import CONVENTIONS
 from objecttwin.formats.fields import AUTO
 from objecttwin.init.calibrating import calibrate, leave_untested
 from objecttwin.init.draft import Draft
-from objecttwin.init.instances import find_instances
+from objecttwin.init.instances import find_instances, find_objects
 
 STUDY_FILE = Path("study.yaml")
 _SCENES_TRIED = 3
@@ -51,12 +51,15 @@ def write_first_study(folder: Path, path: Path | None) -> Written:
     has_instances = True
     if scenes and not FORMATS[domain.format].is_frozen:
         scene = scenes[0]
+        find_objects(draft, reader_of(domain, scene))
         if lacking:
             leave_untested(draft, f"{listed(f'`{key}`' for key in lacking)} must be given first")
         else:
             scene = calibrate(draft, evenly_spaced(scenes, _SCENES_TRIED))
         domain = draft.domain(**dict.fromkeys(lacking, _STAND_IN))
-        has_instances = find_instances(draft, reader_of(domain, scene), study_folder)
+        has_instances = find_instances(
+            draft, reader_of(domain, scene, may_guess_scale=True), study_folder
+        )
     text = draft.text(study_folder)
     with must_be("written", target), target.open("x", encoding="utf-8") as file:
         file.write(text)

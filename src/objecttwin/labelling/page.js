@@ -117,7 +117,8 @@ function marksOf({ frame, at: [x, y], corner, is_negative: negative }) {
 function rowOf(one) {
   const swatch = element("i"), cm2 = Math.round(one.area_m2 * 1e4).toLocaleString("en");
   swatch.style.background = `rgb(${one.colour})`;
-  const size = one.is_finished ? (one.area_m2 ? `${cm2} cm\u00b2` : "no surface") : "working\u2026";
+  const found = state.is_in_metres ? `${cm2} cm\u00b2` : "found";
+  const size = one.is_finished ? (one.area_m2 ? found : "no surface") : "working\u2026";
   const button = element("button", { onclick: () => inTurn(() => choose(one.name)), ariaPressed: one.name === chosen },
     swatch, element("span", { textContent: one.name }), element("small", { textContent: size }));
   return element("li", {}, button);

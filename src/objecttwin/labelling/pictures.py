@@ -10,7 +10,7 @@ from objecttwin.geometry.arrays import Floats, Integers, Mask, Pixels
 from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import affine, invert, unit
-from objecttwin.render.faces import faces_seen
+from objecttwin.render.cpu import CpuRenderer
 
 # Okabe and Ito's, and four more.
 COLOURS = [
@@ -38,7 +38,8 @@ def outlined(mask: Mask, colour: Colour) -> Pixels:
 
 
 def _faces(mesh: Mesh, camera: Camera) -> Integers:
-    faces, seen = np.full((camera.height, camera.width), -1), faces_seen(mesh, camera, np.eye(4))
+    faces = np.full((camera.height, camera.width), -1)
+    seen = CpuRenderer(mesh).faces_seen(camera, np.eye(4))
     faces[seen.rows, seen.columns] = seen.faces
     return faces
 

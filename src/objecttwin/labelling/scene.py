@@ -103,6 +103,7 @@ class OpenScene:
                 for name, clicks in objects.items()
             ],
             "faults": list(dict.fromkeys(faults)),
+            "is_in_metres": not self._reader.is_scale_open,
             "can_undo": self._editor.can_undo,
             "encoded": [str(frame) for frame in done],
             "to_encode": sum(frame not in done for frame in encoder.later),

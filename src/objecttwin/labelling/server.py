@@ -52,7 +52,9 @@ class Labelling:
                 for scene in Scenes(name, domain, results).used:
                     self.places.append(f"{name}/{scene}")
                     self._domains.append((domain, scene))
-                    self._editors.append(Editor(path, reader_of(domain, scene)))
+                    self._editors.append(
+                        Editor(path, reader_of(domain, scene, may_guess_scale=True))
+                    )
         if not self.places:
             raise InputError(
                 f"{study}: no domain takes clicks. Add `clicks: clicks.csv` to one, in place of "
@@ -65,7 +67,10 @@ class Labelling:
     def scene(self, at: int) -> OpenScene:
         with self._lock:
             if at not in self._open:
-                reader, editor = reader_of(*self._domains[at]), self._editors[at]
+                reader, editor = (
+                    reader_of(*self._domains[at], may_guess_scale=True),
+                    self._editors[at],
+                )
                 opened = OpenScene(reader, editor, self._segmenter, self._lock)
                 self.close(wait=False)
                 self._open = {at: opened}

@@ -78,7 +78,7 @@ class Study(Section):
     report: Report = Report()
     """What the report shows."""
     renderer: Annotated[str, OneOf(RENDERERS)] = "cpu"
-    """The back end that scores; `nvdiffrast` needs a CUDA GPU. Freezing always uses the CPU."""
+    """The back end that scores; all but `cpu` need an NVIDIA GPU. Freezing always uses the CPU."""
 
     @model_validator(mode="after")
     def _controls_name_cells(self) -> Self:

@@ -18,6 +18,7 @@ STUDY_FILE = "study.json"
 # ZIP's records, as in PKWARE's APPNOTE 4.3. A member's two headers share `_MEMBER`.
 _LOCAL_BYTES, _ZIP64, _UNIX, _UTF8, _YEAR_1980 = 30, 45, 3, 0x800, 0x21
 _MEMBER = struct.Struct("<5HI")  # version, flags, method, time, date, CRC
+_HEAD_BYTES = 4096  # more than the header of any .npy of plain numbers
 
 
 def write_arrays(path: Path, **arrays: NDArray[Any]) -> None:
@@ -48,8 +49,19 @@ def read_arrays(verified: bytes) -> dict[str, NDArray[Any]]:
     for member in ZipFile(io.BytesIO(verified)).infolist():
         start = member.header_offset + _LOCAL_BYTES
         start += sum(struct.unpack_from("<HH", verified, start - 4))  # its name and extra field
-        npy: bytes | bytearray = verified[start : start + member.compress_size]
-        if member.compress_type == ZIP_DEFLATED:
-            npy = deflate.deflate_decompress(npy, member.file_size)
-        arrays[member.filename.removesuffix(".npy")] = np.load(io.BytesIO(npy))
+        data = memoryview(verified)[start : start + member.compress_size]
+        is_packed = member.compress_type == ZIP_DEFLATED
+        npy = deflate.deflate_decompress(data, member.file_size) if is_packed else bytearray(data)
+        arrays[member.filename.removesuffix(".npy")] = _array_in(npy)
     return arrays
+
+
+def _array_in(npy: bytearray) -> NDArray[Any]:
+    """Gives the array of an .npy in place, where `np.load` would copy it twice."""
+    head = io.BytesIO(npy[:_HEAD_BYTES])
+    if np.lib.format.read_magic(head) != (1, 0):
+        return np.asarray(np.load(io.BytesIO(npy)))
+    shape, is_by_column, dtype = np.lib.format.read_array_header_1_0(head)
+    return np.frombuffer(npy, dtype, offset=head.tell()).reshape(
+        shape, order="F" if is_by_column else "C"
+    )

@@ -10,6 +10,7 @@ from objecttwin.base.files import read_json, read_unaltered
 from objecttwin.formats.fields import AUTO
 from objecttwin.formats.frozen.files import FORMAT_VERSION, SCENE_FILE, STUDY_FILE
 from objecttwin.formats.settings import OPT_IN_SETTINGS
+from objecttwin.formats.tables.terms import DEPTH_ORIGIN, SENSOR
 
 # Raised when a release measures something else under the same settings.
 PROTOCOL_VERSION = 1
@@ -33,6 +34,25 @@ class SceneIndex:
         """Reads one of the scene's files, and checks it against its digest."""
         fix = "Freeze or copy the scene again."
         return read_unaltered(self.folder / name, self.record["files"][name], fix)
+
+    @property
+    def depth_origin(self) -> str:
+        return str(self.record.get(DEPTH_ORIGIN, SENSOR))
+
+    @property
+    def m_per_unit(self) -> float | None:
+        """The scale that brought the capture to metres, if it needed one."""
+        return float(self.record["scale"]["m_per_unit"]) if "scale" in self.record else None
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What the verdict and the report tell of the scene, beside its scores."""
+        return {
+            "agreement": self.record.get("agreement"),
+            "tolerance_m": self.record["tolerance_m"],
+            "occlusion": self.study["occlusion"],
+            **{key: self.record[key] for key in (DEPTH_ORIGIN, "scale") if key in self.record},
+        }
 
     @property
     def protocol_digest(self) -> str:

@@ -14,6 +14,7 @@ from objecttwin.base.errors import InputError
 from objecttwin.base.limits import MAX_TABLE_ROWS
 from objecttwin.base.sheets import write_sheet
 from objecttwin.formats.tables.names import LATER_TABLES
+from objecttwin.formats.tables.origins import Origins, with_origins
 from objecttwin.formats.tables.schemas import (
     FORMAT_VERSION,
     FORMAT_VERSION_KEY,
@@ -49,9 +50,20 @@ def as_table(name: str, rows: Rows, spec: TableSpec | None = None) -> pa.Table:
     return table
 
 
-def write_table(name: str, rows: Rows, folder: Path, spec: TableSpec | None = None) -> None:
-    """Writes NAME.parquet and NAME.csv, whose bytes do not depend on the rows' order."""
+def write_table(
+    name: str,
+    rows: Rows,
+    folder: Path,
+    spec: TableSpec | None = None,
+    *,
+    origins: Origins | None = None,
+) -> None:
+    """Writes NAME.parquet and NAME.csv, whose bytes do not depend on the rows' order.
+
+    `origins` fill the column `depth_origin`, for rows that do not have it yet.
+    """
     table = as_table(name, rows, spec)
+    table = with_origins(table, origins) if origins else table
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder, prefix=f".{name}-") as scratch:
         sheet, parquet = Path(scratch, f"{name}.csv"), Path(scratch, f"{name}.parquet")

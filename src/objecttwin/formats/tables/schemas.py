@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from objecttwin.base.names import listed
-from objecttwin.formats.tables.terms import CLUES
+from objecttwin.formats.tables.terms import CLUES, DEPTH_ORIGIN
 from objecttwin.measures.interface import Measure
 from objecttwin.measures.table import MEASURES
 
@@ -38,7 +38,11 @@ def _nullable(name: str, kind: pa.DataType, description: str) -> pa.Field:
 
 
 def _table(description: str, key: list[pa.Field], *columns: pa.Field) -> TableSpec:
-    schema = pa.schema([*key, *columns], metadata={FORMAT_VERSION_KEY: str(FORMAT_VERSION)})
+    origin = _nullable(
+        DEPTH_ORIGIN, _TEXT, "`sensor`, `predicted` or `rendered`; several are joined by `+`."
+    )
+    version = {FORMAT_VERSION_KEY: str(FORMAT_VERSION)}
+    schema = pa.schema([*key, *columns, origin], metadata=version)
     return TableSpec(description, tuple(field.name for field in key), schema)
 
 
@@ -93,7 +97,9 @@ _TESTS = [
 ]
 # Those that a stored table may be too old to have.
 LATER_COLUMNS = (
-    OPTIONAL_MEASURE_COLUMNS | {field.name for field in _TESTS} | {"deformed", "in_frame", *CLUES}
+    OPTIONAL_MEASURE_COLUMNS
+    | {field.name for field in _TESTS}
+    | {"deformed", "in_frame", DEPTH_ORIGIN, *CLUES}
 )
 _SCOPE = [
     _column("scope", _TEXT, "`domain`, `overall` (all domains), `in_frame` or `in_frame_overall`."),

@@ -1,6 +1,7 @@
 """The words that the tables hold."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any
 
 SCAN = "scan"
 ANCHOR, BOUNDS_ANCHOR = "anchor", "bounds_anchor"
@@ -22,7 +23,16 @@ OF_DOMAIN, OVERALL = "domain", "overall"
 IN_FRAME, IN_FRAME_OVERALL = "in_frame", "in_frame_overall"
 # Columns of `instances` that are no scores, and only hint at the cause of a poor one.
 CLUES = ("stretch", "stretch_gain", "cut_edge_share")
+# The column that says where depth came from, its values, and what joins several in one cell.
+DEPTH_ORIGIN = "depth_origin"
+SENSOR, PREDICTED, RENDERED = "sensor", "predicted", "rendered"
+JOINER = "+"
 KEY = ("domain", "scene", "instance", "generator", "endpoint")
+
+
+def origins_of_domains(rows: Iterable[Mapping[str, Any]]) -> dict[str, str]:
+    """Reads `depth_origin` by domain from rows such as those of `gaps`. Older ones have none."""
+    return {row["domain"]: row[DEPTH_ORIGIN] for row in rows if row.get(DEPTH_ORIGIN)}
 
 
 def endpoint_order(bounds: Collection[str]) -> Callable[[str], tuple[int, str]]:
