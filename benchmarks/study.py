@@ -8,6 +8,8 @@ import shutil
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Collection
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
@@ -19,6 +21,7 @@ from rooms import DOMAIN, Cost, apart, cost_of, pieces, write_scenes
 from timing import report
 
 from objecttwin import load_mesh
+from objecttwin.captures.images import read_depth
 
 FRAMES, ASSET_TRIANGLES = 300, 500_000
 GENERATORS = {"tall": (0.8, 1.2, 0.9), "wide": (1.3, 0.8, 1.0)}
@@ -33,15 +36,16 @@ DOMAINS = {
 }
 STUDIES = {"published": ["large", "small"], "few": ["few"], "many": ["many"]}
 PAPERS_PROTOCOL = {"scoring": {"fitted": False, "surface": False}}
-DECODING_TARGET, PEAK_TARGET_GB, SCALING_TARGET = 4, 1.5, 11
+DECODING_TARGET, PEAK_TARGET_GB, SCALING_TARGET = 3, 1.5, 11
 
 
-def write_inputs(folder: Path) -> None:
+def write_inputs(folder: Path, studies: Collection[str] = tuple(STUDIES)) -> None:
     ball = bumpy_sphere(ASSET_TRIANGLES).mesh
     for generator, scales in GENERATORS.items():
         mesh = trimesh.Trimesh(ball.vertices * scales, ball.faces, process=False)
         mesh.export(folder / f"{generator}.glb")
-    for domain, (counts, shape, *triangles) in DOMAINS.items():
+    for domain in (domain for study in studies for domain in STUDIES[study]):
+        counts, shape, *triangles = DOMAINS[domain]
         for scene, instances in enumerate(counts):
             own = folder / "captures" / domain / str(scene)
             meshes = pieces(instances, triangles[0], triangles[1] + 20_000 * scene)
@@ -54,9 +58,11 @@ def write_inputs(folder: Path) -> None:
                     os.link(folder / f"{generator}.glb", assets / f"{instance}.glb")
     in_scene = {key: f"frames/{DOMAIN[key]}" for key in ("color", "depth", "poses")}
     capture = DOMAIN | in_scene | {"mesh": "mesh.ply", "intrinsics": "intrinsics.txt"}
-    for name, domains in STUDIES.items():
+    for name in studies:
         study = {
-            "domains": {domain: capture | {"root": f"captures/{domain}"} for domain in domains},
+            "domains": {
+                domain: capture | {"root": f"captures/{domain}"} for domain in STUDIES[name]
+            },
             "generators": {
                 one: {"assets": f"assets/{one}/{{domain}}/{{scene}}/{{instance}}.glb"}
                 for one in GENERATORS
@@ -89,7 +95,16 @@ def run(folder: Path, study: str) -> Cost:
     return cost
 
 
-def decoding_s(folder: Path) -> float:
+def with_pillow(path: Path) -> None:
+    with Image.open(path) as image:
+        np.asarray(image)
+
+
+def as_a_run_does(path: Path) -> None:
+    read_depth(path, 1) if path.suffix == ".png" else with_pillow(path)
+
+
+def decoding_s(folder: Path, decode: Callable[[Path], None] = with_pillow) -> float:
     """Once each: every depth image, the source views' photographs, every scan and asset."""
     images = {
         folder / "captures/{domain}/{scene}/frames/color/{frame}.jpg".format(**row)
@@ -105,47 +120,62 @@ def decoding_s(folder: Path) -> float:
         ]
     start_s = time.process_time()
     for path in images:
-        with Image.open(path) as image:
-            np.asarray(image)
+        decode(path)
     for path in meshes:
         load_mesh(path)  # several times as fast as trimesh, so the stricter peer
     return time.process_time() - start_s
 
 
-def measure(folder: Path, rounds: int) -> bool:
-    apart(write_inputs, folder)
-    run(folder, "few")  # which compiles the kernels
-    costs, peers_s = {study: [] for study in STUDIES}, []
+def against_decoding(folder: Path, rounds: int, in_full: bool) -> bool:
+    costs, peers_s = [], []
     for _ in range(rounds):  # in turns, since a shared machine's speed drifts
-        for study in ("few", "many", "published"):
-            costs[study].append(run(folder, study))
+        costs.append(run(folder, "published"))
         peers_s.append(decoding_s(folder))
-    mean_s = {study: fmean(cost.cpu_s for cost in own) for study, own in costs.items()}
-    cpu_s, peer_s = mean_s["published"], fmean(peers_s)
-    peak_gb = max(cost.peak_gb for cost in costs["published"])
-    ratios = (one.cpu_s / peer for one, peer in zip(costs["published"], peers_s, strict=True))
+    cpu_s, peer_s = fmean(cost.cpu_s for cost in costs), fmean(peers_s)
+    peak_gb = max(cost.peak_gb for cost in costs)
+    ratios = (one.cpu_s / peer for one, peer in zip(costs, peers_s, strict=True))
     print(f"10 scenes, 137 instances, 2 generators of {ASSET_TRIANGLES:,} triangles, cold:")
     print(f"  {cpu_s:.1f} s of CPU, against {peer_s:.1f} s to decode the inputs")
     print(f"  by round: {', '.join(f'{ratio:.2f}' for ratio in ratios)} times")
-    met = [report("against decoding", cpu_s / peer_s, DECODING_TARGET, at_most=True)]
-    met.append(peak_gb < PEAK_TARGET_GB)
+    is_fast = report("against decoding", cpu_s / peer_s, DECODING_TARGET, at_most=True)
+    own_s = decoding_s(folder, as_a_run_does)
     print(
-        f"  largest job {peak_gb:.2f} GB (under {PEAK_TARGET_GB}): {'ok' if met[-1] else 'MISSED'}"
+        f"  with our own decoder of depth, decoding takes {own_s:.1f} s: {cpu_s / own_s:.1f} times"
     )
-    in_full = run(folder, "published_in_full")
-    print(
-        f"  with fitted and the surface measures, once: {in_full.cpu_s:.1f} s, "
-        f"{in_full.cpu_s / peer_s:.1f} times decoding, {in_full.peak_gb:.2f} GB"
-    )
-    few_s, many_s = mean_s["few"], mean_s["many"]
+    is_small = peak_gb < PEAK_TARGET_GB
+    verdict = "ok" if is_small else "MISSED"
+    print(f"  largest job {peak_gb:.2f} GB (under {PEAK_TARGET_GB}): {verdict}")
+    if in_full:
+        full = run(folder, "published_in_full")
+        print(
+            f"  with fitted and the surface measures, once: {full.cpu_s:.1f} s, "
+            f"{full.cpu_s / peer_s:.1f} times decoding, {full.peak_gb:.2f} GB"
+        )
+    return is_fast and is_small
+
+
+def scaling(folder: Path, rounds: int) -> bool:
+    pairs_s = [(run(folder, "few").cpu_s, run(folder, "many").cpu_s) for _ in range(rounds)]
+    few_s, many_s = map(fmean, zip(*pairs_s, strict=True))
     print(f"One scene: {few_s:.1f} s of CPU for 14 instances, and {many_s:.1f} s for 140")
-    met.append(report("ten times the instances", many_s / few_s, SCALING_TARGET, at_most=True))
-    return all(met)
+    return report("ten times the instances", many_s / few_s, SCALING_TARGET, at_most=True)
+
+
+def measure(folder: Path, rounds: int, only: str | None) -> bool:
+    apart(partial(write_inputs, studies=["few", "published"] if only else STUDIES), folder)
+    run(folder, "few")  # which compiles the kernels
+    met = [against_decoding(folder, rounds, in_full=only != "decoding")]
+    return all(met if only else [*met, scaling(folder, rounds)])
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3, help="each time is the mean of this many")
-    rounds = parser.parse_args().rounds
+    parser.add_argument(
+        "--only",
+        choices=["decoding", "published"],
+        help="only the comparison with decoding; or that, and the same study once in full",
+    )
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(0 if measure(Path(scratch), rounds) else 1)
+        sys.exit(0 if measure(Path(scratch), options.rounds, options.only) else 1)

@@ -42,6 +42,7 @@ for control in CONTROLS:
             placing.log,
         params:
             batch=placing.pattern,
+        threads: placing.threads
         resources:
             **placing.resources,
         group:

@@ -39,6 +39,7 @@ rule score_scene:
         scoring.log,
     params:
         batch=scoring.pattern,
+    threads: scoring.threads
     resources:
         **scoring.resources,
     group:

@@ -22,6 +22,7 @@ rule rescore_scene:
         rescoring.log,
     params:
         batch=rescoring.pattern,
+    threads: rescoring.threads
     resources:
         **rescoring.resources,
     conda:

@@ -8,7 +8,7 @@ jobs: 100               # Slurm jobs queued or running at a time
 retries: 2              # each doubles the memory and the time
 latency-wait: 60        # seconds for a network file system to show a job's files
 
-# The most that one Slurm job holds: batches of up to eight scenes, and cells.
+# The most that one Slurm job holds: batches of up to eight scenes (32 on a GPU), and cells.
 group-components: {scenes: 1, generated: 1, gpu: 2, statistics: 16}
 # Within it, four jobs run side by side, or one on its GPU.
 resources: {at_once: 4, gpu: 1}

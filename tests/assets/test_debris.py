@@ -149,3 +149,14 @@ def test_real_generated_meshes_have_none_until_it_is_planted(real_data):
         slab = box(size * np.array([2, 2, 0.01]), *(low + high)[:2] / 2, low[2] - 0.01 * size)
         flagged = find_debris(join([mesh, slab]), UP).faces
         assert flagged.tolist() == [False] * len(mesh.faces) + [True] * 12
+
+
+def test_a_vertex_that_no_face_uses_hides_no_slab():
+    """A square sheet with a spike, all one piece. The stray vertex would widen its box."""
+    ring = np.array([[1, 1, 0], [-1, 1, 0], [-1, -1, 0], [1, -1, 0]])
+    vertices = [*ring, *ring * 0.1, [0, 0, 0.6]]
+    sides = [(at, (at + 1) % 4) for at in range(4)]
+    faces = [one for a, b in sides for one in ((a, b, 4 + b), (a, 4 + b, 4 + a), (4 + a, 4 + b, 8))]
+    for points in (vertices, [*vertices, [50, 50, 0]]):
+        found = find_debris(Mesh(np.array(points), np.array(faces)), np.array([0.0, 0, 1]))
+        assert found.note == "Its box is stretched by a floor slab."

@@ -16,10 +16,10 @@ def tamper(monkeypatch, module, table, change):
     """Makes a step write `change(rows)` in place of a table's rows."""
     write = module.write_table
 
-    def writing(name, rows, folder):
+    def writing(name, rows, folder, **options):
         if name == table:
             rows = change(rows if isinstance(rows, list) else rows.to_pylist())
-        write(name, rows, folder)
+        write(name, rows, folder, **options)
 
     monkeypatch.setattr(module, "write_table", writing)
 

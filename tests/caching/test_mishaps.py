@@ -16,7 +16,7 @@ from objecttwin.base.digests import stamp
 from objecttwin.base.errors import Mishap
 from objecttwin.meshes.gltf import document, scene
 from objecttwin.protocol import writing
-from objecttwin.steps import freeze, score
+from objecttwin.steps import freeze, score_instance
 
 
 @pytest.fixture
@@ -36,9 +36,9 @@ def run_with(study, module, name, before=lambda *_: None, after=lambda *_: None)
     """One run, in which something happens around each call of a function. It may well stop."""
     original = getattr(module, name)
 
-    def disturbed(*arguments):
+    def disturbed(*arguments, **options):
         before(*arguments)
-        result = original(*arguments)
+        result = original(*arguments, **options)
         after(*arguments)
         return result
 
@@ -61,7 +61,7 @@ def write_gltf_chair(study, mesh):
 def test_an_asset_replaced_between_hashing_and_reading(study):
     asset = study.asset("a", "chair_1")
     original = asset.read_bytes()
-    run_with(study, score, "load_mesh", before=lambda _: write_asset(asset, chair(1.5)))
+    run_with(study, score_instance, "load_mesh", before=lambda _: write_asset(asset, chair(1.5)))
     asset.write_bytes(original)
     assert_as_if_fresh(study)
 
@@ -69,7 +69,7 @@ def test_an_asset_replaced_between_hashing_and_reading(study):
 def test_a_buffer_replaced_after_reading(study):
     other = write_gltf_chair(study, chair(1.5)).read_bytes()
     buffer = write_gltf_chair(study, chair(0.3))
-    run_with(study, score, "load_mesh", after=lambda _: buffer.write_bytes(other))
+    run_with(study, score_instance, "load_mesh", after=lambda _: buffer.write_bytes(other))
     assert_as_if_fresh(study)
 
 

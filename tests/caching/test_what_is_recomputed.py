@@ -177,6 +177,7 @@ def checkout(tmp_path, monkeypatch):
     def forget():
         code.code_of.cache_clear()
         code._read.cache_clear()
+        code._file_of.cache_clear()
 
     def edit(module):
         with (source / module).open("a") as file:

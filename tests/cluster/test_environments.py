@@ -35,13 +35,14 @@ def test_base_pins_the_projects_dependencies_and_no_more():
     base = pins("base")
     assert_pinned([f"python{PROJECT['requires-python']}", *PROJECT["dependencies"]], base)
     declared = {canonicalize_name(Requirement(line).name) for line in PROJECT["dependencies"]}
-    assert base.keys() - declared == {"python", "pip"}
+    video = {"av", "lz4"}  # which two formats cannot do without
+    assert base.keys() - declared == {"python", "pip", *video}
 
 
 @pytest.mark.parametrize("environment", ["controls", "cuda"])
-def test_the_others_hold_base_and_torch(environment):
+def test_the_others_hold_base_and_what_renders_on_a_gpu(environment):
     assert pins("base").items() <= pins(environment).items()
-    assert "torch" in pins(environment)
+    assert {"torch", "cupy-cuda13x"} <= pins(environment).keys()
 
 
 def test_controls_pins_its_extra():

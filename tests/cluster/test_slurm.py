@@ -13,6 +13,7 @@ from support.slurm import running_slurm
 from support.tiny_study import TinyStudy, file_bytes
 
 from objecttwin.base.packaged import WORKFLOW_ROOT
+from objecttwin.formats.layout import Layout
 
 QUICK = "--slurm-init-seconds-before-status-checks", "2", "--seconds-between-status-checks", "2"
 
@@ -87,16 +88,19 @@ def failing_gpu_job(slurm, folder):
         (record / "METADATA").write_text(f"Name: {name}\nVersion: 9.0.0\n")
     (broken / "torch.py").write_text("raise ImportError('no driver')")
     command = *COMMAND, "run", study.save(), "--profile", "slurm", "--retries", "1", *QUICK
+    command += "--cores", "8"  # or the submit host's own would limit a job's threads
     places = {"SBATCH_PARTITION": "other", "OBJECTTWIN_GPU_PARTITION": "gpus"}
     search_path = os.pathsep.join(filter(None, [str(broken), os.environ.get("PYTHONPATH")]))
     run = submit(slurm, *command, cwd=folder, PYTHONPATH=search_path, **places)
     assert run.returncode == 1
+    assert run.stderr.count("The renderer nvdiffrast cannot run") == 1
     for generator in ("made", "scan"):  # the second ran, though the first had failed
-        assert f"score room/a/{generator}: The renderer nvdiffrast cannot run" in run.stderr
+        assert Layout(study.results).failure(f"score/room/a/{generator}").exists()
     assert "Traceback" not in run.stderr
     first, retry = slurm.jobs_in(study.results)
     for job in (first, retry):
         assert (job["Partition"], job["TresPerJob"]) == ("gpus", "gres:gpu:1")
+        assert job["NumCPUs"] == "4"
     megabytes = [int(job["MinMemoryNode"].removesuffix("M")) for job in (first, retry)]
     assert megabytes[1] == 2 * megabytes[0]
 

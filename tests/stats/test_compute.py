@@ -210,6 +210,7 @@ def test_rows_fit_their_schemas_and_every_null_has_a_note(rows):
     for name, found in statistics(rows, [("empty", "g")]).items():
         for row in as_table(name, found).to_pylist():
             nulls = {column for column, value in row.items() if value is None}
+            nulls.discard("depth_origin")  # which is filled in as a table is written
             assert row.get("note") or nulls <= {"note", "n_yaw_ambiguous"}
 
 

@@ -207,7 +207,7 @@ def test_the_doubts_about_the_run():
         FACTS, scenes={"d": {"s0": scene | {"occlusion": "recorded"}}}, up_warnings=["d/a: leans"]
     )
     found = verdict(study({"a": [0.9] * 3}, start="best_pose"), facts, endpoint="best_pose")
-    told = "tilted, in d/a,", "recorded depth in d/s0,", "optimistic: best_pose"
+    told = "tilted, in d/a,", "the depth in d/s0,", "optimistic: best_pose"
     assert all(words in doubt for words, doubt in zip(told, found.doubts, strict=True))
     assert "within 1.5 cm" in found.terms["F-score"]
 

@@ -29,6 +29,11 @@ class Scene(Mapping[str, Instance]):
         # A loop asks for the same instance again and again.
         self._instance = lru_cache(4)(lambda name: Instance(opened, stored.read(name)))
 
+    @property
+    def depth_origin(self) -> str:
+        """Where the depth behind every score came from: `sensor`, `predicted` or `rendered`."""
+        return self._opened.index.depth_origin
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._ids)
 

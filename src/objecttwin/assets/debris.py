@@ -11,7 +11,14 @@ import numpy as np
 from objecttwin.geometry.arrays import Floats, Indices, Mask
 from objecttwin.geometry.compiled.compiling import inlined, kernel
 from objecttwin.geometry.mesh import Mesh
-from objecttwin.geometry.pieces import Pieces, label_pieces, measure_above
+from objecttwin.geometry.pieces import (
+    Pieces,
+    label_pieces,
+    label_vertices,
+    measure_above,
+    plan_area_reaching,
+)
+from objecttwin.geometry.points import bounds, moved
 from objecttwin.geometry.transforms import upright_from, yaw
 
 # Shares of the whole area: the most for one floater, and for all of them together.
@@ -41,8 +48,11 @@ class Debris:
 
 def find_debris(mesh: Mesh, up: Floats) -> Debris:
     """Finds floaters and a floor slab. `up` is the asset's up direction in its own coordinates."""
-    mesh = mesh.transformed(upright_from(up))
-    piece_of_face = label_pieces(mesh)
+    mesh = moved(mesh, upright_from(up))
+    vertex_labels = label_vertices(mesh)
+    if not vertex_labels.any() and not _may_have_slab(mesh, bounds(mesh.vertices)):
+        return Debris(np.zeros(len(mesh.faces), bool), "")
+    piece_of_face = label_pieces(mesh, vertex_labels)
     pieces = measure_above(mesh, piece_of_face, -np.inf)
     floaters = _floaters(pieces, np.ones(len(pieces.areas), bool))
     no_slab = np.zeros(len(mesh.faces), bool), floaters
@@ -53,7 +63,7 @@ def find_debris(mesh: Mesh, up: Floats) -> Debris:
         count = int(floaters.sum())
         found.append("a floater" if count == 1 else f"{count:,} floaters")
     note = f"Its box is stretched by {' and '.join(found)}." if found else ""
-    return Debris(slab | floaters.take(piece_of_face), note)
+    return Debris(slab | floaters.take(piece_of_face) if floaters.any() else slab, note)
 
 
 def _floaters(pieces: Pieces, among: Mask) -> Mask:
@@ -67,13 +77,25 @@ def _floaters(pieces: Pieces, among: Mask) -> Mask:
     return apart & (areas[apart].sum() <= ALL_FLOATERS_AREA * areas.sum())
 
 
+def _widths_and_cut(box: Floats) -> tuple[Floats, float]:
+    """Gives the footprint's two widths, and the height that a slab would lie under."""
+    widths = (box[1] - box[0])[:2]
+    return widths, box[0, 2] + SLAB_THICKNESS * widths.min()
+
+
+def _may_have_slab(mesh: Mesh, box: Floats) -> bool:
+    """Clears most assets by a quick upper bound on a slab's cover, with room for rounding."""
+    widths, cut = _widths_and_cut(box)
+    return bool(plan_area_reaching(mesh, cut) >= 0.9 * SLAB_COVER * widths.prod())
+
+
 def _find_slab(
     mesh: Mesh, piece_of_face: Indices, pieces: Pieces, floaters: Mask
 ) -> tuple[Mask, Mask] | None:
     """Marks the slab's faces, and the floaters, with any that only the slab's box had reached."""
-    low, high = _box(pieces, ~floaters)
-    widths = (high - low)[:2]
-    cut = low[2] + SLAB_THICKNESS * widths.min()
+    if not _may_have_slab(mesh, box := _box(pieces, ~floaters)):
+        return None
+    widths, cut = _widths_and_cut(box)
     above = measure_above(mesh, piece_of_face, cut)
     standing = ~floaters & (above.areas > 0)
     cover = (pieces.plan_areas - above.plan_areas)[~floaters].sum()
@@ -86,7 +108,7 @@ def _find_slab(
     if not overhangs or load[1, 2] - load[0, 2] < SLAB_LOAD_HEIGHT * widths.max():
         return None
     # A second view, turned by 45 degrees, rounds off the boxes' corners.
-    turned = mesh.transformed(yaw(np.pi / 4))
+    turned = moved(mesh, yaw(np.pi / 4))
     turned_whole, turned_load = (
         _box(measure_above(turned, piece_of_face, z), ~floaters) for z in (-np.inf, cut)
     )

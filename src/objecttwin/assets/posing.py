@@ -11,6 +11,7 @@ from objecttwin.formats.fields import Vector
 from objecttwin.generators.keys import Generator
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
+from objecttwin.geometry.points import moved
 from objecttwin.geometry.transforms import affine, compose, invert, upright_from
 from objecttwin.protocol.instance import FrozenInstance
 from objecttwin.protocol.placement import Placements, place
@@ -58,7 +59,7 @@ def place_asset(instance: FrozenInstance, mesh: Mesh, up: Floats, mirrored: bool
     if mirrored:  # left to right
         upright = upright_from(up)
         unmirror = compose(invert(upright), affine(np.diag([-1, 1, 1])), upright)
-        upstanding = mesh.transformed(unmirror)
+        upstanding = moved(mesh, unmirror)
     placed, ambiguous = place(instance.anchor, upstanding, up, instance.settings)
     return Placements({name: compose(one, unmirror) for name, one in placed.items()}, ambiguous)
 

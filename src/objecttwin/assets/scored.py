@@ -20,6 +20,7 @@ class ScoredAsset:
 
     source: Path | str | None  # a file, or a baseline's name; None if it was missing
     files: dict[Path, str | None]  # the file and its companions, with the digests that were scored
+    is_untouched: Callable[[Path], bool] | None = None  # spares hashing a file again
 
     @classmethod
     def of(
@@ -34,6 +35,8 @@ class ScoredAsset:
 
     def changes(self) -> Iterator[str]:
         for path, digest in self.files.items():
+            if self.is_untouched and self.is_untouched(path):
+                continue
             if (found := digest_if_readable(path)) != digest:
                 yield f"{path} {'has changed' if found else 'is gone'} since it was scored"
 

@@ -7,7 +7,6 @@ import numpy as np
 from objecttwin.assets.debris import find_debris
 from objecttwin.assets.posing import place_asset
 from objecttwin.assets.up_advice import Lean, UpTrial
-from objecttwin.captures.capture import evenly_spaced
 from objecttwin.formats.fields import AXES, Vector
 from objecttwin.generators.keys import Generator
 from objecttwin.geometry.arrays import Floats
@@ -19,7 +18,7 @@ from objecttwin.meshes.plumb import angle_deg, fit_plumb, plumb_shares
 from objecttwin.protocol.instance import FrozenInstance
 from objecttwin.protocol.scoring import Scorer
 
-_CUBES, _VIEWS, _NORMALS = 32, 2, 600
+_CUBES, _NORMALS = 32, 600
 _LEAST_LEAN_DEG, _MOST_LEAN_DEG, _STEP_DEG = 4.5, 40, 5
 # How much more of the surface must be level or plumb about the leaning axis.
 _PLUMBER = 0.15
@@ -32,9 +31,8 @@ def try_ups(
 
     Debris is left out under each, or the axis that best hid a slab would win.
     """
-    scorer = Scorer(
-        replace(instance, views=evenly_spaced(instance.scoring_views, _VIEWS)), "recorded"
-    )
+    first, *others = instance.scoring_views
+    scorer = Scorer(replace(instance, views=[first, *others[-1:]]), "recorded")
     whole = simplified(mesh, _CUBES)
 
     def bare(axis: Floats) -> Mesh:

@@ -12,7 +12,7 @@ from objecttwin.base.digests import digest_if_readable
 from objecttwin.base.names import counted, some_of
 from objecttwin.formats.tables.files import read_table
 from objecttwin.formats.tables.schemas import TABLES
-from objecttwin.formats.tables.terms import ANCHOR
+from objecttwin.formats.tables.terms import ANCHOR, DEPTH_ORIGIN
 from objecttwin.measures.table import measures_in
 
 _SIDES = "there is", "here is"
@@ -97,7 +97,8 @@ def _numbers(theirs: Path, ours: Path, cell: str) -> Iterator[str]:
         yield f"{cell}: the scores of {counted(len(changed), 'instance')}: {names}"
     old, new = gaps
     for key in filter(lambda key: key in old and new[key]["endpoint"] == ANCHOR, new):
-        if any(pair.old != pair.new for pair in pairs(old[key], new[key])):
+        figures = (pair for pair in pairs(old[key], new[key]) if pair.keys != (DEPTH_ORIGIN,))
+        if any(pair.old != pair.new for pair in figures):
             yield (
                 f"{cell}: the {new[key]['population']} {new[key]['measure']} gap is "
                 f"{_gap(old[key])} there, and {_gap(new[key])} here"

@@ -76,6 +76,7 @@ def scene_lock(index: SceneIndex) -> dict[str, Any]:
             "protocol_version": PROTOCOL_VERSION,
             "tolerance_m": index.record["tolerance_m"],
             "occlusion": index.study["occlusion"],
+            **{key: index.record[key] for key in ("depth_origin",) if key in index.record},
         },
         "scene_group": index.study["scene_group"],
         "up": _rounded(index.record["up"], 8),

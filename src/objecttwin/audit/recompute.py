@@ -22,8 +22,9 @@ from objecttwin.formats.job_names import TABLING_STEPS, job_name
 from objecttwin.formats.layout import Layout
 from objecttwin.formats.tables.files import read_parquet
 from objecttwin.formats.tables.schemas import TABLES
-from objecttwin.formats.tables.terms import FITTED, SCAN
+from objecttwin.formats.tables.terms import DEPTH_ORIGIN, FITTED, SCAN
 from objecttwin.jobs.plans import Task
+from objecttwin.render import same_bits_as
 from objecttwin.steps.colour import WEIGHTS, can_embed
 from objecttwin.steps.running import run_again
 
@@ -137,6 +138,8 @@ class _Recomputation:
 
     def _again(self, link: Link, task: dict[str, Any], scratch: Layout) -> dict[str, Any]:
         record, alone = self.chain.record(link.job), cast(Task, task | {"store": None})
+        if "renderer" in task:  # so that no GPU is needed where the bits are the same
+            alone = cast(Task, {**alone, "renderer": same_bits_as(task["renderer"])})
         return run_again(record, alone, self.layout, scratch).record_of(link.job)
 
     def _keep_matches(self, link: Link, fresh: Row, scratch: Layout) -> None:
@@ -202,6 +205,8 @@ class _Recomputation:
                 self.findings.fault("differs", path, f"{_named(key)} is made, but not stored")
 
     def _row(self, path: Path, key: tuple[Any, ...], stored: Row, fresh: Row) -> None:
+        # A scene's job leaves the origin to its cell, whose rows are made again too.
+        fresh = {DEPTH_ORIGIN: stored.get(DEPTH_ORIGIN), **fresh}
         for column, old in stored.items():
             if column in NOT_COMPARED or old == (new := fresh.get(column)):
                 continue

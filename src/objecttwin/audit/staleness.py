@@ -121,7 +121,7 @@ class _Comparison:
             return
         # An earlier release spelt out Replica's `up`, and so read no gravity.
         domain = parse_domain({"up": link.task["capture"].get("up")} | task["capture"])
-        capture = open_capture(domain, task["scene"])
+        capture = open_capture(domain, task["scene"], may_guess_scale=True)
         frames = evenly_spaced(capture.frames, task["protocol"]["max_frames"])
         locate = self.present.locator(link)
         read = {

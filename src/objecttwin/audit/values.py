@@ -12,6 +12,7 @@ from objecttwin.base.names import some_of
 from objecttwin.captures import FORMATS, domain_model
 from objecttwin.formats.settings import Protocol, Statistics
 from objecttwin.generators.keys import Generator
+from objecttwin.render import same_bits_as
 
 # Keys of a task that say where or when, not what.
 _NO_SETTING = {"code", "extras", "forced", "stamp", "store", "study"}
@@ -99,6 +100,8 @@ def _with_defaults(task: Mapping[str, Any]) -> dict[str, Any]:
 def _settings(task: Mapping[str, Any]) -> dict[str, Any]:
     task = _with_defaults(task)
     settings = {key: task[key] for key in task.keys() - _NO_SETTING - {"listing"}}
+    if "renderer" in task:
+        settings["renderer"] = same_bits_as(task["renderer"])
     if task.get("choices"):
         rows = ([row["instance"], row["label"], row["keep"]] for row in task["choices"])
         settings["choices"] = sorted(rows)

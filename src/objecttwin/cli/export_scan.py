@@ -15,6 +15,7 @@ Next, for each scene:
      reach into the floor or bench, which is cut away.
   3. Export as glTF Binary with +Y up, under the same file name, into a folder of your own.
 Then add `boxes: THAT_FOLDER` to the domain, and run `objecttwin check`."""
+_OWN_UNIT = ", in the capture's own unit. Boxes drawn on it hold under any `scale`."
 
 
 @click.command("export-scan")
@@ -35,12 +36,13 @@ def export_scan(study: Path, results: Path) -> None:
     with progress_bar("Exporting scans") as show:
         for done, (name, scene) in enumerate(places):
             show(done, len(places))
+            path = layout.exported_scan(name, scene)
             try:
-                write_scan_glb(domains[name], scene, path := layout.exported_scan(name, scene))
+                is_metric = write_scan_glb(domains[name], scene, path)
             except InputError as error:
                 failures.append(f"{name}/{scene}: {error}")
             else:
-                written.append(f"Wrote {path}")
+                written.append(f"Wrote {path}" + _OWN_UNIT * (not is_metric))
     if written:
         click.echo("\n".join([*written, _NEXT]))
     if failures:

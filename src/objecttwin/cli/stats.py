@@ -41,7 +41,8 @@ def stats(
     from objecttwin.controls.table import bounds
     from objecttwin.formats.ranking import Ranking
     from objecttwin.formats.settings import Statistics
-    from objecttwin.formats.tables.files import write_table
+    from objecttwin.formats.tables.files import read_table, write_table
+    from objecttwin.formats.tables.origins import origins_in
     from objecttwin.measures.table import MEASURES
     from objecttwin.stats.compute import all_statistics, ranking_statistics
     from objecttwin.stats.printout import details_text, headline_rows
@@ -55,8 +56,10 @@ def stats(
     table, asked = read_instances(instances), Ranking(measure=measure, endpoint=endpoint)
     tables = ranking_statistics(table, settings, asked, source=str(instances))
     tables |= all_statistics(table, settings)
+    origins = origins_in(table)
     for name, rows in tables.items():
-        write_table(name, rows, out)
+        write_table(name, rows, out, origins=origins)
+    tables["gaps"] = read_table("gaps", out).to_pylist()  # with the depth's origin
     if details:
         headline = headline_rows(tables["controls"], tables["decomposition"])
         summary = tables | headline | {"statistics": settings.model_dump()}

@@ -100,6 +100,7 @@ CONTROL = Control(
     _run,
     # Any6D holds the differences of all pairs of 10,000 vertices, twice.
     needs=lambda _: Needs(mem_mb=16000, minutes=120, gpu=True),
+    gains_from_gpu=False,
     uses_colour=True,
     check=_check,
     identity=_identity,

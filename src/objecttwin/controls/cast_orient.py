@@ -80,6 +80,7 @@ CONTROL = Control(
     _run,
     needs=lambda settings: Needs(mem_mb=4000, minutes=60, gpu=settings.gpu, batch=4),
     uses_colour=True,
+    gains_from_gpu=False,
     extras=("torch", "transformers"),
     check=_check,
     fetch=_fetch,

@@ -1,6 +1,6 @@
 """Maximizing a function of pixel counts, which has no gradient."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 
 import numpy as np
 
@@ -10,9 +10,27 @@ _PAIRS = 6  # of opposite samples a generation
 
 
 def maximize(
-    merit_of: Callable[[Floats], Floats], dimensions: int, spread: float, generations: int
-) -> Floats:
-    """Gives the best point met near the origin. `merit_of` takes (n, dimensions) points.
+    merits_of: Callable[[list[Floats]], Floats],
+    dimensions: int,
+    spread: float,
+    generations: int,
+    searches: int = 1,
+) -> list[Floats]:
+    """Gives the best point that each search meets near the origin.
+
+    They go abreast, so that one render serves a generation of all. `merits_of` takes each one's
+    (n, dimensions) points, and gives the merits of all those in a row.
+    """
+    running = [_evolve(dimensions, spread) for _ in range(searches)]
+    steps = [next(search) for search in running]
+    for _ in range(generations):
+        merits = merits_of([points for points, _ in steps]).reshape(searches, -1)
+        steps = [search.send(own) for search, own in zip(running, merits, strict=True)]
+    return [best for _, best in steps]
+
+
+def _evolve(dimensions: int, spread: float) -> Generator[tuple[Floats, Floats], Floats, None]:
+    """Yields a generation's points and the best point so far, and is sent the points' merits.
 
     This is Beyer and Sendhoff's MA-ES (2017), which learns the shape of its steps as CMA-ES does,
     but factors no matrix. It is seeded.
@@ -26,12 +44,12 @@ def maximize(
     rank_many_rate = 2 * (mass - 2 + 1 / mass) / ((dimensions + 2) ** 2 + mass)
     mean, path, shape = np.zeros(dimensions), np.zeros(dimensions), identity
     best, best_merit = mean, -np.inf
-    for _ in range(generations):
+    while True:
         half = random.standard_normal((_PAIRS, dimensions))
         draws = np.vstack([half, -half])
         # The mean is tried too: it lies nearer the top than the samples round it.
         points = np.vstack([mean, mean + spread * np.einsum("ij,nj->ni", shape, draws)])
-        merits = merit_of(points)
+        merits = yield points, best
         if merits.max() > best_merit:
             best, best_merit = points[merits.argmax()], float(merits.max())
         chosen = np.argsort(-merits[1:], kind="stable")[:_PAIRS]
@@ -43,4 +61,3 @@ def maximize(
         change += rank_many_rate * (scatter - identity)
         shape = np.einsum("ij,jk->ik", shape, identity + change / 2)
         spread *= np.exp(path_rate / 2 * ((path * path).sum() / dimensions - 1))
-    return best

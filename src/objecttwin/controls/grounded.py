@@ -21,6 +21,7 @@ def grounding_from(start: str, settings: type[ControlSettings]) -> Control[Contr
         starts_from=start,
         sees_scene=True,
         is_recomputable=True,
+        gains_from_gpu=False,
     )
 
 

@@ -108,7 +108,7 @@ def _refine(case: Case, start: Poses, merit: "Merit", settings: Hybrid) -> Poses
         slide = slide / np.maximum(np.hypot(*slide.T), 1)[:, None]
         return start.moved(np.einsum("nk,ka->na", np.hstack([yaw.clip(-1, 1), slide]), limits))
 
-    best = maximize(lambda points: merit(poses_at(points)), 3, 0.15, 12)
+    (best,) = maximize(lambda points: merit(poses_at(points[0])), 3, 0.15, 12)
     return poses_at(best[None])
 
 

@@ -6,7 +6,7 @@ torch and their like, and our modules that do, only in the functions that use th
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar
@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar
 from pydantic import BeforeValidator
 
 from objecttwin.base.needs import Needs
+from objecttwin.base.threads import in_order, threads_each
 from objecttwin.formats.fields import Section
 
 if TYPE_CHECKING:
@@ -121,13 +122,23 @@ class Control(Generic[Settings]):
     """It is given the room, and all of a scene's cases in one lot."""
     is_recomputable: bool = False
     """It needs no outside model or program, so `audit --recompute` may run it again."""
+    gains_from_gpu: bool = True
+    """It searches with `Context.renderer`. If not, it does without a GPU where it can."""
 
 
 def one_by_one(
     fit: Callable[[Case, Settings, Context], Outcome],
 ) -> Callable[[Sequence[Case], Settings, Context], Iterator[Outcome]]:
-    """Makes a `Control.run` for a control that has nothing to load."""
-    return lambda cases, settings, context: (fit(case, settings, context) for case in cases)
+    """Makes a `Control.run` for a control that has nothing to load.
+
+    A job's threads share out the cases, so `fit` must change nothing outside itself.
+    """
+
+    def run(cases: Sequence[Case], settings: Settings, context: Context) -> Iterator[Outcome]:
+        own = replace(context, threads=threads_each(context.threads, len(cases)))
+        return in_order(lambda case: fit(case, settings, own), cases, context.threads)
+
+    return run
 
 
 def module_of(name: str) -> str:

@@ -21,4 +21,6 @@ def fit(case: Case, settings: Reshaped, context: Context) -> Outcome:
     return reshape(case)
 
 
-CONTROL = Control(Reshaped, one_by_one(fit), starts_from=FITTED, is_recomputable=True)
+CONTROL = Control(
+    Reshaped, one_by_one(fit), starts_from=FITTED, is_recomputable=True, gains_from_gpu=False
+)

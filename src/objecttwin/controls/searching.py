@@ -139,14 +139,13 @@ class Search:
 def climb(starts: Poses, merit: Merit, freedom: Freedom, spread: float, generations: int) -> Poses:
     """Finds near each pose one whose merit is no less. `spread` is in steps of the basis."""
 
-    def summit(start: Poses) -> Poses:
-        def poses_at(points: Floats) -> Poses:
-            return freedom.confine(start.moved(np.einsum("nk,ka->na", points, freedom.basis)))
+    def poses_at(points: Sequence[Floats]) -> Poses:
+        steps = (np.einsum("nk,ka->na", own, freedom.basis) for own in points)
+        return freedom.confine(joined([starts[[at]].moved(own) for at, own in enumerate(steps)]))
 
-        best = maximize(lambda at: merit(poses_at(at)), len(freedom.basis), spread, generations)
-        return poses_at(best[None])
-
-    return joined([summit(starts[[at]]) for at in range(len(starts))])
+    dimensions, count = len(freedom.basis), len(starts)
+    best = maximize(lambda points: merit(poses_at(points)), dimensions, spread, generations, count)
+    return poses_at([point[None] for point in best])
 
 
 def leading(poses: Poses, merit: Merit, count: int, apart_deg: float = 20) -> Poses:

@@ -1,6 +1,7 @@
 """The identity of a step's code: its modules' bytes, and the versions of the libraries they use."""
 
 import hashlib
+import os
 import re
 from functools import cache
 from importlib.metadata import PackageNotFoundError, requires, version
@@ -13,6 +14,7 @@ _SOURCE = Path(__file__).resolve().parents[2]
 # Where a distribution is not named as it is imported, or brings another that does its work.
 _DISTRIBUTIONS = {
     "PIL": ("pillow",),
+    "cupy": ("cupy", "cupy-cuda12x", "cupy-cuda13x"),
     "numba": ("numba", "llvmlite"),
     "open3d": ("open3d", "open3d-cpu"),
 }
@@ -25,6 +27,7 @@ _IMPORT = re.compile(
 )
 _TABLE_LINE = re.compile(r'^ +"(objecttwin\.[\w.]+)",$', re.MULTILINE)
 _FOR_TYPES_ONLY = re.compile(r"^if TYPE_CHECKING:\n(?:(?: .*)?\n)+", re.MULTILINE)
+_CUDA_FILE = re.compile(r'"(\w+\.cu)"')
 _NAME = re.compile(r"(\w+)(?: as \w+)?")
 
 
@@ -33,20 +36,23 @@ class Code(TypedDict):
     libraries: dict[str, str]
 
 
+@cache
 def _file_of(module: str) -> Path | None:
-    base = _SOURCE.joinpath(*module.split("."))
-    return next(
-        (path for path in (base / "__init__.py", base.with_suffix(".py")) if path.is_file()), None
-    )
+    base = f"{_SOURCE}/{module.replace('.', '/')}"  # as text, since pathlib triples the time
+    return next(map(Path, filter(os.path.isfile, (f"{base}/__init__.py", f"{base}.py"))), None)
 
 
 @cache
 def _read(module: str) -> tuple[str, frozenset[str]]:
-    """Gives a module's digest, and what it imports anywhere or lists as a plug-in."""
+    """Gives a module's digest, and what it imports anywhere or lists as a plug-in.
+
+    The digest covers the CUDA files beside it that it names.
+    """
     path = _file_of(module)
     assert path, module
     source = path.read_bytes()
     text = _FOR_TYPES_ONLY.sub("", source.decode())
+    source += b"".join(path.with_name(name).read_bytes() for name in _CUDA_FILE.findall(text))
     imported = set(_TABLE_LINE.findall(text))
     for whole, home, names in _IMPORT.findall(text):
         imported |= {whole} if whole else set()

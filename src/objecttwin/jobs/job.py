@@ -40,7 +40,7 @@ class Job(Generic[AnyTask]):
         self.sheets = {name: Path(path) for name, path in task.get("planned_from", {}).items()}
         self._code = step_code(plan.name, task)
         self.journal = Journal(layout, plan.name)
-        self._entries: dict[str, Entry] = {}
+        self.entries: dict[str, Entry] = {}  # that it has used, by part
 
     def witness(self, path: Path, content: Path | None) -> None:
         """Notes in the journal a file that is being written, if users see it."""
@@ -74,15 +74,15 @@ class Job(Generic[AnyTask]):
         """
         recipe = Recipe(kind or self.name.step, code or self._code, settings, inputs)
         store = Store(self.store)
-        if not self._entries:
+        if not self.entries:
             store.register(self.layout.root)
-        self._entries[part] = store.fetch(recipe, compute, f"{self.name} {part}".strip())
-        return self._entries[part]
+        self.entries[part] = store.fetch(recipe, compute, f"{self.name} {part}".strip())
+        return self.entries[part]
 
     def include_entries(self, inner: "Job[Task]", prefix: str) -> None:
         """Adds the entries of a job that ran inside this one, for pruning and audits to find."""
-        for part, entry in inner._entries.items():
-            self._entries[f"{prefix} {part}".strip()] = entry
+        for part, entry in inner.entries.items():
+            self.entries[f"{prefix} {part}".strip()] = entry
 
     def record(self, provenance: Mapping[str, Any], published: Iterable[Path] = ()) -> Path:
         """Writes the job's record, as `jobs/records.py` describes it.
@@ -106,7 +106,7 @@ class Job(Generic[AnyTask]):
                 file.relative_to(self.layout.root).as_posix(): file_digest(file)
                 for file in published
             },
-            "entries": {part: self._describe(entry) for part, entry in self._entries.items()},
+            "entries": {part: self._describe(entry) for part, entry in self.entries.items()},
             "code": {**self._code, "objecttwin": version("objecttwin")},
             "run": self._circumstances(),
         }

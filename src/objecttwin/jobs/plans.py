@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, Self, TypedDict, TypeVar
 
-from objecttwin.base.digests import json_digest, stamp
+from objecttwin.base.digests import file_stamps, json_digest, stamp
 from objecttwin.base.errors import InputError
 from objecttwin.base.files import read_json, read_json_or_none, write_json
 from objecttwin.base.needs import Needs
@@ -113,6 +113,14 @@ def is_done(layout: Layout, plan: Plan[Task]) -> bool:
         and receipt["stamp"] == stamp(receipt["watched"], layout.root)
         and all(map(Path.exists, layout.tables_of(plan.name)))
     )
+
+
+def unchanged_stamps(layout: Layout, name: JobName) -> dict[str, str]:
+    """Gives the `file_stamps` of what a job watched, if all of it is as the job left it."""
+    receipt = _receipt(layout, name)
+    watched = receipt.get("watched", ())
+    stamps = file_stamps(watched, layout.root)
+    return stamps if receipt.get("stamp") == stamp(watched, layout.root) else {}
 
 
 def begin(layout: Layout, plan: Plan[Task]) -> str:

@@ -39,6 +39,7 @@ class Entry:
     recipe: Recipe
     folder: Path  # holds the outputs
     outputs: dict[str, str]  # relative path to SHA-256
+    is_new: bool = False  # it was computed just now, not found
 
     def publish(self, destination: Path, names: Mapping[str, str] | None = None) -> None:
         """Copies out the outputs, or those that `names` renames, where they are not there yet."""
@@ -88,7 +89,8 @@ class Store:
             record = {"format_version": FORMAT_VERSION, **Entry(recipe, home, outputs).provenance()}
             write_json(scratch / "new" / "entry.json", record)
             _log.info("computed %s", what)
-            return _install(recipe, scratch, home) or Entry(recipe, home / "files", outputs)
+            new = Entry(recipe, home / "files", outputs, is_new=True)
+            return _install(recipe, scratch, home) or new
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
 

@@ -20,8 +20,9 @@ class Watch:
             self._stamps.setdefault(path, (earlier or {}).get(path, now))
 
     def require_unchanged(self) -> None:
-        for path, now in file_stamps(self._stamps, self._results).items():
-            if self._stamps.get(path) != now:
+        stamps = self._stamps.copy()  # another thread may add to it
+        for path, now in file_stamps(stamps, self._results).items():
+            if stamps.get(path) != now:
                 raise Mishap(f"{path} changed while this job read it. Run again.")
 
     def guarding(self, compute: Callable[[Path], None]) -> Callable[[Path], None]:

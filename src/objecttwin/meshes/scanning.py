@@ -7,6 +7,7 @@ import codecs
 import errno
 import os
 import re
+import threading
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
@@ -18,6 +19,9 @@ from numpy.typing import NDArray
 from objecttwin.base.limits import MAX_MESH_BYTES
 from objecttwin.meshes.faults import BadMeshFile, damaged
 
+# NumPy before 2.3 only warns, and stops at the first word that is not a number.
+_ONLY_WARNS = np.lib.NumpyVersion(np.__version__) < "2.3.0"
+_WARNINGS_LOCK = threading.Lock()
 # A URL, a Windows drive, an absolute path, or a character that no file name holds.
 _NOT_RELATIVE = re.compile(r"^[A-Za-z][A-Za-z0-9+.-]*:|^/|[\0\ud800-\udfff]")
 
@@ -66,8 +70,11 @@ def parse_numbers(text: bytes, dtype: type[np.number] = np.float64) -> NDArray[A
     if not text or text.isspace():
         return np.empty(0, dtype)
     try:
-        # NumPy before 2.3 only warns, and stops at the first word that is not a number.
-        with warnings.catch_warnings(action="error", category=DeprecationWarning):
+        if not _ONLY_WARNS:
+            return np.fromstring(text, dtype, sep=" ")
+        with _WARNINGS_LOCK, warnings.catch_warnings():
+            # All threads share the filters, so no other warning may become an error.
+            warnings.filterwarnings("error", "string or file could not be read to its end")
             return np.fromstring(text, dtype, sep=" ")
     except (ValueError, DeprecationWarning):
         raise damaged("it has other text where a number should be") from None

@@ -1,5 +1,7 @@
 """A light copy of a mesh that keeps its thin parts and sharp edges."""
 
+from threading import Lock
+
 import numpy as np
 
 from objecttwin.geometry.mesh import Mesh
@@ -8,6 +10,7 @@ from objecttwin.geometry.moments import face_areas
 # About how many cells the surface passes through. By area, so that a far floater coarsens nothing.
 _WELD_CELLS = 80_000
 _BITS = 20
+_simplifying = Lock()  # fast_simplification holds its mesh in global variables
 
 
 def simplified(mesh: Mesh, faces: int) -> Mesh:
@@ -21,7 +24,10 @@ def simplified(mesh: Mesh, faces: int) -> Mesh:
         return mesh
     # Its error thresholds are absolute, so the mesh is brought to one size.
     middle, size = np.median(welded.vertices, axis=0), face_areas(welded).sum() ** 0.5 / 2
-    vertices, kept = simplify((welded.vertices - middle) / size, welded.faces, target_count=faces)
+    with _simplifying:
+        vertices, kept = simplify(
+            (welded.vertices - middle) / size, welded.faces, target_count=faces
+        )
     is_usable = len(kept) and np.isfinite(vertices).all()
     return Mesh(vertices * size + middle, kept) if is_usable else welded
 

@@ -19,6 +19,8 @@ from objecttwin.geometry.camera import DepthImage, pixels_hit
 from objecttwin.geometry.sampling import sample_surface
 
 FRAMES = 16
+# The only ways to disagree with depth that is rendered from the scan.
+OFF_THE_RENDER = "the instances are out of view, or do not lie on the scene's mesh"
 _SAMPLES = 512
 # Less of an instance's sample than this is a sliver, whose figures would be chance.
 _LEAST_SAMPLE_SHARE = 0.02
@@ -80,18 +82,30 @@ class Agreement:
 
 
 def require_agreement(
-    inventory: Sequence[Instance], frames: Sequence[Frame], tolerance_m: float, settings: Protocol
+    inventory: Sequence[Instance],
+    frames: Sequence[Frame],
+    tolerance_m: float,
+    settings: Protocol,
+    is_rendered: bool = False,
 ) -> dict[str, Any] | None:
-    """Refuses a scene that fails, or gives its figures; None if it has no instance to freeze."""
+    """Refuses a scene that fails, or gives its figures.
+
+    It has none with no instance to freeze, or with depth that is rendered from the scan.
+    """
     instances = [instance for instance in inventory if not instance.left_out]
     if not instances:
         return None
     agreement = scene_agreement(instances, frames, tolerance_m, settings)
     if fault := agreement.fault(settings):
-        raise InputError(
-            f"the scan and the recorded depth disagree ({fault}). Run `objecttwin check` on the "
-            "study to find the cause, or `exclude` the scene."
+        fault = (
+            OFF_THE_RENDER if is_rendered else f"the scan and the recorded depth disagree ({fault})"
         )
+        raise InputError(
+            f"{fault}. Run `objecttwin check` on the study to find the cause, or `exclude` the "
+            "scene."
+        )
+    if is_rendered:
+        return None
     shares = {"share": agreement.share, "seen_share": agreement.seen_share}
     return shares | {"instances": agreement.tested, "frames": agreement.frames}
 

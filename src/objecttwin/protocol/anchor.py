@@ -9,6 +9,7 @@ from objecttwin.geometry import footprint, moments
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import Camera
 from objecttwin.geometry.mesh import Mesh
+from objecttwin.geometry.points import bounds
 from objecttwin.geometry.transforms import affine, compose, invert, unit, upright_from, yaw
 
 _HIGHEST_HARMONIC = 64
@@ -67,7 +68,7 @@ def describe(upright: Mesh) -> Shape:
     points = centred.vertices
     corners = footprint.outline(points[:, :2])
     chord = footprint.longest_chord(corners)
-    low, high = points[:, 2].min(), points[:, 2].max()
+    low, high = bounds(points)[:, 2]
     tensors = moments.moment_tensors(centred, areas)
     middle = np.append(footprint.area_centroid(corners, chord), (low + high) / 2)
     harmonics = np.zeros(0, complex)

@@ -8,7 +8,6 @@ from objecttwin.measures.interface import Pictures
 from objecttwin.meshes.appearance import Appearance
 from objecttwin.protocol.instance import FrozenInstance, FrozenView, SourceImages
 from objecttwin.protocol.parallax import DepthFromColor
-from objecttwin.render.faces import faces_seen
 from objecttwin.render.shading import ShadedRenderer
 
 # Or a fine texture would alias, where a camera's pixel averages it.
@@ -19,7 +18,7 @@ class ColourView:
     """One coloured asset in its instance's source view, at any number of placements."""
 
     def __init__(self, instance: FrozenInstance, images: SourceImages, asset: Appearance) -> None:
-        self._instance, self._images, self._mesh = instance, images, asset.mesh
+        self._instance, self._images = instance, images
         self._renderer = ShadedRenderer(asset, is_lit=False)
         self._depth_pixels = _depth_pixels(images, instance.source_view)
 
@@ -45,7 +44,7 @@ class ColourView:
     def _overlap(self, world_from_asset: Floats) -> Mask:
         """Gives the depth image's pixels that the source view's `overlap_px` counts."""
         instance, view = self._instance, self._instance.source_view
-        seen = faces_seen(self._mesh, view.camera, world_from_asset)
+        seen = self._renderer.depth_renderer.window(view.camera, world_from_asset)
         window = seen.rows, seen.columns
         behind_m = seen.depth_m.astype(float) - view.depth.metres()[window]
         allowed_m = instance.support_tolerance_m(instance.settings.occlusion)

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from objecttwin.formats.settings import Protocol
-from objecttwin.geometry.arrays import Floats, Mask, Pixels
+from objecttwin.geometry.arrays import Floats, Integers, Mask, Pixels
 from objecttwin.geometry.camera import Camera, DepthImage, pixels_hit, unproject
 from objecttwin.geometry.transforms import transform_points
 from objecttwin.protocol.parallax import DepthFromColor
@@ -72,8 +72,7 @@ def sight(
     hit = np.isfinite(window.depth_m)
     rows, columns = np.nonzero(hit)
     rows, columns = rows + window.rows.start, columns + window.columns.start
-    at_origin = replace(color_camera, camera_from_world=np.eye(4))
-    rays = unproject(at_origin, columns.astype(float), rows.astype(float), np.ones(len(rows)))
+    rays = _rays(color_camera, rows, columns)
     if moved_depth:
         _, recorded_m = moved_depth.along(rays)
     else:  # a colour pixel's ray names its depth pixel
@@ -84,6 +83,11 @@ def sight(
     unhidden = np.zeros(photograph.shape[:2], bool)
     unhidden[rows, columns] = ~hidden
     return Sighting(photograph, color_camera, unhidden, float(hidden.mean()) if len(rows) else 0.0)
+
+
+def _rays(camera: Camera, rows: Integers, columns: Integers) -> Floats:
+    at_origin = replace(camera, camera_from_world=np.eye(4))
+    return unproject(at_origin, columns.astype(float), rows.astype(float), np.ones(len(rows)))
 
 
 def masked(seen: Sighting, mask: Mask | None) -> Sighting:
@@ -100,6 +104,18 @@ def masked(seen: Sighting, mask: Mask | None) -> Sighting:
     pieces, _ = label(whole, np.ones((3, 3)))
     kept = np.isin(pieces, np.unique(pieces[whole & seen.unhidden]))
     return replace(seen, unhidden=kept, is_masked=True)
+
+
+def without(seen: Sighting, ignored: Mask, depth_intrinsics: Floats) -> Sighting:
+    """Counts as hidden what lies in the depth image's `ignored` pixels."""
+    rows, columns = np.nonzero(seen.unhidden)
+    if not (len(rows) and ignored.any()):
+        return seen
+    inside, u, v = pixels_hit(depth_intrinsics, _rays(seen.camera, rows, columns), ignored.shape)
+    lost, unhidden = inside[ignored[v, u]], seen.unhidden.copy()
+    unhidden[rows[lost], columns[lost]] = False
+    hidden_share = seen.hidden_share + (1 - seen.hidden_share) * len(lost) / len(rows)
+    return replace(seen, unhidden=unhidden, hidden_share=hidden_share)
 
 
 def judge(scan: CpuRenderer, seen: Sighting, settings: Protocol) -> tuple[float, bool]:

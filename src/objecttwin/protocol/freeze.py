@@ -190,7 +190,9 @@ class Freezer:
             scan, photograph, camera, view.depth, frame.intrinsics, self.tolerance_m, moved
         )
         if self.settings.crop_by_mask and instance.mask_in:
-            return crops.masked(seen, instance.mask_in(frame.id))
+            seen = crops.masked(seen, instance.mask_in(frame.id))
+        if frame.read_ignored:
+            seen = crops.without(seen, frame.read_ignored(), frame.intrinsics)
         return seen
 
     @cached_property

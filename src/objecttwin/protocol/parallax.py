@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from objecttwin.geometry.arrays import Floats, Floats32, Integers, Pixels
 from objecttwin.geometry.camera import NEAR_PLANE_M, DepthImage, pixels_hit, project, rays
@@ -65,6 +64,8 @@ def color_at_depth_pixels(
 
     A hole is taken to be as deep as the nearest measured pixel.
     """
+    from scipy import ndimage  # which takes 0.2 s to load
+
     depth_m = depth.metres()
     nearest = ndimage.distance_transform_edt(
         depth_m == 0, return_distances=False, return_indices=True

@@ -9,6 +9,7 @@ from objecttwin.base.errors import InputError
 from objecttwin.formats.settings import Protocol
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
+from objecttwin.geometry.points import moved
 from objecttwin.geometry.transforms import (
     affine,
     compose,
@@ -32,7 +33,7 @@ class Placements(NamedTuple):
 def place(anchor: Anchor, asset: Mesh, asset_up: ArrayLike, settings: Protocol) -> Placements:
     """Gives the asset's `anchor` and `bounds_anchor` placements."""
     upright_from_asset = upright_from(asset_up)
-    ours, theirs = describe(asset.transformed(upright_from_asset)), anchor.scan
+    ours, theirs = describe(moved(asset, upright_from_asset)), anchor.scan
     if np.abs(ours.centroid).max() > _FARTHEST_EXTENTS * ours.extent:
         raise InputError(
             f"lies over {_FARTHEST_EXTENTS:,} times its size from its origin, too far to be placed "

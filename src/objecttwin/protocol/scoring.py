@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,7 +20,7 @@ from objecttwin.measures.score import Score, lost_score, placed_score
 from objecttwin.protocol.instance import FrozenInstance
 from objecttwin.protocol.placement import place, rounded
 from objecttwin.render import open_renderer
-from objecttwin.render.interface import Target
+from objecttwin.render.interface import ExactRenderer, Renderer, Target
 
 if TYPE_CHECKING:
     from objecttwin.protocol.fitting.sighting import Sighting
@@ -45,6 +44,10 @@ class Scorer:
             ViewScore(view.frame, view.role, int(np.count_nonzero(view.support))) for view in views
         ]
         self._support_tolerance_m = instance.support_tolerance_m(occlusion)
+        # Made, and their kernels loaded, on first use. Python 3.11's `cached_property` would make
+        # every scorer's thread wait for one lock.
+        self._sighting: Sighting | None = None
+        self._scan_surface: ScanSurface | None = None
 
     def score(
         self,
@@ -77,13 +80,14 @@ class Scorer:
         self,
         mesh: Mesh,
         world_from_asset: Sequence[Floats],
-        backend: str = "cpu",
+        backend: str | Renderer = "cpu",
         threads: int = 1,
         yaw_ambiguous: bool | None = None,
     ) -> list[Score]:
-        """Gives one score for each (4, 4) placement."""
+        """Gives one score for each (4, 4) placement. `backend` may be open on the mesh already."""
         placements = np.array([rounded(placement) for placement in world_from_asset])
-        counts = open_renderer(mesh, backend, threads).count(
+        renderer = _opened(mesh, backend, threads)
+        counts = renderer.count(
             self._targets, placements, self.instance.tolerance_m, self._support_tolerance_m
         )
         scores = []
@@ -92,7 +96,7 @@ class Scorer:
                 ViewScore(one.frame, one.role, one.support_px, render, overlap, round(error_m, 9))
                 for one, render, overlap, error_m in zip(self._empty_views, *per_view, strict=True)
             )
-            scores.append(self.measure(mesh, views, placement, yaw_ambiguous))
+            scores.append(self.measure(mesh, views, placement, yaw_ambiguous, renderer))
         return scores
 
     def measure(
@@ -101,51 +105,54 @@ class Scorer:
         views: Sequence[ViewScore],
         placement: Floats,
         yaw_ambiguous: bool | None = None,
+        renderer: Renderer | None = None,
     ) -> Score:
-        """Takes the measures of a mesh whose pixels are counted, at a placement that is rounded."""
-        surfaces = self._surfaces(mesh, placement) if "surface" in self.groups else None
+        """Takes the measures of a mesh whose pixels are counted, at a placement that is rounded.
+
+        A `renderer` that is open on the mesh may spare opening another.
+        """
+        surfaces = self._surfaces(mesh, placement, renderer) if "surface" in self.groups else None
         placed = Placed(views, mesh, placement, self.scan, self.instance.tolerance_m, surfaces)
         return placed_score(placed, yaw_ambiguous, self.groups)
 
     def score_fitted(
-        self, mesh: Mesh, at_anchor: Score, backend: str = "cpu", threads: int = 1
+        self, mesh: Mesh, at_anchor: Score, backend: str | Renderer = "cpu", threads: int = 1
     ) -> Score:
         """Scores a mesh at `fitted`. One that cannot be fitted has `failed`, and keeps `at_anchor`.
 
         The pose takes from `at_anchor` only whether the mesh is to be mirrored.
         """
         from objecttwin.protocol.fitting.fit import fit
+        from objecttwin.protocol.fitting.sighting import Sighting
 
         assert at_anchor.world_from_asset is not None
         is_mirrored = bool(mirrors(at_anchor.world_from_asset[None])[0])
+        renderer = _opened(mesh, backend, threads)
+        # Otherwise it renders on the CPU, so that the pose never depends on the back end.
+        exact = renderer if isinstance(renderer, ExactRenderer) else None
+        self._sighting = self._sighting or Sighting(self.instance)
         world_from_asset, note, clues = fit(
-            self._sighting, mesh, is_mirrored, at_anchor.world_from_asset
+            self._sighting, mesh, is_mirrored, at_anchor.world_from_asset, exact
         )
         if world_from_asset is None:
             return replace(at_anchor, status="failed", note=note)
-        (score,) = self.score_placed(mesh, [world_from_asset], backend, threads)
+        (score,) = self.score_placed(mesh, [world_from_asset], renderer)
         return replace(score, note=note, clues=clues)
 
     def unscored(self, status: str, note: str) -> Score:
         return lost_score(status, tuple(self._empty_views), note, self.groups)
 
-    # These import late, since a study that turns them off should not load their kernels.
-    @cached_property
-    def _sighting(self) -> "Sighting":
-        from objecttwin.protocol.fitting.sighting import Sighting
+    def _surfaces(
+        self, mesh: Mesh, world_from_asset: Floats, renderer: Renderer | None
+    ) -> Surfaces:
+        from objecttwin.protocol.surface.matching import PlacedSurfaces, ScanSurface
 
-        return Sighting(self.instance)
+        self._scan_surface = self._scan_surface or ScanSurface(self.instance)
+        return PlacedSurfaces(self.instance, self._scan_surface, mesh, world_from_asset, renderer)
 
-    @cached_property
-    def _scan_surface(self) -> "ScanSurface":
-        from objecttwin.protocol.surface.matching import ScanSurface
 
-        return ScanSurface(self.instance)
-
-    def _surfaces(self, mesh: Mesh, world_from_asset: Floats) -> Surfaces:
-        from objecttwin.protocol.surface.matching import PlacedSurfaces
-
-        return PlacedSurfaces(self.instance, self._scan_surface, mesh, world_from_asset)
+def _opened(mesh: Mesh, backend: str | Renderer, threads: int) -> Renderer:
+    return open_renderer(mesh, backend, threads) if isinstance(backend, str) else backend
 
 
 def whole_faces(faces: ArrayLike) -> NDArray[Any]:

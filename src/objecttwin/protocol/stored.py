@@ -23,14 +23,15 @@ class StoredInstances:
         self._settings = Protocol(**index.record["protocol"], occlusion=index.study["occlusion"])
         self._arrays = lru_cache(64)(self._read_arrays)  # instances share frames
 
-    def read(self, name: str) -> FrozenInstance:
+    def read(self, name: str, with_views: bool = True) -> FrozenInstance:
         # Not at the top: a job that finds all its results in the store needs no compiled kernel.
         from objecttwin.protocol.anchor import Anchor, Shape
 
         scene, record = self._index.record, self._index.instances[name]
         arrays = self._read_arrays(record["arrays"])
         anchor, shape = record["anchor"], Shape.from_json(record["anchor"]["scan"])
-        views = [one for one in record["views"] if self._with_evidence or one["role"] != "evidence"]
+        views = record["views"] if with_views else []
+        views = [one for one in views if self._with_evidence or one["role"] != "evidence"]
         return FrozenInstance(
             name,
             self._index.labels[name],

@@ -1,6 +1,7 @@
 """Writing a frozen scene."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from PIL import Image
 
 from objecttwin.base.digests import folder_digests, json_digest
 from objecttwin.base.files import write_image, write_json
-from objecttwin.captures.capture import Instance
+from objecttwin.captures.capture import Frame, Instance
 from objecttwin.formats.frozen.corrections import HOLES
 from objecttwin.formats.frozen.files import FORMAT_VERSION, SCENE_FILE, write_arrays
 from objecttwin.protocol.freeze import NO_VIEW, Freezer, Frozen
@@ -23,8 +24,12 @@ def write_scene(
     agreement: dict[str, Any] | None,
     corrections: Sequence[str] = (),
     is_up_found: bool = False,
+    more: Mapping[str, Any] | None = None,
 ) -> None:
-    """Freezes the instances that are not left out, one at a time, into an empty folder."""
+    """Freezes the instances that are not left out, one at a time, into an empty folder.
+
+    `more` joins the scene's record.
+    """
     wanted = [instance for instance in inventory if not instance.left_out]
     records, reasons = {}, {instance.id: instance.left_out for instance in inventory}
     for instance, frozen in zip(wanted, freezer.freeze(wanted), strict=True):
@@ -54,8 +59,23 @@ def write_scene(
             "instances": records,
             "files": folder_digests(folder),
             **({"corrections": list(corrections)} if corrections else {}),
+            **({"undistorted": lenses} if (lenses := _lenses(freezer.frames.values())) else {}),
+            **(more or {}),
         },
     )
+
+
+def _lenses(frames: Iterable[Frame]) -> list[dict[str, Any]]:
+    """Lists each distortion that was taken out of the images, and of which frames."""
+    groups = defaultdict(list)
+    for frame in frames:
+        for image, lens in (("depth", frame.distortion), ("color", frame.color_distortion)):
+            if lens:
+                groups[image, lens].append(frame.id)
+    return [
+        {"image": image, "model": lens.model, **lens.named, "frames": ids}
+        for (image, lens), ids in groups.items()
+    ]
 
 
 def _write_instance(folder: Path, frozen: Frozen) -> dict[str, Any]:

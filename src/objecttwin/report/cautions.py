@@ -41,7 +41,7 @@ def _of_scenes(results: Results) -> Iterator[Caution]:
         names = (f"{name} (agreement {share:.2f}, seen {seen:.2f})" for share, seen, name in weak)
         yield Caution(
             "Weak calibration",
-            f"The scan agrees poorly with the recorded depth in {some_of(names, _NAMED)}. "
+            f"The scan agrees poorly with the depth in {some_of(names, _NAMED)}. "
             "Run objecttwin check, and look at its overlays.",
         )
     if lenient := [

@@ -75,8 +75,8 @@ def cause_of(rows: Mapping[str, Row], scan: Row, contact: Row | None = None) -> 
     if scan["mask_iou"] < _POOR_SCAN_IOU:
         return Cause(
             "poor scan",
-            "The scan itself disagrees with the recorded depth, so no score here says much: its "
-            f"own outline overlaps the object's by only {scan['mask_iou']:.0%}.",
+            "The scan itself disagrees with the depth, so no score here says much: its own "
+            f"outline overlaps the object's by only {scan['mask_iou']:.0%}.",
         )
     # Even a perfect mesh is placed off centre by `anchor`, which is no fault of its own.
     start = rows.get(AS_GIVEN) or max(
@@ -165,7 +165,7 @@ def _misshapen(rows: Mapping[str, Row], fitted: Row, scan: Row) -> Cause:
         return Cause(
             "poor scan",
             f"{figures} But the scan seems to lack part of the object: along {cut:.0%} of its "
-            "outline, it stops where the recorded surface runs on.",
+            "outline, it stops where the surface in the depth runs on.",
         )
     if found := _surplus(fitted, scan):
         return found

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.mesh import Mesh
@@ -75,6 +74,8 @@ def _colours(surface: Appearance, light: Mesh) -> str | None:
         return None
     if light is surface.mesh:
         return _text(ShadedRenderer(surface).vertex_colours()[:, :3], "u1")
+    from scipy.spatial import KDTree  # which takes 0.2 s to load
+
     count = len(surface.mesh.faces)
     some = surface.select(np.arange(0, count, 1 + count // _COLOURED_FACES, dtype=np.int32))
     tree = KDTree(some.mesh.vertices, balanced_tree=False, compact_nodes=False)

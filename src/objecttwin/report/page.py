@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from objecttwin.report import (
     gaps,
     matches,
     ranking,
+    scales,
     sensitivity,
 )
 from objecttwin.report.blocks import Best, Section, Table
@@ -53,6 +55,7 @@ SECTIONS: Sequence[Callable[[Results], Section | None]] = (
     gaps.by_view,
     gaps.by_label,
     causes.availability,
+    scales.section,
 )
 
 
@@ -73,10 +76,13 @@ def write_report(
     texts = {f"data/{name}": text for name, text in object_scripts(catalogue)}
     for section in sections:
         if section.figure:
-            write_pdf(section.figure, folder / "figures" / f"{section.name}.pdf")
+            write_pdf(
+                section.figure, folder / "figures" / f"{section.name}.pdf", results.depth_notes
+            )
         for table in section.tables:
-            texts[f"tables/{table.name}.tex"] = latex(table)
-            texts[f"tables/{table.name}.md"] = markdown(table)
+            noted = replace(table, notes=[*table.notes, *results.depth_notes])
+            texts[f"tables/{table.name}.tex"] = latex(noted)
+            texts[f"tables/{table.name}.md"] = markdown(noted)
     texts["index.html"] = _page(catalogue, sections, folder / "paper", main_table)
     for name, text in texts.items():
         (folder / name).write_text(text, encoding="utf-8", errors="replace")
@@ -89,6 +95,7 @@ def _page(
     return page.render(
         verdict=verdict_of(results),
         sections=sections,
+        depth_notes=results.depth_notes,
         cautions=cautions(results),
         study_size=study_size(results),
         summary=results.summary,

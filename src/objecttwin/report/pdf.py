@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from textwrap import wrap
 from typing import Any
 
 import matplotlib as mpl
@@ -31,9 +32,12 @@ _MARKERS = {"dot": "o", "ring": "o", "tick": "|"}
 _PANELS_ACROSS, _PANEL_SIDE, _PANEL_HEIGHT = 3, 120.0, 202.0
 
 
-def write_pdf(figure: Forest | Scatter, path: Path) -> None:
+def write_pdf(figure: Forest | Scatter, path: Path, footnotes: Sequence[str] = ()) -> None:
     with drawing():
-        (_forest(figure) if isinstance(figure, Forest) else _scatter(figure)).save(path)
+        if isinstance(figure, Forest):
+            _forest(figure, footnotes).save(path)
+        else:
+            _scatter(figure, footnotes).save(path)
 
 
 @contextmanager
@@ -48,12 +52,16 @@ def drawing() -> Iterator[None]:
 
 
 class Canvas:
-    """In points, from the top left."""
+    """In points, from the top left. Footnotes go below the height that is asked for."""
 
-    def __init__(self, width: float, height: float) -> None:
+    def __init__(self, width: float, height: float, footnotes: Sequence[str] = ()) -> None:
+        lines = wrap(" ".join(footnotes), int(width / _LETTER) - 1)
+        top, height = height, height + len(lines) * _ROW
         self.figure = Figure((width / 72, height / 72))
         self._points = Affine2D().scale(1 / width, -1 / height).translate(0, 1)
         self._at = self._points + self.figure.transFigure
+        for n, line in enumerate(lines):
+            self.text(2, top + (n + 0.4) * _ROW, line, color=MUTED)
 
     def text(self, x: float, y: float, text: str, room: float = WIDTH, **style: Any) -> None:
         most = int(room / _LETTER)
@@ -89,11 +97,11 @@ class Canvas:
             self.line([(low + high) / 2], [y], colour, marker=_MARKERS[shape], **style)
 
 
-def _forest(forest: Forest) -> Canvas:
+def _forest(forest: Forest, footnotes: Sequence[str]) -> Canvas:
     axis, lines = forest.axis, [line for group in forest.groups for line in group.lines]
     n_rows = len(forest.groups) + len(lines)
     bottom = (n_rows + 1.3) * _ROW
-    canvas = Canvas(WIDTH, bottom + (4 if forest.legend else 2.5) * _ROW)
+    canvas = Canvas(WIDTH, bottom + (4 if forest.legend else 2.5) * _ROW, footnotes)
     widths = [
         _LETTER * max(map(len, column)) + 7
         for column in zip(forest.columns, *(line.values for line in lines), strict=True)
@@ -134,10 +142,10 @@ def _forest(forest: Forest) -> Canvas:
     return canvas
 
 
-def _scatter(scatter: Scatter) -> Canvas:
+def _scatter(scatter: Scatter, footnotes: Sequence[str]) -> Canvas:
     count, width = len(scatter.panels), WIDTH / _PANELS_ACROSS
     n_rows = math.ceil(count / _PANELS_ACROSS)
-    canvas = Canvas(width * min(count, _PANELS_ACROSS), _PANEL_HEIGHT * n_rows)
+    canvas = Canvas(width * min(count, _PANELS_ACROSS), _PANEL_HEIGHT * n_rows, footnotes)
     for n, panel in enumerate(scatter.panels):
         row, column = divmod(n, _PANELS_ACROSS)
         _panel(canvas, panel, column * width, row * _PANEL_HEIGHT, width - 6)

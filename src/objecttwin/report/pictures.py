@@ -7,13 +7,12 @@ scoring view, and two rows an endpoint: the pixels, then the depth error.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageColor
-from scipy.ndimage import binary_closing, binary_dilation
 
 from objecttwin.geometry.arrays import Floats, Floats32, Indices, Mask, Pixels
 from objecttwin.geometry.camera import Camera
@@ -40,6 +39,8 @@ _FIRST_STEP = _FIRST_CLASS + len(PIXELS)
 _DARKER = _FIRST_STEP + _STEPS
 
 Placed = tuple[Appearance, Floats]  # a surface, and its `world_from_asset`
+# An asset's sheets are drawn in turn, and its surface is the same at all but reshaped endpoints.
+_renderer = lru_cache(1)(ShadedRenderer)
 
 
 class Comparison(NamedTuple):
@@ -90,7 +91,7 @@ class SourceView:
         self._dimmed = self._photograph.point([*np.arange(256) // 2] * 3)
         depth_m = CpuRenderer(instance.scan).depth([self._camera])[0]
         outline = _outline(depth_m)
-        self._outline, self._halo = map(Image.fromarray, (outline, binary_dilation(outline)))
+        self._outline, self._halo = map(Image.fromarray, (outline, _grown(outline)))
 
     def reference(self) -> Image.Image:
         cutout = Image.fromarray(self._images.cutout).resize(self._size, Image.Resampling.BILINEAR)
@@ -100,8 +101,7 @@ class SourceView:
         return _in_a_row([crop, self._upright(self._photograph), scan])
 
     def overlays(self, placed: Sequence[Placed]) -> Image.Image:
-        renderer = cache(ShadedRenderer)
-        return _in_a_row([self._over(renderer(surface), where) for surface, where in placed])
+        return _in_a_row([self._over(_renderer(surface), where) for surface, where in placed])
 
     def _over(self, renderer: ShadedRenderer, world_from_mesh: Floats) -> Image.Image:
         mesh = Image.fromarray(renderer.render(self._camera, world_from_mesh).rgba)
@@ -121,15 +121,22 @@ def _in_a_row(tiles: Sequence[Image.Image]) -> Image.Image:
 
 def _outline(depth_m: Floats32) -> Mask:
     """Gives the silhouette's edge, past the pinholes that every scan has."""
-    inside = binary_closing(np.pad(np.isfinite(depth_m), 6, "edge"), iterations=2)[4:-4, 4:-4]
+    grown = _grown(_grown(np.pad(np.isfinite(depth_m), 6, "edge")))
+    inside = ~_grown(_grown(~grown))[4:-4, 4:-4]
     around = inside[:-4, 2:-2] & inside[4:, 2:-2] & inside[2:-2, :-4] & inside[2:-2, 4:]
     return inside[2:-2, 2:-2] & ~around
 
 
+def _grown(mask: Mask) -> Mask:
+    """Adds each pixel's four neighbours."""
+    wide = np.pad(mask, 1)
+    return mask | wide[:-2, 1:-1] | wide[2:, 1:-1] | wide[1:-1, :-2] | wide[1:-1, 2:]
+
+
 def errors(instance: FrozenInstance, placed: Sequence[Placed], quarter_turns: int) -> Image.Image:
-    renderer, columns = cache(lambda surface: CpuRenderer(surface.mesh)), []
+    shots, columns = [(_renderer(surface).depth_renderer, where) for surface, where in placed], []
     for view in instance.scoring_views:
-        renders = [renderer(surface).window(view.camera, where) for surface, where in placed]
+        renders = [renderer.window(view.camera, where) for renderer, where in shots]
         tiles = (np.rot90(tile, quarter_turns) for tile in _tiles(instance, view, renders))
         columns.append(np.vstack([_patterned(tile) for tile in tiles]))
     sheet = Image.fromarray(np.hstack(columns))

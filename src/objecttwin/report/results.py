@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from objecttwin.formats.tables.files import read_table
-from objecttwin.formats.tables.terms import ANCHOR, SCAN
+from objecttwin.formats.tables.terms import ANCHOR, SCAN, origins_of_domains
 from objecttwin.measures.interface import Measure
 from objecttwin.measures.table import HEADLINE, measures_in
+from objecttwin.stats.depth_notices import depth_notices
 from objecttwin.stats.wording import CELL, KEY_SURFACE_MEASURES, grouped, interval_names
 
 Row = dict[str, Any]
@@ -44,8 +45,8 @@ class Results:
     summary: Mapping[str, Any]
     baselines: Mapping[str, str]  # generator to its kind
     bounds: Collection[str]  # the controls that are optimistic bounds
-    # By domain and scene: `agreement`, `tolerance_m`, `occlusion`, the `crops` by instance, and the
-    # `assets` by generator and instance.
+    # By domain and scene: the frozen scene's `facts`, the `crops` by instance, and the `assets` by
+    # generator and instance.
     scenes: Mapping[str, Mapping[str, Any]]
     sensitivity: Path | None = None  # the folder of its tables, if it was run
     up_warnings: Sequence[str] = ()  # on a tilted world, a wrong up axis or leaning assets
@@ -80,6 +81,11 @@ class Results:
     def visible(self) -> dict[Cell, list[Row]]:
         """Each cell's conditional population: its rows whose status is `visible`."""
         return self._grouped(row for row in self.anchored if row["status"] == "visible")
+
+    @cached_property
+    def depth_notes(self) -> list[str]:
+        """Which domains' depth no sensor measured, for under every table and figure."""
+        return depth_notices(origins_of_domains(self.rows("gaps")), with_effects=False)
 
     @property
     def interval_names(self) -> dict[str, str]:

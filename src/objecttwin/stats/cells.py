@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from objecttwin.base.errors import InputError
 from objecttwin.formats.tables.files import with_nulls
 from objecttwin.formats.tables.schemas import TABLES
-from objecttwin.formats.tables.terms import ANCHOR, KEY, SCAN
+from objecttwin.formats.tables.terms import ANCHOR, DEPTH_ORIGIN, KEY, SCAN
 from objecttwin.geometry.arrays import Mask
 from objecttwin.measures.interface import Measure
 from objecttwin.measures.table import MEASURES
@@ -21,7 +21,10 @@ from objecttwin.stats.intervals import Row, Sample, Values
 
 _MEASURE_OF = {column: measure for measure in MEASURES.values() for column in measure.columns}
 REQUIRED_COLUMNS = (*KEY, "status", *(one.name for one in MEASURES.values() if one.is_required))
-_OPTIONAL_FACTS = "scene_group", "protocol", "input_sha256", "yaw_ambiguous", "label", "in_frame"
+_OPTIONAL_FACTS = (
+    *("scene_group", "protocol", "input_sha256", "yaw_ambiguous", "label", "in_frame"),
+    DEPTH_ORIGIN,
+)
 OPTIONAL_COLUMNS = (*_OPTIONAL_FACTS, *(one for one in _MEASURE_OF if one not in REQUIRED_COLUMNS))
 SCHEMA = pa.schema(
     TABLES["instances"].schema.field(name).with_nullable(True)

@@ -11,9 +11,17 @@ from rich.table import Table
 from rich.text import Text
 
 from objecttwin.base.names import counted
-from objecttwin.formats.tables.terms import ANCHOR, BOUNDS_ANCHOR, FITTED, GAP_TERMS, PLACEMENTS
+from objecttwin.formats.tables.terms import (
+    ANCHOR,
+    BOUNDS_ANCHOR,
+    FITTED,
+    GAP_TERMS,
+    PLACEMENTS,
+    origins_of_domains,
+)
 from objecttwin.measures.interface import Measure
 from objecttwin.measures.table import HEADLINE, MEASURES, measures_in
+from objecttwin.stats.depth_notices import depth_notices
 from objecttwin.stats.ranking_wording import basis, by_scope, explanation, lead_word, notes
 from objecttwin.stats.terms import terms_in
 from objecttwin.stats.wording import (
@@ -46,6 +54,8 @@ def details_text(summary: Mapping[str, Any], bounds: Collection[str]) -> str:
     confidence = summary["statistics"]["confidence"]
     lines = [gap_table_text(summary["gaps"], confidence, summary.get("ranking", []))]
     lines += controls_text(summary, confidence, bounds)
+    if notices := depth_notices(origins_of_domains(summary["gaps"])):
+        lines += ["", as_text(map(printable, notices))]
     text = "\n".join(lines)
     shown = [one.title for one in MEASURES.values() if one.short_title in text]
     return f"{text}\n{as_text(glossary(terms_in([text, *shown])))}"

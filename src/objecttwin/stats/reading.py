@@ -14,14 +14,23 @@ from objecttwin.base.errors import InputError
 from objecttwin.base.sheets import stream_sheet
 from objecttwin.formats.tables.files import read_parquet
 from objecttwin.formats.tables.schemas import OPTIONAL_MEASURE_COLUMNS
-from objecttwin.formats.tables.terms import ANCHOR, KEY, SCAN, STATUSES
+from objecttwin.formats.tables.terms import (
+    ANCHOR,
+    DEPTH_ORIGIN,
+    KEY,
+    PREDICTED,
+    RENDERED,
+    SCAN,
+    SENSOR,
+    STATUSES,
+)
 from objecttwin.measures.interface import Measure
 from objecttwin.measures.table import MEASURES
 from objecttwin.stats.cells import OPTIONAL_COLUMNS, REQUIRED_COLUMNS, SCHEMA
 
 _BATCH_ROWS = 10_000
 # A table from before these were read may have a `score` or a `label_id` of its own.
-_EXACT = {"label", *OPTIONAL_MEASURE_COLUMNS}
+_EXACT = {"label", DEPTH_ORIGIN, *OPTIONAL_MEASURE_COLUMNS}
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?", re.ASCII | re.IGNORECASE)
 _BLANKS = {"", "na", "n/a", "#n/a", "<na>", "nan", "none", "null"}
 _FLAGS = {
@@ -83,6 +92,10 @@ def _parse_row(cells: dict[str, str]) -> dict[str, Any]:
         if flag not in _FLAGS and flag not in _BLANKS:
             raise ValueError(f"{name} is {flag!r}. Write true or false, or leave it empty.")
         row[name] = _FLAGS.get(flag)
+    origin = cells.get(DEPTH_ORIGIN, "").lower()
+    if origin not in (SENSOR, PREDICTED, RENDERED, *_BLANKS):
+        raise ValueError(f"{DEPTH_ORIGIN} is {origin!r}. Write sensor, predicted or rendered.")
+    row[DEPTH_ORIGIN] = None if origin in _BLANKS else origin
     digest = cells.get("input_sha256", "").lower()
     row["input_sha256"] = None if digest in _BLANKS else digest
     return row
@@ -134,6 +147,8 @@ class _Ledger:
             )
         if row.get("protocol"):
             self._agree(number, "protocol", row["protocol"], domain)
+        if row[DEPTH_ORIGIN]:
+            self._agree(number, DEPTH_ORIGIN, row[DEPTH_ORIGIN], domain, scene)
         if row.get("scene_group") or endpoint == SCAN:
             self._agree(number, "scene_group", row.get("scene_group") or scene, domain, scene)
         return row

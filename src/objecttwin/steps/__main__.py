@@ -4,8 +4,9 @@ import gc
 import signal
 import sys
 
+from objecttwin.base import process
 from objecttwin.base.errors import InputError, told
-from objecttwin.formats.job_names import TABLING_STEPS, JobName
+from objecttwin.formats.job_names import REPORT, TABLING_STEPS, JobName
 from objecttwin.steps.running import run_batch, tune_process
 
 
@@ -14,12 +15,13 @@ class _NoPandas:
 
     def find_spec(self, name: str, *_: object) -> None:
         if name == "pandas":
-            raise ModuleNotFoundError("a job that makes tables does without pandas", name=name)
+            raise ModuleNotFoundError("a job that works on tables does without pandas", name=name)
 
 
 if __name__ == "__main__":
+    process.is_job = True
     tune_process()
-    if JobName(sys.argv[2]).step in TABLING_STEPS:
+    if JobName(sys.argv[2]).step in (*TABLING_STEPS, REPORT):
         sys.meta_path.insert(0, _NoPandas())
     # So that a scheduler's signal, like Ctrl-C, ends the programs that a job has started.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -22,7 +22,8 @@ from objecttwin.formats.settings import Statistics
 from objecttwin.formats.summary import Summarized, write_summary
 from objecttwin.formats.tables.files import as_table, read_table, write_table
 from objecttwin.formats.tables.names import MATCH_TABLES, SCORE_TABLES
-from objecttwin.formats.tables.terms import ANCHOR, FITTED, NO_COLOUR, SCAN
+from objecttwin.formats.tables.origins import Origins
+from objecttwin.formats.tables.terms import ANCHOR, DEPTH_ORIGIN, FITTED, NO_COLOUR, SCAN, SENSOR
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft, Task
 from objecttwin.meshes.kinds import unpack_hint
@@ -109,9 +110,12 @@ def run(job: Job[Cell]) -> list[Path]:
             baseline = baseline or record["task"].get("settings", {}).get("baseline")
         if record.get("assets") and record["lineage"]:
             sought = sought or record["assets"]
-    entry = job.cached(
-        {"cell": cell, "statistics": task["statistics"]}, inputs, lambda folder: _write(folder, job)
-    )
+    origins = {
+        (task["domain"], scene): scene_facts.get(scene, {}).get(DEPTH_ORIGIN, SENSOR)
+        for scene in task["scenes"]
+    }
+    asked = {"cell": cell, "statistics": task["statistics"], DEPTH_ORIGIN: [*origins.values()]}
+    entry = job.cached(asked, inputs, lambda folder: _write(folder, job, origins))
     instances = read_table("instances", entry.folder)
     rows, fitted = (
         instances.filter(pc.field("endpoint") == endpoint)
@@ -155,7 +159,7 @@ def run(job: Job[Cell]) -> list[Path]:
     return [job.record(provenance, job.layout.tables_of(job.name)), *job.sheets.values()]
 
 
-def _write(folder: Path, job: Job[Cell]) -> None:
+def _write(folder: Path, job: Job[Cell], origins: Origins) -> None:
     parts = [
         {table: as_table(table, record["rows"].get(table, [])) for table in _GATHERED}
         for record in map(job.record_of, _scoring_jobs(job.task))
@@ -165,7 +169,7 @@ def _write(folder: Path, job: Job[Cell]) -> None:
     cell = job.task["domain"], job.task["generator"]
     statistics = cell_statistics(tables["instances"], Statistics(**job.task["statistics"]), [cell])
     for name, rows in (tables | statistics).items():
-        write_table(name, rows, folder)
+        write_table(name, rows, folder, origins=origins)
 
 
 def _headline(folder: Path, task: Cell) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The colour measures in the jobs that take them: scoring, and the controls."""
 
+import threading
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,7 @@ from objecttwin.base.errors import InputError
 from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.formats.job_names import JobName, job_name
 from objecttwin.formats.tables.terms import SCAN
+from objecttwin.geometry.arrays import Floats32, Pixels
 from objecttwin.jobs.job import Job
 from objecttwin.measures import encoders
 from objecttwin.measures.dinov2_similarity import MODEL
@@ -58,6 +60,7 @@ class Colours:
     def __init__(self, job: Job[Any], index: SceneIndex, groups: Sequence[str]) -> None:
         self._index, self._threads = index, job.threads
         self._groups = [group for group in COLOUR_GROUPS if group in groups]
+        self._one_at_a_time = threading.Lock()  # at the model
         self._fetched = job.record_of(WEIGHTS)["fetched"] if DINOV2 in groups else None
 
     def __bool__(self) -> bool:
@@ -81,8 +84,12 @@ class Colours:
         self, instance: FrozenInstance, asset: Appearance, scores: Sequence[Score]
     ) -> list[Score]:
         """Adds the colour measures to scores whose placements are for this `asset`."""
-        embed = (lambda pictures: self._encoder.embed(pictures)) if self._fetched else None
+        embed = self._embed if self._fetched else None
         return with_colour(self._index, instance, asset, scores, self._groups, embed)
+
+    def _embed(self, pictures: Sequence[Pixels]) -> Floats32:
+        with self._one_at_a_time:
+            return self._encoder.embed(pictures)
 
     @cached_property
     def _encoder(self) -> encoders.ImageEncoder:

@@ -13,6 +13,7 @@ import numpy as np
 from objecttwin.assets.scored import ScoredAsset
 from objecttwin.base.digests import json_digest
 from objecttwin.base.files import write_json
+from objecttwin.base.threads import in_order
 from objecttwin.controls.cases import make_case
 from objecttwin.controls.interface import Case, Context, Outcome, control_named, module_of
 from objecttwin.controls.outcomes import judge
@@ -29,6 +30,7 @@ from objecttwin.meshes.deformation import deformed
 from objecttwin.protocol.reading import FrozenScene, source_images
 from objecttwin.protocol.room.stored import read_room
 from objecttwin.steps.colour import Colours, colour_plan
+from objecttwin.steps.rendering import render_plan, rendering_record
 
 if TYPE_CHECKING:
     from objecttwin.steps.planner import Planner
@@ -61,15 +63,16 @@ def controlled(planner: "Planner", name: str) -> Controlled:
 
 def plan(planner: "Planner", name: str, domain: str, scene: str, generator: str) -> Draft[Placing]:
     control, place = control_named(name), (domain, scene, generator)
+    rendering = render_plan(planner, control.gains_from_gpu)
     task: Placing = {
         **controlled(planner, name),
         "domain": domain,
         "scene": scene,
         "generator": generator,
-        "renderer": planner.study.renderer,
+        "renderer": rendering.renderer,
     }
     colour = colour_plan(planner, generator)
-    task["extras"] += [*planner.renderer.extras, *colour.extras]
+    task["extras"] += [*rendering.extras, *colour.extras]
     after = [job_name("score", *place), *colour.after]
     if control.fetch:
         after.append(job_name("weights", name))
@@ -78,8 +81,9 @@ def plan(planner: "Planner", name: str, domain: str, scene: str, generator: str)
     if control.starts_from not in STARTS:
         after.append(job_name("control", control.starts_from, *place))
     needs = control.needs(planner.control(name)[0])
-    gpu = needs.gpu or planner.renderer.needs_gpu
-    return Draft(task, after, replace(needs, mem_mb=needs.mem_mb + colour.mem_mb, gpu=gpu))
+    needs = replace(needs, mem_mb=needs.mem_mb + colour.mem_mb)
+    # What a GPU leaves of a search holds Python's lock for half its time.
+    return Draft(task, after, rendering.needs(needs, gpu_threads=2))
 
 
 def run(job: Job[Placing]) -> list[Path]:
@@ -99,7 +103,8 @@ def run(job: Job[Placing]) -> list[Path]:
             outcome = json.loads((entry.folder / _OUTCOME_FILE).read_bytes())
         for table, more in scene.rows_of(instance, outcome).items():
             rows[table] += more
-    return [job.record({"rows": rows, "control": scene.identity})]
+    told = {"control": scene.identity, "rendering": rendering_record(job)}
+    return [job.record({"rows": rows, **told})]
 
 
 def _write(fresh: dict[str, Any] | None, later: Iterator[dict[str, Any]], folder: Path) -> None:
@@ -208,17 +213,17 @@ class _ScenePlacer:
         return rows
 
     def _loads(self, instances: list[str]) -> Iterator[_Load]:
+        threads = self.context.threads
         if self.control.sees_scene and instances:
-            yield [self._case(name) for name in self.placed]
+            yield [*in_order(self._case, self.placed, threads)]
             return
         load: _Load = []
-        size_bytes = 0
-        for instance in instances:
-            load.append(self._case(instance))
-            size_bytes += _size_bytes(load[-1][0])
-            if size_bytes > _LOAD_BYTES or instance == instances[-1]:
+        for at in range(0, len(instances), threads):
+            load += in_order(self._case, instances[at : at + threads], threads)
+            is_full = sum(_size_bytes(case) for case, _ in load) > _LOAD_BYTES
+            if is_full or at + threads >= len(instances):
                 yield load
-                load, size_bytes = [], 0
+                load = []
 
     def _case(self, name: str) -> tuple[Case, Floats]:
         instance, in_colour = self.frozen[name].instance, self.control.uses_colour

@@ -1,8 +1,8 @@
 """Freezes one scene, and lays out its crops for a generator."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, NotRequired
 
@@ -23,6 +23,7 @@ from objecttwin.captures import (
     instance_keys,
     open_capture,
     parse_domain,
+    reader_of,
     watched_paths,
 )
 from objecttwin.captures.box_sheet import is_sheet
@@ -36,6 +37,7 @@ from objecttwin.formats.frozen.files import FORMAT_VERSION, SCENE_FILE, STUDY_FI
 from objecttwin.formats.frozen.index import SceneIndex, require_settings, verified_files
 from objecttwin.formats.job_names import job_name
 from objecttwin.formats.settings import Protocol
+from objecttwin.formats.tables.terms import DEPTH_ORIGIN, RENDERED, SENSOR
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft, Dumped, SceneTask
 from objecttwin.jobs.records import source
@@ -67,6 +69,9 @@ class Freezing(SceneTask):
 
 def plan(planner: "Planner", domain: str, scene: str) -> Draft[Freezing]:
     capture, choices = planner.study.domains[domain], planner.choices(domain)
+    if capture.scale:  # so that one scene's scale freezes no other again
+        own = reader_of(capture, scene).given_scale
+        capture = capture.model_copy(update={"scale": {scene: own} if own else {}})
     # For a scene frozen elsewhere, its own settings are the defaults.
     as_typed = FORMATS[capture.format].is_frozen
     task = Freezing(
@@ -82,10 +87,11 @@ def plan(planner: "Planner", domain: str, scene: str) -> Draft[Freezing]:
         stamp=stamp(watched_paths(capture, scene), planner.layout.root),
         extras=extras_of(capture),
     )
-    keys = instance_keys(capture)
+    keys, needs = instance_keys(capture), FORMATS[capture.format].needs
     if "clicks" in keys:
-        return Draft(task, [SAM_WEIGHTS], _CLICKS_NEEDS, reads=[capture.root])
-    return Draft(task, [], _MASKS_NEEDS if "masks" in keys else _NEEDS, reads=[capture.root])
+        return Draft(task, [SAM_WEIGHTS], needs or _CLICKS_NEEDS, reads=[capture.root])
+    needs = needs or (_MASKS_NEEDS if "masks" in keys else _NEEDS)
+    return Draft(task, [], needs, reads=[capture.root])
 
 
 class _Files(NamedTuple):
@@ -136,7 +142,9 @@ def _from_capture(job: Job[Freezing], domain: Domain) -> _Files:
     unopened = file_stamps(watched_paths(domain, task["scene"]), job.layout.root)
     fetched = job.record_of(SAM_WEIGHTS)["fetched"] if SAM_WEIGHTS in job.plan.after else None
     weights = Checkpoint(Path(fetched["folder"]), fetched["revision"]) if fetched else None
-    capture = open_capture(domain, task["scene"], weights)
+    reopen = partial(open_capture, domain, task["scene"], weights)
+    # Measuring a scale waits until the store lacks the scene.
+    capture = reopen(may_guess_scale=True)
     frames = evenly_spaced(capture.frames, settings.max_frames)
     read = [*capture.sources, *(one for frame in frames for one in frame.sources)]
     watch = Watch(job.layout.root)
@@ -159,7 +167,7 @@ def _from_capture(job: Job[Freezing], domain: Domain) -> _Files:
     if weights:
         asked["segmenter"] = {"model": sam.MODEL, "revision": weights.revision}
     inputs = {name: source["sha256"] for name, source in sources.items()}
-    raw = _RawScene(capture, frames, domain, task)
+    raw = _RawScene(reopen if capture.scale else lambda: capture, domain, task)
     entry = job.cached(asked, inputs, watch.guarding(raw.freeze))
     tilt = cached_finding(job, watch, "level", asked, inputs, raw.tilt)
     notes = [*capture.notes]
@@ -200,11 +208,17 @@ class _RawScene:
     Imports wait, since a job that finds its scene in the store needs no compiled kernel.
     """
 
-    def __init__(
-        self, capture: Capture, frames: list[Frame], domain: Domain, task: Freezing
-    ) -> None:
-        self._capture, self._frames, self._domain, self._task = capture, frames, domain, task
+    def __init__(self, opened: Callable[[], Capture], domain: Domain, task: Freezing) -> None:
+        self._opened, self._domain, self._task = opened, domain, task
         self._settings = Protocol(**task["protocol"])
+
+    @cached_property
+    def _capture(self) -> Capture:
+        return self._opened()
+
+    @cached_property
+    def _frames(self) -> list[Frame]:
+        return evenly_spaced(self._capture.frames, self._settings.max_frames)
 
     @cached_property
     def _scan(self) -> Scan:
@@ -232,9 +246,14 @@ class _RawScene:
 
         inventory, freezer = self._read
         decoded_once = list(freezer.frames.values())
-        agreement = require_agreement(inventory, decoded_once, freezer.tolerance_m, self._settings)
-        corrections, is_up_found = self._capture.corrections, self._domain.up == AUTO
-        write_scene(folder, inventory, freezer, agreement, corrections, is_up_found)
+        capture, is_up_found = self._capture, self._domain.up == AUTO
+        is_rendered = capture.depth_origin == RENDERED
+        agreement = require_agreement(
+            inventory, decoded_once, freezer.tolerance_m, self._settings, is_rendered
+        )
+        more: dict[str, Any] = {"scale": capture.scale} if capture.scale else {}
+        more |= {} if capture.depth_origin == SENSOR else {DEPTH_ORIGIN: capture.depth_origin}
+        write_scene(folder, inventory, freezer, agreement, capture.corrections, is_up_found, more)
 
     def tilt(self) -> str | None:
         from objecttwin.protocol.level import find_tilt

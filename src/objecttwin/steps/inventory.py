@@ -80,10 +80,11 @@ def _places(job: Job[Inventory]) -> list[tuple[str, str]]:
 
 def _write(folder: Path, job: Job[Inventory]) -> None:
     inventory: list[dict[str, Any]] = []
-    views, manifest, empty_scenes = [], [], []
+    views, manifest, empty_scenes, origins = [], [], [], {}
     for domain, scene in _places(job):
         index = SceneIndex(job.layout.frozen(domain, scene))
         place = {"domain": domain, "scene": scene}
+        origins[domain, scene] = index.depth_origin
         inventory += [place | row for row in index.record["inventory"]]
         empty_scenes += [] if index.instances else [(domain, scene)]
         for instance, record in index.instances.items():
@@ -101,8 +102,8 @@ def _write(folder: Path, job: Job[Inventory]) -> None:
                     "sha256": index.record["files"][crop["file"]],
                 }
             )
-    write_table("inventory", inventory, folder)
-    write_table("frozen_views", views, folder)
+    write_table("inventory", inventory, folder, origins=origins)
+    write_table("frozen_views", views, folder, origins=origins)
     write_sheet(folder / "manifest.csv", _MANIFEST_COLUMNS, manifest)
     counts = {}
     (folder / "sheets").mkdir()

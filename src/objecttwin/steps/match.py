@@ -17,6 +17,7 @@ from objecttwin.base.names import file_name
 from objecttwin.base.needs import Needs
 from objecttwin.captures import parse_domain
 from objecttwin.captures.capture import Frame, Source
+from objecttwin.captures.reader import with_scale
 from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.formats.job_names import job_name
 from objecttwin.geometry.mesh import Mesh
@@ -64,6 +65,7 @@ def run(job: Job[Matching]) -> list[Path]:
     place, request = (task["domain"], task["scene"]), task["request"]
     index = SceneIndex(layout.frozen(*place))
     domain = parse_domain(job.record_of(job_name("freeze", *place))["task"]["capture"])
+    domain = with_scale(domain, task["scene"], index.m_per_unit)
     frames = named_frames(domain, task["scene"], frames_of(request), index)
     turn_deg, read = domain.color_turn_deg or 0, dict(_sources(task, frames))
     watch = Watch(layout.root)
@@ -133,7 +135,8 @@ def _match(
 
     stored = StoredInstances(index)
     instances = [stored.read(name) for name in index.instances]
-    outcome = place_scene(task["listing"], task["request"], instances, frames, turn_deg)
+    listing, request = task["listing"], task["request"]
+    outcome = place_scene(listing, request, instances, frames, turn_deg, index.m_per_unit)
     matched = outcome.by_instance()
     for instance, shares in matched.items():
         surface = join_surfaces([share.surface for share in shares])

@@ -1,6 +1,7 @@
 """The report's pictures of the worst objects, and the models for its 3D view."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cache, cached_property, partial
 from itertools import groupby
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from objecttwin.assets.scored import ScoredAsset
-from objecttwin.base.digests import file_digest, json_digest
+from objecttwin.base.digests import file_digest, file_stamps, json_digest
 from objecttwin.base.errors import InputError
 from objecttwin.base.files import write_image, write_text
 from objecttwin.base.needs import Needs
@@ -19,10 +20,12 @@ from objecttwin.formats.job_names import TABLES, job_name
 from objecttwin.formats.tables.files import read_table, stored_deformations
 from objecttwin.formats.tables.terms import ANCHOR, SCAN
 from objecttwin.jobs.job import Job
-from objecttwin.jobs.plans import Draft, Task
+from objecttwin.jobs.plans import Draft, Task, unchanged_stamps
 from objecttwin.meshes.appearance import Appearance
 from objecttwin.meshes.deformation import deformed
-from objecttwin.protocol.reading import FrozenScene, source_images
+from objecttwin.protocol.instance import FrozenInstance
+from objecttwin.protocol.reading import source_images
+from objecttwin.protocol.stored import StoredInstances
 from objecttwin.report.objects import Basis, Object, to_model, to_picture, worst_first
 from objecttwin.report.paper.choice import choose
 from objecttwin.steps.reporting import remove_dropped, verified_tables
@@ -110,8 +113,20 @@ def _write_viewer(folder: Path) -> None:
 class _Scene:
     def __init__(self, job: Job[Pictures], domain: str, scene: str) -> None:
         self.index = SceneIndex(job.layout.frozen(domain, scene))
-        self.frozen = FrozenScene(self.index, with_evidence=False)
+        self.stored = StoredInstances(self.index, with_evidence=False)
         self.scored = cache(lambda by: job.record_of(job_name("score", domain, scene, by)))
+        self._results = job.layout.root
+        self._stamps = cache(
+            lambda by: unchanged_stamps(job.layout, job_name("score", domain, scene, by))
+        )
+
+    def asset(self, generator: str, instance: str) -> ScoredAsset:
+        def is_untouched(path: Path) -> bool:
+            now = file_stamps([path], self._results)
+            return bool(now) and now.items() <= stamps.items()
+
+        stamps = self._stamps(generator)
+        return replace(ScoredAsset.of(self.scored(generator), instance), is_untouched=is_untouched)
 
 
 class _Drawer:
@@ -153,7 +168,7 @@ class _Drawer:
             shaped = cache(partial(deformed, self._surface(name)))
             placed = [(shaped(stored), where) for where, stored in self._placements(name).values()]
             turns = self._scene.index.instances[self._id]["crop"]["quarter_turns"]
-            sheet = errors(self._scene.frozen[self._id].instance, placed, turns)
+            sheet = errors(self._instance, placed, turns)
             write_image(folder / "sheet.png", sheet, "PNG", compress_level=3)
             sheet = self._source_view.overlays(placed)
         write_image(folder / "sheet.jpg", sheet, "JPEG", quality=80, subsampling=0, optimize=True)
@@ -170,17 +185,24 @@ class _Drawer:
     def model(self, name: str, folder: Path) -> None:
         from objecttwin.report.models import model
 
-        instance = self._scene.frozen[self._id].instance
-        write_text(
-            folder / "model.js", model(instance, self._surface(name), self._placements(name))
-        )
+        script = model(self._unviewed, self._surface(name), self._placements(name))
+        write_text(folder / "model.js", script)
+
+    @cached_property
+    def _instance(self) -> FrozenInstance:
+        return self._scene.stored.read(self._id)
+
+    @cached_property
+    def _unviewed(self) -> FrozenInstance:
+        """The scan and its anchor, without the depth images, which take time to read."""
+        return vars(self).get("_instance") or self._scene.stored.read(self._id, with_views=False)
 
     @cached_property
     def _source_view(self) -> "SourceView":
         from objecttwin.report.pictures import SourceView
 
-        instance = self._scene.frozen[self._id].instance
-        return SourceView(instance, source_images(self._scene.index, instance), self._side_px)
+        images = source_images(self._scene.index, self._instance)
+        return SourceView(self._instance, images, self._side_px)
 
     def _placements(self, name: str) -> Mapping[str, tuple[Any, str | None]]:
         """Gives each endpoint's `world_from_asset`, and its stored deformation if it has one."""
@@ -192,10 +214,11 @@ class _Drawer:
         }
 
     def _surface(self, name: str) -> Appearance:
-        instance = self._scene.frozen[self._id].instance
         if name == SCAN:
-            return Appearance(instance.scan)
+            return Appearance(self._unviewed.scan)
         if not self._last or self._last[0] != name:
-            asset = ScoredAsset.of(self._scene.scored(name), self._id)
+            asset = self._scene.asset(name, self._id)
+            # A baseline may be built from a view.
+            instance = self._unviewed if isinstance(asset.source, Path) else self._instance
             self._last = name, asset.best_surface(instance, self._assets[name][ANCHOR])[0]
         return self._last[1]

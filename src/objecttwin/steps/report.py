@@ -97,10 +97,7 @@ def run(job: Job[Report]) -> list[Path]:
 
 def _describe(job: Job[Report], domain: str, scene: str) -> dict[str, Any]:
     index = SceneIndex(job.layout.frozen(domain, scene))
-    return {
-        "agreement": index.record.get("agreement"),
-        "tolerance_m": index.record["tolerance_m"],
-        "occlusion": index.study["occlusion"],
+    return index.facts | {
         "crops": {name: _crop_text(one["crop"]) for name, one in index.instances.items()},
         "extents_m": {
             name: one["anchor"]["scan"]["extent"] for name, one in index.instances.items()

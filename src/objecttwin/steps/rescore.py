@@ -21,6 +21,7 @@ from objecttwin.measures import encoders
 from objecttwin.measures.table import MEASURES
 from objecttwin.protocol.variants import Variant, variants_of
 from objecttwin.steps.colour import colour_plan
+from objecttwin.steps.rendering import render_plan
 from objecttwin.steps.running import run_again
 
 if TYPE_CHECKING:
@@ -38,19 +39,19 @@ class Rescoring(SceneTask):
 
 
 def plan(planner: "Planner", domain: str, scene: str) -> Draft[Rescoring]:
-    study = planner.study
+    study, rendering = planner.study, render_plan(planner)
     task = Rescoring(
         domain=domain,
         scene=scene,
         generators=sorted(study.generators),
         sensitivity=study.sensitivity.model_dump(),
-        renderer=study.renderer,
+        renderer=rendering.renderer,
     )
     if study.scoring.dinov2:  # it scores in its own process, and so in its own environment
         task["extras"] = [*encoders.EXTRAS]
     scored = [job_name("score", domain, scene, by) for by in (SCAN, *task["generators"])]
     mem_mb = 2000 + max((colour_plan(planner, by).mem_mb for by in study.generators), default=0)
-    needs = Needs(mem_mb=mem_mb, minutes=60, gpu=planner.renderer.needs_gpu)
+    needs = rendering.needs(Needs(mem_mb=mem_mb, minutes=60), gpu_threads=2)
     return Draft(task, [job_name("freeze", domain, scene), *scored], needs)
 
 

@@ -10,7 +10,8 @@ from objecttwin.base.files import clear_partials
 from objecttwin.base.names import fold
 from objecttwin.base.needs import Needs
 from objecttwin.captures import FORMATS, extras_of, instance_keys, parse_domain, reader_of
-from objecttwin.captures.reader import Deferred
+from objecttwin.captures.objects import labelled_scan
+from objecttwin.captures.reader import Deferred, with_scale
 from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.formats.job_names import job_name
 from objecttwin.geometry.mesh import Mesh, join
@@ -52,7 +53,8 @@ def _own_surface(frozen: Mapping[str, Any], index: SceneIndex) -> Deferred[Mesh 
     domain = parse_domain(frozen["task"]["capture"])
     if FORMATS[domain.format].is_frozen:
         return None
-    reader, read = reader_of(domain, frozen["task"]["scene"]), frozen["sources"].values()
+    scene, read = frozen["task"]["scene"], frozen["sources"].values()
+    reader = reader_of(with_scale(domain, scene, index.m_per_unit), scene)
     whole, paths = reader.scene_mesh(), {one["path"] for one in read}
     if whole and all(str(one.path) in paths for one in whole.sources):
         return Deferred(whole.sources, whole.read)
@@ -61,7 +63,7 @@ def _own_surface(frozen: Mapping[str, Any], index: SceneIndex) -> Deferred[Mesh 
     structure -= index.instances.keys()
     if instance_keys(domain) or not structure:
         return None
-    scan = reader.labelled_scan()
+    scan = labelled_scan(reader)
 
     def joined() -> Mesh | None:
         meshes = [one.mesh for one in scan.read().instances if one.id in structure]

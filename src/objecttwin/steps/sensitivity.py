@@ -12,6 +12,7 @@ from objecttwin.formats.job_names import TABLES, job_name
 from objecttwin.formats.settings import Statistics
 from objecttwin.formats.tables.files import read_table, write_table
 from objecttwin.formats.tables.names import SENSITIVITY_TABLES
+from objecttwin.formats.tables.origins import origins_in
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft, Dumped, Task
 from objecttwin.stats.sensitivity import DomainComparison
@@ -63,5 +64,6 @@ def _write(folder: Path, job: Job[Comparing]) -> None:
             comparison.add(variant, {scene: outcomes[scene].get(variant) for scene in scenes})
         for name, rows in comparison.tables.items():
             tables[name] += rows
+    origins = origins_in(read_table("instances", job.layout.tables))
     for name in SENSITIVITY_TABLES:
-        write_table(name, tables[name], folder)
+        write_table(name, tables[name], folder, origins=origins)

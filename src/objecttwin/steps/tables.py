@@ -16,6 +16,7 @@ from objecttwin.formats.settings import Statistics
 from objecttwin.formats.summary import Summarized, write_summary
 from objecttwin.formats.tables.files import read_table, write_table
 from objecttwin.formats.tables.names import CELL_TABLES, SCORE_TABLES
+from objecttwin.formats.tables.origins import origins_in
 from objecttwin.formats.tables.terms import SCAN
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft, Task
@@ -100,6 +101,6 @@ def _write(folder: Path, job: Job[Tables], cells: list[tuple[str, str]]) -> None
         write_table(name, pa.concat_tables(parts), folder)
     settings = Statistics(**job.task["statistics"])
     instances, asked = read_table("instances", folder), Ranking(**job.task.get("ranking", {}))
-    tables = study_statistics(instances, settings, cells)
+    tables, origins = study_statistics(instances, settings, cells), origins_in(instances)
     for name, rows in (tables | ranking_statistics(instances, settings, asked, cells)).items():
-        write_table(name, rows, folder)
+        write_table(name, rows, folder, origins=origins)

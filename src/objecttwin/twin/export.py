@@ -17,7 +17,8 @@ from objecttwin.base.sheets import write_sheet
 from objecttwin.captures.boxes import gltf_from_world
 from objecttwin.captures.domains import Domain
 from objecttwin.formats.tables.files import as_table, read_table, write_table
-from objecttwin.formats.tables.terms import GROUNDED, KEY
+from objecttwin.formats.tables.origins import by_domain
+from objecttwin.formats.tables.terms import DEPTH_ORIGIN, GROUNDED, KEY
 from objecttwin.geometry.transforms import compose
 from objecttwin.measures.table import HEADLINE, MEASURES
 from objecttwin.meshes.appearance import Appearance
@@ -25,6 +26,7 @@ from objecttwin.meshes.deformation import deformed
 from objecttwin.meshes.gltf.writing import Node, write_glb
 from objecttwin.protocol.instance import FrozenInstance
 from objecttwin.protocol.reading import FrozenScene
+from objecttwin.stats.depth_notices import depth_notices
 from objecttwin.twin import picks as picking
 from objecttwin.twin.folder import Folder
 from objecttwin.twin.nodes import placed_node, raw_capture, rest_of_scan
@@ -98,7 +100,9 @@ class Twin:
                 simulations.write_sheet(folder.path / f"bodies-{options.format}.csv")
             self._require_unchanged(picks)  # again, in case one was saved while we read it
         write_table("transforms", [*rows.values()], folder.path)
-        folder.remember(transforms=file_digest(table))
+        origins = by_domain({key[:2]: row[DEPTH_ORIGIN] for key, row in rows.items()})
+        folder.remember(transforms=file_digest(table), depth_origin=origins)
+        self.lines += depth_notices(origins, with_effects=False)
         self.lines.append(f"Transforms: {table}")
 
     def _simulations(self, options: Options, labels: set[str | None]) -> "Simulations | None":
@@ -142,6 +146,7 @@ class Twin:
         turn = gltf_from_world(np.array(index.record["up"]))
         row: dict[str, Any] = {"domain": domain, "scene": scene, "instance": instance}
         row |= {"label": index.labels[instance], "gltf_from_world": turn.ravel().tolist()}
+        row[DEPTH_ORIGIN] = index.depth_origin
         if pick is None:
             return row | {"status": "missing", "note": "none was picked"}
         candidate = self._candidate(key, pick.generator)

@@ -12,6 +12,7 @@ from objecttwin.base.errors import InputError
 from objecttwin.captures import FORMATS, declared_scan, is_lifted, parse_domain, reader_of
 from objecttwin.captures.capture import Scan
 from objecttwin.captures.domains import Domain
+from objecttwin.captures.reader import with_scale
 from objecttwin.captures.scan_export import scan_node
 from objecttwin.formats.job_names import job_name
 from objecttwin.geometry.arrays import Floats, Mask
@@ -72,7 +73,8 @@ def raw_capture(scored: Scored, domain_name: str, scene: str) -> Domain:
             )
             raise InputError(f"--with-scan needs the raw capture of {place}, and {path} {fault}.")
     moved = {key: locate(str(value)) for key, value in domain if isinstance(value, Path)}
-    return domain.model_copy(update=moved)
+    m_per_unit = scored.index(domain_name, scene).m_per_unit
+    return with_scale(domain.model_copy(update=moved), scene, m_per_unit)
 
 
 def rest_of_scan(domain: Domain, scene: str, replaced: Mapping[str, Mesh]) -> Node | None:

@@ -78,5 +78,7 @@ def _group(needs: Needs, n_gathered: int, earlier: list[Batch]) -> str | None:
     is_generated = any(one.name.step == "generate" or one.group == "generated" for one in earlier)
     # GPU jobs keep to themselves, so that no GPU waits for work on the CPU.
     group = "gpu" if needs.gpu else "generated" if is_generated else "scenes"
-    follows_other = any(one.name.step == "control" and one.group != group for one in earlier)
+    follows_other = any(
+        (one.name.step == "control" or one.group == "gpu") and one.group != group for one in earlier
+    )
     return None if needs.batch == 1 or follows_other else group

@@ -1,5 +1,6 @@
 """What a run ends by saying."""
 
+import re
 import sys
 from collections.abc import Collection
 from dataclasses import replace
@@ -17,14 +18,16 @@ if TYPE_CHECKING:
     from objecttwin.study.model import Study
 
 _WARNINGS_SHOWN = 4  # under a verdict, which is to stay on the screen
+_BEFORE_RENDERERS_FAULT = re.compile(r"^.*?: (?=The renderer \w+ cannot run: )")
 # Lines by which the workflow tells the `objecttwin` command that it is running the study, not just
 # describing it, and which jobs' tables are current at its end.
 STARTED, FINISHED = "objecttwin: started", "objecttwin: finished"
 
 
 def failures(layout: Layout) -> list[str]:
-    """Reads each failed job's message."""
-    return [path.read_text(encoding="utf-8") for path in sorted(layout.failures.rglob("*.txt"))]
+    """Reads each failed job's message. A renderer's, which is no one job's, is given once."""
+    messages = (path.read_text(encoding="utf-8") for path in sorted(layout.failures.rglob("*.txt")))
+    return [*dict.fromkeys(_BEFORE_RENDERERS_FAULT.sub("", message) for message in messages)]
 
 
 def outcome_text(

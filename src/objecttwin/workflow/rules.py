@@ -67,6 +67,9 @@ class Jobs:
         }
         return {name: value for name, value in resources.items() if value}
 
+    def threads(self, wildcards: Any) -> int:
+        return self._batch(wildcards).needs.threads
+
     def group(self, wildcards: Any) -> str | None:
         return self._batch(wildcards).group
 

@@ -18,6 +18,7 @@ from objecttwin.assets.scenes.request import Request
 from objecttwin.base.errors import InputError
 from objecttwin.captures.capture import Frame
 from objecttwin.geometry.arrays import Floats
+from objecttwin.geometry.transforms import affine, compose
 from objecttwin.meshes.appearance import Appearance
 from objecttwin.protocol.instance import FrozenInstance
 
@@ -56,10 +57,11 @@ def place_scene(
     instances: Sequence[FrozenInstance],
     frames: Mapping[int, Frame],
     color_turn_deg: int = 0,
+    m_per_unit: float | None = None,
 ) -> Outcome:
     """Loads, aligns and matches a scene. It raises only for a sheet that names what is not there.
 
-    `frames` holds those that the request names, and `color_turn_deg` is the domain's.
+    `frames` holds those that the request names, and the last two are the capture's.
     """
     seen = request["seen_frame"]
     in_frame = None if seen is None else shown_in(frames[seen], instances)
@@ -70,6 +72,8 @@ def place_scene(
         world_from_scene = _stated_pose(request, frames, color_turn_deg)
     except InputError as error:
         return Outcome("invalid", in_frame, notes=[str(error)])
+    if m_per_unit and request["world_from_scene"] and world_from_scene is not None:
+        world_from_scene = compose(affine(np.eye(3) * m_per_unit), world_from_scene)
     up = np.array(request["up"]) if request["up"] else None
     claims = claims_of(request, [*parts], [one.id for one in instances])
     stated = Stated(world_from_scene, request["metric"], up, shown=in_frame or ())

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from objecttwin.captures.capture import EMPTY_M
 from objecttwin.geometry.arrays import Floats, Floats32, Mask
 from objecttwin.geometry.camera import Camera, unproject
 from objecttwin.geometry.mesh import Mesh, join
@@ -53,8 +54,9 @@ def score_scene(
         shown_m = parts.depth([camera])[0]
         ahead_m = np.subtract(recorded_m, shown_m, dtype=np.float64)
         counted = np.isfinite(shown_m) & (support | (ahead_m > tolerance_m))
-        error_sum_m += float(np.abs(ahead_m[counted]).sum())
-        counted_px += int(counted.sum())
+        has_error = counted & (recorded_m != EMPTY_M)
+        error_sum_m += float(np.abs(ahead_m[has_error]).sum())
+        counted_px += int(has_error.sum())
         ours.append(_cloud(camera, shown_m, counted, grid_from_world))
         theirs.append(_cloud(camera, recorded_m, support, grid_from_world))
     if not (counted_px and any(map(len, theirs))):

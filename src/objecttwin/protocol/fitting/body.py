@@ -13,7 +13,7 @@ from objecttwin.geometry.transforms import affine, compose, invert, mirrors, uni
 from objecttwin.protocol.fitting.axes import own_axes
 from objecttwin.protocol.fitting.clouds import evenly, lookup_of
 from objecttwin.protocol.surface.clouds import cloud_of, thinned
-from objecttwin.render.faces import faces_seen
+from objecttwin.render.cpu import CpuRenderer
 
 # The body is looked at as if it filled a unit cube, with this many pixels along a side.
 _SIDE_PX = 44
@@ -53,15 +53,15 @@ class Body:
     So tessellation, doubled faces and inner parts change nothing. Raises `Unfit`.
     """
 
-    def __init__(self, asset: Mesh, is_mirrored: bool) -> None:
+    def __init__(self, asset: Mesh, is_mirrored: bool, renderer: CpuRenderer | None = None) -> None:
         self.from_asset, sides = _frame(asset, is_mirrored)
         self.sides = sides
         cube_from_body = affine(np.diag(1 / np.maximum(sides, sides[0] / _MOST_STRETCH)))
         cube_from_asset = compose(cube_from_body, self.from_asset)
         grid_from_cube = compose(affine(np.eye(3) * _CELLS), invert(cube_from_body))
-        clouds = []
+        clouds, renderer = [], renderer or CpuRenderer(asset)
         for camera in _cameras():
-            seen = faces_seen(asset, camera, cube_from_asset)
+            seen = renderer.faces_seen(camera, cube_from_asset)
             cloud = cloud_of(asset, camera, seen, seen.faces >= 0, grid_from_cube, cube_from_asset)
             eye = camera.position_m * grid_from_cube.diagonal()[:3]
             away = np.einsum("ni,ni->n", cloud[:, 3:6], cloud[:, :3] - eye) > 0
@@ -91,8 +91,9 @@ def _frame(asset: Mesh, is_mirrored: bool) -> tuple[Floats, Floats]:
     far = np.ptp(core, axis=0).max()
     is_used = np.zeros(len(asset.vertices), bool)
     is_used[asset.faces] = True
+    along = np.ascontiguousarray(along)  # einsum lays it out by vertex, which is slow to scan
     is_used &= (along > core[0, :, None] - far).all(0) & (along < core[1, :, None] + far).all(0)
-    points = np.hstack([along[:, is_used], sampled.clip(*core[:, :, None])])
+    points = np.hstack([along.compress(is_used, axis=1), sampled.clip(*core[:, :, None])])
     low, high = points.min(axis=1), points.max(axis=1)
     order = np.argsort(low - high, kind="stable")
     sides = (high - low)[order]

@@ -1,5 +1,6 @@
 """The search: many poses are registered by points, and the best few by rendering the asset."""
 
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from objecttwin.protocol.fitting.sighting import Sighting
 from objecttwin.protocol.fitting.starts import starts
 from objecttwin.protocol.fitting.stretch import stretched
 from objecttwin.render.cpu import CpuRenderer
+from objecttwin.render.interface import ExactRenderer, Shot, Window
 
 
 class _Round(NamedTuple):
@@ -44,23 +46,34 @@ class Fit(NamedTuple):
     clues: dict[str, float]  # the columns `stretch` and `stretch_gain`, where the fit is not close
 
 
-def fit(sighting: Sighting, asset: Mesh, is_mirrored: bool, anchored: Floats | None = None) -> Fit:
+def fit(
+    sighting: Sighting,
+    asset: Mesh,
+    is_mirrored: bool,
+    anchored: Floats | None = None,
+    renderer: ExactRenderer | None = None,
+) -> Fit:
     """Finds the turn, shift and scale with which the asset best fits what was seen.
 
     `anchored` is its `world_from_asset` at the anchor, which serves the clues alone.
+    `renderer` is open on the asset; by default it is the CPU's.
     """
+    on_cpu = renderer if isinstance(renderer, CpuRenderer) else CpuRenderer(asset)
     try:
-        body = Body(asset, is_mirrored)
+        body = Body(asset, is_mirrored, on_cpu)
     except Unfit as error:
         return Fit(None, str(error), {})
-    search = _Search(sighting, body, asset)
+    search = _Search(sighting, body, renderer or on_cpu)
     poses = starts(sighting, body)
     for one in _ROUNDS:
         poses = search.registered(poses, one)
-    climbers = [_Climber(search, pose) for pose in poses]
+    climbers = [_Climber(pose) for pose in poses]
     for kept, renders in _POLISHES:
-        for climber in (climbers := climbers[:kept]):
-            climber.climb(renders)
+        climbers = climbers[:kept]
+        for _ in range(renders):  # abreast, so that a GPU gets all their views in one call
+            judged = search.judged([climber.step() for climber in climbers])
+            for climber, (cost, system) in zip(climbers, judged, strict=True):
+                climber.learn(cost, system)
         climbers.sort(key=lambda climber: climber.cost)
     best = climbers[0]
     clues = search.stretching(best.pose, anchored) if best.cost > _CLOSE else {}
@@ -68,8 +81,8 @@ def fit(sighting: Sighting, asset: Mesh, is_mirrored: bool, anchored: Floats | N
 
 
 class _Search:
-    def __init__(self, sighting: Sighting, body: Body, asset: Mesh) -> None:
-        self._sighting, self._body, self._renderer = sighting, body, CpuRenderer(asset)
+    def __init__(self, sighting: Sighting, body: Body, renderer: ExactRenderer) -> None:
+        self._sighting, self._body, self._renderer = sighting, body, renderer
         clouds = body.sample, body.lookup, sighting.sample, sighting.lookup
         self._scene = *clouds, sighting.space, body.area / sighting.area
 
@@ -89,20 +102,21 @@ class _Search:
             poses = poses[np.abs(poses - poses[0]).max(axis=1) > _ALIKE]
         return np.array(kept)
 
-    def judged(self, pose: Floats) -> tuple[float, Floats]:
-        """Gives a pose's cost, and the system whose step would lower it."""
-        reach, system = self._sighting.reach, np.zeros((8, 8))
-        cost = _POINTS_WEIGHT * misfit(*self._scene, pose[None], 0, _POLISH_POINTS, reach, system)
-        system *= _POINTS_PULL
-        return self._with_images(pose, cost, system)
+    def judged(self, poses: Sequence[Floats]) -> Iterator[tuple[float, Floats]]:
+        """Gives each pose's cost, and the system whose step would lower it."""
+        reach = self._sighting.reach
+        for pose, windows in zip(poses, self._rendered(poses), strict=True):
+            system = np.zeros((8, 8))
+            cost = misfit(*self._scene, pose[None], 0, _POLISH_POINTS, reach, system)
+            yield self._with_images(pose, windows, _POINTS_WEIGHT * cost, _POINTS_PULL * system)
 
     def stretching(self, pose: Floats, anchored: Floats | None) -> dict[str, float]:
         """Finds how unequal a stretch fits best, and what share of the images' misfit it mends."""
-        before = self._with_images(pose, 1, np.zeros((8, 8)))[0]
+        before = self._images_misfit(pose)
 
         def from_start(start: Floats) -> tuple[float, float]:
             other, factors = stretched(self._sighting, self._body, start)
-            after = self._with_images(other, 1, np.zeros((8, 8)))[0]
+            after = self._images_misfit(other)
             return 1 - after / before if before > 0 else 0, factors.max() / factors.min()
 
         gain, stretch = from_start(pose)
@@ -117,12 +131,23 @@ class _Search:
         scale = np.sqrt((matrix[:3, :3] ** 2).sum() / 3)
         return np.concatenate([matrix[:3, :3].ravel() / scale, matrix[:3, 3], [scale]])
 
-    def _with_images(self, pose: Floats, cost: float, system: Floats) -> tuple[float, Floats]:
+    def _rendered(self, poses: Sequence[Floats]) -> list[list[Window]]:
+        """Renders each pose in each sight."""
+        cameras = [sight.camera for sight in self._sighting.sights]
+        placements = map(self.world_from_asset, poses)
+        shots = [Shot(camera, placement) for placement in placements for camera in cameras]
+        windows = iter(self._renderer.windows(shots))
+        return [[next(windows) for _ in cameras] for _ in poses]
+
+    def _images_misfit(self, pose: Floats) -> float:
+        return self._with_images(pose, self._rendered([pose])[0], 1, np.zeros((8, 8)))[0]
+
+    def _with_images(
+        self, pose: Floats, windows: Sequence[Window], cost: float, system: Floats
+    ) -> tuple[float, Floats]:
         """Takes the renders' agreement, of at most 1, from a cost, and adds to its system."""
         reach, sights = self._sighting.reach, self._sighting.sights
-        world_from_asset = self.world_from_asset(pose)
-        for sight in sights:
-            rows, columns, depth_m = self._renderer.window(sight.camera, world_from_asset)
+        for sight, (rows, columns, depth_m) in zip(sights, windows, strict=True):
             from_pixel, own = sight.from_pixel.copy(), np.zeros((8, 8))
             from_pixel[:3, 3] -= pose[CENTRE:SCALE]
             image = sight.image, sight.camera.width, from_pixel, sight.to_pixel
@@ -138,17 +163,19 @@ class _Climber:
     It steps on from a worse pose too: pixels make the cost rough, and stopping there would stall.
     """
 
-    def __init__(self, search: _Search, pose: Floats) -> None:
+    def __init__(self, pose: Floats) -> None:
         self.pose, self.cost = pose, np.inf
-        self._search, self._at, self._last_cost = search, pose[None].copy(), np.inf
+        self._at, self._last_cost = pose[None].copy(), np.inf
         self._system, self._gain = np.zeros((8, 8)), 2.0
 
-    def climb(self, renders: int) -> None:
-        for _ in range(renders):
-            move(self._at, 0, self._system, self._gain)
-            cost, self._system = self._search.judged(self._at[0])
-            is_better, self._last_cost = cost < self._last_cost, cost
-            # Reweighted steps fall short, so they grow for as long as they help.
-            self._gain = min(1.4 * self._gain, 5) if is_better else max(self._gain / 2, 0.7)
-            if cost < self.cost:
-                self.pose, self.cost = self._at[0].copy(), cost
+    def step(self) -> Floats:
+        """Moves on, and gives the pose to judge."""
+        move(self._at, 0, self._system, self._gain)
+        return self._at[0]
+
+    def learn(self, cost: float, system: Floats) -> None:
+        is_better, self._last_cost, self._system = cost < self._last_cost, cost, system
+        # Reweighted steps fall short, so they grow for as long as they help.
+        self._gain = min(1.4 * self._gain, 5) if is_better else max(self._gain / 2, 0.7)
+        if cost < self.cost:
+            self.pose, self.cost = self._at[0].copy(), cost

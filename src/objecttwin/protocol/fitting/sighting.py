@@ -14,7 +14,7 @@ from objecttwin.protocol.fitting.clouds import evenly, lookup_of
 from objecttwin.protocol.fitting.kernels.images import LIMIT, NORMAL, SCANNED
 from objecttwin.protocol.instance import FrozenInstance, FrozenView
 from objecttwin.protocol.surface.clouds import cloud_of
-from objecttwin.render.faces import faces_seen
+from objecttwin.render.cpu import CpuRenderer
 
 _SCAN_POINTS = 4096
 # About how many pixels of support all the views keep together.
@@ -46,7 +46,8 @@ class Sighting:
         self.reach = float(np.clip(instance.tolerance_m / 2 / extent_m, 0.015, 0.05))
         views = [view for view in instance.views if view.role != "novel"]
         self._votes = np.zeros(len(instance.scan.faces))
-        sights = (self._sight(view.thinned(_SUPPORT_PX // len(views))) for view in views)
+        scan = CpuRenderer(instance.scan)
+        sights = (self._sight(view.thinned(_SUPPORT_PX // len(views)), scan) for view in views)
         self.sights = [sight for sight in sights if sight.support_px]
         self.eyes = np.reshape([sight.from_pixel[:3, 3] for sight in self.sights], (-1, 3))
         self.space = self._space()
@@ -55,13 +56,13 @@ class Sighting:
         self.sample, self.area = evenly(np.hstack([points, normals])), area_each * _SCAN_POINTS
         self.lookup, self.axes = lookup_of(self.sample, by_facing=False), own_axes(outward)
 
-    def _sight(self, view: FrozenView) -> Sight:
+    def _sight(self, view: FrozenView, scan: CpuRenderer) -> Sight:
         """Lays out a view, and counts its pixels' votes on which way each face is wound."""
         camera, recorded_m = view.camera, view.depth.metres()
         to_pixel = compose(
             affine(camera.intrinsics), camera.camera_from_world, self.world_from_scan
         )
-        from_pixel, seen = invert(to_pixel), faces_seen(self._scan, camera, np.eye(4))
+        from_pixel, seen = invert(to_pixel), scan.faces_seen(camera, np.eye(4))
         inside = view.support[seen.rows, seen.columns] & (seen.faces >= 0)
         cloud = cloud_of(self._scan, camera, seen, inside, invert(self.world_from_scan), np.eye(4))
         facing = np.sign(np.einsum("ni,ni->n", cloud[:, 3:6], from_pixel[:3, 3] - cloud[:, :3]))

@@ -10,7 +10,9 @@ from objecttwin.geometry.mesh import Mesh
 from objecttwin.geometry.transforms import affine, compose, invert
 from objecttwin.protocol.surface import kernels
 from objecttwin.protocol.surface.kernels import COLUMNS
-from objecttwin.render.faces import FacesSeen
+from objecttwin.render.interface import FacesSeen
+from objecttwin.render.kernels.triangles import CLIP_M, STEPS_PER_PX
+from objecttwin.render.projections import projections_of
 
 
 def cloud_of(
@@ -22,15 +24,18 @@ def cloud_of(
     world_from_mesh: Floats,
 ) -> Floats:
     """Carries the `counted` pixels of a render's window into a grid, with their faces' normals."""
-    pixel_from_window = affine([[1, 0, seen.columns.start], [0, 1, seen.rows.start], [0, 0, 1]])
+    left, top = _first_pixel(mesh, camera, world_from_mesh)
+    pixel_from_corner = affine([[1, 0, left], [0, 1, top], [0, 0, 1]])
     world_from_pixel = invert(compose(affine(camera.intrinsics), camera.camera_from_world))
-    from_pixel = compose(grid_from_world, world_from_pixel, pixel_from_window)
+    from_pixel = compose(grid_from_world, world_from_pixel, pixel_from_corner)
     from_mesh = compose(grid_from_world, world_from_mesh)
     cloud = np.empty((np.count_nonzero(counted), COLUMNS))
     kernels.carry_out(
         seen.depth_m,
         seen.faces,
         counted,
+        seen.columns.start - left,
+        seen.rows.start - top,
         from_pixel,
         mesh.vertices,
         mesh.faces,
@@ -38,6 +43,20 @@ def cloud_of(
         cloud,
     )
     return cloud
+
+
+def _first_pixel(mesh: Mesh, camera: Camera, world_from_mesh: Floats) -> tuple[int, int]:
+    """Gives the left and top of the vertices' box in the image, which pixels are counted from.
+
+    A window's own corner would not do: its margin would show in the last bits, and move a fit.
+    """
+    projection = projections_of([camera], world_from_mesh[None])[0]
+    *least, z_m = kernels.least_projected(mesh.vertices, projection)
+    if z_m < CLIP_M:
+        return 0, 0
+    snapped = np.rint(np.array([least, projection[3, :2]]) * STEPS_PER_PX) / STEPS_PER_PX
+    left, top = np.ceil(snapped.sum(axis=0)).clip(0, (camera.width, camera.height))
+    return int(left), int(top)
 
 
 def thinned(clouds: Sequence[Floats], are_thinned: bool = False) -> Floats:

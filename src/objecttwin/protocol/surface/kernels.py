@@ -47,21 +47,42 @@ def _edge(vertices: Floats, start: int, end: int, linear: Floats) -> tuple[float
     )
 
 
+@kernel(read(float64), read(float64))
+def least_projected(vertices: Floats, projection: Floats) -> tuple[float, float, float]:
+    """Gives the vertices' least u - cx, v - cy and z, under one of `projections_of`."""
+    (ux, uy, uz, u1), (vx, vy, vz, v1) = projection[0], projection[1]
+    zx, zy, zz, z1 = projection[2]
+    least_u = least_v = least_z = np.inf
+    for at in range(len(vertices)):
+        x, y, z = vertices[at, 0], vertices[at, 1], vertices[at, 2]
+        depth = zx * x + zy * y + zz * z + z1
+        inverse = 1 / depth
+        u, v = (ux * x + uy * y + uz * z + u1) * inverse, (vx * x + vy * y + vz * z + v1) * inverse
+        least_u, least_v = u if u < least_u else least_u, v if v < least_v else least_v
+        least_z = depth if depth < least_z else least_z
+    return least_u, least_v, least_z
+
+
 @kernel(
-    *(_strided(float32), _strided(int32), _strided(boolean)),
+    *(_strided(float32), _strided(int32), _strided(boolean), int64, int64),
     *(read(float64), read(float64), read(int32), read(float64), written(float64)),
 )
 def carry_out(
     depth_m: Floats32,
     seen: Indices,
     counted: Mask,
+    left: int,
+    top: int,
     from_pixel: Floats,
     vertices: Floats,
     faces: Indices,
     from_mesh: Floats,
     cloud: Floats,
 ) -> None:
-    """Fills in a point for each counted pixel. `from_pixel` takes (u z, v z, z, 1) to it."""
+    """Fills in a point for each counted pixel of a window that starts at (left, top).
+
+    `from_pixel` takes (u z, v z, z, 1) to the point.
+    """
     count, face, nx, ny, nz = 0, -1, 0.0, 0.0, 0.0
     for v in range(depth_m.shape[0]):
         for u in range(depth_m.shape[1]):
@@ -76,8 +97,11 @@ def carry_out(
                 length = max(np.sqrt(nx * nx + ny * ny + nz * nz), 1e-300)
                 nx, ny, nz = nx / length, ny / length, nz / length
             z, off_centre, row = depth_m[v, u], 0.0, np.uint64(count)
+            across, down = left + u, top + v
             for axis in range(3):
-                ray = from_pixel[axis, 0] * u + from_pixel[axis, 1] * v + from_pixel[axis, 2]
+                ray = (
+                    from_pixel[axis, 0] * across + from_pixel[axis, 1] * down + from_pixel[axis, 2]
+                )
                 cloud[row, axis] = along = ray * z + from_pixel[axis, 3]
                 off_centre += (along - np.rint(along)) * (along - np.rint(along))
             cloud[row, NORMAL], cloud[row, NORMAL + 1], cloud[row, NORMAL + 2] = nx, ny, nz

@@ -7,13 +7,15 @@ import numpy as np
 
 from objecttwin.geometry.arrays import Floats, Mask
 from objecttwin.geometry.mesh import Mesh
+from objecttwin.geometry.points import moved
 from objecttwin.geometry.sampling import sample_surface
 from objecttwin.geometry.transforms import affine, compose, invert
 from objecttwin.measures.interface import Matches, Nearest
 from objecttwin.protocol.instance import FrozenInstance, FrozenView
 from objecttwin.protocol.surface.clouds import cloud_of, in_order, thinned
 from objecttwin.protocol.surface.tree import Tree
-from objecttwin.render.faces import FacesSeen, faces_seen
+from objecttwin.render.cpu import CpuRenderer
+from objecttwin.render.interface import FacesSeen, Renderer
 
 CELLS_A_TOLERANCE = 5
 WHOLE_SAMPLES = 20_000
@@ -31,9 +33,11 @@ class _Surface:
         world_from_mesh: Floats,
         counts: Callable[[FrozenView, FacesSeen], Mask],
         seed: int,
+        renderer: Renderer | None = None,
     ) -> None:
         self._instance, self._mesh, self._world_from_mesh = instance, mesh, world_from_mesh
         self._counts, self._seed = counts, seed
+        self._renderer = renderer if isinstance(renderer, CpuRenderer) else None
         self.cell_m = instance.tolerance_m / CELLS_A_TOLERANCE
         self._grid_from_world = compose(
             affine(np.eye(3) / self.cell_m), invert(instance.anchor.world_from_facing)
@@ -49,7 +53,7 @@ class _Surface:
 
     @cached_property
     def whole(self) -> Tree:
-        placed = self._mesh.transformed(compose(self._grid_from_world, self._world_from_mesh))
+        placed = moved(self._mesh, compose(self._grid_from_world, self._world_from_mesh))
         points, normals, _ = sample_surface(placed, WHOLE_SAMPLES, self._seed)
         return Tree(in_order(np.hstack([points, normals])))
 
@@ -64,7 +68,8 @@ class _Surface:
         return self._clouds[frames]
 
     def _points(self, view: FrozenView) -> Floats:
-        seen = faces_seen(self._mesh, view.camera, self._world_from_mesh)
+        self._renderer = self._renderer or CpuRenderer(self._mesh)
+        seen = self._renderer.faces_seen(view.camera, self._world_from_mesh)
         counted = (seen.faces >= 0) & self._counts(view, seen)
         placed = self._grid_from_world, self._world_from_mesh
         cloud = cloud_of(self._mesh, view.camera, seen, counted, *placed)
@@ -83,7 +88,12 @@ class PlacedSurfaces:
     """The `Surfaces` of one asset at one placement."""
 
     def __init__(
-        self, instance: FrozenInstance, scan: ScanSurface, asset: Mesh, world_from_asset: Floats
+        self,
+        instance: FrozenInstance,
+        scan: ScanSurface,
+        asset: Mesh,
+        world_from_asset: Floats,
+        renderer: Renderer | None = None,
     ) -> None:
         def unhidden(view: FrozenView, seen: FacesSeen) -> Mask:
             window = seen.rows, seen.columns
@@ -92,7 +102,7 @@ class PlacedSurfaces:
             return (recorded_m > 0) & ((behind_m <= instance.tolerance_m) | view.support[window])
 
         # Another seed, so that the scan's own row shows what sampling alone costs.
-        ours = _Surface(instance, asset, world_from_asset, unhidden, seed=1)
+        ours = _Surface(instance, asset, world_from_asset, unhidden, seed=1, renderer=renderer)
 
         def matches(asset: Tree, scanned: Tree) -> Matches:
             sides = asset.nearest_in(scanned), scanned.nearest_in(asset)

@@ -91,7 +91,7 @@ def write_figure(folder: Path, results: Results, shown: Sequence[Shown]) -> None
                 canvas.text(2 * _LINE, y - 2.5, one.place[2], side, color=MUTED, **style)
         for suffix in ("pdf", "png"):
             canvas.save(folder / f"qualitative.{suffix}")
-    caption = _caption(shown, basis)
+    caption = " ".join([_caption(shown, basis), *results.depth_notes])
     (folder / "qualitative.txt").write_text(f"{caption}\n", "utf-8", "replace")
     lines = [
         r"% Needs \usepackage{graphicx}, and qualitative.pdf beside the paper.",

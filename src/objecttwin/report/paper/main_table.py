@@ -13,7 +13,7 @@ from objecttwin.base.sheets import write_sheet
 from objecttwin.formats.ranking import Ranking
 from objecttwin.formats.settings import Statistics
 from objecttwin.formats.tables.files import read_table
-from objecttwin.formats.tables.terms import ANCHOR
+from objecttwin.formats.tables.terms import ANCHOR, DEPTH_ORIGIN
 from objecttwin.measures.table import HEADLINE, MEASURES
 from objecttwin.report.blocks import TIED, Best, Table
 from objecttwin.report.latex import latex
@@ -38,7 +38,7 @@ _BESIDE = (
 _AT_ANCHOR = ("mask_iou", "depth_l1_m")
 _SHEET = (
     *("scope", "domain", "generator", "endpoint", "measure", "value", "mark"),
-    *("p_holm", "n_instances", "n_scenes", "n_missing"),
+    *("p_holm", "n_instances", "n_scenes", "n_missing", DEPTH_ORIGIN),
 )
 _UNSHOWN = re.compile("interval|novel score")  # in the ranking's notes, and not in this table
 _GAP = f"{HEADLINE.name}_gap"
@@ -56,7 +56,7 @@ def write_main_table(folder: Path, results: Results) -> Table:
     entries = [(title, row) for title, rows in rankings for row in rows]
     gaps = {_place(row): _gap(results, row) for _, row in entries}
     sheet = [
-        cell
+        cell | {DEPTH_ORIGIN: row[DEPTH_ORIGIN]}
         for _, row in entries
         for cell in (*(one.cells[_place(row)] for one in columns), gaps[_place(row)])
     ]
@@ -76,6 +76,7 @@ def write_main_table(folder: Path, results: Results) -> Table:
     told = [
         *_legend(results, columns),
         *(one for one in notes(rankings) if not _UNSHOWN.search(one)),
+        *results.depth_notes,
     ]
     table = Table("main_table", "Each generator's mean scores", header, rows, 2, False, spans, told)
     for suffix, write in (("tex", latex), ("md", markdown)):

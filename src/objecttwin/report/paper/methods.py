@@ -7,10 +7,12 @@ from typing import Any, TypedDict
 
 from objecttwin.base.names import counted, listed
 from objecttwin.formats.settings import Protocol
-from objecttwin.formats.tables.terms import FITTED
+from objecttwin.formats.tables.terms import FITTED, origins_of_domains
 from objecttwin.report.latex import paragraph
 from objecttwin.report.objects import Basis
 from objecttwin.report.results import Results
+from objecttwin.report.scales import scaled_scenes
+from objecttwin.stats.depth_notices import depth_notices
 
 Settings = Mapping[str, Any]
 
@@ -21,7 +23,7 @@ _BASELINES = {
 }
 _MEANINGS = {
     "mask_iou": "MaskIoU is the intersection over union of the asset's visible silhouette and the "
-    "pixels where the scan agrees with the recorded depth, averaged over the views.",
+    "pixels where the scan agrees with the {depth}, averaged over the views.",
     "depth_l1_m": "Depth L1 is the mean absolute depth error where the two overlap.",
     "fscore": "The F-score, at the tolerance, and the unsquared Chamfer distance compare the "
     "surfaces that those views show.",
@@ -62,6 +64,13 @@ def _data(results: Results, recorded: Recorded) -> Iterator[str]:
         domains.append(f"{domain} ({told})")
     version = results.summary["objecttwin"]
     yield f"We evaluated with ObjectTwin {version} on {listed(domains)}."
+    yield from depth_notices(origins_of_domains(results.rows("gaps")))
+    if scales := [scale for *_, scale in scaled_scenes(results)]:
+        ways = (
+            "one object's known height" if "instance" in one else "a stated factor"
+            for one in scales
+        )
+        yield f"We scaled {counted(len(scales), 'scene')} to metres by {_either(ways)}."
     protocols = [one for own in recorded["protocols"].values() for one in own]
     if not protocols:
         return
@@ -116,8 +125,9 @@ def _scoring(results: Results, recorded: Recorded) -> Iterator[str]:
             details = ["an optimistic bound" * (name in results.bounds), _settings(settings)]
             told.append(f"{name} ({'; '.join(filter(None, details))})" if any(details) else name)
         yield f"Further endpoints came from the control{'s' * (len(told) > 1)} {listed(told)}."
-    yield "Each asset was rendered in the scoring views, and occluded by the recorded depth."
-    yield from (meaning for name, meaning in _MEANINGS.items() if name in measures)
+    depth = "capture's depth" if results.depth_notes else "recorded depth"
+    yield f"Each asset was rendered in the scoring views, and occluded by the {depth}."
+    yield from (text.format(depth=depth) for name, text in _MEANINGS.items() if name in measures)
 
 
 def _statistics(results: Results, _: Recorded) -> Iterator[str]:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping
 
 from objecttwin.base.names import counted
-from objecttwin.formats.tables.terms import ANCHOR, ANCHORS, AS_GIVEN, FITTED
+from objecttwin.formats.tables.terms import ANCHOR, ANCHORS, AS_GIVEN, FITTED, origins_of_domains
 from objecttwin.measures.table import HEADLINE
+from objecttwin.stats.depth_notices import depth_notices
 from objecttwin.stats.verdict.evidence import Circumstances, Evidence, agreeing, leaders, named
 from objecttwin.stats.wording import grouped
 
@@ -19,7 +20,8 @@ def doubts(evidence: Evidence) -> list[str]:
     """Lists them, the gravest first: bad input, then other orders, then limits of the ranking."""
     parts = () if evidence.is_void else (_other_orders, _of_endpoint, _of_measure, _of_counts)
     found = (text for part in (_of_whole_scenes, *parts) for text in part(evidence))
-    return [*_of_input(evidence.facts), *found]
+    unmeasured = depth_notices(origins_of_domains(evidence.rows_of("gaps")))
+    return [*unmeasured, *_of_input(evidence.facts), *found]
 
 
 def _of_whole_scenes(evidence: Evidence) -> Iterator[str]:
@@ -53,11 +55,16 @@ def _of_input(facts: Circumstances) -> Iterator[str]:
         for domain, own in facts.scenes.items()
         for scene, one in own.items()
     }
+    if scaled := [name for name, one in scenes.items() if "scale" in one]:
+        yield (
+            f"The size of {named(scaled)} comes from the study's `scale`, so the tolerance and all "
+            "lengths there are only as right as that."
+        )
     if weak := sorted(
         (found["share"], name) for name, one in scenes.items() if is_weak(found := one["agreement"])
     ):
         yield (
-            f"The scan agrees poorly with the recorded depth in {named(name for _, name in weak)}, "
+            f"The scan agrees poorly with the depth in {named(name for _, name in weak)}, "
             "so scores there may be off. Run `objecttwin check`."
         )
     if lenient := [

@@ -20,7 +20,7 @@ class Circumstances:
     confidence: float
     baselines: Mapping[str, str]  # generator to its kind
     bounds: Collection[str]  # the controls that are optimistic bounds
-    # By domain and scene: `agreement`, `tolerance_m` and `occlusion`.
+    # By domain and scene: the frozen scene's `facts`.
     scenes: Mapping[str, Mapping[str, Row]] = field(default_factory=dict)
     excluded: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     up_warnings: Sequence[str] = ()

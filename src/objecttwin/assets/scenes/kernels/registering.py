@@ -10,6 +10,7 @@ from numba import float64, int32
 
 from objecttwin.geometry.arrays import Floats, Indices
 from objecttwin.geometry.compiled.compiling import helper, inlined, kernel, read, written
+from objecttwin.geometry.compiled.threes import Three, dot, plus, three
 
 # Columns that a cloud has here besides its six: the distance at which a point counts as half
 # missed, in the cloud's own unit; and for a scan's point, the number of its instance.
@@ -18,38 +19,22 @@ REACH, INSTANCE = 6, 7
 ALONG, CROSSED = 0.25, 0.25
 _MOST_GROWTH = 0.15
 _ROW = float64[::1]
-_Three = tuple[float, float, float]
 
 
 @inlined
-def _three(rows: Floats, row: int, first: int) -> _Three:
-    return rows[row, first], rows[row, first + 1], rows[row, first + 2]
+def _mapped(pose: Floats, a: Three, times: float) -> Three:
+    x, y, z = three(pose, 0, 0), three(pose, 1, 0), three(pose, 2, 0)
+    return times * dot(x, a), times * dot(y, a), times * dot(z, a)
 
 
 @inlined
-def _dot(a: _Three, b: _Three) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+def _unmapped(pose: Floats, a: Three, times: float) -> Three:
+    total = plus((0.0, 0.0, 0.0), three(pose, 0, 0), times * a[0])
+    return plus(plus(total, three(pose, 1, 0), times * a[1]), three(pose, 2, 0), times * a[2])
 
 
 @inlined
-def _plus(a: _Three, b: _Three, times: float) -> _Three:
-    return a[0] + times * b[0], a[1] + times * b[1], a[2] + times * b[2]
-
-
-@inlined
-def _mapped(pose: Floats, a: _Three, times: float) -> _Three:
-    x, y, z = _three(pose, 0, 0), _three(pose, 1, 0), _three(pose, 2, 0)
-    return times * _dot(x, a), times * _dot(y, a), times * _dot(z, a)
-
-
-@inlined
-def _unmapped(pose: Floats, a: _Three, times: float) -> _Three:
-    total = _plus((0.0, 0.0, 0.0), _three(pose, 0, 0), times * a[0])
-    return _plus(_plus(total, _three(pose, 1, 0), times * a[1]), _three(pose, 2, 0), times * a[2])
-
-
-@inlined
-def _owner(owners: Indices, grid: Floats, point: _Three) -> int:
+def _owner(owners: Indices, grid: Floats, point: Three) -> int:
     cell = 0.0
     for axis in range(3):
         along = np.rint((point[axis] - grid[0, axis]) / grid[0, 3])
@@ -58,9 +43,9 @@ def _owner(owners: Indices, grid: Floats, point: _Three) -> int:
 
 
 @inlined
-def _add(system: Floats, arm: _Three, way: _Three, offset: _Three, weight: float) -> None:
+def _add(system: Floats, arm: Three, way: Three, offset: Three, weight: float) -> None:
     (x, y, z), (u, v, w) = arm, way
-    row = y * w - z * v, z * u - x * w, x * v - y * u, u, v, w, _dot(arm, way), -_dot(offset, way)
+    row = y * w - z * v, z * u - x * w, x * v - y * u, u, v, w, dot(arm, way), -dot(offset, way)
     for first in range(7):
         for second in range(8):
             system[first, second] += weight * row[first] * row[second]
@@ -70,11 +55,11 @@ def _add(system: Floats, arm: _Three, way: _Three, offset: _Three, weight: float
 def _step(pose: Floats, pairs: Floats, along: float, pivot: Floats) -> None:
     system, centre = np.zeros((7, 8)), (pivot[0], pivot[1], pivot[2])
     for at in range(len(pairs)):
-        point, normal, weight = _three(pairs, at, 0), _three(pairs, at, 6), pairs[at, 9]
-        arm, offset = _plus(point, centre, -1.0), _plus(point, _three(pairs, at, 3), -1.0)
+        point, normal, weight = three(pairs, at, 0), three(pairs, at, 6), pairs[at, 9]
+        arm, offset = plus(point, centre, -1.0), plus(point, three(pairs, at, 3), -1.0)
         _add(system, arm, normal, offset, weight)
-        slide = _plus(offset, normal, -_dot(offset, normal))
-        _add(system, arm, slide, offset, weight * along / (_dot(slide, slide) + 1e-18))
+        slide = plus(offset, normal, -dot(offset, normal))
+        _add(system, arm, slide, offset, weight * along / (dot(slide, slide) + 1e-18))
     for at in range(7):
         system[at, at] = system[at, at] * 1.001 + (1e-12 if pivot[3 + at] else 1e60)
     for at in range(7):
@@ -91,7 +76,7 @@ def _step(pose: Floats, pairs: Floats, along: float, pivot: Floats) -> None:
         2 / (1 + x * x + y * y + z * z),
     )
     for column in range(4):
-        a = _plus((pose[0, column], pose[1, column], pose[2, column]), centre, -1.0 * (column == 3))
+        a = plus((pose[0, column], pose[1, column], pose[2, column]), centre, -1.0 * (column == 3))
         b = y * a[2] - z * a[1], z * a[0] - x * a[2], x * a[1] - y * a[0]
         c = y * b[2] - z * b[1], z * b[0] - x * b[2], x * b[1] - y * b[0]
         for axis in range(3):
@@ -109,15 +94,15 @@ def step(pose: Floats, pairs: Floats, along: float, pivot: Floats) -> None:
 def _pair(
     pairs: Floats,
     at: int,
-    ours: _Three,
-    theirs: _Three,
-    normal: _Three,
+    ours: Three,
+    theirs: Three,
+    normal: Three,
     cosine: float,
     reach: float,
 ) -> float:
     """Notes a pair, but for its weight, and gives its agreement, from 0 to 1."""
-    offset = _plus(ours, theirs, -1.0)
-    squared = (1 - ALONG) * _dot(offset, normal) ** 2 + ALONG * _dot(offset, offset)
+    offset = plus(ours, theirs, -1.0)
+    squared = (1 - ALONG) * dot(offset, normal) ** 2 + ALONG * dot(offset, offset)
     for axis in range(3):
         pairs[at, axis], pairs[at, 3 + axis] = ours[axis], theirs[axis]
         pairs[at, 6 + axis] = normal[axis]
@@ -153,25 +138,25 @@ def register(
     for number in range(len(poses)):
         pose = poses[number]
         for turn in range(len(widenings)):
-            scale = np.sqrt(_dot(_three(pose, 0, 0), _three(pose, 0, 0)))
+            scale = np.sqrt(dot(three(pose, 0, 0), three(pose, 0, 0)))
             shift, precision, recall = (pose[0, 3], pose[1, 3], pose[2, 3]), 0.0, 0.0
             for at in range(ours):
-                point = _plus(shift, _mapped(pose, _three(scene_sample, at, 0), 1.0), 1.0)
+                point = plus(shift, _mapped(pose, three(scene_sample, at, 0), 1.0), 1.0)
                 other = _owner(scans_owners, scans_grid, point)
-                normal = _three(scans, other, 3)
-                cosine = _dot(normal, _mapped(pose, _three(scene_sample, at, 3), 1 / scale))
+                normal = three(scans, other, 3)
+                cosine = dot(normal, _mapped(pose, three(scene_sample, at, 3), 1 / scale))
                 reach = widenings[turn] * min(scans[other, REACH], scale * scene_sample[at, REACH])
-                agreed = _pair(pairs, at, point, _three(scans, other, 0), normal, cosine, reach)
+                agreed = _pair(pairs, at, point, three(scans, other, 0), normal, cosine, reach)
                 precision, pairs[at, 9] = precision + agreed / ours, agreed * agreed / ours
             covered[:] = 0.0
             for at in range(theirs):
-                point = _three(scans_sample, at, 0)
-                in_scene = _unmapped(pose, _plus(point, shift, -1.0), 1 / (scale * scale))
+                point = three(scans_sample, at, 0)
+                in_scene = _unmapped(pose, plus(point, shift, -1.0), 1 / (scale * scale))
                 other = _owner(scene_owners, scene_grid, in_scene)
-                normal = _mapped(pose, _three(scene, other, 3), 1 / scale)
-                cosine = _dot(normal, _three(scans_sample, at, 3))
+                normal = _mapped(pose, three(scene, other, 3), 1 / scale)
+                cosine = dot(normal, three(scans_sample, at, 3))
                 reach = widenings[turn] * min(scans_sample[at, REACH], scale * scene[other, REACH])
-                posed = _plus(shift, _mapped(pose, _three(scene, other, 0), 1.0), 1.0)
+                posed = plus(shift, _mapped(pose, three(scene, other, 0), 1.0), 1.0)
                 agreed = _pair(pairs, ours + at, posed, point, normal, cosine, reach)
                 covered[int(scans_sample[at, INSTANCE])] += agreed * len(covered) / theirs
                 pairs[ours + at, 9] = agreed * agreed / theirs

@@ -5,7 +5,8 @@ from numba import float32, float64, int64, types
 
 from objecttwin.geometry.arrays import Floats, Floats32
 from objecttwin.geometry.compiled.compiling import inlined, kernel, read, written
-from objecttwin.protocol.fitting.kernels.poses import Three, ask, dot, plus, scaled, three
+from objecttwin.geometry.compiled.threes import Three, dot, plus, scaled, three
+from objecttwin.protocol.fitting.kernels.poses import ask
 
 # A row a pixel: the depth up to which a render counts there, or 0; the scan's depth in the
 # support, or 0; and the scan's normal.

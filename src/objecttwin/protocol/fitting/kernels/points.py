@@ -5,19 +5,8 @@ from numba import float32, float64, int32, int64, types
 
 from objecttwin.geometry.arrays import Floats, Floats32, Indices
 from objecttwin.geometry.compiled.compiling import inlined, kernel, read, written
-from objecttwin.protocol.fitting.kernels.poses import (
-    CENTRE,
-    SCALE,
-    Three,
-    ask,
-    dot,
-    move,
-    plus,
-    scaled,
-    three,
-    turned,
-    turned_back,
-)
+from objecttwin.geometry.compiled.threes import Three, dot, plus, scaled, three
+from objecttwin.protocol.fitting.kernels.poses import CENTRE, SCALE, ask, move, turned, turned_back
 
 # A *lookup* is a cloud; for each of 1 or 6 facings, the point near each cell of a grid, or -1;
 # and the grid: its first cell's centre and the cell's side, then its shape.

@@ -5,34 +5,13 @@ from numba import float64, int64
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.compiled.compiling import inlined, kernel, written
 from objecttwin.geometry.compiled.lanes import lane, load, pack, store
+from objecttwin.geometry.compiled.threes import Three, dot, plus, scaled, three
 
 CENTRE, SCALE = 9, 12
 # Of the body's diagonal, in scan extents. A scan may hold strays, or only a part of its object.
 LEAST_SCALE, MOST_SCALE = 0.2, 3.0
 _DAMPING = 1e-4
 _LONGEST_STEP = 0.4
-
-Three = tuple[float, float, float]
-
-
-@inlined
-def three(rows: Floats, row: int, column: int) -> Three:
-    return rows[row, column], rows[row, column + 1], rows[row, column + 2]
-
-
-@inlined
-def dot(a: Three, b: Three) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@inlined
-def scaled(a: Three, factor: float) -> Three:
-    return a[0] * factor, a[1] * factor, a[2] * factor
-
-
-@inlined
-def plus(a: Three, b: Three, factor: float) -> Three:
-    return a[0] + b[0] * factor, a[1] + b[1] * factor, a[2] + b[2] * factor
 
 
 @inlined
