@@ -139,9 +139,7 @@ def against_decoding(folder: Path, rounds: int, in_full: bool) -> bool:
     print(f"  by round: {', '.join(f'{ratio:.2f}' for ratio in ratios)} times")
     is_fast = report("against decoding", cpu_s / peer_s, DECODING_TARGET, at_most=True)
     own_s = decoding_s(folder, as_a_run_does)
-    print(
-        f"  with our own decoder of depth, decoding takes {own_s:.1f} s: {cpu_s / own_s:.1f} times"
-    )
+    print(f"  with the run's decoder of depth, that takes {own_s:.1f} s: {cpu_s / own_s:.1f} times")
     is_small = peak_gb < PEAK_TARGET_GB
     verdict = "ok" if is_small else "MISSED"
     print(f"  largest job {peak_gb:.2f} GB (under {PEAK_TARGET_GB}): {verdict}")

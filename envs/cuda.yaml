@@ -37,6 +37,7 @@ dependencies:
       - deflate==0.9.0
       - dracopy==2.2.0
       - fast-simplification==0.2.0
+      - kornia-rs==0.2.0
       - mapbox-earcut==2.1.0
       - meshopt==0.1.0
       - torch==2.16.0

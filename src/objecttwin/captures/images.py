@@ -50,7 +50,7 @@ def _opened(path: Path, file: BinaryIO) -> Iterator["Image"]:
             yield image
     except (InputError, MemoryError):
         raise
-    except Exception as error:  # Pillow's decoders raise many kinds on damaged files
+    except Exception as error:  # the decoders raise many kinds on damaged files
         refuse_other_kind(path, _CONVERT)
         if not isinstance(error, UnidentifiedImageError):
             fault = f"damaged or cut short ({error}). Restore the file."
@@ -121,19 +121,14 @@ def image_shape(path: Path) -> tuple[int, int]:
         return image.height, image.width
 
 
-def _grey_png(path: Path) -> NDArray[Any] | None:
-    from objecttwin.formats.grey_png import decode_grey  # which loads numba
-
-    with _open_file(path) as file, _opened(path, file) as image:
-        if image.format != "PNG":
-            return None
-        file.seek(0)
-        return decode_grey(content := file.read(), png_pixel_stream(content))
-
-
 def _depth_image(path: Path) -> NDArray[Any]:
-    if (values := _grey_png(path)) is not None:
-        return values
+    with _open_file(path) as file, _opened(path, file) as image:
+        # The usual form of depth. Pillow takes twice as long, which is half of freezing's time.
+        if image.format == "PNG" and image.mode[0] == "I":
+            from kornia_rs import io as decoders
+
+            shape = image.height, image.width
+            return decoders.decode_image_png_u16(path.read_bytes(), shape, "mono")[..., 0]
     with _whole(path) as image:
         if image.mode[0] not in "IF":
             raise InputError(

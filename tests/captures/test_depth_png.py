@@ -1,17 +1,13 @@
-"""Our decoder of 16-bit grey PNGs, against a plain encoder and against Pillow."""
+"""Depth in 16-bit PNGs, against a plain encoder."""
 
-import io
 import struct
 import zlib
 
 import numpy as np
 import pytest
-from PIL import Image
 
 from objecttwin.base.errors import InputError
-from objecttwin.captures.image_ends import png_pixel_stream
 from objecttwin.captures.images import read_depth
-from objecttwin.formats.grey_png import decode_grey
 
 
 def filtered(values, kinds):
@@ -33,17 +29,13 @@ def png(rows, shape, interlace=0):
     )
 
 
-@pytest.mark.parametrize("shape", [(5, 1), (1, 7), (200, 131)])
-@pytest.mark.parametrize("levels", [4, 256], ids=["ties", "all bytes"])
-@pytest.mark.parametrize("first", range(5))
-def test_every_filter_is_undone(shape, levels, first):
-    values = np.random.default_rng(0).integers(levels, size=(*shape, 2)) @ [256, 1]
-    content = png(filtered(values, (first + np.arange(shape[0])) % 5), shape)
-    assert np.array_equal(Image.open(io.BytesIO(content)), values)
-    assert np.array_equal(decode_grey(content, png_pixel_stream(content)), values)
+def test_every_filter_is_undone(tmp_path):
+    values = np.random.default_rng(0).integers(2**16 - 1, size=(20, 13))
+    (tmp_path / "depth.png").write_bytes(png(filtered(values, np.arange(20) % 5), values.shape))
+    assert np.array_equal(read_depth(tmp_path / "depth.png", 1000).values, values)
 
 
-def test_an_interlaced_png_is_left_to_pillow(tmp_path):
+def test_an_interlaced_png_is_put_in_order(tmp_path):
     # One pixel wide, it has as many bytes as a plain one, with its rows in the order 0, 2, 1, 3.
     rows = filtered(np.array([[10], [30], [20], [40]]), np.zeros(4, int))
     (tmp_path / "depth.png").write_bytes(png(rows, (4, 1), interlace=1))
