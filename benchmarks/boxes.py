@@ -14,9 +14,9 @@ from scipy.spatial import KDTree
 
 from objecttwin.base.sheets import Row
 from objecttwin.captures import parse_domain, reader_of
-from objecttwin.captures.box_sheet import sheet_entries
-from objecttwin.captures.boxes import gltf_from_world, separated_scan
-from objecttwin.captures.objects import labelled_scan
+from objecttwin.captures.instances.boxes import gltf_from_world, separated_scan
+from objecttwin.captures.instances.boxes.sheet import sheet_entries
+from objecttwin.captures.instances.objects import labelled_scan
 from objecttwin.demo.rooms import Room
 from objecttwin.demo.writing import DOMAINS, demo_room, write_demo_data
 from objecttwin.geometry.mesh import Mesh, join

@@ -19,8 +19,8 @@ from scipy.spatial import KDTree
 from objecttwin.base.packaged import DEMO_STUDY
 from objecttwin.base.sheets import write_sheet
 from objecttwin.captures import open_capture, parse_domain
-from objecttwin.captures.segmenting import sam, sheet
-from objecttwin.captures.segmenting.carrying import clicked_mask
+from objecttwin.captures.instances.segmenting import sam, sheet
+from objecttwin.captures.instances.segmenting.carrying import clicked_mask
 from objecttwin.demo.walk import walk
 from objecttwin.demo.writing import DOMAINS, demo_room, write_demo_data
 from objecttwin.geometry.sampling import sample_surface

@@ -21,7 +21,7 @@ from rooms import DOMAIN, Cost, apart, cost_of, pieces, write_scenes
 from timing import report
 
 from objecttwin import load_mesh
-from objecttwin.captures.images import read_depth
+from objecttwin.captures.files.images import read_depth
 
 FRAMES, ASSET_TRIANGLES = 300, 500_000
 GENERATORS = {"tall": (0.8, 1.2, 0.9), "wide": (1.3, 0.8, 1.0)}

@@ -35,7 +35,9 @@ def test_holes_as_65535_explain_an_older_lock(tmp_path, monkeypatch):
     change_depth(tmp_path.rglob("depth/[0-9]*.png"), lambda depth: np.where(depth, depth, 65535))
     most = lock_of(domain, tmp_path / "most")
     assert "corrections" not in zero and not [*departures(zero, most), *explanations(zero, most)]
-    monkeypatch.setattr("objecttwin.captures.images._GREATEST", 2**16)  # as before the correction
+    monkeypatch.setattr(
+        "objecttwin.captures.files.images._GREATEST", 2**16
+    )  # as before the correction
     (why,) = explanations(lock_of(domain, tmp_path / "old"), most)
     assert "holes_as_65535" in why
 

@@ -11,8 +11,8 @@ from support.layouts_files import put
 
 from objecttwin import captures
 from objecttwin.base.errors import InputError
-from objecttwin.captures.bop_sensors import recognize_bop
 from objecttwin.captures.distortion import Distortion
+from objecttwin.captures.formats.bop.sensors import recognize_bop
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from support.layouts_files import put, put_array
 
 from objecttwin.base.errors import InputError
 from objecttwin.captures.distortion import Distortion
-from objecttwin.captures.intrinsics_files import read_cameras
+from objecttwin.captures.files.intrinsics import read_cameras
 
 K = np.array([[500, 0, 320.5], [0, 510, 241], [0, 0, 1]])
 NAMED = {"fx": 500, "fy": 510, "cx": 320.5, "cy": 241}

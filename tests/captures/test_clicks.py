@@ -14,10 +14,10 @@ from support.layouts_phones import SCANNETPP_SCENE
 from support.tiny_study import read_rows, run_in_process
 
 from objecttwin.base.errors import InputError
-from objecttwin.captures.segmenting import sam
-from objecttwin.captures.segmenting.carrying import clicked_mask
-from objecttwin.captures.segmenting.embeddings import EmbeddingCache
-from objecttwin.captures.segmenting.prompts import Prompt, Proposal
+from objecttwin.captures.instances.segmenting import sam
+from objecttwin.captures.instances.segmenting.carrying import clicked_mask
+from objecttwin.captures.instances.segmenting.embeddings import EmbeddingCache
+from objecttwin.captures.instances.segmenting.prompts import Prompt, Proposal
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.measures.encoders import Checkpoint
 from objecttwin.twin.nodes import rest_of_scan

@@ -16,8 +16,8 @@ from support.layouts import LAYOUTS, open_only
 from support.layouts_files import encoded, pgm, put, put_array, put_image, sens
 
 from objecttwin.base.errors import InputError
-from objecttwin.captures.images import read_depth
-from objecttwin.captures.sens import read_sens
+from objecttwin.captures.files.images import read_depth
+from objecttwin.captures.formats.scannet.sens import read_sens
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 WORDS = [

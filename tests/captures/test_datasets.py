@@ -13,8 +13,8 @@ from support.layouts_files import put, put_image, sens
 
 from objecttwin import captures
 from objecttwin.base.errors import InputError
+from objecttwin.captures.formats.scannet.sens import read_sens
 from objecttwin.captures.labels import face_ids
-from objecttwin.captures.sens import read_sens
 from objecttwin.formats.settings import Protocol
 from objecttwin.geometry.mesh import Mesh
 from objecttwin.protocol.freeze import take_inventory

@@ -10,8 +10,8 @@ from support.layouts_files import put_exr
 
 from objecttwin import captures
 from objecttwin.base.errors import InputError
-from objecttwin.captures import exr
-from objecttwin.captures.images import depth_stack, image_shape, read_depth
+from objecttwin.captures.files import exr
+from objecttwin.captures.files.images import depth_stack, image_shape, read_depth
 
 DEPTH = (np.arange(40 * 6, dtype=np.float32).reshape(40, 6) + 1) / 64  # exact in half floats
 OTHER = DEPTH + 1

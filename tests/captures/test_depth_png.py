@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from objecttwin.base.errors import InputError
-from objecttwin.captures.images import read_depth
+from objecttwin.captures.files.images import read_depth
 
 
 def filtered(values, kinds):

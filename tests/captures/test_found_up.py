@@ -12,7 +12,7 @@ from support.tiny_study import TinyStudy, furniture, write_scene
 
 from objecttwin import InputError
 from objecttwin.captures import list_scenes, reader_of
-from objecttwin.captures.vertical import find_up
+from objecttwin.captures.deriving.vertical import find_up
 
 
 def world_turn(seed):

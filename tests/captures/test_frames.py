@@ -13,7 +13,7 @@ from support.layouts_files import lines, pgm, put, put_array, put_image
 
 from objecttwin import captures
 from objecttwin.base.errors import InputError
-from objecttwin.captures.images import read_depth
+from objecttwin.captures.files.images import read_depth
 from objecttwin.captures.labels import label_of
 
 POSES = np.array([room.world_from_camera(frame) for frame in range(room.FRAMES)])

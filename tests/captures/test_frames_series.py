@@ -12,8 +12,8 @@ from support.layouts_files import lines, obj, put, put_array, put_image
 from support.videos import write_video
 
 from objecttwin.base.errors import InputError
-from objecttwin.captures import inflating
-from objecttwin.captures.frames_naming import recognize_frames
+from objecttwin.captures.files import inflating
+from objecttwin.captures.formats.frames.naming import recognize_frames
 
 EVERY = range(room.FRAMES)
 

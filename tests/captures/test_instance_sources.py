@@ -20,8 +20,8 @@ from support.layouts_files import glb, lines, obj, ply, put, put_array
 
 from objecttwin import captures
 from objecttwin.base.errors import InputError
-from objecttwin.captures.boxes import boxed_instances
-from objecttwin.captures.predictions import predicted_instances
+from objecttwin.captures.instances.boxes import boxed_instances
+from objecttwin.captures.instances.predictions import predicted_instances
 from objecttwin.captures.scan_export import write_scan_glb
 from objecttwin.geometry.mesh import Mesh
 
@@ -202,7 +202,7 @@ def test_fusion_is_bounded(meshless, monkeypatch):
     assert sum(source.path.parent.name == "depth" for source in capture.sources) == 3
     with pytest.raises(InputError, match=r"no surface lies within 0\.2 m"):
         capture.read_scan()
-    monkeypatch.setattr("objecttwin.captures.fusion.MAX_FUSED_VOXELS", 1000)
+    monkeypatch.setattr("objecttwin.captures.deriving.fusion.MAX_FUSED_VOXELS", 1000)
     with pytest.raises(InputError, match=r"fusion: \{voxel_m: 0\.04\}"):
         open_only(meshless).read_scan()
 

@@ -15,7 +15,7 @@ from support.layouts import LAYOUTS, as_domain, open_only
 from objecttwin import captures
 from objecttwin.base.errors import InputError
 from objecttwin.captures.cameras import read_intrinsics
-from objecttwin.captures.images import image_shape, read_color, read_depth
+from objecttwin.captures.files.images import image_shape, read_color, read_depth
 
 NOISE = np.random.default_rng(0).integers(1, 255, (48, 64, 3), np.uint8)
 DEPTH = NOISE[..., 0].astype(np.uint16) * 20

@@ -19,14 +19,16 @@ from support.layouts_sfm import SCENE, UNITS_PER_M
 
 from objecttwin import captures
 from objecttwin.base.errors import InputError
-from objecttwin.captures import colmap_files, inflating, masks
+from objecttwin.captures.deriving.unit_search import best_stretch
+from objecttwin.captures.files import inflating
+from objecttwin.captures.files.images import read_depth
+from objecttwin.captures.files.npz import Npz
+from objecttwin.captures.formats.colmap import model_files
+from objecttwin.captures.formats.reconstructions.units import UnitsDiffer
 from objecttwin.captures.image_names import frame_ids, frames_of
-from objecttwin.captures.images import read_depth
-from objecttwin.captures.npz import Npz
+from objecttwin.captures.instances import masks
+from objecttwin.captures.instances.segmenting import sam
 from objecttwin.captures.scale import NoScale
-from objecttwin.captures.segmenting import sam
-from objecttwin.captures.unit_search import best_stretch
-from objecttwin.captures.units import UnitsDiffer
 from objecttwin.check.diagnosis import find_geometry_fix
 from objecttwin.check.scene import Scene
 from objecttwin.formats.settings import Protocol
@@ -61,7 +63,7 @@ def _search_each_capture_once():
         return found[key]
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("objecttwin.captures.units.best_stretch", search)
+        patch.setattr("objecttwin.captures.formats.reconstructions.units.best_stretch", search)
         yield
 
 
@@ -133,15 +135,15 @@ def test_every_camera_model_projects_as_in_colmap_or_is_refused_by_name(tmp_path
         if name == "INVALID":
             continue
         camera = pycolmap.Camera.create_from_model_id(1, number, 90, 160, 120)
-        if name in colmap_files.LENS_MODELS:
+        if name in model_files.LENS_MODELS:
             camera.params = camera.params + np.linspace(0.01, 0.04, len(camera.params))
         described = name, tuple(camera.params), SHAPE
         sfm.put_model(tmp_path, ["a.png"], [described], [np.eye(4)], text=text)
-        if name not in colmap_files.LENS_MODELS:
+        if name not in model_files.LENS_MODELS:
             with pytest.raises(InputError, match=f"cameras.*the camera model {name} is not"):
-                colmap_files.read_model(tmp_path)
+                model_files.read_model(tmp_path)
             continue
-        ((intrinsics, _, lens),) = colmap_files.read_model(tmp_path).cameras
+        ((intrinsics, _, lens),) = model_files.read_model(tmp_path).cameras
         bent = np.stack(lens.bent(*points.T[:2]), axis=1) if lens else points[:, :2]
         pixels = bent * intrinsics.diagonal()[:2] + intrinsics[:2, 2]
         np.testing.assert_allclose(pixels + 0.5, camera.img_from_cam(points), atol=1e-9)
@@ -332,14 +334,14 @@ def test_files_that_do_not_match_are_named(copied, name, change, told):
 def test_a_text_model_as_a_script_on_windows_writes_it(tmp_path):
     put(tmp_path / "cameras.txt", "1 SIMPLE_PINHOLE 4 3 2 2 1.5".encode("utf-16"))
     put(tmp_path / "images.txt", "\ufeff1 1 0 0 0 0 0 5 1 a\\é 1.png\r\n2 0 1 0 0 0 0 6 1 b.png")
-    model = colmap_files.read_model(tmp_path)
+    model = model_files.read_model(tmp_path)
     assert (model.names, model.poses[:, 2, 3].tolist()) == (["a/é 1.png", "b.png"], [5, 6])
 
 
 def test_a_models_points_are_not_held(tmp_path):
     sfm.put_room_model(tmp_path, {frame: f"{frame}.png" for frame in TRACKED}, points=20_000)
     tracemalloc.start()
-    assert len(colmap_files.read_model(tmp_path).names) == len(TRACKED)
+    assert len(model_files.read_model(tmp_path).names) == len(TRACKED)
     peak_bytes = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak_bytes < (tmp_path / "images.bin").stat().st_size / 20

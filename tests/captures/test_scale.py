@@ -15,8 +15,8 @@ from support.tiny_study import TinyStudy, block, furniture
 from objecttwin import captures, load_mesh
 from objecttwin.base.errors import InputError
 from objecttwin.captures.capture import Instance, Scan
-from objecttwin.captures.frames import FramesReader
-from objecttwin.captures.heights import standing_height_m
+from objecttwin.captures.deriving.heights import standing_height_m
+from objecttwin.captures.formats.frames import FramesReader
 from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.formats.layout import Layout
 from objecttwin.geometry.mesh import Mesh

@@ -13,9 +13,10 @@ from support.layouts import as_domain, open_only
 from support.layouts_files import lines, put
 
 from objecttwin.base.errors import InputError
-from objecttwin.captures import FORMATS, inflating, list_scenes
+from objecttwin.captures import FORMATS, list_scenes
+from objecttwin.captures.files import inflating
+from objecttwin.captures.formats.scannetpp.depth import open_depth
 from objecttwin.captures.labels import NoInstances
-from objecttwin.captures.scannetpp_depth import open_depth
 from objecttwin.captures.scenes import Scenes
 from objecttwin.formats.settings import Protocol
 from objecttwin.protocol.freeze import Freezer

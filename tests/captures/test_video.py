@@ -7,8 +7,8 @@ import pytest
 from support.videos import FULL, ITU_709, LIMITED, write_video
 
 from objecttwin.base.errors import InputError
-from objecttwin.captures import video as video_module
-from objecttwin.captures.video import Video
+from objecttwin.captures.files import video as video_module
+from objecttwin.captures.files.video import Video
 
 av = pytest.importorskip("av", reason="needs the extra `video`")
 COUNT = 30

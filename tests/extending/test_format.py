@@ -62,7 +62,9 @@ ALBUM = '''
 
 def test_a_new_format_reaches_the_tables_and_the_report(tmp_path):
     extended = Extended(tmp_path / "copy")
-    extended.add("objecttwin.captures.album", ALBUM, below="objecttwin.captures.polycam")
+    extended.add(
+        "objecttwin.captures.formats.album", ALBUM, below="objecttwin.captures.formats.polycam"
+    )
     study = TinyStudy(tmp_path, scenes=("a",))
     np.savez(tmp_path / "captures/a/rig.npz", poses=ring(), intrinsics=INTRINSICS)
     keys = {"format": "Album", "root": "captures", "cameras": "rig.npz", "up": "z"}

@@ -5,7 +5,7 @@ from support import layouts_room as room
 from support.layouts import frames
 from support.layouts_files import ply, put
 
-from objecttwin.captures.segmenting.prompts import Proposal
+from objecttwin.captures.instances.segmenting.prompts import Proposal
 
 SCENE = "room [1] é"
 

@@ -14,10 +14,10 @@ from pydantic import model_validator
 from objecttwin.base.errors import InputError
 from objecttwin.base.plugins import Table
 from objecttwin.captures.capture import Capture, Scan
+from objecttwin.captures.deriving.heights import scale_by_height
 from objecttwin.captures.domains import Domain, Scale
 from objecttwin.captures.folders import is_archive, matches, unpacking_hint
-from objecttwin.captures.heights import scale_by_height
-from objecttwin.captures.objects import labelled_scan
+from objecttwin.captures.instances.objects import labelled_scan
 from objecttwin.captures.reader import Deferred, Format, InstanceSource, Reader, watched_with
 from objecttwin.captures.scale import no_scale, require_plausible
 from objecttwin.formats.fields import joined
@@ -25,23 +25,23 @@ from objecttwin.measures.encoders import Checkpoint
 
 FORMATS: Table[Format] = Table(
     "FORMAT",
-    "objecttwin.captures.frames",
-    "objecttwin.captures.colmap",
-    "objecttwin.captures.nerfstudio",
-    "objecttwin.captures.bop",
-    "objecttwin.captures.scannet",
-    "objecttwin.captures.replica",
-    "objecttwin.captures.polycam",
-    "objecttwin.captures.scannetpp",
-    "objecttwin.captures.stray",
-    "objecttwin.captures.frozen",
+    "objecttwin.captures.formats.frames",
+    "objecttwin.captures.formats.colmap",
+    "objecttwin.captures.formats.nerfstudio",
+    "objecttwin.captures.formats.bop",
+    "objecttwin.captures.formats.scannet",
+    "objecttwin.captures.formats.replica",
+    "objecttwin.captures.formats.polycam",
+    "objecttwin.captures.formats.scannetpp",
+    "objecttwin.captures.formats.stray",
+    "objecttwin.captures.formats.frozen",
 )
 INSTANCE_SOURCES: Table[InstanceSource[Any]] = Table(
     "INSTANCE_SOURCE",
-    "objecttwin.captures.predictions",
-    "objecttwin.captures.boxes",
-    "objecttwin.captures.masks",
-    "objecttwin.captures.clicks",
+    "objecttwin.captures.instances.predictions",
+    "objecttwin.captures.instances.boxes",
+    "objecttwin.captures.instances.masks",
+    "objecttwin.captures.instances.clicks",
 )
 NO_POSE = "no frame has a finite pose. Check the poses, or `exclude` the scene."
 

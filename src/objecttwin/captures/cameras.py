@@ -9,7 +9,7 @@ import numpy as np
 from objecttwin.base.errors import InputError
 from objecttwin.base.limits import MAX_FRAMES
 from objecttwin.captures.distortion import Distortion
-from objecttwin.captures.number_files import read_rows
+from objecttwin.captures.files.numbers import read_rows
 from objecttwin.geometry.arrays import Floats, Mask
 from objecttwin.geometry.rotations import from_quaternions
 from objecttwin.geometry.transforms import affines, mirrors

@@ -16,7 +16,7 @@ from objecttwin.base.errors import InputError
 from objecttwin.captures.cameras import finite_rigid, invert_poses, opencv_cameras, pinhole
 from objecttwin.captures.capture import Frame, Source, in_units
 from objecttwin.captures.domains import DatasetDomain, Domain, TrackedDomain
-from objecttwin.captures.images import read_color, read_depth
+from objecttwin.captures.files.images import read_color, read_depth
 from objecttwin.captures.ray_depth import z_from_ray
 from objecttwin.captures.undistorting import undistorted
 from objecttwin.geometry.arrays import Floats, Pixels

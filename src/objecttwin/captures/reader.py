@@ -14,9 +14,10 @@ import numpy as np
 from objecttwin.base.errors import InputError
 from objecttwin.base.needs import Needs
 from objecttwin.captures.capture import Frame, Scan, Source, evenly_spaced, whole_files
+from objecttwin.captures.deriving.fusion import fuse
+from objecttwin.captures.deriving.vertical import find_up, frames_for_up
 from objecttwin.captures.domains import DepthOrigin, Domain, Scale
 from objecttwin.captures.folders import find_one, is_archive, matches, unpacking_hint
-from objecttwin.captures.fusion import fuse
 from objecttwin.captures.ignoring import without_ignored
 from objecttwin.captures.labels import NO_INSTANCES, NoInstances
 from objecttwin.captures.pairing import corrected
@@ -27,7 +28,6 @@ from objecttwin.captures.scale import (
     no_scale,
     scaled_frame,
 )
-from objecttwin.captures.vertical import find_up, frames_for_up
 from objecttwin.formats.fields import AUTO
 from objecttwin.formats.tables.terms import RENDERED
 from objecttwin.geometry.arrays import Floats
@@ -38,7 +38,7 @@ from objecttwin.meshes import companion_files, load_mesh
 from objecttwin.meshes.ply import read_ply
 
 if TYPE_CHECKING:
-    from objecttwin.captures.rendered import Rendering
+    from objecttwin.captures.deriving.rendered import Rendering
 
 T = TypeVar("T")
 D = TypeVar("D", bound=Domain)
@@ -214,7 +214,9 @@ class Reader(ABC, Generic[D]):
 
     @cached_property
     def _rendering(self) -> "Rendering":
-        from objecttwin.captures.rendered import Rendering  # which reads scans through this
+        from objecttwin.captures.deriving.rendered import (
+            Rendering,  # which reads scans through this
+        )
 
         return Rendering(self)
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from objecttwin.captures import reader_of
-from objecttwin.captures.boxes import SCAN_NAME, gltf_from_world
 from objecttwin.captures.capture import Frame, evenly_spaced
 from objecttwin.captures.domains import Domain
+from objecttwin.captures.instances.boxes import SCAN_NAME, gltf_from_world
 from objecttwin.geometry.arrays import Floats, Pixels
 from objecttwin.geometry.camera import pixels_hit, project
 from objecttwin.geometry.mesh import Mesh

@@ -9,11 +9,11 @@ import numpy as np
 
 from objecttwin.base.names import listed, some_of
 from objecttwin.captures import FORMATS, reader_of
+from objecttwin.captures.deriving.vertical import NoVertical
 from objecttwin.captures.distortion import Distortion
 from objecttwin.captures.domains import Domain
 from objecttwin.captures.folders import packed_in
-from objecttwin.captures.units import UnitsDiffer
-from objecttwin.captures.vertical import NoVertical
+from objecttwin.captures.formats.reconstructions.units import UnitsDiffer
 from objecttwin.check.color import find_color_fix
 from objecttwin.check.conventions import Verdict
 from objecttwin.check.diagnosis import find_fix

@@ -1,6 +1,6 @@
 """What a scale makes of a scene's objects, for the user to hold against the real ones."""
 
-from objecttwin.captures.heights import standing_height_m
+from objecttwin.captures.deriving.heights import standing_height_m
 from objecttwin.check.scene import Scene
 
 _MOST_OBJECTS = 10

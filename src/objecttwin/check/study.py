@@ -13,11 +13,11 @@ from objecttwin.assets.sharing import shared_files
 from objecttwin.base.errors import InputError
 from objecttwin.captures import FORMATS, instance_keys, is_lifted, reader_of
 from objecttwin.captures.capture import Frame, evenly_spaced
+from objecttwin.captures.deriving.vertical import NoVertical
 from objecttwin.captures.domains import Domain
 from objecttwin.captures.labels import NoInstances
 from objecttwin.captures.scale import NoScale
 from objecttwin.captures.scenes import Choice
-from objecttwin.captures.vertical import NoVertical
 from objecttwin.check.assets import AssetCheck
 from objecttwin.check.calibration import Calibration
 from objecttwin.check.conventions import judge_frames

@@ -16,7 +16,7 @@ from objecttwin.cli import options
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="By default, a free one.")
 def label(study: Path, results: Path, port: int) -> None:
     """Serve a page on which to click the objects, and save the clicks."""
-    from objecttwin.captures.segmenting import sam
+    from objecttwin.captures.instances.segmenting import sam
     from objecttwin.labelling.server import Labelling, Server
 
     labelling = Labelling(study, results, lambda: sam.Sam(sam.fetch()))

@@ -5,9 +5,9 @@ import numpy as np
 from objecttwin.base.errors import InputError
 from objecttwin.captures import reader_of
 from objecttwin.captures.capture import evenly_spaced
+from objecttwin.captures.deriving.vertical import NoVertical
 from objecttwin.captures.labels import NoInstances
 from objecttwin.captures.scale import NoScale, how_to_scale
-from objecttwin.captures.vertical import NoVertical
 from objecttwin.check.color import find_color_fix
 from objecttwin.check.conventions import CONVENTIONS, Verdict, judge_frames
 from objecttwin.check.diagnosis import find_geometry_fix

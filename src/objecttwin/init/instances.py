@@ -10,8 +10,8 @@ from typing import Any
 from objecttwin.base.errors import InputError
 from objecttwin.base.names import some_of
 from objecttwin.captures.folders import matches, subfolders
+from objecttwin.captures.instances.objects import labelled_scan
 from objecttwin.captures.labels import NoInstances
-from objecttwin.captures.objects import labelled_scan
 from objecttwin.captures.reader import Reader
 from objecttwin.init.draft import Draft
 

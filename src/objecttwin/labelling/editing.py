@@ -10,9 +10,9 @@ from objecttwin.base.errors import InputError
 from objecttwin.base.files import replacing
 from objecttwin.base.names import fold
 from objecttwin.base.sheets import Row, write_sheet
+from objecttwin.captures.instances.segmenting import sheet
+from objecttwin.captures.instances.segmenting.sheet import Click
 from objecttwin.captures.reader import Reader
-from objecttwin.captures.segmenting import sheet
-from objecttwin.captures.segmenting.sheet import Click
 
 Cells = dict[str, str]
 _MOST_NAME_BYTES = 100

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from objecttwin.base.errors import InputError
+from objecttwin.captures.instances.segmenting import sheet
+from objecttwin.captures.instances.segmenting.carrying import Carrier, carried_frames, clicked_mask
+from objecttwin.captures.instances.segmenting.lifting import Surface
+from objecttwin.captures.instances.segmenting.prompts import Segmenter
+from objecttwin.captures.instances.segmenting.sheet import Click
 from objecttwin.captures.reader import Reader
-from objecttwin.captures.segmenting import sheet
-from objecttwin.captures.segmenting.carrying import Carrier, carried_frames, clicked_mask
-from objecttwin.captures.segmenting.lifting import Surface
-from objecttwin.captures.segmenting.prompts import Segmenter
-from objecttwin.captures.segmenting.sheet import Click
 from objecttwin.geometry.arrays import Floats, Pixels
 from objecttwin.labelling import pictures
 from objecttwin.labelling.editing import Editor

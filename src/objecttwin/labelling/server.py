@@ -14,9 +14,9 @@ from urllib.parse import parse_qsl, urlsplit
 
 from objecttwin.base.errors import InputError, told
 from objecttwin.captures import reader_of
+from objecttwin.captures.instances.segmenting import sheet
+from objecttwin.captures.instances.segmenting.prompts import Segmenter
 from objecttwin.captures.scenes import Scenes
-from objecttwin.captures.segmenting import sheet
-from objecttwin.captures.segmenting.prompts import Segmenter
 from objecttwin.labelling import pictures
 from objecttwin.labelling.editing import Editor
 from objecttwin.labelling.scene import OpenScene

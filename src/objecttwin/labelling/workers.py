@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from objecttwin.base.errors import InputError, told
 from objecttwin.captures.capture import Frame
-from objecttwin.captures.segmenting import sheet
-from objecttwin.captures.segmenting.carrying import KEPT_FRAMES, Carried, Carrier, Rivals
-from objecttwin.captures.segmenting.lifting import Claim
-from objecttwin.captures.segmenting.prompts import Proposer, Segmenter
-from objecttwin.captures.segmenting.sheet import Click
+from objecttwin.captures.instances.segmenting import sheet
+from objecttwin.captures.instances.segmenting.carrying import KEPT_FRAMES, Carried, Carrier, Rivals
+from objecttwin.captures.instances.segmenting.lifting import Claim
+from objecttwin.captures.instances.segmenting.prompts import Proposer, Segmenter
+from objecttwin.captures.instances.segmenting.sheet import Click
 from objecttwin.geometry.arrays import Integers
 
 Clicks = tuple[Click, ...]  # one object's

@@ -9,9 +9,9 @@ from objecttwin.base.errors import InputError
 from objecttwin.base.names import fold
 from objecttwin.captures import FORMATS
 from objecttwin.captures.capture import Capture, Frame, Instance, Scan, evenly_spaced
+from objecttwin.captures.deriving.ground import QUICK, fit_up
+from objecttwin.captures.deriving.vertical import ONE_PLANE_DEG, likely_floor
 from objecttwin.captures.domains import Domain
-from objecttwin.captures.ground import QUICK, fit_up
-from objecttwin.captures.vertical import ONE_PLANE_DEG, likely_floor
 from objecttwin.formats.fields import axis_text, parse_axis
 from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.geometry.arrays import Floats

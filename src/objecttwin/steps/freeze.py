@@ -26,11 +26,11 @@ from objecttwin.captures import (
     reader_of,
     watched_paths,
 )
-from objecttwin.captures.box_sheet import is_sheet
 from objecttwin.captures.capture import Capture, Frame, Instance, Scan, Source, evenly_spaced
 from objecttwin.captures.domains import Domain
+from objecttwin.captures.instances.boxes.sheet import is_sheet
+from objecttwin.captures.instances.segmenting import sam
 from objecttwin.captures.scenes import Choice
-from objecttwin.captures.segmenting import sam
 from objecttwin.formats.fields import AUTO
 from objecttwin.formats.frozen.contact_sheet import write_contact_sheet
 from objecttwin.formats.frozen.files import FORMAT_VERSION, SCENE_FILE, STUDY_FILE

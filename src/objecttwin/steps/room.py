@@ -10,7 +10,7 @@ from objecttwin.base.files import clear_partials
 from objecttwin.base.names import fold
 from objecttwin.base.needs import Needs
 from objecttwin.captures import FORMATS, extras_of, instance_keys, parse_domain, reader_of
-from objecttwin.captures.objects import labelled_scan
+from objecttwin.captures.instances.objects import labelled_scan
 from objecttwin.captures.reader import Deferred, with_scale
 from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.formats.job_names import job_name

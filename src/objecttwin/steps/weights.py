@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from objecttwin.assets.colours import DINOV2
 from objecttwin.base.errors import InputError
 from objecttwin.base.needs import Needs
-from objecttwin.captures.segmenting import sam
+from objecttwin.captures.instances.segmenting import sam
 from objecttwin.controls.interface import Json, control_named
 from objecttwin.jobs.job import Job
 from objecttwin.jobs.plans import Draft, Task

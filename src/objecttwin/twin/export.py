@@ -14,8 +14,8 @@ from objecttwin.base.files import replacing
 from objecttwin.base.names import file_name, listed, some_of
 from objecttwin.base.progress import progress_bar
 from objecttwin.base.sheets import write_sheet
-from objecttwin.captures.boxes import gltf_from_world
 from objecttwin.captures.domains import Domain
+from objecttwin.captures.instances.boxes import gltf_from_world
 from objecttwin.formats.tables.files import as_table, read_table, write_table
 from objecttwin.formats.tables.origins import by_domain
 from objecttwin.formats.tables.terms import DEPTH_ORIGIN, GROUNDED, KEY

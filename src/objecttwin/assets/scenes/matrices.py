@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from objecttwin.base.errors import InputError, must_be
-from objecttwin.captures.number_files import read_rows
+from objecttwin.captures.files.numbers import read_rows
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.transforms import mirrors, times
 

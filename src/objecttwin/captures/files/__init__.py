@@ -1,0 +1,1 @@
+"""Readers of single kinds of file, whichever format they are part of."""

@@ -1,0 +1,1 @@
+"""The sources of instances, which work with any format."""
