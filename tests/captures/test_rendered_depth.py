@@ -20,7 +20,7 @@ def test_it_is_the_depth_that_rays_find(tmp_path, layout):
     domain = LAYOUTS[layout](tmp_path) | RENDERED | {"depth_along": "ray"}
     capture = open_only(domain)
     depth_m = capture.frames[0].read_depth().metres()
-    expected_m, things = room.cast(room.world_from_camera(0))
+    expected_m, things = map(np.copy, room.sight(0, depth_m.shape))
     # BOP has no scan of the floor and the wall.
     expected_m[things < (2 if layout == "bop" else 0)] = EMPTY_M
     assert (np.abs(depth_m - expected_m) < 1e-3).mean() > 0.995

@@ -166,6 +166,11 @@ class Domain(Section):
             raise ValueError("`class_property` needs `instance_property`")
         return self
 
+    @property
+    def is_rendered(self) -> bool:
+        """Whether the depth is drawn from the scan, so that no depth file is needed."""
+        return self.depth_origin == "rendered"
+
     def named(self, name: str) -> Self:
         """Gives the domain as it is read under this name in the study."""
         return self

@@ -14,7 +14,7 @@ import numpy as np
 
 from objecttwin.base.errors import InputError
 from objecttwin.captures.cameras import finite_rigid, invert_poses, opencv_cameras, pinhole
-from objecttwin.captures.capture import Frame, Source, in_units
+from objecttwin.captures.capture import Frame, Source, blank_depth, in_units
 from objecttwin.captures.domains import DatasetDomain, Domain, TrackedDomain
 from objecttwin.captures.files.images import read_color, read_depth
 from objecttwin.captures.ray_depth import z_from_ray
@@ -102,6 +102,19 @@ def file_frame(
         partial(read_depth, depth, units_per_m),
         partial(read_color, color),
     )
+
+
+def photograph_frame(
+    frame: int,
+    camera_from_world: Floats,
+    shape: tuple[int, int],
+    color: Path,
+    intrinsics: Floats,
+    color_intrinsics: Floats | None = None,
+) -> Frame:
+    """Builds a frame that has only a colour file. Its depth is to be rendered at `shape`."""
+    images = partial(blank_depth, shape), partial(read_color, color)
+    return Frame(frame, camera_from_world, intrinsics, color_intrinsics, (Source(color),), *images)
 
 
 def corrected(frames: list[Frame], domain: Domain) -> tuple[list[Frame], tuple[Source, ...]]:

@@ -18,10 +18,10 @@ _RENDERED_PX = 640
 _OFF_CENTRE = 0.1
 
 
-def rendered_shape(video: Video) -> tuple[int, int]:
+def rendered_shape(color_shape: tuple[int, int]) -> tuple[int, int]:
     """Gives the size at which depth is rendered for a recording that has none."""
-    scale = min(_RENDERED_PX / max(video.shape), 1)
-    return round(video.shape[0] * scale), round(video.shape[1] * scale)
+    scale = min(_RENDERED_PX / max(color_shape), 1)
+    return round(color_shape[0] * scale), round(color_shape[1] * scale)
 
 
 def depth_intrinsics(

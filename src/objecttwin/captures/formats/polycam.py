@@ -1,5 +1,6 @@
 """`polycam`: a phone's raw export. Its world is y-up, and its cameras have OpenGL's axes."""
 
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Annotated, Literal
@@ -8,14 +9,14 @@ import numpy as np
 
 from objecttwin.base.errors import InputError
 from objecttwin.captures.cameras import checked_intrinsics, finite_rigid, pinhole, pose_matrices
-from objecttwin.captures.capture import Frame, Scan, Source, whole_files
+from objecttwin.captures.capture import Scan, Source, whole_files
 from objecttwin.captures.domains import Domain
-from objecttwin.captures.files.images import image_shape, read_color
+from objecttwin.captures.files.images import image_shape
 from objecttwin.captures.files.numbers import json_fields
 from objecttwin.captures.folders import by_number, find, matches, subfolders
-from objecttwin.captures.formats.phones import confident_depth
+from objecttwin.captures.formats.phones import confident_depth, rendered_shape
 from objecttwin.captures.labels import NO_INSTANCES, NoInstances
-from objecttwin.captures.pairing import complete_frames, tracked_cameras
+from objecttwin.captures.pairing import complete_frames, photograph_frame, tracked_cameras
 from objecttwin.captures.reader import Deferred, Format, Reader, Recognized, Stream, mesh_sources
 from objecttwin.formats.fields import AnyCase, WorldUp
 from objecttwin.geometry.arrays import Floats
@@ -77,38 +78,44 @@ class PolycamReader(Reader[PolycamDomain]):
         if len(self._candidates) > 1:
             first, second, *_ = self._candidates
             raise InputError(f"{first} and {second} are two exports. Give each a folder in `root`.")
-        depths = by_number(find(self.folder, "keyframes/depth/[0-9]*", _FIX))
-        notes: list[str] = []
-        prefix = self._camera_set(depths, notes)
+        is_rendered, notes = self.domain.is_rendered, list[str]()
+        lead = self._files("corrected_images") | self._files("images") if is_rendered else {}
+        pattern = f"keyframes/{'images' if is_rendered else 'depth'}/[0-9]*"
+        lead = lead or by_number(find(self.folder, pattern, _FIX))
+        prefix = self._camera_set(lead, notes)
         cameras, colors = self._files(f"{prefix}cameras"), self._files(f"{prefix}images")
         partners = {f"file in {prefix}cameras": cameras, f"file in {prefix}images": colors}
-        least = _CONFIDENCE[self.domain.min_confidence]
+        least = 0 if is_rendered else _CONFIDENCE[self.domain.min_confidence]
         confidences = self._files("confidence") if least else {}
         if least:
             partners["confidence image (`min_confidence: low` needs none)"] = confidences
-        ids = complete_frames(depths, partners, notes, skip=self.domain.skip_unpaired)
-        shape = image_shape(depths[ids[0]])
+        kind = "colour" if is_rendered else "depth"
+        ids = complete_frames(lead, partners, notes, skip=self.domain.skip_unpaired, kind=kind)
+        shape = image_shape(lead[ids[0]])
+        shape = rendered_shape(shape) if is_rendered else shape
         stored = {frame: _read_camera(cameras[frame], shape) for frame in ids}
         poses = pose_matrices(np.array([pose for pose, _ in stored.values()]))
         frames = []
         for i, pose in tracked_cameras(ids, poses, cameras.get, notes, axes="opengl").items():
-            files = whole_files(filter(None, (depths[i], colors[i], confidences.get(i))))
-            depth = partial(confident_depth, depths[i], shape, confidences.get(i), least, _FIX)
-            color = partial(read_color, colors[i])
-            frames.append(Frame(i, pose, stored[i][1], None, files, depth, color))
-        stream = Stream(frames, (Source(depths[ids[0]]),), tuple(notes))
+            frame = photograph_frame(i, pose, shape, colors[i], stored[i][1])
+            if not is_rendered:
+                files = whole_files(filter(None, (lead[i], colors[i], confidences.get(i))))
+                depth = partial(confident_depth, lead[i], shape, confidences.get(i), least, _FIX)
+                frame = replace(frame, sources=files, read_depth=depth)
+            frames.append(frame)
+        stream = Stream(frames, (Source(lead[ids[0]]),), tuple(notes))
         return stream.posed_by({frame: Source(cameras[frame]) for frame in ids})
 
-    def _camera_set(self, depths: dict[int, Path], notes: list[str]) -> str:
+    def _camera_set(self, lead: dict[int, Path], notes: list[str]) -> str:
         """Chooses one set for the whole capture: optimised and raw poses do not share a world."""
         corrected = self.domain.cameras == "corrected"
         if self.domain.cameras == "auto":
             cameras, images = self._files("corrected_cameras"), self._files("corrected_images")
-            have = depths.keys() & cameras & images.keys()
-            corrected = 2 * len(have) >= len(depths)
+            have = lead.keys() & cameras & images.keys()
+            corrected = 2 * len(have) >= len(lead)
             if not corrected:
                 notes.append(
-                    f"Only {len(have)} of {len(depths)} poses are corrected, so raw ones are used."
+                    f"Only {len(have)} of {len(lead)} poses are corrected, so raw ones are used."
                 )
         return "corrected_" if corrected else ""
 

@@ -17,7 +17,12 @@ from objecttwin.captures.files.images import image_shape
 from objecttwin.captures.files.numbers import json_fields
 from objecttwin.captures.folders import by_number, find, find_one, matches, subfolders
 from objecttwin.captures.labels import cut, property_by_face
-from objecttwin.captures.pairing import complete_frames, file_frame, tracked_cameras
+from objecttwin.captures.pairing import (
+    complete_frames,
+    file_frame,
+    photograph_frame,
+    tracked_cameras,
+)
 from objecttwin.captures.reader import Deferred, Format, Reader, Recognized, Stream
 from objecttwin.formats.fields import StudyPath, WorldUp, parse_axis
 from objecttwin.formats.frozen.corrections import GRAVITY
@@ -111,24 +116,27 @@ class ReplicaReader(Reader[ReplicaDomain]):
             folder /= self.domain.sequence
         trajectory = folder / layout[0]
         poses = read_trajectory(trajectory).poses
-        depths, colors = (
-            by_number(find(folder, name, "Unpack the frames.")) for name in layout[1:]
+        is_rendered, notes = self.domain.is_rendered, list[str]()
+        kind, pattern = ("colour", layout[2]) if is_rendered else ("depth", layout[1])
+        lead, colors = (
+            by_number(find(folder, name, "Unpack the frames.")) for name in (pattern, layout[2])
         )
-        notes: list[str] = []
         partners = {f"line in {trajectory.name}": range(len(poses)), "colour image": colors.keys()}
-        ids = complete_frames(depths, partners, notes, skip=self.domain.skip_unpaired)
+        ids = complete_frames(lead, partners, notes, skip=self.domain.skip_unpaired, kind=kind)
         cameras = tracked_cameras(ids, poses[ids], lambda i: f"{trajectory}, pose {i}", notes)
-        sources = [trajectory, depths[ids[0]]]
-        height, width = image_shape(depths[ids[0]])
+        sources = [trajectory, lead[ids[0]]]
+        height, width = shape = image_shape(lead[ids[0]])
         if layout is _NICE_SLAM:
-            intrinsics, units_per_m = _read_camera(self._camera_file, height, width)
+            intrinsics, units_per_m = _read_camera(self._camera_file, shape, kind)
             sources.append(self._camera_file)
         else:  # rendered with a horizontal field of view of 90 degrees
             intrinsics = pinhole(width / 2, width / 2, (width - 1) / 2, (height - 1) / 2)
             units_per_m = MM_PER_M
         frames = [
-            file_frame(frame, camera, depths[frame], units_per_m, colors[frame], intrinsics)
-            for frame, camera in cameras.items()
+            photograph_frame(i, camera, shape, colors[i], intrinsics)
+            if is_rendered
+            else file_frame(i, camera, lead[i], units_per_m, colors[i], intrinsics)
+            for i, camera in cameras.items()
         ]
         sources += filter(None, [self._gravity_file])
         if self._tilted_up is not None:
@@ -192,16 +200,16 @@ class ReplicaReader(Reader[ReplicaDomain]):
         return Deferred(whole_files([path, info]), read)
 
 
-def _read_camera(path: Path, height: int, width: int) -> tuple[Floats, float]:
+def _read_camera(path: Path, shape: tuple[int, int], kind: str) -> tuple[Floats, float]:
     with json_fields(path, "NICE-SLAM's camera file") as content:
         keys = ("w", "h", "fx", "fy", "cx", "cy", "scale")
         w, h, *lens, scale = (float(content["camera"][key]) for key in keys)
         if not 0 < scale < float("inf"):
             raise ValueError("its scale is not a positive number")
-    if (h, w) != (height, width):
+    if (h, w) != shape:
         raise InputError(
-            f"{path}: is for {w:g} x {h:g} pixels, but the depth images are "
-            f"{width} x {height}. Use the frames as downloaded, or correct this file."
+            f"{path}: is for {w:g} x {h:g} pixels, but the {kind} images are "
+            f"{shape[1]} x {shape[0]}. Use the frames as downloaded, or correct this file."
         )
     return checked_intrinsics(pinhole(*lens), path), scale
 

@@ -104,15 +104,14 @@ class StrayReader(Reader[StrayDomain]):
             )
         path, notes = find_one(self.folder, _ODOMETRY, _FIX), list[str]()
         odometry, video = _read_odometry(path), Video(find_one(self.folder, _VIDEO, _FIX))
-        is_rendered = self.domain.depth_origin == "rendered"
-        images = {} if is_rendered else self._files("depth")
+        images = {} if self.domain.is_rendered else self._files("depth")
         _require_every_frame(video, path, max([*odometry.ids, *images]) + 1)
         cameras = tracked_cameras(
             odometry.ids, odometry.world_from_camera, lambda i: f"{path}, frame {i}", notes
         )
         sources = [path, video.path]
-        if is_rendered:
-            shape = rendered_shape(video)
+        if self.domain.is_rendered:
+            shape = rendered_shape(video.shape)
             depths = dict.fromkeys(cameras, _Depth((), partial(blank_depth, shape)))
         else:
             ids = self._paired(images, odometry.ids, notes)

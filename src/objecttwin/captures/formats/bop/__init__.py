@@ -97,7 +97,7 @@ class BopReader(Reader[BopDomain]):
     def _calibration(self) -> Calibration:
         return read_calibration(
             self._sensor.cameras,
-            with_depth=self.domain.depth_origin != "rendered",
+            with_depth=not self.domain.is_rendered,
             with_lens=not self.domain.distortion,
         )
 
@@ -119,7 +119,7 @@ class BopReader(Reader[BopDomain]):
         return by_number(find(self.folder, pattern, "Unpack the whole scene."))
 
     def read_stream(self) -> Stream:
-        sensor, is_rendered = self._sensor, self.domain.depth_origin == "rendered"
+        sensor, is_rendered = self._sensor, self.domain.is_rendered
         folder = next(filter(Path.is_dir, sensor.color_folders), sensor.color_folders[0])
         if not is_rendered and folder.is_dir() and not sensor.depth.exists():
             other = "choose a `sensor` that has depth, " if sensor.name else ""
@@ -185,7 +185,7 @@ class BopReader(Reader[BopDomain]):
         posed = bool(self._calibration.camera_from_world)
         if self.domain.up is not None:
             plane_ids = []
-        elif self.domain.depth_origin == "rendered":
+        elif self.domain.is_rendered:
             raise InputError(
                 f"{self.folder}: rendered depth shows no plane that the objects stand on. Set "
                 "`up`, in the scene's world or, if it stores none, in its first camera's frame."

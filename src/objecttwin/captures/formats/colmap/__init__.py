@@ -111,7 +111,7 @@ class ColmapReader(ReconstructionReader[ColmapDomain]):
     def models(self) -> list[Path]:
         """The models to choose among, of which one with depth is taken if depth is wanted."""
         groups = _found(self.domain, self.folder)
-        if not (self.domain.depth or self.is_rendered):
+        if not (self.domain.depth or self.domain.is_rendered):
             groups = [own for group in groups if (own := [*filter(_has_depth, group)])] or groups
         return groups[0] if groups else []
 
@@ -139,7 +139,7 @@ class ColmapReader(ReconstructionReader[ColmapDomain]):
         is_results = self.models[0].suffix == ".npz"
         stream = self._from_results(self.models[0]) if is_results else self._from_model()
         pose, depth = self.typed_pose_units, domain.depth_units_per_m
-        if self.is_rendered or not domain.depth:
+        if self.domain.is_rendered or not domain.depth:
             return stream, Units(pose, pose, is_certain=True)
         return stream, Units(pose, depth or pose, is_depth_stated=bool(depth), is_pose_open=True)
 
@@ -181,7 +181,7 @@ class ColmapReader(ReconstructionReader[ColmapDomain]):
             domain.pose_direction,
             domain.camera_axes,
         )
-        is_dense = not (domain.depth or self.is_rendered)
+        is_dense = not (domain.depth or self.domain.is_rendered)
         images = self._images(place.parent)
         maps = _maps(_workspace(place.parent) / _MAPS, model.names, notes) if is_dense else {}
         views = [

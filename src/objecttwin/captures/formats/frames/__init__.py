@@ -25,7 +25,7 @@ _GLOB_KEYS = ("depth", "color", "poses", "intrinsics", "color_intrinsics")
 
 def _marking_key(domain: FramesDomain) -> str:
     """Names the key whose files make a folder a scene."""
-    return "color" if domain.depth_origin == "rendered" else "depth"
+    return "color" if domain.is_rendered else "depth"
 
 
 def _is_scene(domain: FramesDomain, folder: Path) -> bool:
@@ -64,7 +64,7 @@ class FramesReader(Reader[FramesDomain]):
     def _series(self) -> tuple[Series, Series]:
         """Gives the images that number the frames and set their size, and the colour images."""
         domain, folder = self.domain, self.folder
-        if domain.depth_origin != "rendered" or (domain.depth and matches(folder, domain.depth)):
+        if not domain.is_rendered or (domain.depth and matches(folder, domain.depth)):
             return depth_series(folder, domain), color_series(folder, domain)
         colors = color_series(folder, domain)
         return colors, colors
@@ -83,7 +83,7 @@ class FramesReader(Reader[FramesDomain]):
         color_intrinsics = cameras.fitted("color_intrinsics", color_lenses, colors, numbers)
         if not isinstance(domain.color_intrinsics, str):
             color_lenses = lenses
-        units = None if domain.depth_origin == "rendered" else domain.depth_units_per_m
+        units = None if domain.is_rendered else domain.depth_units_per_m
         # Under `time`, the number in a mask's name is read as seconds.
         step = MICROSECONDS_PER_S if colors.video and domain.pair_by == "time" else 1
         frames = [

@@ -44,7 +44,7 @@ class FramesDomain(Domain):
 
     @model_validator(mode="after")
     def _depth_is_given_or_rendered(self) -> Self:
-        if self.depth_origin == "rendered":
+        if self.is_rendered:
             return self
         if self.depth is None:
             raise ValueError(

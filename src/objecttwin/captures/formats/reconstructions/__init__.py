@@ -102,10 +102,6 @@ class ReconstructionReader(Reader[R]):
         return root if is_alone else root / self.scene
 
     @property
-    def is_rendered(self) -> bool:
-        return self.domain.depth_origin == "rendered"
-
-    @property
     def watched_depth(self) -> list[Path]:
         return matches(self.folder, self.domain.depth) if self.domain.depth else []
 
@@ -180,7 +176,7 @@ class ReconstructionReader(Reader[R]):
 
     def _with_depth(self, views: dict[int, View], notes: list[str]) -> dict[int, View]:
         """Keeps the views that have depth, which the key `depth` gives if it is set."""
-        if self.is_rendered:
+        if self.domain.is_rendered:
             return {frame: view._replace(depth=None) for frame, view in views.items()}
         if self.domain.depth:
             named = self._depth_by_name({frame: one.photograph for frame, one in views.items()})

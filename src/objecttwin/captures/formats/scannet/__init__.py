@@ -99,8 +99,8 @@ class ScannetReader(Reader[ScannetDomain]):
         folders = self._frame_folders()
         for folder in folders:
             if (sens := folder / f"{self.scene}.sens").exists():
-                return read_sens(sens)
-            if holds_export(folder):
+                return read_sens(sens, self.domain.is_rendered)
+            if holds_export(folder, "color" if self.domain.is_rendered else "depth"):
                 return read_export(folder, self.domain)
         raise InputError(
             f"{folders[0]}: holds neither {self.scene}.sens nor exported frames. Download the "

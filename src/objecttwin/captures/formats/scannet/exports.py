@@ -1,5 +1,6 @@
 """ScanNet's frames as files: the Python and C++ readers' exports, and `scannet_frames_25k`."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +9,15 @@ from objecttwin.base.errors import InputError
 from objecttwin.base.text import read_text
 from objecttwin.captures.cameras import checked_intrinsics, read_intrinsics, read_poses
 from objecttwin.captures.capture import MM_PER_M, Source, whole_files
-from objecttwin.captures.domains import Domain
+from objecttwin.captures.domains import DatasetDomain
 from objecttwin.captures.files.images import image_shape
 from objecttwin.captures.folders import by_number, find, find_one
-from objecttwin.captures.pairing import complete_frames, file_frame, tracked_cameras
+from objecttwin.captures.pairing import (
+    complete_frames,
+    file_frame,
+    photograph_frame,
+    tracked_cameras,
+)
 from objecttwin.captures.reader import Stream
 from objecttwin.geometry.arrays import Floats
 
@@ -20,8 +26,8 @@ _RECORDED_SHAPES = ((480, 640), (968, 1296))
 _KINDS = ("depth", "color", "pose")
 
 
-def holds_export(folder: Path) -> bool:
-    return (folder / "depth").is_dir() or (folder / "_info.txt").is_file()
+def holds_export(folder: Path, kind: str = "depth") -> bool:
+    return (folder / kind).is_dir() or (folder / "_info.txt").is_file()
 
 
 def export_paths(folder: Path) -> list[Path]:
@@ -31,7 +37,7 @@ def export_paths(folder: Path) -> list[Path]:
     return [folder / name for name in names]
 
 
-def read_export(folder: Path, domain: Domain) -> Stream:
+def read_export(folder: Path, domain: DatasetDomain) -> Stream:
     if (folder / "_info.txt").is_file():
         patterns = [f"*.{kind}.*" for kind in _KINDS]
         sources = [folder / "_info.txt"]
@@ -42,21 +48,26 @@ def read_export(folder: Path, domain: Domain) -> Stream:
         sources = [find_one(folder, f"{prefix}_{kind}.txt", _FIX) for kind in _KINDS[:2]]
         depth_camera, color_camera = map(read_intrinsics, sources)
         units_per_m = MM_PER_M
-    depths, colors, poses = (by_number(find(folder, pattern, _FIX)) for pattern in patterns)
+    kind, patterns[0] = ("colour", patterns[1]) if domain.is_rendered else ("depth", patterns[0])
+    lead, colors, poses = (by_number(find(folder, pattern, _FIX)) for pattern in patterns)
     notes: list[str] = []
-    ids = complete_frames(
-        depths, {"pose": poses, "colour image": colors}, notes, skip=domain.skip_unpaired
-    )
+    partners = {"pose": poses, "colour image": colors}
+    ids = complete_frames(lead, partners, notes, skip=domain.skip_unpaired, kind=kind)
     cameras = tracked_cameras(ids, read_poses([poses[i] for i in ids]), poses.get, notes)
-    images = depths[min(cameras)], colors[min(cameras)]
+    images = lead[min(cameras)], colors[min(cameras)]
     shape, (height, width) = map(image_shape, images)
+    if domain.is_rendered:  # at the size that the depth camera's matrix is for
+        size = domain.intrinsics_size
+        shape = (size[1], size[0]) if size else _recorded(depth_camera, shape)
     # Turned colour is fitted as it will lie once `color_turn_deg`, which it needs, is set.
     is_turned = (width - height) * (shape[1] - shape[0]) < 0 and domain.color_turn_deg != 0
     color_shape = (width, height) if is_turned else (height, width)
     fitted = _fitted(depth_camera, images[0], shape), _fitted(color_camera, images[1], color_shape)
     frames = [
-        file_frame(frame, camera, depths[frame], units_per_m, colors[frame], *fitted)
-        for frame, camera in cameras.items()
+        photograph_frame(i, camera, shape, colors[i], *fitted)
+        if domain.is_rendered
+        else file_frame(i, camera, lead[i], units_per_m, colors[i], *fitted)
+        for i, camera in cameras.items()
     ]
     stream = Stream(frames, whole_files([*sources, *images]), tuple(notes))
     return stream.posed_by({frame: Source(poses[frame]) for frame in ids})
@@ -78,14 +89,19 @@ def read_info(path: Path) -> tuple[Floats, Floats, float]:
     return checked_intrinsics(depth, path), checked_intrinsics(color, path), units_per_m
 
 
+def _off_centre(intrinsics: Floats, shape: tuple[int, int]) -> float:
+    return float(np.abs((intrinsics[1::-1, 2] + 0.5) / shape - 0.5).max())
+
+
+def _recorded(intrinsics: Floats, shape: tuple[int, int]) -> tuple[int, int]:
+    """Finds by their centre the size that intrinsics are for: this one, or one of ScanNet's."""
+    return min((shape, *_RECORDED_SHAPES), key=partial(_off_centre, intrinsics))
+
+
 def _fitted(intrinsics: Floats, image: Path, shape: tuple[int, int]) -> Floats:
-    """Fits intrinsics to an image that the exporter resized. Their centre gives their size."""
-
-    def off_centre(size: tuple[int, int]) -> float:
-        return float(np.abs((intrinsics[1::-1, 2] + 0.5) / size - 0.5).max())
-
-    recorded = min((shape, *_RECORDED_SHAPES), key=off_centre)
-    if off_centre(recorded) > 0.15:
+    """Fits intrinsics to an image that the exporter resized."""
+    recorded = _recorded(intrinsics, shape)
+    if _off_centre(intrinsics, recorded) > 0.15:
         raise InputError(
             f"{image}: is {shape[1]} x {shape[0]}, but its intrinsics are centred on "
             f"({intrinsics[0, 2]:.0f}, {intrinsics[1, 2]:.0f}). {_FIX}"

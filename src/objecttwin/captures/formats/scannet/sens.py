@@ -15,7 +15,7 @@ from objecttwin.base.errors import InputError, must_be
 from objecttwin.base.file_kinds import refuse_other_kind
 from objecttwin.base.limits import MAX_FRAMES
 from objecttwin.captures.cameras import checked_intrinsics
-from objecttwin.captures.capture import Frame, Source
+from objecttwin.captures.capture import Frame, Source, blank_depth
 from objecttwin.captures.files.images import check_size, measured_depth, read_color
 from objecttwin.captures.pairing import tracked_cameras
 from objecttwin.captures.reader import Stream
@@ -55,14 +55,14 @@ def _unpack(path: Path, file: BinaryIO, layout: struct.Struct, offset: int) -> t
     return layout.unpack(content)
 
 
-def _read_header(path: Path, file: BinaryIO) -> _Header:
+def _read_header(path: Path, file: BinaryIO, is_rendered: bool) -> _Header:
     refuse_other_kind(path, "Download the .sens file itself.")
     version, name_size = _unpack(path, file, _START, 0)
     if version != _VERSION or name_size > _SLACK_BYTES:
         raise _damaged(path, f"it does not begin as a .sens file of version {_VERSION}")
     start = _START.size + name_size
     matrices, color_codec, depth_codec, *sizes, shift, frames = _unpack(path, file, _HEADER, start)
-    if not (_RAW <= color_codec <= _JPEG and _RAW <= depth_codec <= _ZLIB):
+    if not (_RAW <= color_codec <= _JPEG and (is_rendered or _RAW <= depth_codec <= _ZLIB)):
         raise InputError(
             f"{path}: colour codec {color_codec} and depth codec {depth_codec}; only raw, PNG or "
             "JPEG colour and raw or zlib depth are read. Export its frames with ScanNet's reader."
@@ -108,10 +108,10 @@ def _index(
     return _matrices(b"".join(poses)), spans
 
 
-def read_sens(path: Path) -> Stream:
+def read_sens(path: Path, is_rendered: bool = False) -> Stream:
     """Reads a stream's frames. A frame's id is its position, since timestamps can be faulty."""
     with must_be("read", path, "Check the path."), path.open("rb", buffering=0) as file:
-        header = _read_header(path, file)
+        header = _read_header(path, file, is_rendered)
         poses, spans = _index(path, file, header)
     notes: list[str] = []
     cameras = tracked_cameras(range(len(poses)), poses, lambda i: f"{path}, frame {i}", notes)
@@ -120,7 +120,8 @@ def read_sens(path: Path) -> Stream:
         offset, color_size, depth_size = spans[frame]
         color = Source(path, offset, color_size)
         depth = Source(path, offset + color_size, depth_size)
-        images = partial(_depth, depth, header), partial(_color, color, header)
+        blank, stored = partial(blank_depth, header.depth_shape), partial(_depth, depth, header)
+        images = blank if is_rendered else stored, partial(_color, color, header)
         intrinsics = header.depth_intrinsics, header.color_intrinsics
         frames.append(Frame(frame, camera, *intrinsics, (depth, color), *images))
     heads = (Source(path, offset - _FRAME_HEAD.size, _FRAME_HEAD.size) for offset, _, _ in spans)

@@ -103,9 +103,9 @@ class ScannetppReader(Reader[ScannetppDomain]):
         held = matches(self.folder, _VIDEO) or matches(self.folder, _OTHER_VIDEO)
         video = Video(held[0] if held else find_one(self.folder, _VIDEO, _DOWNLOAD))
         cameras, files, counts = self._cameras(video, notes)
-        counts[video.path], shape = len(video), rendered_shape(video)
+        counts[video.path], shape = len(video), rendered_shape(video.shape)
         depth = masks = None
-        if self.domain.depth_origin != "rendered":
+        if not self.domain.is_rendered:
             fix = "Download it, or set `depth_origin: rendered` to take depth from the scan."
             depth = open_depth(find_one(self.folder, _DEPTH, fix), 2 * len(video))
             counts[depth.path], shape = len(depth), SHAPE
