@@ -30,12 +30,16 @@ def pose_asset(
     generator: Generator,
     own_up: Vector | None = None,
     own_pose: Sequence[float] | None = None,
+    m_per_unit: float | None = None,
 ) -> PosedAsset:
     """Places a mesh at each endpoint.
 
     `own_up` is this asset's, where a sheet gives one, and `own_pose` its scene's alignment.
+    `m_per_unit` is the capture's scale, if it has one.
     """
     given = np.reshape(own_pose, (4, 4)) if own_pose else _world_from_given(instance, generator)
+    if given is not None and m_per_unit and generator.unit == "capture":
+        given = compose(given, affine(np.eye(3) * m_per_unit))
     if declared := declared_up(generator, own_up):
         up = np.array(declared)
     else:

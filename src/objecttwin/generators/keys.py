@@ -36,8 +36,11 @@ class Generator(SceneKeys, _MeshKeys):
     For a `scene` with no stated pose, a hint for aligning it."""
     frame: Annotated[_Frame, AnyCase] | None = None
     """Where the generator poses its meshes: `world`, or for `assets` the `source_camera` that took
-    each source photograph, in metres. Adds the endpoint `as_given`. A `scene` may also be in a
+    each source photograph. Adds the endpoint `as_given`. A `scene` may also be in a
     named frame's `opencv_camera`, `opengl_camera` or `pytorch3d_camera`."""
+    unit: Annotated[Literal["metre", "capture"], AnyCase] | None = None
+    """With `frame: world` or `source_camera`: whether the meshes are in metres, or in the
+    `capture`'s own unit, which its `scale` converts. It is needed where the two may differ."""
     mirrored: bool = False
     """The generator writes mirror images. They are flipped back, left to right."""
     remove_debris: bool = False
@@ -69,7 +72,7 @@ class Generator(SceneKeys, _MeshKeys):
         """What a scoring job is told."""
         if self.scene:  # its other keys are spent in matching
             return {"scene": "matched parts", "remove_debris": self.remove_debris}
-        keys = {"assets", "from_inputs", "service", "command", "prompt", *_POSING_KEYS}
+        keys = {"assets", "from_inputs", "service", "command", "prompt", "unit", *_POSING_KEYS}
         return self.model_dump(include=keys, exclude_none=True)
 
     @field_validator("assets", "scene", "world_from_scene")
@@ -98,6 +101,10 @@ class Generator(SceneKeys, _MeshKeys):
             raise ValueError("`from_inputs` goes with `assets`")
         if self.frame and self.is_web:
             raise ValueError(f"`{self.service}` predicts no pose, so it takes no `frame`")
+        if self.unit and self.frame not in ("world", "source_camera"):
+            raise ValueError("`unit` goes with `frame: world` or `frame: source_camera`")
+        if self.unit and self.metric is not None:
+            raise ValueError("give either `unit` or `metric`")
         if self.baseline and (self.up or self.frame or self.mirrored or self.remove_debris):
             raise ValueError("a baseline is built in place, and takes no other key")
         if self.is_posed and self.mirrored:

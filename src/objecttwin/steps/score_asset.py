@@ -52,7 +52,8 @@ def _posed(scene: "SceneScorer", instance: FrozenInstance, asset: Assignment | N
     if generator.baseline:
         return pose_asset(instance, BASELINES[generator.baseline](instance), generator, BASELINE_UP)
     assert asset
-    return pose_asset(instance, scene.load(asset.path), generator, asset.up, asset.world_from_asset)
+    mesh, m_per_unit = scene.load(asset.path), scene.index.m_per_unit
+    return pose_asset(instance, mesh, generator, asset.up, asset.world_from_asset, m_per_unit)
 
 
 def _in_colour(

@@ -75,6 +75,8 @@ class SceneScorer:
         }
         if asset and asset.world_from_asset:
             settings["world_from_scene"] = asset.world_from_asset
+        if self.generator and self.generator.unit == "capture":
+            settings["m_per_unit"] = self.index.m_per_unit
         inputs = {"frozen": self.index.geometry_digest(instance), **digests}
         inputs |= self.colours.inputs(instance)
         if self.fits:

@@ -2,7 +2,7 @@
 
 import re
 from functools import reduce
-from itertools import combinations
+from itertools import combinations, product
 from operator import or_
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
@@ -106,6 +106,26 @@ class Study(Section):
                 f"ranking.endpoint: this study does not score {endpoint!r}. Add it under `scoring` "
                 f"or `controls`, or choose {listed(sorted(scored), 'or')}"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _posed_meshes_have_a_unit(self) -> Self:
+        for (name, one), (place, domain) in product(self.generators.items(), self.domains.items()):
+            if one.frame not in ("world", "source_camera") or one.metric is not None:
+                continue
+            is_divided = getattr(domain, "pose_units_per_m", None) not in (None, 1)
+            # `frames` took such meshes for metres in the release, and still does.
+            if is_divided and (one.unit == "capture" if one.unit else domain.format != "frames"):
+                raise ValueError(
+                    f"generators.{name}: {place!r} has `pose_units_per_m`, which does not convert "
+                    "posed meshes. Save them in metres, and say `unit: metre`"
+                )
+            if domain.scale is not None and not one.unit:
+                raise ValueError(
+                    f"generators.{name}: {place!r} has a `scale`, so `frame: {one.frame}` needs "
+                    "`unit`. Add `unit: capture` if the meshes were made from the capture's own "
+                    "poses or depth, or `unit: metre` if they are in metres"
+                )
         return self
 
     @model_validator(mode="after")

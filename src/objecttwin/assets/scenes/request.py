@@ -103,6 +103,8 @@ class SceneRequests:
         is_in_camera, matrix = generator.frame in CAMERA_SIGNS, generator.world_from_scene
         if isinstance(matrix, str):
             matrix = str(_path(fill(matrix, {"domain": domain, "scene": scene}), self._folder))
+        if generator.unit == "capture":  # a matrix leads to the capture's own unit
+            matrix = [float(row == column) for row in range(4) for column in range(4)]
         is_metric = not is_in_camera if generator.metric is None else generator.metric
         request = Request(
             frame=generator.frame,
