@@ -28,6 +28,21 @@ def pose_matrices(rows: Floats) -> Floats:
     return rows.reshape(-1, 4, 4)
 
 
+def quaternion_poses(
+    quaternions: Floats, order: str, translations: Floats, fault: Callable[[int], str]
+) -> Floats:
+    """Builds (n, 4, 4) from (n, 4) in an `order` such as "xyzw". NaN marks those not finite.
+
+    `fault` words the error for a row whose quaternion is not of unit length.
+    """
+    quaternions = np.where(np.isfinite(quaternions), quaternions.clip(-2, 2), np.nan)
+    lengths = np.sqrt((quaternions**2).sum(axis=1))
+    if (faulty := np.abs(lengths - 1) > 0.01).any():
+        raise InputError(fault(int(faulty.argmax())))
+    w, x, y, z = (quaternions[:, order.index(part)] / lengths for part in "wxyz")
+    return affines(from_quaternions(w, x, y, z), translations)
+
+
 def read_poses(paths: Sequence[Path]) -> Floats:
     return np.reshape([_read_pose(path) for path in paths], (-1, 4, 4))
 
@@ -173,13 +188,13 @@ def _stacked(path: Path, rows: Floats) -> Trajectory:
 
 def _tum(path: Path, rows: Floats) -> Trajectory:
     """Reads lines of `time tx ty tz qx qy qz qw`."""
-    quaternions = np.where(np.isfinite(rows[:, 4:]), rows[:, 4:].clip(-2, 2), np.nan)
-    lengths = np.sqrt((quaternions**2).sum(axis=1))
-    faulty = (np.abs(lengths - 1) > 0.01) | ~(np.abs(rows[:, 0]) < 1e12)
-    if faulty.any():
-        raise InputError(
-            f"{path}, pose {faulty.argmax()}: not `time tx ty tz qx qy qz qw` with a time in "
-            "seconds and a unit quaternion. Correct the line."
+
+    def fault(at: int) -> str:
+        return (
+            f"{path}, pose {at}: not `time tx ty tz qx qy qz qw` with a time in seconds and a "
+            "unit quaternion. Correct the line."
         )
-    x, y, z, w = quaternions.T / lengths
-    return Trajectory(affines(from_quaternions(w, x, y, z), rows[:, 1:4]), rows[:, 0])
+
+    if not (is_timed := np.abs(rows[:, 0]) < 1e12).all():
+        raise InputError(fault(int(is_timed.argmin())))
+    return Trajectory(quaternion_poses(rows[:, 4:], "xyzw", rows[:, 1:4], fault), rows[:, 0])

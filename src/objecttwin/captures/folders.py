@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from objecttwin.base.errors import InputError, must_be
@@ -25,6 +26,29 @@ def subfolders(folder: Path) -> list[str]:
             for path in folder.iterdir()
             if not path.name.startswith((".", "__MACOSX")) and (path.is_dir() or not path.exists())
         )
+
+
+def scenes_in(
+    root: Path,
+    is_scene: Callable[[Path], bool],
+    lack: str,
+    holds_scene: Callable[[Path], bool] | None = None,
+) -> list[str]:
+    """Names `root` if it is a scene, and else all of its folders, of which one must hold a scene.
+
+    `lack` is the error's wording. By default, a folder holds a scene only by being one.
+    """
+    if is_scene(root):
+        return [root.resolve().name]
+    names = subfolders(root)
+    if not any(map(holds_scene or is_scene, (root / name for name in names))):
+        raise InputError(f"{root}: {lack}")
+    return names
+
+
+def scene_folder(root: Path, scene: str, is_scene: Callable[[Path], bool]) -> Path:
+    """Gives the folder of a scene that `scenes_in` named."""
+    return root if scene == root.resolve().name and is_scene(root) else root / scene
 
 
 def matches(folder: Path, pattern: str) -> list[Path]:

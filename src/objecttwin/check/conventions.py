@@ -9,16 +9,10 @@ import numpy as np
 
 from objecttwin.base.errors import InputError
 from objecttwin.captures.capture import is_plausible
+from objecttwin.captures.carried_depth import LEAST_AGREEMENT, Overlap
 from objecttwin.captures.ray_depth import bends_planes
 from objecttwin.check.mistakes import DEPTH_ALONG, CameraSuspects, Mistake, Trial
-from objecttwin.check.overlap import (
-    LEAST_AGREEMENT,
-    Overlap,
-    are_far_apart,
-    measure_overlap,
-    paired_places,
-    shot_alone,
-)
+from objecttwin.check.overlap import are_far_apart, measure_overlap, paired_places, shot_alone
 from objecttwin.check.scene import Keys, Recording
 from objecttwin.protocol.agreement import Samples
 

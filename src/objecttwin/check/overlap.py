@@ -1,50 +1,18 @@
-"""Whether a scene's frames agree with each other: depth carried from one into another.
+"""Whether a scene's frames agree with each other. It needs no scan and no instance."""
 
-It needs no scan and no instance. As in the agreement test, a carried point is confirmed where the
-other frame measured it too, and contradicted where that frame saw through it.
-"""
-
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from objecttwin.captures.capture import Frame, evenly_spaced
+from objecttwin.captures.carried_depth import Overlap, grid_points, shares_behind
 from objecttwin.geometry.arrays import Floats
-from objecttwin.geometry.camera import pixels_hit, rays
 from objecttwin.geometry.transforms import compose, invert, transform_points
 from objecttwin.protocol.agreement import Shot
 
 _CANDIDATES, _PAIRS, _COLUMNS = 48, 8, 28
 # A pair's cameras are turned this far apart, if any are: they still overlap, and errors show.
 _TURN_DEG, _FAR_DEG = 10, 50
-# Of the depth, so that no unit gains by making the scene small.
-_TOLERANCE_SHARE = 0.025
-LEAST_AGREEMENT, _LEAST_SHARED = 0.8, 0.1
-
-
-class Overlap(NamedTuple):
-    """Shares of the carried points."""
-
-    confirmed: float
-    contradicted: float
-
-    @property
-    def agreement(self) -> float:
-        return self.confirmed / (self.confirmed + self.contradicted or 1)
-
-    @property
-    def fit(self) -> float:
-        """Scores a reading, so that neither looking away nor hiding points helps."""
-        return self.confirmed * self.agreement
-
-    @property
-    def is_shared(self) -> bool:
-        return self.confirmed + self.contradicted >= _LEAST_SHARED
-
-    @property
-    def passes(self) -> bool:
-        return self.is_shared and self.agreement >= LEAST_AGREEMENT
 
 
 def paired_places(frames: Sequence[Frame]) -> list[int]:
@@ -85,25 +53,18 @@ def _turns_deg(first: Floats, second: Floats) -> Floats:
     return np.degrees(np.arccos(cosines.clip(-1, 1)))
 
 
+def both_ways(shots: Sequence[Shot]) -> Iterator[tuple[Shot, Shot, Floats]]:
+    """Yields each pair of shots in both orders, as source, target and `target_from_source`."""
+    for pair in zip(shots[::2], shots[1::2], strict=True):
+        for source, target in (pair, pair[::-1]):
+            world_from_source = invert(source.camera_from_world[0])
+            yield source, target, compose(target.camera_from_world[0], world_from_source)
+
+
 def measure_overlap(shots: Sequence[Shot]) -> Overlap:
-    """Carries each pair of shots into each other, both ways."""
-    counts = np.zeros(3)
-    for first, second in zip(shots[::2], shots[1::2], strict=True):
-        counts += np.add(_carry(first, second), _carry(second, first))
-    confirmed, contradicted, carried = counts.tolist()
-    return Overlap(confirmed / (carried or 1), contradicted / (carried or 1))
-
-
-def _carry(source: Shot, target: Shot) -> tuple[int, int, int]:
-    """Counts the points of a grid that are confirmed, contradicted, and carried at all."""
-    step = max(max(source.depth.values.shape) // _COLUMNS, 1)
-    depth_m = source.depth.metres(np.s_[step // 2 :: step, step // 2 :: step])
-    v, u = np.nonzero(depth_m)
-    points = rays(source.intrinsics, u * step + step // 2, v * step + step // 2)
-    target_from_source = compose(target.camera_from_world[0], invert(source.camera_from_world[0]))
-    points = transform_points(target_from_source, points * depth_m[v, u, None])
-    rows, u, v = pixels_hit(target.intrinsics, points, target.depth.values.shape)
-    measured_m = target.depth.metres((v, u))
-    behind = points[rows[measured_m > 0], 2] / measured_m[measured_m > 0] - 1
-    confirmed, contradicted = np.abs(behind) <= _TOLERANCE_SHARE, behind < -_TOLERANCE_SHARE
-    return int(confirmed.sum()), int(contradicted.sum()), len(points)
+    """Carries each pair of shots into each other."""
+    behind = [np.zeros(0)]
+    for source, target, change in both_ways(shots):
+        points = transform_points(change, grid_points(source.depth, source.intrinsics, _COLUMNS))
+        behind.append(shares_behind(points, target.depth, target.intrinsics))
+    return Overlap.of(np.concatenate(behind))

@@ -14,6 +14,7 @@ from objecttwin.base.errors import InputError, must_be
 from objecttwin.base.file_kinds import refuse_other_kind
 from objecttwin.base.limits import MAX_DECOMPRESSED_BYTES
 from objecttwin.base.names import some_of
+from objecttwin.captures.files.npy import DepthStack
 
 EXTRAS = ("OpenEXR",)
 _MAGIC = b"v/1\x01"
@@ -35,14 +36,14 @@ def require_exr(place: object) -> None:
         raise InputError(f"{place}: reading EXR needs an extra. {install}")
 
 
-def exr_shape(path: Path) -> tuple[int, int]:
-    """Reads the depth's (height, width), from the header alone."""
-    return _find_depth(path).shape
-
-
-def read_exr(path: Path) -> NDArray[Any]:
-    """Reads the (h, w) depth, with 0 for the background."""
+def open_exr(path: Path) -> DepthStack:
+    """Reads the header alone, of a file that holds one depth image."""
     depth = _find_depth(path)
+    return DepthStack(1, depth.shape, lambda _: _read(path, depth))
+
+
+def _read(path: Path, depth: _Depth) -> NDArray[Any]:
+    """Reads the (h, w) depth, with 0 for the background."""
     with _opened(path, header_only=False) as parts:
         # The library leaves out a part that it cannot decode, and raises nothing.
         found = {part.part_index: part.channels for part in parts}.get(depth.part, {})

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from objecttwin.base.errors import InputError, must_be
 from objecttwin.base.file_kinds import refuse_other_kind
 from objecttwin.base.limits import MAX_PIXELS
-from objecttwin.captures.files.exr import exr_shape, read_exr
+from objecttwin.captures.files.exr import open_exr
 from objecttwin.captures.files.image_ends import (
     png_pixel_stream,
     require_all_rows,
@@ -106,10 +106,10 @@ def _whole(path: Path, content: bytes | None = None) -> Iterator["Image"]:
 
 
 def depth_stack(path: Path) -> DepthStack | None:
-    """Opens the depth images of a NumPy file. No other kind can hold more than one."""
-    if path.suffix.lower() not in (".npy", ".npz"):
+    """Opens the depth in a NumPy or EXR file, which Pillow does not read."""
+    if (suffix := path.suffix.lower()) not in (".npy", ".npz", ".exr"):
         return None
-    stack = open_stack(path, _DEPTH_FORMS)
+    stack = open_exr(path) if suffix == ".exr" else open_stack(path, _DEPTH_FORMS)
     check_size(path, *stack.shape)
     return stack
 
@@ -118,9 +118,6 @@ def image_shape(path: Path) -> tuple[int, int]:
     """Reads (height, width), from the header alone."""
     if stack := depth_stack(path):
         return stack.shape
-    if path.suffix.lower() == ".exr":
-        check_size(path, *(shape := exr_shape(path)))
-        return shape
     with _open_file(path) as file, _opened(path, file) as image:
         return image.height, image.width
 
@@ -154,9 +151,6 @@ def read_depth(path: Path, units_per_m: float) -> DepthImage:
                 f"{path}: holds {stack.length} depth images. Save one a file, or all in one file."
             )
         return measured_depth(stack.read(0), units_per_m)
-    if path.suffix.lower() == ".exr":
-        image_shape(path)  # which refuses one that is too large
-        return measured_depth(read_exr(path), units_per_m)
     return measured_depth(_depth_image(path), units_per_m)
 
 

@@ -32,7 +32,7 @@ def map_array(path: Path, fix: str) -> NDArray[Any]:
 
 
 class DepthStack(NamedTuple):
-    """A file's depth images, of which there may be just one. It holds no file open."""
+    """A file's depth images, of which there may be just one."""
 
     length: int
     shape: tuple[int, int]
@@ -55,11 +55,10 @@ def open_stack(path: Path, forms: str) -> DepthStack:
     axis = shape.index(sides[0])  # of a stack's images
 
     def read(index: int) -> NDArray[Any]:
-        if archive is None:
-            values = map_array(path, fix)
-            image = values.squeeze()[index] if is_stack else values
-        else:
+        if archive is not None:
             image = archive.row(name, index, axis) if is_stack else archive[name]
+        else:  # a stack is mapped anew, or every image that was read would stay in memory
+            image = map_array(path, fix).squeeze()[index] if is_stack else np.asarray(header)
         return image.reshape(height, width)
 
     return DepthStack(sides[0] if is_stack else 1, (height, width), read)

@@ -76,7 +76,7 @@ class NerfstudioReader(ReconstructionReader[NerfstudioDomain]):
     @staticmethod
     def list_scenes(domain: NerfstudioDomain) -> list[str]:
         lack = f"{domain.transforms}. Check `root` and `transforms`."
-        return NerfstudioReader.scenes_in(domain, lack)
+        return NerfstudioReader.scenes_of(domain, lack)
 
     @property
     def _path(self) -> Path:

@@ -13,7 +13,7 @@ from objecttwin.captures.capture import Scan, Source, whole_files
 from objecttwin.captures.domains import Domain
 from objecttwin.captures.files.images import image_shape
 from objecttwin.captures.files.numbers import json_fields
-from objecttwin.captures.folders import by_number, find, matches, subfolders
+from objecttwin.captures.folders import by_number, find, matches, scenes_in, subfolders
 from objecttwin.captures.formats.phones import confident_depth, rendered_shape
 from objecttwin.captures.labels import NO_INSTANCES, NoInstances
 from objecttwin.captures.pairing import complete_frames, photograph_frame, tracked_cameras
@@ -27,6 +27,10 @@ from objecttwin.meshes import load_mesh
 
 _CONFIDENCE = {"low": 0, "medium": 127, "high": 255}
 _FIX = 'Export "Raw Data" from Polycam in Developer Mode, and unzip it.'
+
+
+def _is_export(folder: Path) -> bool:
+    return (folder / "keyframes").is_dir()
 
 
 def _exports(folder: Path) -> list[Path]:
@@ -51,17 +55,13 @@ class PolycamDomain(Domain):
 class PolycamReader(Reader[PolycamDomain]):
     @staticmethod
     def list_scenes(domain: PolycamDomain) -> list[str]:
-        if (domain.root / "keyframes").is_dir():
-            return [domain.root.resolve().name]
-        scenes = subfolders(domain.root)
-        if not any(_exports(domain.root / scene) for scene in scenes):
-            raise InputError(f"{domain.root}: holds no `keyframes` folder. Check `root`. {_FIX}")
-        return scenes
+        lack = f"holds no `keyframes` folder. Check `root`. {_FIX}"
+        return scenes_in(domain.root, _is_export, lack, lambda one: bool(_exports(one)))
 
     @cached_property
     def _candidates(self) -> list[Path]:
         root = self.domain.root
-        return [root] if (root / "keyframes").is_dir() else _exports(root / self.scene)
+        return [root] if _is_export(root) else _exports(root / self.scene)
 
     @property
     def folder(self) -> Path:
@@ -153,7 +153,7 @@ def _read_camera(path: Path, depth_shape: tuple[int, int]) -> tuple[list[float],
 
 def _recognize(folder: Path) -> Recognized | None:
     """Takes one export, however deep it lies, or a folder of them."""
-    if (folder / "keyframes").is_dir():
+    if _is_export(folder):
         exports = [folder]
     else:
         exports = [one for name in subfolders(folder) for one in _exports(folder / name)]

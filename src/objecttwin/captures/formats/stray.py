@@ -11,12 +11,24 @@ import numpy as np
 from objecttwin.base.errors import InputError
 from objecttwin.base.limits import MAX_FRAMES
 from objecttwin.base.sheets import stream_sheet
-from objecttwin.captures.cameras import checked_intrinsics, pinhole, read_intrinsics
+from objecttwin.captures.cameras import (
+    checked_intrinsics,
+    pinhole,
+    quaternion_poses,
+    read_intrinsics,
+)
 from objecttwin.captures.capture import Frame, Scan, Source, blank_depth, whole_files
 from objecttwin.captures.domains import Domain
 from objecttwin.captures.files.images import image_shape
 from objecttwin.captures.files.video import EXTRAS, Video, require_decoder
-from objecttwin.captures.folders import by_number, find_one, matches, subfolders
+from objecttwin.captures.folders import (
+    by_number,
+    find_one,
+    matches,
+    scene_folder,
+    scenes_in,
+    subfolders,
+)
 from objecttwin.captures.formats.phones import confident_depth, depth_intrinsics, rendered_shape
 from objecttwin.captures.labels import NO_INSTANCES, NoInstances
 from objecttwin.captures.pairing import complete_frames, tracked_cameras
@@ -24,8 +36,6 @@ from objecttwin.captures.reader import Deferred, Format, Reader, Recognized, Str
 from objecttwin.formats.fields import AnyCase, WorldUp
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import DepthImage
-from objecttwin.geometry.rotations import from_quaternions
-from objecttwin.geometry.transforms import affines
 
 _ODOMETRY, _VIDEO, _MATRIX = "odometry.csv", "rgb.mp4", "camera_matrix.csv"
 _POSE, _LENS = ("x", "y", "z", "qx", "qy", "qz", "qw"), ("fx", "fy", "cx", "cy")
@@ -44,6 +54,10 @@ def _recordings(folder: Path) -> list[Path]:
     if _is_recording(folder) or not folder.is_dir():
         return [folder]
     return [*filter(_is_recording, (folder / name for name in subfolders(folder)))] or [folder]
+
+
+def _holds_recording(folder: Path) -> bool:
+    return _is_recording(_recordings(folder)[0])
 
 
 class StrayDomain(Domain):
@@ -70,19 +84,12 @@ class StrayReader(Reader[StrayDomain]):
     @staticmethod
     def list_scenes(domain: StrayDomain) -> list[str]:
         require_decoder(domain.root)
-        if _is_recording(domain.root):
-            return [domain.root.resolve().name]
-        scenes = subfolders(domain.root)
-        if not any(_is_recording(_recordings(domain.root / scene)[0]) for scene in scenes):
-            raise InputError(
-                f"{domain.root}: holds no recording, with {_ODOMETRY} and {_VIDEO}. Check `root`."
-            )
-        return scenes
+        lack = f"holds no recording, with {_ODOMETRY} and {_VIDEO}. Check `root`."
+        return scenes_in(domain.root, _is_recording, lack, _holds_recording)
 
     @cached_property
     def _candidates(self) -> list[Path]:
-        root = self.domain.root
-        return [root] if _is_recording(root) else _recordings(root / self.scene)
+        return _recordings(scene_folder(self.domain.root, self.scene, _is_recording))
 
     @property
     def folder(self) -> Path:
@@ -201,15 +208,14 @@ def _read_odometry(path: Path) -> _Odometry:
     if not np.isfinite(rows[:, 1:8]).all(axis=1).any():
         raise InputError(f"{path}: holds no pose, {_NO_LIDAR}.")
     ids = rows[:, 0].astype(int)
-    quaternions = np.where(np.isfinite(rows[:, 4:8]), rows[:, 4:8].clip(-2, 2), np.nan)
-    lengths = np.sqrt((quaternions**2).sum(axis=1))
-    faults = {"is listed twice": np.bincount(ids)[ids] > 1}
-    faults["has no unit quaternion"] = np.abs(lengths - 1) > 0.01
-    for fault, faulty in faults.items():
-        if faulty.any():
-            raise InputError(f"{path}: frame {ids[faulty.argmax()]} {fault}. {_FIX}")
-    x, y, z, w = quaternions.T / lengths
-    poses = affines(from_quaternions(w, x, y, z), rows[:, 1:4])
+    if (twice := np.bincount(ids)[ids] > 1).any():
+        raise InputError(f"{path}: frame {ids[twice.argmax()]} is listed twice. {_FIX}")
+    poses = quaternion_poses(
+        rows[:, 4:8],
+        "xyzw",
+        rows[:, 1:4],
+        lambda at: f"{path}: frame {ids[at]} has no unit quaternion. {_FIX}",
+    )
     return _Odometry(ids.tolist(), poses, rows[:, 8:] if columns != _POSE else None)
 
 

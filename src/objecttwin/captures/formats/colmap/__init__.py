@@ -105,7 +105,7 @@ class ColmapReader(ReconstructionReader[ColmapDomain]):
 
     @staticmethod
     def list_scenes(domain: ColmapDomain) -> list[str]:
-        return ColmapReader.scenes_in(domain, _lack(domain))
+        return ColmapReader.scenes_of(domain, _lack(domain))
 
     @cached_property
     def models(self) -> list[Path]:

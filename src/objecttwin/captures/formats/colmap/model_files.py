@@ -13,14 +13,12 @@ import numpy as np
 
 from objecttwin.base.errors import InputError, must_be
 from objecttwin.base.limits import MAX_FRAMES
-from objecttwin.captures.cameras import ImageCamera, corner_camera
+from objecttwin.captures.cameras import ImageCamera, corner_camera, quaternion_poses
 from objecttwin.captures.capture import Source
 from objecttwin.captures.distortion import distortion_of, unknown_model
 from objecttwin.captures.files.images import check_size, measured_depth
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import DepthImage
-from objecttwin.geometry.rotations import from_quaternions
-from objecttwin.geometry.transforms import affines
 
 # By COLMAP's id: its name, and for those that can be read, our lens model and its parameters.
 _MODELS = [
@@ -85,23 +83,24 @@ def read_model(folder: Path) -> Model:
     camera_file, image_file = files[:2] if is_binary else files[2:]
     cameras = dict((_binary_cameras if is_binary else _text_cameras)(camera_file))
     images = [*(_binary_images if is_binary else _text_images)(image_file)]
-    rows = np.reshape([image.pose for image in images], (-1, 7)).clip(-1e100, 1e100)
-    lengths = np.sqrt((rows[:, :4] ** 2).sum(axis=1))
-    for image, length in zip(images, lengths, strict=True):
+    for image in images:
         if image.camera not in cameras:
             raise InputError(
                 f"{image_file}: {image.name} has camera {image.camera}, which {camera_file.name} "
                 "lacks. Take both files from one model."
             )
-        if abs(length - 1) > 0.01:
-            raise InputError(
-                f"{image_file}: the rotation of {image.name} is no unit quaternion. A pose is "
-                f"`qw qx qy qz tx ty tz`. {_RESTORE}"
-            )
+
+    def fault(at: int) -> str:
+        return (
+            f"{image_file}: the rotation of {images[at].name} is no unit quaternion. A pose is "
+            f"`qw qx qy qz tx ty tz`. {_RESTORE}"
+        )
+
+    rows = np.reshape([image.pose for image in images], (-1, 7))
     return Model(
         (camera_file, image_file),
         [image.name.replace("\\", "/") for image in images],
-        affines(from_quaternions(*(rows[:, :4].T / lengths)), rows[:, 4:]),
+        quaternion_poses(rows[:, :4], "wxyz", rows[:, 4:], fault),
         [cameras[image.camera] for image in images],
     )
 

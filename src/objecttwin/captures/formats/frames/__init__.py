@@ -3,10 +3,9 @@
 from functools import cached_property, partial
 from pathlib import Path
 
-from objecttwin.base.errors import InputError
 from objecttwin.captures.capture import Frame, Source, blank_depth, whole_files
 from objecttwin.captures.files import exr, video
-from objecttwin.captures.folders import MICROSECONDS_PER_S, matches, subfolders
+from objecttwin.captures.folders import MICROSECONDS_PER_S, matches, scene_folder, scenes_in
 from objecttwin.captures.formats.frames.cameras import SceneCameras
 from objecttwin.captures.formats.frames.images import (
     Series,
@@ -40,21 +39,15 @@ class FramesReader(Reader[FramesDomain]):
     @staticmethod
     def list_scenes(domain: FramesDomain) -> list[str]:
         require_extras(domain)
-        if _is_scene(domain, domain.root):
-            return [domain.root.resolve().name]
-        scenes, key = subfolders(domain.root), _marking_key(domain)
-        if not any(_is_scene(domain, domain.root / scene) for scene in scenes):
-            raise InputError(
-                f"{domain.root}: no file matches {getattr(domain, key)}, here or in a folder of "
-                f"it. Check `root` and `{key}`."
-            )
-        return scenes
+        key = _marking_key(domain)
+        lack = f"no file matches {getattr(domain, key)}, here or in a folder of it."
+        return scenes_in(
+            domain.root, partial(_is_scene, domain), f"{lack} Check `root` and `{key}`."
+        )
 
     @cached_property
     def folder(self) -> Path:
-        root = self.domain.root
-        alone = self.scene == root.resolve().name and _is_scene(self.domain, root)
-        return root if alone else root / self.scene
+        return scene_folder(self.domain.root, self.scene, partial(_is_scene, self.domain))
 
     def watched_paths(self) -> list[Path]:
         patterns = (getattr(self.domain, key) for key in _GLOB_KEYS)

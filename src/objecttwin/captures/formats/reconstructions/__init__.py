@@ -13,7 +13,7 @@ from objecttwin.captures.cameras import ImageCamera
 from objecttwin.captures.capture import Frame, Source, blank_depth, is_same_shape, whole_files
 from objecttwin.captures.domains import Domain
 from objecttwin.captures.files.images import image_shape, read_color, read_depth
-from objecttwin.captures.folders import find, is_file, matches, subfolders
+from objecttwin.captures.folders import find, is_file, matches, scene_folder, scenes_in
 from objecttwin.captures.formats.reconstructions.units import Units, tested_units
 from objecttwin.captures.ignoring import at_depth_size
 from objecttwin.captures.image_names import frame_ids, frames_of
@@ -87,19 +87,13 @@ class ReconstructionReader(Reader[R]):
     def is_scene(domain: R, folder: Path) -> bool: ...
 
     @classmethod
-    def scenes_in(cls, domain: R, lack: str) -> list[str]:
-        if cls.is_scene(domain, domain.root):
-            return [domain.root.resolve().name]
-        scenes = subfolders(domain.root)
-        if not any(cls.is_scene(domain, domain.root / scene) for scene in scenes):
-            raise InputError(f"{domain.root}: neither it nor a folder of it holds {lack}")
-        return scenes
+    def scenes_of(cls, domain: R, lack: str) -> list[str]:
+        lack = f"neither it nor a folder of it holds {lack}"
+        return scenes_in(domain.root, partial(cls.is_scene, domain), lack)
 
     @cached_property
     def folder(self) -> Path:
-        root = self.domain.root
-        is_alone = self.scene == root.resolve().name and self.is_scene(self.domain, root)
-        return root if is_alone else root / self.scene
+        return scene_folder(self.domain.root, self.scene, partial(self.is_scene, self.domain))
 
     @property
     def watched_depth(self) -> list[Path]:

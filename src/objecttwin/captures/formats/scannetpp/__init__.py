@@ -19,7 +19,7 @@ from objecttwin.captures.distortion import Distortion
 from objecttwin.captures.domains import Domain
 from objecttwin.captures.files.numbers import blamed
 from objecttwin.captures.files.video import EXTRAS, Video, require_decoder
-from objecttwin.captures.folders import find, find_one, matches, subfolders
+from objecttwin.captures.folders import find, find_one, matches, scene_folder, scenes_in
 from objecttwin.captures.formats.colmap.model_files import Model, read_model
 from objecttwin.captures.formats.phones import depth_intrinsics, rendered_shape
 from objecttwin.captures.formats.scannetpp.depth import SHAPE, open_depth
@@ -80,18 +80,14 @@ class ScannetppReader(Reader[ScannetppDomain]):
     def list_scenes(domain: ScannetppDomain) -> list[str]:
         require_decoder(domain.root, _EXTRAS)
         data = _data_folder(domain.root)
-        if _is_scene(data):
-            return [data.resolve().name]
-        names = subfolders(data)
-        if not any(_is_scene(data / name) for name in names):
-            raise InputError(f"{data}: holds no scene with an `iphone` folder. Check `root`.")
-        # In the download's own folder, an empty one is a scene that failed to arrive.
-        return [name for name in names if data.name == "data" or _is_scene(data / name)]
+        names = scenes_in(data, _is_scene, "holds no scene with an `iphone` folder. Check `root`.")
+        if data.name == "data":  # the download's own, where an empty folder failed to arrive
+            return names
+        return [name for name in names if _is_scene(scene_folder(data, name, _is_scene))]
 
     @cached_property
     def folder(self) -> Path:
-        data = _data_folder(self.domain.root)
-        return data if _is_scene(data) else data / self.scene
+        return scene_folder(_data_folder(self.domain.root), self.scene, _is_scene)
 
     def watched_paths(self) -> list[Path]:
         videos = (_VIDEO, _OTHER_VIDEO, _MASKS)
