@@ -10,7 +10,7 @@ from objecttwin.audit.present import Present
 from objecttwin.audit.rehash import Rehash
 from objecttwin.audit.values import Pair, changed_settings
 from objecttwin.base.errors import InputError
-from objecttwin.captures import open_capture, parse_domain
+from objecttwin.captures import outline_capture, parse_domain
 from objecttwin.captures.capture import evenly_spaced
 from objecttwin.formats.job_names import job_name
 
@@ -121,7 +121,7 @@ class _Comparison:
             return
         # An earlier release spelt out Replica's `up`, and so read no gravity.
         domain = parse_domain({"up": link.task["capture"].get("up")} | task["capture"])
-        capture = open_capture(domain, task["scene"], may_guess_scale=True)
+        capture = outline_capture(domain, task["scene"])
         frames = evenly_spaced(capture.frames, task["protocol"]["max_frames"])
         locate = self.present.locator(link)
         read = {

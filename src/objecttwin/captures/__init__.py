@@ -1,6 +1,6 @@
 """The tables of capture formats and of sources of instances, and opening a scene through them.
 
-The planner calls this, so all but `open_capture` only list and stat files (and read the short index
+The planner calls this, so all but opening one only list and stat files (and read the short index
 of a front end's masks, to know which to watch).
 """
 
@@ -89,10 +89,8 @@ def extras_of(domain: Domain) -> list[str]:
     return sorted({*FORMATS[domain.format].extras, *extras})
 
 
-def reader_of(domain: Domain, scene: str, *, may_guess_scale: bool = False) -> Reader[Any]:
-    reader = FORMATS[domain.format].reader(domain, scene)
-    reader.may_guess_scale = may_guess_scale
-    return reader
+def reader_of(domain: Domain, scene: str) -> Reader[Any]:
+    return FORMATS[domain.format].reader(domain, scene)
 
 
 def list_scenes(domain: Domain) -> list[str]:
@@ -125,23 +123,33 @@ def declared_scan(reader: Reader[Any]) -> Deferred[Scan]:
     return INSTANCE_SOURCES[key].scan(reader) if key else labelled_scan(reader)
 
 
-def open_capture(
-    domain: Domain, scene: str, weights: Checkpoint | None = None, *, may_guess_scale: bool = False
-) -> Capture:
-    """Opens a scene in metres. A scale that is given as a height is measured now, on the scan.
+def open_capture(domain: Domain, scene: str, weights: Checkpoint | None = None) -> Capture:
+    """Opens a scene in metres. A scale that is given as a height is measured now, on the scan."""
+    reader, given = _opened(domain, scene, weights)
+    return _capture(_in_metres(reader, given) if given else reader, given)
 
-    With `may_guess_scale` that is put off: only the frames' ids, `sources` and `notes` then hold.
-    """
-    reader = reader_of(domain, scene, may_guess_scale=True)
+
+def outline_capture(domain: Domain, scene: str, weights: Checkpoint | None = None) -> Capture:
+    """Lists a scene's frames, `sources` and `notes`. If it has a scale, its lengths are guesses."""
+    return _capture(*_opened(domain, scene, weights))
+
+
+def _opened(
+    domain: Domain, scene: str, weights: Checkpoint | None
+) -> tuple[Reader[Any], Scale | None]:
+    reader = reader_of(domain, scene).guessing()
     reader.weights = weights
     if not reader.stored_stream.frames:
         raise InputError(NO_POSE)
-    scale = None
-    if reader.has_own_unit:
-        if not (given := reader.given_scale):
-            raise no_scale(reader.folder, scene)
-        reader = reader if may_guess_scale else _in_metres(reader, given)
-        scale = given.model_dump(exclude_none=True) | {"m_per_unit": reader.m_per_unit}
+    if reader.has_own_unit and not reader.given_scale:
+        raise no_scale(reader.folder, scene)
+    return reader, reader.given_scale
+
+
+def _capture(reader: Reader[Any], given: Scale | None) -> Capture:
+    scale = (
+        given.model_dump(exclude_none=True) | {"m_per_unit": reader.m_per_unit} if given else None
+    )
     stream, scan = reader.stream, declared_scan(reader)
     sources = tuple(dict.fromkeys([*stream.sources, *scan.sources, *reader.up_sources]))
     facts = stream.notes + scan.notes, reader.corrections, stream.depth_origin, scale

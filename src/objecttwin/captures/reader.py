@@ -3,7 +3,7 @@
 import glob
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +17,7 @@ from objecttwin.captures.capture import Frame, Scan, Source, evenly_spaced, whol
 from objecttwin.captures.deriving.fusion import fuse
 from objecttwin.captures.deriving.vertical import find_up, frames_for_up
 from objecttwin.captures.domains import DepthOrigin, Domain, Scale
-from objecttwin.captures.folders import find_one, is_archive, matches, unpacking_hint
+from objecttwin.captures.folders import find_one
 from objecttwin.captures.ignoring import without_ignored
 from objecttwin.captures.labels import NO_INSTANCES, NoInstances
 from objecttwin.captures.pairing import corrected
@@ -27,6 +27,7 @@ from objecttwin.captures.scale import (
     median_depth,
     no_scale,
     scaled_frame,
+    with_scale,
 )
 from objecttwin.formats.fields import AUTO
 from objecttwin.formats.tables.terms import RENDERED
@@ -79,8 +80,7 @@ class Reader(ABC, Generic[D]):
         self.domain = domain
         self.scene = scene
         self.weights: Checkpoint | None = None  # the segmenter's, where a run has fetched them
-        # For work that comes before the scale is known. Otherwise, such a scene is refused.
-        self.may_guess_scale = False
+        self._may_guess_scale = False
 
     @staticmethod
     @abstractmethod
@@ -158,33 +158,6 @@ class Reader(ABC, Generic[D]):
             lambda: fuse(self.folder, frames, voxel_m, settings.max_depth_m),
         )
 
-    def scene_files(self, key: str, suffixes: Collection[str]) -> list[Path]:
-        """Lists the files named for this scene in a key's folder. The key may name the file."""
-        place, scene = getattr(self.domain, key), self.scene_key(self.scene)
-        return [
-            path
-            for path in ([place] if place.is_file() else matches(place, "*.*"))
-            if path.suffix.lower() in suffixes and self.scene_key(path.stem) == scene
-        ]
-
-    def scene_file(self, key: str, suffixes: Collection[str]) -> Path:
-        """Finds the one file named for this scene in a key's folder."""
-        paths = self.scene_files(key, suffixes)
-        if len(paths) > 1:
-            raise InputError(f"{paths[0]} and {paths[1]} are both this scene's {key}. Remove one.")
-        if not paths:
-            names = " or ".join(f"{self.scene}{suffix}" for suffix in suffixes)
-            place = getattr(self.domain, key)
-            others = [path.name for path in matches(place, f"{glob.escape(self.scene)}.*")]
-            fix = f"{others[0]} is of a kind that is not read: convert it. " if others else ""
-            if is_archive(place):
-                fix = "Unpack it. "
-            raise InputError(
-                f"{place}: no {names} there. {fix}Check `{key}`, the folder of one such file a "
-                f"scene.{unpacking_hint(place)}"
-            )
-        return paths[0]
-
     @cached_property
     def stored_stream(self) -> Stream:
         """The frames under the study's keys, in the capture's own unit. Nothing is rendered yet."""
@@ -201,7 +174,7 @@ class Reader(ABC, Generic[D]):
         """The frames in metres, each with its depth."""
         stream = self.stored_stream
         frames, sources = stream.frames, stream.sources
-        if self.is_scale_open and not self.may_guess_scale:
+        if self.is_scale_open and not self._may_guess_scale:
             raise no_scale(self.folder, self.scene)
         if stream.depth_origin == RENDERED:
             frames = self._rendering.frames(frames, self.m_per_unit)
@@ -214,9 +187,8 @@ class Reader(ABC, Generic[D]):
 
     @cached_property
     def _rendering(self) -> "Rendering":
-        from objecttwin.captures.deriving.rendered import (
-            Rendering,  # which reads scans through this
-        )
+        # Not at the top, as it reads scans through this module.
+        from objecttwin.captures.deriving.rendered import Rendering
 
         return Rendering(self)
 
@@ -238,7 +210,7 @@ class Reader(ABC, Generic[D]):
     def m_per_unit(self) -> float:
         if self.given_scale and self.given_scale.m_per_unit:
             return self.given_scale.m_per_unit
-        if self.may_guess_scale and self.is_scale_open:
+        if self._may_guess_scale and self.is_scale_open:
             return GUESSED_TOLERANCES * self.domain.tolerance_m / self.typical_distance
         if self.domain.scale is not None:
             raise no_scale(self.folder, self.scene)
@@ -251,6 +223,14 @@ class Reader(ABC, Generic[D]):
         if stream.depth_origin == RENDERED:
             return self._rendering.median_distance(stream.frames)
         return median_depth(stream.frames, self.folder)
+
+    def guessing(self) -> Self:
+        """Lets this reader guess a scale that is not given as a number, rather than refuse.
+
+        It is for work that comes before the scale is known, and never for a score.
+        """
+        self._may_guess_scale = True
+        return self
 
     def at_scale(self, m_per_unit: float) -> Self:
         """Gives a reader of the same scene under this scale, which reads no pose again."""
@@ -332,12 +312,6 @@ class InstanceSource(Generic[D]):
     watched_paths: Callable[[Reader[D]], list[Path]]
     scan: Callable[[Reader[D]], Deferred[Scan]]
     extras: tuple[str, ...] = ()
-
-
-def with_scale(domain: D, scene: str, m_per_unit: float | None) -> D:
-    """Gives the domain with the scale that was found for this scene, if any was."""
-    scales = {scene: Scale(m_per_unit=m_per_unit)} if m_per_unit else domain.scale
-    return domain.model_copy(update={"scale": scales})
 
 
 def watched_with(paths: Sequence[Path]) -> list[Path]:

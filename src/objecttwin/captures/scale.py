@@ -5,17 +5,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 from objecttwin.base.errors import InputError
 from objecttwin.captures.capture import Frame, evenly_spaced, is_plausible
+from objecttwin.captures.domains import Domain, Scale
 from objecttwin.geometry.arrays import Floats
 from objecttwin.geometry.camera import DepthImage
 
 # Until the scale is known, a scene is taken to be as far away as suits its tolerance: 2 m for 5 cm.
 GUESSED_TOLERANCES = 40
 _FRAMES = 5
+D = TypeVar("D", bound=Domain)
 
 
 class NoScale(InputError):
@@ -33,6 +36,12 @@ def how_to_scale(scene: str) -> str:
 
 def no_scale(place: Path, scene: str) -> NoScale:
     return NoScale(f"{place}: has no metric scale. {how_to_scale(scene)}")
+
+
+def with_scale(domain: D, scene: str, m_per_unit: float | None) -> D:
+    """Gives the domain with the scale that was found for this scene, if any was."""
+    scales = {scene: Scale(m_per_unit=m_per_unit)} if m_per_unit else domain.scale
+    return domain.model_copy(update={"scale": scales})
 
 
 def scaled_pose(camera_from_world: Floats, m_per_unit: float) -> Floats:

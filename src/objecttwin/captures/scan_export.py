@@ -25,7 +25,7 @@ def write_scan_glb(domain: Domain, scene: str, path: Path) -> bool:
 
     It needs no instances and no scale: it is in the capture's own unit, whatever `scale` says.
     """
-    reader = reader_of(domain, scene, may_guess_scale=True)
+    reader = reader_of(domain, scene).guessing()
     up, frames, mesh = reader.up, reader.stream.frames, reader.whole_surface().read()
     write_glb(path, [scan_node(mesh, up, frames, domain.tolerance_m, reader.m_per_unit)])
     return not reader.has_own_unit

@@ -168,7 +168,7 @@ class Calibration:
         tilt = None
         if domain.up is not None:
             try:
-                up = reader_of(domain, recording.name, may_guess_scale=True).up
+                up = reader_of(domain, recording.name).guessing().up
             except NoVertical as error:
                 findings.fault(subject, error)
             else:

@@ -7,7 +7,7 @@ from objecttwin.base.errors import InputError
 from objecttwin.captures import NO_POSE, open_capture, reader_of
 from objecttwin.captures.capture import Frame, Instance, evenly_spaced
 from objecttwin.captures.domains import Domain
-from objecttwin.captures.reader import with_scale
+from objecttwin.captures.scale import with_scale
 from objecttwin.captures.scenes import Choice
 from objecttwin.formats.settings import Protocol
 from objecttwin.formats.tables.terms import RENDERED
@@ -33,7 +33,7 @@ class Recording:
         self.frames: list[Frame] = evenly_spaced(self.all_frames, settings.max_frames)
 
     def _read(self) -> tuple[list[Frame], tuple[str, ...]]:
-        reader = reader_of(self.domain, self.name, may_guess_scale=True)
+        reader = reader_of(self.domain, self.name).guessing()
         if not reader.stored_stream.frames:
             raise InputError(NO_POSE)
         self.depth_origin: str = reader.stream.depth_origin

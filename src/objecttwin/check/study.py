@@ -142,7 +142,7 @@ class StudyCheck:
             if domain.up is not None and not is_unlevelled:
                 # Told even before the boxes are drawn, which needs the right `up`.
                 if has_boxes(domain) and isinstance(domain.up, tuple):
-                    stream = reader_of(domain, scene, may_guess_scale=True).stream
+                    stream = reader_of(domain, scene).guessing().stream
                     frames = evenly_spaced(stream.frames, settings.max_frames)
                     if frames and (tilt := tilt_of_depth(frames, np.array(domain.up))):
                         calibration.add_tilt(scene, domain, tilt)

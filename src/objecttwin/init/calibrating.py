@@ -111,12 +111,12 @@ def _settle_up(draft: Draft, scene: str) -> None:
     if domain.up is None:  # the format fits its own
         return
     if domain.up != AUTO:
-        reader = reader_of(domain, scene, may_guess_scale=True)
+        reader = reader_of(domain, scene).guessing()
         if not tilt_of_depth(reader.stream.frames, reader.up):
             return
         draft.keys["up"] = AUTO
     try:
-        up = reader_of(draft.domain(), scene, may_guess_scale=True).up
+        up = reader_of(draft.domain(), scene).guessing().up
     except NoVertical as error:
         draft.doubts["up"] = (
             f"`auto` will refuse {scene}, as {error.why}. Give the world's up, such as z or "

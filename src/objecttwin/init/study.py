@@ -57,9 +57,7 @@ def write_first_study(folder: Path, path: Path | None) -> Written:
         else:
             scene = calibrate(draft, evenly_spaced(scenes, _SCENES_TRIED))
         domain = draft.domain(**dict.fromkeys(lacking, _STAND_IN))
-        has_instances = find_instances(
-            draft, reader_of(domain, scene, may_guess_scale=True), study_folder
-        )
+        has_instances = find_instances(draft, reader_of(domain, scene).guessing(), study_folder)
     text = draft.text(study_folder)
     with must_be("written", target), target.open("x", encoding="utf-8") as file:
         file.write(text)

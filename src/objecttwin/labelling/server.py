@@ -52,9 +52,7 @@ class Labelling:
                 for scene in Scenes(name, domain, results).used:
                     self.places.append(f"{name}/{scene}")
                     self._domains.append((domain, scene))
-                    self._editors.append(
-                        Editor(path, reader_of(domain, scene, may_guess_scale=True))
-                    )
+                    self._editors.append(Editor(path, reader_of(domain, scene).guessing()))
         if not self.places:
             raise InputError(
                 f"{study}: no domain takes clicks. Add `clicks: clicks.csv` to one, in place of "
@@ -68,7 +66,7 @@ class Labelling:
         with self._lock:
             if at not in self._open:
                 reader, editor = (
-                    reader_of(*self._domains[at], may_guess_scale=True),
+                    reader_of(*self._domains[at]).guessing(),
                     self._editors[at],
                 )
                 opened = OpenScene(reader, editor, self._segmenter, self._lock)

@@ -22,6 +22,7 @@ from objecttwin.captures import (
     extras_of,
     instance_keys,
     open_capture,
+    outline_capture,
     parse_domain,
     reader_of,
     watched_paths,
@@ -144,7 +145,7 @@ def _from_capture(job: Job[Freezing], domain: Domain) -> _Files:
     weights = Checkpoint(Path(fetched["folder"]), fetched["revision"]) if fetched else None
     reopen = partial(open_capture, domain, task["scene"], weights)
     # Measuring a scale waits until the store lacks the scene.
-    capture = reopen(may_guess_scale=True)
+    capture = outline_capture(domain, task["scene"], weights)
     frames = evenly_spaced(capture.frames, settings.max_frames)
     read = [*capture.sources, *(one for frame in frames for one in frame.sources)]
     watch = Watch(job.layout.root)

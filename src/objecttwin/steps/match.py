@@ -17,7 +17,7 @@ from objecttwin.base.names import file_name
 from objecttwin.base.needs import Needs
 from objecttwin.captures import parse_domain
 from objecttwin.captures.capture import Frame, Source
-from objecttwin.captures.reader import with_scale
+from objecttwin.captures.scale import with_scale
 from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.formats.job_names import job_name
 from objecttwin.geometry.mesh import Mesh

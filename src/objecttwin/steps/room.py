@@ -11,7 +11,8 @@ from objecttwin.base.names import fold
 from objecttwin.base.needs import Needs
 from objecttwin.captures import FORMATS, extras_of, instance_keys, parse_domain, reader_of
 from objecttwin.captures.instances.objects import labelled_scan
-from objecttwin.captures.reader import Deferred, with_scale
+from objecttwin.captures.reader import Deferred
+from objecttwin.captures.scale import with_scale
 from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.formats.job_names import job_name
 from objecttwin.geometry.mesh import Mesh, join

@@ -12,7 +12,7 @@ from objecttwin.base.errors import InputError
 from objecttwin.captures import FORMATS, declared_scan, is_lifted, parse_domain, reader_of
 from objecttwin.captures.capture import Scan
 from objecttwin.captures.domains import Domain
-from objecttwin.captures.reader import with_scale
+from objecttwin.captures.scale import with_scale
 from objecttwin.captures.scan_export import scan_node
 from objecttwin.formats.job_names import job_name
 from objecttwin.geometry.arrays import Floats, Mask

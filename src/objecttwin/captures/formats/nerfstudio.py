@@ -144,7 +144,7 @@ class NerfstudioReader(ReconstructionReader[NerfstudioDomain]):
         # Depth that fits COLMAP's poses as they are has been scaled to them, and is not metric.
         is_of_colmap = any("colmap_im_id" in frame for frame in frames)
         pose_units, depth_units = self.typed_pose_units, domain.depth_units_per_m
-        if self.is_rendered:
+        if domain.is_rendered:
             units = Units(pose_units, pose_units, is_certain=True)
         elif is_of_colmap and not (depth_units or domain.pose_units_per_m == AUTO):
             units = Units(pose_units, MM_PER_M * pose_units)

@@ -15,6 +15,7 @@ from objecttwin.base.text import read_text
 from objecttwin.captures.capture import Instance, Scan, whole_files
 from objecttwin.captures.domains import Domain
 from objecttwin.captures.files.npy import map_array
+from objecttwin.captures.instances.scene_files import scene_file, scene_files
 from objecttwin.captures.labels import UNLABELLED, class_label, cut, face_ids
 from objecttwin.captures.reader import Deferred, InstanceSource, Reader
 from objecttwin.formats.fields import StudyPath
@@ -166,7 +167,7 @@ def _settle_overlaps(
 
 
 def _watched_paths(reader: Reader[PredictionKeys]) -> list[Path]:
-    paths = reader.scene_files("predictions", _SUFFIXES)
+    paths = scene_files(reader, "predictions", _SUFFIXES)
     for index in [*paths]:
         with suppress(InputError):
             paths += [entry.path for entry in _read_index(index, reader.domain.min_score)]
@@ -174,7 +175,7 @@ def _watched_paths(reader: Reader[PredictionKeys]) -> list[Path]:
 
 
 def _scan(reader: Reader[PredictionKeys]) -> Deferred[Scan]:
-    path = reader.scene_file("predictions", _SUFFIXES)
+    path = scene_file(reader, "predictions", _SUFFIXES)
     surface = reader.scene_mesh()
     if not surface or surface.sources[0].path.suffix.lower() != ".ply":
         raise InputError(

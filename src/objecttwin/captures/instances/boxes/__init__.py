@@ -19,6 +19,7 @@ from objecttwin.captures.instances.boxes.shapes import (
     outside_m,
 )
 from objecttwin.captures.instances.boxes.sheet import Entry, is_sheet, scene_rows, sheet_entries
+from objecttwin.captures.instances.scene_files import scene_file, scene_files
 from objecttwin.captures.labels import label_of
 from objecttwin.captures.reader import Deferred, InstanceSource, Reader, mesh_sources
 from objecttwin.formats.fields import AnyCase, Positive, StudyPath
@@ -181,7 +182,7 @@ def _box(path: Path, name: str, mesh: Mesh) -> Box:
 
 def _scan(reader: Reader[BoxKeys]) -> Deferred[Scan]:
     domain, sheet = reader.domain, _sheet(reader)
-    path = sheet or reader.scene_file("boxes", _SUFFIXES)
+    path = sheet or scene_file(reader, "boxes", _SUFFIXES)
     rows, notes = scene_rows(sheet, reader) if sheet else ([], ())
     surface = reader.whole_surface()
     clearance_m = domain.support_clearance_m or _CLEARANCE_SHARE * domain.tolerance_m
@@ -207,7 +208,7 @@ def _sheet(reader: Reader[BoxKeys]) -> Path | None:
 
 
 def _watched_paths(reader: Reader[BoxKeys]) -> list[Path]:
-    return [sheet] if (sheet := _sheet(reader)) else reader.scene_files("boxes", _SUFFIXES)
+    return [sheet] if (sheet := _sheet(reader)) else scene_files(reader, "boxes", _SUFFIXES)
 
 
 # Open3D fuses a scene that has no mesh.
