@@ -1,17 +1,23 @@
 // Drawing faces: a small one takes a thread, a medium one a warp, and a large one many warps.
 
-// The longest sides of their boxes. A small box has a bit for each pixel in 64 bits.
+// The longest sides of a small face, and of a medium one's box in the window. A small face has a
+// bit for each pixel in 64 bits, and its areas fit in 32, which a GPU multiplies far faster.
 constexpr int SMALL_PX = 8, MEDIUM_PX = 64;
 constexpr int WARPS_A_LARGE_FACE = 32;
 // A warp's pixels.
 constexpr int TILE_WIDTH = 8, TILE_HEIGHT = WARP / TILE_WIDTH;
 
+__device__ bool is_small(const Face &face) {
+  return !face.is_wild() && greater(face.size().u, face.size().v) < SMALL_PX * COARSE_PER_PX;
+}
+
 // Sifts all the pixels first, so that a warp's threads then do their float64 in step.
 __device__ void draw_small(const Face &face, Box box, const Canvas &canvas) {
   unsigned long long kept = 0;
   for (int row = 0; row <= box.bottom - box.top; row++)
+#pragma unroll 1  // most rows have one or two pixels
     for (int column = 0; column <= box.right - box.left; column++)
-      if (!misses(face, box.left + column, box.top + row))
+      if (!misses<int>(face, box.left + column, box.top + row))
         kept |= 1ULL << (row * SMALL_PX + column);
   if (!kept) return;
   const Point a = face.point(0), b = face.point(1), c = face.point(2);
@@ -35,12 +41,12 @@ extern "C" __global__ void draw(const Batch batch) {
     if (is_empty(box)) continue;
     const int side_px = greater(box.right - box.left, box.bottom - box.top) + 1;
     const Queued queued = {index, (int)at};
-    if (side_px > MEDIUM_PX)
-      batch.queue[batch.queue_length - 1 - atomicAdd(&batch.counters->large_faces, 1u)] = queued;
-    else if (side_px > SMALL_PX || face.is_wild())
+    if (is_small(face))
+      draw_small(face, box, canvas);
+    else if (side_px <= MEDIUM_PX)
       batch.queue[atomicAdd(&batch.counters->medium_faces, 1u)] = queued;
     else
-      draw_small(face, box, canvas);
+      batch.queue[batch.queue_length - 1 - atomicAdd(&batch.counters->large_faces, 1u)] = queued;
   }
 }
 
@@ -54,7 +60,7 @@ __device__ void sweep(const Batch &batch, Queued queued, int part, int parts) {
   const int lane = threadIdx.x % WARP, first_row = part * TILE_HEIGHT + lane / TILE_WIDTH;
   for (int v = box.top + first_row; v <= box.bottom; v += parts * TILE_HEIGHT)
     for (int u = box.left + lane % TILE_WIDTH; u <= box.right; u += TILE_WIDTH)
-      if (face.is_wild() || !misses(face, u, v)) shade(a, b, c, u, v, canvas);
+      if (face.is_wild() || !misses<long long>(face, u, v)) shade(a, b, c, u, v, canvas);
 }
 
 extern "C" __global__ void draw_queued(const Batch batch) {

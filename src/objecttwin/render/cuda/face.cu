@@ -8,6 +8,7 @@ struct Face {
   __device__ bool is_wild() const { return least(a.u, b.u, c.u) == WILD; }
   __device__ Coarse low() const { return {least(a.u, b.u, c.u), least(a.v, b.v, c.v)}; }
   __device__ Coarse high() const { return {greatest(a.u, b.u, c.u), greatest(a.v, b.v, c.v)}; }
+  __device__ Coarse size() const { return {high().u - low().u, high().v - low().v}; }
   __device__ Point point(int corner) const { return points[corners[corner]]; }
 };
 
@@ -67,15 +68,13 @@ __device__ Box box_of(const Face &face, const Render &render, Box window) {
 //
 // Each offset is less than a step out, and no longer than the box, so an area is out by less than
 // twice the box's two sides, and 2. The third share covers float64's rounding in `shade`.
-__device__ bool misses(const Face &face, int u, int v) {
-  const Coarse low = face.low(), high = face.high();
-  const long long doubt = 3 * ((long long)(high.u - low.u) + (high.v - low.v) + 1);
+// `Area` must hold twice the product of those sides.
+template <typename Area> __device__ bool misses(const Face &face, int u, int v) {
+  const Area doubt = 3 * ((Area)face.size().u + face.size().v + 1);
   u *= COARSE_PER_PX, v *= COARSE_PER_PX;
-  int au = face.a.u - u, bu = face.b.u - u, cu = face.c.u - u;
-  int av = face.a.v - v, bv = face.b.v - v, cv = face.c.v - v;
-  long long area_a = (long long)bu * cv - (long long)bv * cu;
-  long long area_b = (long long)cu * av - (long long)cv * au;
-  long long area_c = (long long)au * bv - (long long)av * bu;
+  const Area au = face.a.u - u, bu = face.b.u - u, cu = face.c.u - u;
+  const Area av = face.a.v - v, bv = face.b.v - v, cv = face.c.v - v;
+  const Area area_a = bu * cv - bv * cu, area_b = cu * av - cv * au, area_c = au * bv - av * bu;
   return least(area_a, area_b, area_c) < -doubt && greatest(area_a, area_b, area_c) > doubt;
 }
 
