@@ -183,6 +183,14 @@ def test_windows_hold_the_cpus_pixels_and_little_else():
     assert 0 < np.isfinite(ours[0].depth_m).sum() > ours[0].depth_m.size / 2
 
 
+def test_a_placement_that_is_stored_by_columns():
+    rng = np.random.default_rng(6)
+    camera, (pose,) = random_camera(rng, 3), placements(rng, 1)
+    mesh = hard_faces.at_a_tie(rng, camera, 50).transformed(np.linalg.inv(pose))
+    ours, theirs = (one.windows([Shot(camera, np.asfortranarray(pose))])[0] for one in both(mesh))
+    np.testing.assert_array_equal(whole(ours, camera), whole(theirs, camera))
+
+
 @pytest.mark.parametrize("budget_bytes", [1, 400_000])
 def test_a_small_budget_changes_no_bit(budget_bytes, monkeypatch):
     monkeypatch.setattr(shared_gpu()._device, "budget_bytes", budget_bytes)

@@ -31,7 +31,8 @@ class CudaRenderer:
         projections = []
         for _, run in groupby(shots, lambda shot: id(shot.world_from_mesh)):
             cameras, placements = zip(*run, strict=True)
-            projections.append(projections_of(cameras, placements[0][None]))
+            # Row by row in memory, as the CPU has it: the layout decides the order of the sums.
+            projections.append(projections_of(cameras, np.array(placements[:1])))
         renders = self._renders([shot.camera for shot in shots], np.concatenate(projections))
         return self._gpu.run(renders[0], is_counting=False, held=self).windows
 
