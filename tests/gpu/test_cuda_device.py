@@ -1,7 +1,10 @@
 """`cuda` and the real CuPy, as far as they go with no GPU."""
 
+import errno
+import os
 import re
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 from unittest.mock import MagicMock
@@ -83,13 +86,24 @@ def test_a_machine_with_no_gpu_is_told_so(cupy):
         open_renderer(WALL, "cuda")
 
 
+def test_cupy_starts_where_the_home_folder_cannot_be_written(cupy, tmp_path):
+    (tmp_path / "file").touch()  # no folder can be made under it, even by root
+    env = {name: value for name, value in os.environ.items() if not name.startswith("CUPY_")}
+    env["HOME"] = str(tmp_path / "file" / "home")
+    command = [sys.executable, "-c", "from objecttwin.render.cuda.device import Device; Device()"]
+    run = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+    assert not run.returncode or re.search("no NVIDIA driver|finds no GPU", run.stderr), run.stderr
+
+
 @pytest.mark.parametrize(
     ("error_of", "cause"),
     [
         (lambda cuda: cuda.runtime.CUDARuntimeError(100), "finds no GPU"),
         (lambda cuda: cuda.runtime.CUDARuntimeError(2), "out of memory"),
         (lambda cuda: cuda.memory.OutOfMemoryError(9, 9), "out of memory"),
-        (lambda cuda: cuda.runtime.CUDARuntimeError(46), r"failed \(cudaErrorDevicesUnavailable"),
+        (lambda cuda: cuda.runtime.CUDARuntimeError(46), "another process.*--resources gpu=1"),
+        (lambda cuda: cuda.runtime.CUDARuntimeError(803), r"\(cudaErrorSystemDriverMismatch"),
+        (lambda _: OSError(errno.EDQUOT, "Full", "/a/.cupy"), r"/a/.cupy: Full\). Set CUPY_CACHE"),
         (lambda _: ImportError("\n====\nFailed to import CuPy.\n\nMore"), r"\(Failed to import"),
     ],
 )

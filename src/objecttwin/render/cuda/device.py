@@ -3,18 +3,23 @@
 Copies and kernels go on the default stream, so they run in the order that they were asked for.
 """
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from tempfile import gettempdir
 from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
-from objecttwin.render.backends.faults import cannot_run, out_of_memory
+from objecttwin.base.errors import told
+from objecttwin.render.backends.faults import ONE_AT_A_TIME, cannot_run, out_of_memory
 from objecttwin.render.cuda import kernels
 
-_MOST_BYTES = 2**30
+# Jobs that start together all see the same free memory, so each takes a small share of it.
+_MOST_BYTES, _SHARES = 2**30, 16
 # Of the CUDA runtime: cudaErrorStubLibrary and cudaErrorInsufficientDriver; cudaErrorNoDevice.
 _NO_DRIVER, _NO_GPU = (34, 35), 100
+_TAKEN = 46  # cudaErrorDevicesUnavailable
 # cudaErrorMemoryAllocation, and the driver's CUDA_ERROR_OUT_OF_MEMORY.
 _NO_MEMORY = 2
 
@@ -29,6 +34,10 @@ class Device:
     """The current GPU, with the kernels compiled for it."""
 
     def __init__(self) -> None:
+        # Importing CuPy makes a folder for its kernels in the home folder, which may be read-only.
+        home = os.path.expanduser("~")  # noqa: PTH111 (pathlib raises for a user with none)
+        if "CUPY_CACHE_DIR" not in os.environ and not os.access(home, os.W_OK):
+            os.environ.update(CUPY_CACHE_DIR=gettempdir(), CUPY_CACHE_IN_MEMORY="1")
         with _explained():
             import cupy
 
@@ -37,7 +46,7 @@ class Device:
             self._kernels = {name: module.get_function(name) for name in kernels.NAMES}
             self._pool = cupy.cuda.MemoryPool()
             # For a batch, and as much again for the targets that are kept.
-            self.budget_bytes: int = min(_MOST_BYTES, self._gpu.mem_info[0] // 8)
+            self.budget_bytes: int = min(_MOST_BYTES, self._gpu.mem_info[0] // _SHARES)
             # Enough to fill the GPU, for the kernels that loop over work of unknown size.
             self.blocks: int = 8 * self._gpu.attributes["MultiProcessorCount"]
 
@@ -79,6 +88,11 @@ def _explained() -> Iterator[None]:
             raise cannot_run("cuda", cause, "Run where there is one") from error
         if status == _NO_GPU:
             raise cannot_run("cuda", "CuPy finds no GPU", "Run where there is one") from error
+        if status == _TAKEN:
+            raise cannot_run("cuda", "another process has the GPU", ONE_AT_A_TIME) from error
+        if isinstance(error, OSError) and error.errno:
+            cause = f"CuPy cannot keep its kernels ({told(error).rstrip('.')})"
+            raise cannot_run("cuda", cause, "Set CUPY_CACHE_DIR to another folder") from error
         said = next((line for line in str(error).splitlines() if line.strip("= ")), repr(error))
         fix = "Check the GPU and `pip install 'objecttwin[cuda]'`"
         raise cannot_run("cuda", f"CuPy failed ({said.strip()})", fix) from error
