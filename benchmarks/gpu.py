@@ -49,33 +49,47 @@ def tests_pass() -> bool:
     return subprocess.run(command, cwd=ROOT, check=False).returncode == 0
 
 
-def claims(backends: list[str], rounds: int, folder: Path) -> Iterator[bool]:
-    cores = min(len(psutil.Process().cpu_affinity()), gpu_study.CORES)
-    yield verdict("cuda runs here", "cuda" in backends)
-    release = extract_release(folder) if "nvdiffrast" in backends else None
+def views(
+    backends: list[str], cores: int, rounds: int, folder: Path, release: Path | None
+) -> Iterator[bool]:
+    release = (release or extract_release(folder)) if "nvdiffrast" in backends else None
     if not release:
-        print(
-            f"NOT MEASURED: the lead over the release, which needs nvdiffrast and git's {RELEASE}."
-        )
-    yield tests_pass()
+        needs = f"nvdiffrast, and git's {RELEASE} or --release"
+        print(f"NOT MEASURED: the lead over the release, which needs {needs}.")
     for scene in (bumpy_sphere(TRIANGLES), room(ROOM_TRIANGLES)):
         yield from draw(scene, backends, cores, 3 * rounds)
     for triangles in (TRIANGLES, FEW_TRIANGLES):
-        arguments = backends, cores, rounds, folder, release
+        arguments = backends, cores, 3 * rounds, folder, release
         yield from count(bumpy_sphere(triangles), *arguments, has_target=triangles == TRIANGLES)
-    (folder / "study").mkdir()
-    yield from gpu_study.race(folder / "study", backends, cores, rounds)
+
+
+def claims(backends: list[str], options: argparse.Namespace, folder: Path) -> Iterator[bool]:
+    cores = min(len(psutil.Process().cpu_affinity()), gpu_study.CORES)
+    yield verdict("cuda runs here", "cuda" in backends)
+    if options.only in (None, "tests"):
+        yield verdict("the tests pass", tests_pass())
+    if options.only in (None, "views"):
+        yield from views(backends, cores, options.rounds, folder, options.release)
+    if options.only in (None, "study"):
+        (folder / "study").mkdir()
+        yield from gpu_study.race(folder / "study", backends, cores, options.rounds)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=2, help="each time is the best of this many")
-    rounds = parser.parse_args().rounds
+    parser.add_argument("--only", choices=["tests", "views", "study"], help="run only this part")
+    parser.add_argument(
+        "--release",
+        type=lambda path: Path(path).resolve(),
+        help="release 0.1.0's `src` folder, for a checkout with no history",
+    )
+    options = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
     if not (backends := [*running_backends()]):
         sys.exit("Error: no renderer can use a GPU here.")
     with TemporaryDirectory() as scratch:
-        if missed := [*claims(backends, rounds, Path(scratch))].count(False):
+        if missed := [*claims(backends, options, Path(scratch))].count(False):
             sys.exit(f"Error: {missed} of the checks above missed.")
 
 

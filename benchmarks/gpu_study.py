@@ -5,6 +5,7 @@ import shutil
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from gpu_views import verdict
@@ -36,7 +37,7 @@ def tables(results: Path) -> dict[str, bytes]:
 
 def race(folder: Path, backends: Sequence[str], cores: int, rounds: int) -> Iterator[bool]:
     """Yields whether each claim holds."""
-    apart(write_inputs, folder)
+    apart(partial(write_inputs, studies=["few", "published"]), folder)
     for renderer in ("cpu", *backends):
         run(folder, "few", renderer, cores)  # which compiles the kernels
     # By itself, a study this small keeps only a core for each domain and generator busy.
