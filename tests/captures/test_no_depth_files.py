@@ -6,6 +6,7 @@ from support import layouts_room as room
 from support.layouts import LAYOUTS, open_only
 from support.layouts_files import put, sens
 
+from objecttwin.base.errors import InputError
 from objecttwin.captures.capture import EMPTY_M
 
 RENDERED = {"depth_origin": "rendered"}
@@ -31,15 +32,14 @@ def assert_is_the_rooms_depth(frame):
 def test_the_photographs_list_the_frames(tmp_path, layout):
     domain = LAYOUTS[layout](tmp_path)
     measured = open_only(domain).frames
-    height, width = measured[0].read_depth().values.shape
     for pattern in ("depth/*", "confidence/*", "*.depth.pgm", "depth*.png"):
         for path in [*tmp_path.rglob(pattern)]:
             path.unlink()
     for folder in [*tmp_path.rglob("depth")]:
         folder.rmdir()
-    # ScanNet's own sizes are known without this key, but the fixture's is not.
-    size = {"intrinsics_size": (width, height)} if layout.startswith("scannet") else {}
-    frames = open_only(domain | RENDERED | size).frames
+    with pytest.raises(InputError, match="With no depth, set `depth_origin: rendered`"):
+        open_only(domain)
+    frames = open_only(domain | RENDERED).frames
     assert [one.id for one in frames] == [one.id for one in measured]
     assert np.array_equal(frames[0].read_color(), measured[0].read_color())
     assert_is_the_rooms_depth(frames[0])

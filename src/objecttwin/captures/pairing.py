@@ -17,12 +17,14 @@ from objecttwin.captures.cameras import finite_rigid, invert_poses, opencv_camer
 from objecttwin.captures.capture import Frame, Source, blank_depth, in_units
 from objecttwin.captures.domains import DatasetDomain, Domain, TrackedDomain
 from objecttwin.captures.files.images import read_color, read_depth
+from objecttwin.captures.folders import by_number, find, matches
 from objecttwin.captures.ray_depth import z_from_ray
 from objecttwin.captures.undistorting import undistorted
 from objecttwin.geometry.arrays import Floats, Pixels
 from objecttwin.geometry.camera import DepthImage, resize_intrinsics
 
 T = TypeVar("T")
+OR_RENDER = "With no depth, set `depth_origin: rendered` to draw it from the scan."
 
 
 def nearest(wanted: Collection[int], offered: Mapping[int, T], max_gap: float) -> dict[int, T]:
@@ -63,6 +65,17 @@ def complete_frames(
         notes.append(f"{fault} and are not used, {depths[lacking[0]].name} first.")
         ids = [frame for frame in ids if frame in present]
     return ids
+
+
+def lead_images(
+    folder: Path, depth: str, color: str, fix: str, domain: Domain
+) -> tuple[dict[int, Path], str]:
+    """Finds the images that list a scene's frames, by one of two globs, and names their kind."""
+    if domain.is_rendered:
+        return by_number(find(folder, color, fix)), "colour"
+    if not matches(folder, depth) and matches(folder, color):
+        fix = f"{fix} {OR_RENDER}"
+    return by_number(find(folder, depth, fix)), "depth"
 
 
 def tracked_cameras(

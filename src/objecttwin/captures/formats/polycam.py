@@ -13,10 +13,15 @@ from objecttwin.captures.capture import Scan, Source, whole_files
 from objecttwin.captures.domains import Domain
 from objecttwin.captures.files.images import image_shape
 from objecttwin.captures.files.numbers import json_fields
-from objecttwin.captures.folders import by_number, find, matches, scenes_in, subfolders
+from objecttwin.captures.folders import by_number, matches, scenes_in, subfolders
 from objecttwin.captures.formats.phones import confident_depth, rendered_shape
 from objecttwin.captures.labels import NO_INSTANCES, NoInstances
-from objecttwin.captures.pairing import complete_frames, photograph_frame, tracked_cameras
+from objecttwin.captures.pairing import (
+    complete_frames,
+    lead_images,
+    photograph_frame,
+    tracked_cameras,
+)
 from objecttwin.captures.reader import Deferred, Format, Reader, Recognized, Stream, mesh_sources
 from objecttwin.formats.fields import AnyCase, WorldUp
 from objecttwin.geometry.arrays import Floats
@@ -79,9 +84,9 @@ class PolycamReader(Reader[PolycamDomain]):
             first, second, *_ = self._candidates
             raise InputError(f"{first} and {second} are two exports. Give each a folder in `root`.")
         is_rendered, notes = self.domain.is_rendered, list[str]()
-        lead = self._files("corrected_images") | self._files("images") if is_rendered else {}
-        pattern = f"keyframes/{'images' if is_rendered else 'depth'}/[0-9]*"
-        lead = lead or by_number(find(self.folder, pattern, _FIX))
+        photographs = "images" if self._files("images") else "corrected_images"
+        globs = "keyframes/depth/[0-9]*", f"keyframes/{photographs}/[0-9]*"
+        lead, kind = lead_images(self.folder, *globs, _FIX, self.domain)
         prefix = self._camera_set(lead, notes)
         cameras, colors = self._files(f"{prefix}cameras"), self._files(f"{prefix}images")
         partners = {f"file in {prefix}cameras": cameras, f"file in {prefix}images": colors}
@@ -89,7 +94,6 @@ class PolycamReader(Reader[PolycamDomain]):
         confidences = self._files("confidence") if least else {}
         if least:
             partners["confidence image (`min_confidence: low` needs none)"] = confidences
-        kind = "colour" if is_rendered else "depth"
         ids = complete_frames(lead, partners, notes, skip=self.domain.skip_unpaired, kind=kind)
         shape = image_shape(lead[ids[0]])
         shape = rendered_shape(shape) if is_rendered else shape

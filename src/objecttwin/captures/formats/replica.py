@@ -20,6 +20,7 @@ from objecttwin.captures.labels import cut, property_by_face
 from objecttwin.captures.pairing import (
     complete_frames,
     file_frame,
+    lead_images,
     photograph_frame,
     tracked_cameras,
 )
@@ -116,11 +117,9 @@ class ReplicaReader(Reader[ReplicaDomain]):
             folder /= self.domain.sequence
         trajectory = folder / layout[0]
         poses = read_trajectory(trajectory).poses
-        is_rendered, notes = self.domain.is_rendered, list[str]()
-        kind, pattern = ("colour", layout[2]) if is_rendered else ("depth", layout[1])
-        lead, colors = (
-            by_number(find(folder, name, "Unpack the frames.")) for name in (pattern, layout[2])
-        )
+        fix, notes = "Unpack the frames.", list[str]()
+        lead, kind = lead_images(folder, layout[1], layout[2], fix, self.domain)
+        colors = by_number(find(folder, layout[2], fix))
         partners = {f"line in {trajectory.name}": range(len(poses)), "colour image": colors.keys()}
         ids = complete_frames(lead, partners, notes, skip=self.domain.skip_unpaired, kind=kind)
         cameras = tracked_cameras(ids, poses[ids], lambda i: f"{trajectory}, pose {i}", notes)
@@ -134,7 +133,7 @@ class ReplicaReader(Reader[ReplicaDomain]):
             units_per_m = MM_PER_M
         frames = [
             photograph_frame(i, camera, shape, colors[i], intrinsics)
-            if is_rendered
+            if self.domain.is_rendered
             else file_frame(i, camera, lead[i], units_per_m, colors[i], intrinsics)
             for i, camera in cameras.items()
         ]

@@ -14,6 +14,7 @@ from objecttwin.captures.formats.scannet.exports import export_paths, holds_expo
 from objecttwin.captures.formats.scannet.sens import read_sens
 from objecttwin.captures.formats.segments import segmented_instances
 from objecttwin.captures.labels import NO_INSTANCES
+from objecttwin.captures.pairing import OR_RENDER
 from objecttwin.captures.reader import Deferred, Format, Reader, Recognized, Stream
 from objecttwin.formats.fields import AnyCase, StudyPath, WorldUp
 
@@ -102,6 +103,8 @@ class ScannetReader(Reader[ScannetDomain]):
                 return read_sens(sens, self.domain.is_rendered)
             if holds_export(folder, "color" if self.domain.is_rendered else "depth"):
                 return read_export(folder, self.domain)
+        if colored := [folder for folder in folders if holds_export(folder, "color")]:
+            raise InputError(f"{colored[0]}: has no `depth` folder. Export it too. {OR_RENDER}")
         raise InputError(
             f"{folders[0]}: holds neither {self.scene}.sens nor exported frames. Download the "
             ".sens file, or set `frames_root` to the folder of exports or of scannet_frames_25k."

@@ -1,6 +1,5 @@
 """ScanNet's frames as files: the Python and C++ readers' exports, and `scannet_frames_25k`."""
 
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +9,12 @@ from objecttwin.base.text import read_text
 from objecttwin.captures.cameras import checked_intrinsics, read_intrinsics, read_poses
 from objecttwin.captures.capture import MM_PER_M, Source, whole_files
 from objecttwin.captures.domains import DatasetDomain
-from objecttwin.captures.files.images import image_shape
+from objecttwin.captures.files.images import check_size, image_shape
 from objecttwin.captures.folders import by_number, find, find_one
 from objecttwin.captures.pairing import (
     complete_frames,
     file_frame,
+    lead_images,
     photograph_frame,
     tracked_cameras,
 )
@@ -48,8 +48,8 @@ def read_export(folder: Path, domain: DatasetDomain) -> Stream:
         sources = [find_one(folder, f"{prefix}_{kind}.txt", _FIX) for kind in _KINDS[:2]]
         depth_camera, color_camera = map(read_intrinsics, sources)
         units_per_m = MM_PER_M
-    kind, patterns[0] = ("colour", patterns[1]) if domain.is_rendered else ("depth", patterns[0])
-    lead, colors, poses = (by_number(find(folder, pattern, _FIX)) for pattern in patterns)
+    lead, kind = lead_images(folder, patterns[0], patterns[1], _FIX, domain)
+    colors, poses = (by_number(find(folder, pattern, _FIX)) for pattern in patterns[1:])
     notes: list[str] = []
     partners = {"pose": poses, "colour image": colors}
     ids = complete_frames(lead, partners, notes, skip=domain.skip_unpaired, kind=kind)
@@ -57,8 +57,9 @@ def read_export(folder: Path, domain: DatasetDomain) -> Stream:
     images = lead[min(cameras)], colors[min(cameras)]
     shape, (height, width) = map(image_shape, images)
     if domain.is_rendered:  # at the size that the depth camera's matrix is for
-        size = domain.intrinsics_size
-        shape = (size[1], size[0]) if size else _recorded(depth_camera, shape)
+        columns, rows = domain.intrinsics_size or np.rint(2 * depth_camera[:2, 2] + 1).clip(0, 1e9)
+        shape = int(rows), int(columns)
+        check_size(f"{sources[0]}, by its centre", *shape)
     # Turned colour is fitted as it will lie once `color_turn_deg`, which it needs, is set.
     is_turned = (width - height) * (shape[1] - shape[0]) < 0 and domain.color_turn_deg != 0
     color_shape = (width, height) if is_turned else (height, width)
@@ -89,19 +90,14 @@ def read_info(path: Path) -> tuple[Floats, Floats, float]:
     return checked_intrinsics(depth, path), checked_intrinsics(color, path), units_per_m
 
 
-def _off_centre(intrinsics: Floats, shape: tuple[int, int]) -> float:
-    return float(np.abs((intrinsics[1::-1, 2] + 0.5) / shape - 0.5).max())
-
-
-def _recorded(intrinsics: Floats, shape: tuple[int, int]) -> tuple[int, int]:
-    """Finds by their centre the size that intrinsics are for: this one, or one of ScanNet's."""
-    return min((shape, *_RECORDED_SHAPES), key=partial(_off_centre, intrinsics))
-
-
 def _fitted(intrinsics: Floats, image: Path, shape: tuple[int, int]) -> Floats:
-    """Fits intrinsics to an image that the exporter resized."""
-    recorded = _recorded(intrinsics, shape)
-    if _off_centre(intrinsics, recorded) > 0.15:
+    """Fits intrinsics to an image that the exporter resized. Their centre gives their size."""
+
+    def off_centre(size: tuple[int, int]) -> float:
+        return float(np.abs((intrinsics[1::-1, 2] + 0.5) / size - 0.5).max())
+
+    recorded = min((shape, *_RECORDED_SHAPES), key=off_centre)
+    if off_centre(recorded) > 0.15:
         raise InputError(
             f"{image}: is {shape[1]} x {shape[0]}, but its intrinsics are centred on "
             f"({intrinsics[0, 2]:.0f}, {intrinsics[1, 2]:.0f}). {_FIX}"
