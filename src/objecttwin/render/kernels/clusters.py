@@ -110,8 +110,12 @@ def enclose(
         ahead = min(start + 3 * CLUSTER_FACES, len(indices) - 3 * CLUSTER_FACES)
         for at in range(0, CLUSTER_FACES, EXACT_LANES):
             if ahead >= 0:
-                for step in range(0, 3 * EXACT_LANES, 2):
+                for step in range(3 * EXACT_LANES):
                     prefetch(vertices, indices[np.uint64(ahead + 3 * at + step)], 1)
+            for line in range(0, 9 * EXACT_LANES, 32):
+                prefetch(rough, cluster + 2, 9 * at + line)
+            for line in range(0, 3 * EXACT_LANES, 16):
+                prefetch(faces, (cluster + 8) * CLUSTER_FACES + at, line)
             chosen = load(listed, 0, at, EXACT_LANES)
             for corner in range(3):
                 x, y, z = vertices_at(vertices, gather(faces, chosen, corner))

@@ -75,7 +75,7 @@ def _draw_clusters(
     base = block_count = face_count = large_count = np.int64(0)  # a literal would compile twice
     for turn in range(len(clusters)):
         cluster = np.int64(clusters[turn])
-        ahead = np.int64(clusters[min(turn + 1, len(clusters) - 1)])
+        ahead = np.int64(clusters[min(turn + 2, len(clusters) - 1)])
         prefetch(mesh_boxes, ahead, 0)
         prefetch(boxes, ahead, 0)
         low, _, _ = pixels(*box_at(boxes, cluster), first, last)
@@ -108,7 +108,10 @@ def _draw_clusters(
             waiting[0, np.uint64(face_count)] = face
             places[0, np.uint64(base + member)] = face_count
             for corner in range(3):
-                prefetch(vertices, faces[np.uint64(face), corner], 1)
+                # Both ends, since one vertex in four lies across two cache lines.
+                vertex = faces[np.uint64(face), corner]
+                prefetch(vertices, vertex, 0)
+                prefetch(vertices, vertex, 2)
             if large >> member & 1:
                 waiting[1, large_count], large_count = face_count, large_count + 1
             face_count, chosen = face_count + 1, chosen & chosen - 1

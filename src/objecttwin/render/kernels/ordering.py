@@ -83,4 +83,7 @@ def regroup(
         ends[of_face[face]], numbers[place, 0] = place + 1, face
         for corner in range(3):
             grouped[place, corner] = faces[face, corner]
-        prefetch(grouped, place + 6, 0)
+        # Where a later face will go. Its neighbours often precede it there, so the guess varies.
+        later = ends[of_face[np.uint64(min(face + 48, len(faces) - 1))]] + face % 16
+        prefetch(grouped, later, 2)
+        prefetch(numbers, later, 0)
