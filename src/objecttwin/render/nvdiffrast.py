@@ -86,12 +86,13 @@ class NvdiffrastRenderer:
 
         totals = np.zeros((3, len(world_from_mesh), len(targets)))
         with context_for(self._n_faces) as context:
-            for indices in by_shape.values():
+            for shape, indices in by_shape.items():
                 alike = [targets[index] for index in indices]
                 images = [torch.stack(kind) for kind in zip(*map(self._images, alike), strict=True)]
                 for batch in self._render(context, [one.camera for one in alike], world_from_mesh):
-                    pixels = self._pixels(batch.cameras, batch.corners, batch.depth_m.shape[1:])
-                    recorded_m, support = (image[pixels] for image in images)
+                    window = batch.depth_m.shape[1:]
+                    pixels = self._pixels(batch.cameras, shape, batch.corners, window)
+                    recorded_m, support = (image.flatten()[pixels] for image in images)
                     sums = tally(
                         batch.depth_m, recorded_m, support, tolerance_m, support_tolerance_m
                     )
@@ -123,7 +124,7 @@ class NvdiffrastRenderer:
             step = self._batch_size(context, tile[0] * tile[1], window[0] * window[1])
             for start in range(0, len(projections), step):
                 images = np.arange(start, min(start + step, len(projections)))
-                pixels = self._pixels(images - start, corners[images], window)
+                pixels = self._pixels(images - start, tile, corners[images], window)
                 depth_m = self._draw(context, self._upload(projections[images]), tile, pixels)
                 in_image = corners[images] + (rows.start, columns.start)
                 yield _Batch(images // len(cameras), images % len(cameras), in_image, depth_m)
@@ -136,31 +137,27 @@ class NvdiffrastRenderer:
         return int(np.clip(budget_bytes // image_bytes, 1, _BATCH_IMAGES))
 
     def _pixels(
-        self, images: Integers, corners: Integers, window: Sequence[int]
-    ) -> tuple[Tensor, ...]:
-        """Gives the index that cuts these windows out of a stack of images."""
-        rows, columns = corners[:, :1] + np.arange(window[0]), corners[:, 1:] + np.arange(window[1])
+        self, images: Integers, shape: tuple[int, int], corners: Integers, window: Sequence[int]
+    ) -> Tensor:
+        """Gives the index that cuts these windows out of a flattened stack of images.
+
+        With an index for each axis, torch on a GPU would spell all three out at every use.
+        """
+        rows = images[:, None] * shape[0] + corners[:, :1] + np.arange(window[0])
+        columns = corners[:, 1:] + np.arange(window[1])
         # In one upload, since each waits for the GPU.
-        index = self._upload(np.column_stack([images, rows, columns]))
-        return (
-            index[:, :1, None],
-            index[:, 1 : 1 + window[0], None],
-            index[:, None, 1 + window[0] :],
-        )
+        index = self._upload(np.hstack([rows * shape[1], columns]))
+        return index[:, : window[0], None] + index[:, None, window[0] :]
 
     def _draw(
-        self,
-        context: Context,
-        projections: Tensor,
-        tile: tuple[int, int],
-        pixels: tuple[Tensor, ...],
+        self, context: Context, projections: Tensor, tile: tuple[int, int], pixels: Tensor
     ) -> Tensor:
         clip = clip_positions(self._vertices, projections)
         # Depth is interpolated as an attribute, since undoing z/w would lose most of its digits.
         z_m = clip[..., 3:].contiguous()
 
         def draw_part(faces: Tensor) -> Tensor:
-            found = context.rasterize(clip, faces, tile)[pixels].contiguous()
+            found = context.rasterize(clip, faces, tile).flatten(0, 2)[pixels].contiguous()
             depth_m = context.interpolate(z_m, found, faces)[..., 0]
             # Corners are snapped, so a pixel on the near plane's edge can fall just short of it.
             return torch.where(found[..., 3] > 0, depth_m.clamp_(min=NEAR_PLANE_M), torch.inf)
