@@ -2,7 +2,7 @@
 
 import json
 import sys
-from importlib import metadata
+from importlib import import_module, metadata
 from unittest.mock import Mock
 
 import numpy as np
@@ -169,6 +169,7 @@ def test_a_job_that_cannot_render_fails_and_blames_no_asset(
     pretend_installed(torch="2.9.0", nvdiffrast="0.10.0")
     monkeypatch.setattr(torch.cuda, "is_available", lambda: has_gpu)
     monkeypatch.setitem(sys.modules, "nvdiffrast.torch", None)  # so that importing it fails
+    import_module("objecttwin.render.nvdiffrast_contexts")._kept.cache_clear()  # a real GPU's
     tiny.content["renderer"] = "nvdiffrast"
     with pytest.raises(InputError, match=cause):
         tiny.run("score", "room", "a", "made")
