@@ -7,7 +7,8 @@ The room is the tests' procedural one, or with --real that of a study of one `fr
 leaves the captures in that folder.
 
 A quaternion holds only an exact rotation, and a tracker's matrices may not be that. So a real
-room's `colmap` is held against `frames` both as published and with rounded poses.
+room's `colmap` is held against `frames` as published, with rounded poses, and with one scan for
+both in place of each one's own fusion.
 """
 
 import argparse
@@ -20,6 +21,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+import trimesh
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support import layouts_sfm as sfm
@@ -106,7 +108,10 @@ def compare_procedural(folder: Path) -> bool:
 def compare_real(study: Path, folder: Path) -> bool:
     (domain,) = load_study(study.resolve()).domains.values()
     (scene,) = list_scenes(domain)
-    convert(reader_of(domain, scene).stream.frames, folder / scene)
+    reader = reader_of(domain, scene)
+    convert(reader.stream.frames, folder / scene)
+    scan = reader.whole_surface().read()
+    trimesh.Trimesh(scan.vertices, scan.faces, process=False).export(folder / "scan.ply")
     typed = json.loads(domain.model_dump_json(exclude_unset=True))
     shared = {key: typed[key] for key in ("up", "boxes", "box_cut") if key in typed}
     shared["root"] = str(folder / scene)
@@ -118,11 +123,14 @@ def compare_real(study: Path, folder: Path) -> bool:
         "nerfstudio": {"format": "nerfstudio"} | shared,
         "colmap": {"format": "colmap"} | shared | depth,
     }
+    one_scan = {"mesh": str(folder / "scan.ply"), "mesh_units_per_m": 1}
+    domains |= {f"{name}_one_scan": domains[name] | one_scan for name in ("frames", "colmap")}
     scores = {name: mask_ious(keys, folder / name) for name, keys in domains.items()}
 
     met = [agree(scores, name, "frames") for name in ("nerfstudio", "colmap")]
     # To tell how much of a miss comes of poses that a quaternion cannot hold.
     agree(scores, "rounded", "frames")
+    agree(scores, "colmap_one_scan", "frames_one_scan")
     return all([*met, agree(scores, "colmap", "rounded")])
 
 
