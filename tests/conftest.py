@@ -15,11 +15,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-def pytest_collection_finish():
-    """Tunes the process as a job's is. What is loaded by now lives to the end."""
+def pytest_collection():
+    """Tunes the process as a job's is."""
     from objecttwin.steps.running import tune_process
 
     tune_process()
+
+
+def pytest_collection_finish():
+    """What is loaded by now lives to the end."""
     gc.set_threshold(50_000)  # it lives longer than a job
     gc.freeze()
 
