@@ -52,6 +52,20 @@ bpy.ops.export_scene.gltf(filepath=glb, export_apply=True, export_cameras=True, 
 """
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _keep_bytecode(tmp_path_factory):
+    """A packaged Blender may come with none, and then compiles its scripts at every start."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+        patch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path_factory.mktemp("bytecode")))
+        yield
+
+
+@pytest.fixture(scope="module")
+def blender():
+    return find_blender("blender")
+
+
 def coverage(bench, model, role, frame=0):
     picture = Image.open(bench.out / "samples" / model / "a" / "renders" / f"{role}_{frame}.png")
     return np.asarray(picture)[..., 1] < 255
@@ -105,7 +119,7 @@ def test_blender_renders_the_aligned_prediction(bench):
     assert [last[10, 40], last[30, 20], last[10, 30], last[30, 30]] == [True, True, False, False]
 
 
-def test_later_animations_keep_their_times(tmp_path):
+def test_later_animations_keep_their_times(blender, tmp_path):
     gltf = Gltf()
     for number, times_s in enumerate([(0, 1), (0, 1), (0.3, 0.8)]):
         node = gltf.add("nodes", mesh=gltf.mesh(CUBE, CUBE_FACES))
@@ -113,7 +127,7 @@ def test_later_animations_keep_their_times(tmp_path):
     gltf.json["scenes"] = [{"nodes": [0, 1, 2]}]
     (path := tmp_path / "scene.glb").write_bytes(gltf.glb())
     ours = read_gltf(path, Settings(), None)
-    theirs = find_blender("blender").read(path, Settings(), None)
+    theirs = blender.read(path, Settings(), None)
     assert theirs.times_s == pytest.approx(ours.times_s)
     for a, b in zip(ours.wholes, theirs.wholes, strict=True):
         assert KDTree(a.vertices).query(b.vertices)[0].max() < 1e-3
@@ -133,11 +147,10 @@ for path, is_linked in zip(scenes, (False, True)):
 """
 
 
-def test_a_file_elsewhere_is_refused_only_if_it_is_read(tmp_path):
+def test_a_file_elsewhere_is_refused_only_if_it_is_read(blender, tmp_path):
     (tmp_path / "a").mkdir()
     files = [tmp_path / f"{name}.blend" for name in ("library", "a/appended", "a/linked")]
     subprocess.run([*START, APPEND_AND_LINK, "--", *files], check=True)
-    blender = find_blender("blender")
     assert len(blender.read(files[1], Settings(), None).names) == 2
     with pytest.raises(InputError, match=r"library\.blend, outside its folder"):
         blender.read(files[2], Settings(), None)
@@ -156,13 +169,13 @@ def test_a_damaged_blend_file_fails_alone(bench):
 @pytest.mark.parametrize(
     "name", ["AnimatedMorphCube", "BoxAnimated", "RiggedSimple", "SimpleMorph", "SimpleSkin"]
 )
-def test_khronos_animations_agree_with_blenders_evaluation(real_data, name):
+def test_khronos_animations_agree_with_blenders_evaluation(blender, real_data, name):
     path = min((real_data / "gltf_samples" / name).glob("glTF-[BE]*/*.gl*"))
     # Blender blends a rotation's keys along the chord and glTF along the arc. Over BoxAnimated's
     # half turn, from 1.25 s to 2.5 s, the two meet only at the ends and the middle.
     times_s = [0, 0.4, 1, 1.25, 1.875, 2.5, 3, 3.6] if name == "BoxAnimated" else None
     ours = read_gltf(path, Settings(), times_s)
-    theirs = find_blender("blender").read(path, Settings(), ours.times_s)
+    theirs = blender.read(path, Settings(), ours.times_s)
     assert len(ours.wholes) == len(theirs.wholes) == 8
     assert len(ours.names) == len(theirs.names)
 
