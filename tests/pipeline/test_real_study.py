@@ -8,13 +8,18 @@ KEY = ("domain", "scene", "instance", "generator", "endpoint", "frame")
 
 
 def test_every_frozen_view_agrees_with_the_independent_implementation(real_data, tmp_path):
-    run_in_process(real_data / "study.yaml", tmp_path)
+    study = yaml.safe_load((real_data / "study.yaml").read_text())
+    for section, key in (("domains", "root"), ("generators", "assets")):
+        for keys in study[section].values():
+            keys[key] = str(real_data / keys[key])
+    study["scoring"] = {"fitted": False, "surface": False}
+    (tmp_path / "study.yaml").write_text(yaml.safe_dump(study))
+    run_in_process(tmp_path / "study.yaml", tmp_path / "results")
     with (real_data / "expected_views.csv").open() as file:
         expected = {tuple(row[part] for part in KEY): row for row in csv.DictReader(file)}
     ours = {
         tuple(str(row[part]) for part in KEY): row
-        for row in read_rows(tmp_path / "tables" / "views.parquet")
-        if row["endpoint"] != "fitted"
+        for row in read_rows(tmp_path / "results" / "tables" / "views.parquet")
     }
     frozen = {(*key[:3], key[5]) for key in ours}
     compared = [key for key in expected if (*key[:3], key[5]) in frozen]
