@@ -53,6 +53,33 @@ def tiny(tmp_path):
     return TinyStudy(tmp_path / "study")
 
 
+@pytest.fixture
+def done(tiny):
+    """The tiny study after a run, which the test's patches have no part in."""
+    tiny.recalls = True
+    tiny.run()
+    del tiny.recalls
+    return tiny
+
+
+@pytest.fixture
+def recalling(request):
+    """Lets the test's studies copy what other tests have computed, unless it patches something."""
+    from support.tiny_study import TinyStudy
+
+    TinyStudy.recalls = "monkeypatch" not in request.fixturenames
+    yield
+    TinyStudy.recalls = False
+
+
+@pytest.fixture
+def no_colour_fit():
+    """Spares `check` and `init` their slowest test, where it is not the subject."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("objecttwin.check.color.fit_registration", lambda _: None)
+        yield
+
+
 @pytest.fixture(scope="session", autouse=True)
 def interruptible():
     """A script's background job ignores SIGINT, which some tests send."""

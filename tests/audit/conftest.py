@@ -1,5 +1,4 @@
 import json
-import shutil
 
 import numpy as np
 import pytest
@@ -33,17 +32,3 @@ def whole(tmp_path_factory):
     study.content["generators"]["listed"] = {"assets": "other/sheet.csv", "up": "z"}
     study.run()
     return study
-
-
-@pytest.fixture(scope="session")
-def warm_store(tmp_path_factory):
-    study = TinyStudy(tmp_path_factory.mktemp("warm"))
-    study.run()
-    return study.results / "store"
-
-
-@pytest.fixture
-def done(tiny, warm_store):
-    shutil.copytree(warm_store, tiny.results / "store")
-    tiny.run()
-    return tiny

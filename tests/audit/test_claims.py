@@ -11,6 +11,8 @@ from objecttwin.jobs.job import Job
 from objecttwin.protocol.scoring import Scorer
 from objecttwin.steps import cell, inventory, tables
 
+pytestmark = pytest.mark.usefixtures("recalling")
+
 
 def tamper(monkeypatch, module, table, change):
     """Makes a step write `change(rows)` in place of a table's rows."""

@@ -11,6 +11,8 @@ from support.tiny_study import chair, write_asset
 
 from objecttwin.jobs import job
 
+pytestmark = pytest.mark.usefixtures("recalling")
+
 
 def digest(path):
     return hashlib.sha256(path.read_bytes()).hexdigest()[:12]
@@ -57,6 +59,7 @@ def test_other_names(whole, flag, typed, code, told):
 
 def test_the_same_study_elsewhere_differs_in_nothing(done, tmp_path):
     other = type(done)(tmp_path / "elsewhere")
+    other.recalls = False
     other.run()
     audit = Audit(done.results, "--compare", other.results).passes()
     assert audit.section("What differs:") == "  no file that both folders have\n"

@@ -13,6 +13,8 @@ from PIL import Image
 from support.auditing import Audit, flipped
 from support.tiny_study import TinyStudy, furniture, posed, write_scene
 
+pytestmark = pytest.mark.usefixtures("recalling")
+
 
 @pytest.fixture(scope="module")
 def lock(tmp_path_factory):

@@ -15,6 +15,8 @@ from objecttwin.jobs.job import Job
 from objecttwin.steps.planner import Planner
 from objecttwin.steps.running import run_job
 
+pytestmark = pytest.mark.usefixtures("recalling")
+
 
 def edited(study, change):
     content = yaml.safe_load(study.file.read_bytes())

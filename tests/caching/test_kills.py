@@ -32,6 +32,7 @@ def test_twenty_seeded_kills_each_resume_to_the_same_bytes(undisturbed, tmp_path
 
 def test_a_killed_workflow_resumes_with_no_unlocking(undisturbed, tmp_path):
     arguments = ["run", str(undisturbed.file), "--until", "aggregate_study"]
+    run_in_process(undisturbed.file, tmp_path / "results", "inventory")
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen([*COMMAND, *arguments], cwd=tmp_path, process_group=0, **quiet) as run:
         while run.poll() is None and not any((tmp_path / "results/logs/score").rglob("*.log")):

@@ -9,6 +9,8 @@ from support.tiny_study import TinyStudy, chair, file_bytes, read_rows, run_in_p
 
 from objecttwin.cli import main
 
+pytestmark = pytest.mark.usefixtures("recalling")
+
 
 @pytest.fixture
 def study(tmp_path):

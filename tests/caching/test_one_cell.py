@@ -6,6 +6,8 @@ from support.tiny_study import file_bytes
 
 from objecttwin import InputError
 
+pytestmark = pytest.mark.usefixtures("recalling")
+
 
 def test_a_cell_runs_alone_and_gives_the_full_runs_bytes(tiny, tmp_path):
     tiny.content["generators"]["box"] = {"baseline": "box"}
@@ -33,6 +35,7 @@ def laptop(tiny, tmp_path):
     tiny.full_results, tiny.results = tiny.results, tmp_path / "laptop"
     tiny.content["domains"]["room"] = {"format": "frozen", "root": "copy/room"}
     del tiny.content["protocol"]
+    tiny.recalls = False
     return tiny
 
 

@@ -11,6 +11,7 @@ from support.tiny_study import TinyStudy, file_bytes
 from objecttwin.cli import main
 from objecttwin.jobs.store import Recipe, Store
 
+pytestmark = pytest.mark.usefixtures("recalling")
 CODE = {"sha256": "0", "libraries": {}}
 RECIPE = Recipe("step", CODE, {"width": 640, "height": 480}, {"pred": "a", "truth": "b"})
 

@@ -13,13 +13,8 @@ from support.tiny_study import Y_UP_FROM_Z_UP, chair, file_bytes, write_asset
 import objecttwin
 from objecttwin.jobs import code
 
+pytestmark = pytest.mark.usefixtures("recalling")
 STATISTICS = {"cell room/made", "tables"}
-
-
-@pytest.fixture
-def done(tiny):
-    tiny.run()
-    return tiny
 
 
 def scores(scene, generator):

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 from pydantic import ValidationError
 from support import layouts_room as room
-from support.checking import check, skip_colour_fit, write_study
+from support.checking import check, write_study
 from support.clicking import SCENE, true_ids, unlabelled
 from support.layouts import as_domain, frames, open_only
 from support.layouts_files import put_image
@@ -129,8 +129,7 @@ def test_masks_are_undistorted_with_their_images(tmp_path):
     assert (found & true).sum() / (found | true).sum() > 0.97
 
 
-def test_scores_stay_and_the_lens_is_recorded_and_noticed(tmp_path, monkeypatch):
-    skip_colour_fit(monkeypatch)
+def test_scores_stay_and_the_lens_is_recorded_and_noticed(tmp_path, no_colour_fit):
     domains = {name: frames(tmp_path / name) for name in ("pinhole", "stated")}
     distort(tmp_path / "stated", *BARREL)
     study = write_study(tmp_path / "study.yaml", {"domains": {"unsaid": domains["stated"]}})

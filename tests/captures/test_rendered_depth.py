@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from support import layouts_room as room
-from support.checking import check, paste, skip_colour_fit, write_study
+from support.checking import check, paste, write_study
 from support.layouts import LAYOUTS, as_domain, open_only
 from support.own_units import in_own_unit
 from support.tiny_study import TinyStudy
@@ -42,8 +42,7 @@ def test_it_needs_a_scan(tmp_path):
         open_only(domain)
 
 
-def test_check_goes_by_the_photographs_and_finds_wrong_poses(tmp_path, monkeypatch):
-    skip_colour_fit(monkeypatch)
+def test_check_goes_by_the_photographs_and_finds_wrong_poses(tmp_path, no_colour_fit):
     domain = LAYOUTS["frames"](tmp_path) | RENDERED | {"pose_direction": "camera_from_world"}
     study = write_study(tmp_path / "study.yaml", {"domains": {"room": domain}})
     assert paste(study, check(study).output) == ["pose_direction: world_from_camera"]

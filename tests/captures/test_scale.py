@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import trimesh
-from support.checking import check, command, skip_colour_fit, succeeding, write_study
+from support.checking import check, command, succeeding, write_study
 from support.layouts import CUBE, CUBE_TRIANGLES, Y_UP_FROM_Z_UP, as_domain, open_only
 from support.layouts_files import glb, put
 from support.own_units import in_own_unit
@@ -29,8 +29,7 @@ CHAIR = {"instance": "chair_1", "height_m": 0.9}  # a seat of 0.4 m and a back o
 
 
 @pytest.fixture
-def study(tmp_path, monkeypatch):
-    skip_colour_fit(monkeypatch)
+def study(tmp_path, no_colour_fit):
     return TinyStudy(tmp_path, scenes=("a",))
 
 

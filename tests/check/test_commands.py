@@ -10,18 +10,24 @@ from PIL import Image
 from support import layouts_room as room
 from support.checking import change_depth, check, command, paste, write_study
 from support.layouts import LAYOUTS, Y_UP_FROM_Z_UP, as_domain
-from support.tiny_study import block, chair, file_bytes, furniture, write_scene
+from support.tiny_study import TinyStudy, block, chair, file_bytes, furniture, write_scene
 
 from objecttwin import captures
 from objecttwin.check.scene import Scene
 from objecttwin.formats.settings import Protocol
 
 
+@pytest.fixture
+def tiny(tiny, recalling, no_colour_fit):
+    return tiny
+
+
 def checked(tiny):
     return check(write_study(tiny.file, tiny.content))
 
 
-def test_a_sound_study_passes_and_only_gains_pictures(tiny):
+def test_a_sound_study_passes_and_only_gains_pictures(tmp_path, recalling):
+    tiny = TinyStudy(tmp_path)
     tiny.run()
     before = file_bytes(tiny.folder)
     result = check(tiny.file)

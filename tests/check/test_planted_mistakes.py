@@ -89,7 +89,9 @@ def uneven_walk(count=7, step_rad=0.8):
 
 
 @pytest.mark.parametrize("names", [*MISTAKES, *TOGETHER])
-def test_a_mistake_in_frames(tmp_path, names):
+def test_a_mistake_in_frames(tmp_path, names, request):
+    if "size" not in names:  # mended, the others give the colour fit the same frames
+        request.getfixturevalue("no_colour_fit")
     write_scene(tmp_path / "captures/a", furniture(), uneven_walk())
     plants, words, lines = zip(*(MISTAKES[name] for name in names.split("+")), strict=True)
     for plant in plants:
@@ -113,14 +115,14 @@ def test_keys_that_were_set_wrongly_are_set_back(tmp_path):
     assert sorted(pasted) == ["intrinsics_size: [160, 120]", "mesh_units_per_m: 1"]
 
 
-def test_one_line_transforms_every_scene_that_needs_it(tmp_path):
+def test_one_line_transforms_every_scene_that_needs_it(tmp_path, no_colour_fit):
     for name in ("000050", 'b: "é" #1'):
         write_scene(tmp_path / "captures" / name, furniture(), uneven_walk(4))
         y_up(tmp_path / "captures" / name)
     assert len(mended(study_of(tmp_path, frames_domain()))[1]) == 1
 
 
-def test_a_line_that_would_break_other_scenes_says_so(tmp_path):
+def test_a_line_that_would_break_other_scenes_says_so(tmp_path, no_colour_fit):
     for name in "ab":
         write_scene(tmp_path / "captures" / name, furniture(), uneven_walk(4))
     in_fifths(tmp_path / "captures/b")

@@ -20,6 +20,7 @@ from support.tiny_study import (
 from objecttwin import InputError
 from objecttwin.formats.fields import parse_axis
 
+pytestmark = pytest.mark.usefixtures("recalling", "no_colour_fit")
 CRATE = block((0.7, 0.4, 0.3), (0, 0, 0.15))
 ROOMY = {"chair_1": chair(), "crate_1": CRATE}
 

@@ -14,6 +14,8 @@ from objecttwin.steps.planner import Planner
 from objecttwin.workflow.batching import Batcher
 from objecttwin.workflow.outcome import failures
 
+pytestmark = pytest.mark.usefixtures("recalling")
+
 
 def planner_of(study):
     study.results.mkdir(exist_ok=True)
@@ -73,19 +75,24 @@ def test_a_killed_job_is_named(tmp_path):
     assert message.startswith("generate room/a/made: its process was killed")
 
 
-def test_a_dry_run_with_another_setting_changes_nothing_of_a_finished_run(tmp_path):
+def test_a_dry_run_shows_the_jobs_and_changes_nothing_of_a_finished_run(tmp_path):
     def stored():
         files = file_bytes(study.results)
         return {name: files[name] for name in files if not name.startswith(".snakemake")}
 
-    study = TinyStudy(tmp_path, ["a"])
+    study = TinyStudy(tmp_path)
     study.run("report")
     (study.results / "work/lock").touch()
     (study.results / "logs").mkdir()
     (study.results / "logs/snakemake.log").write_text("the finished run's")
     before = stored()
     study.content["protocol"] = {"views": 2}
-    assert "rule freeze_scene:" in objecttwin("run", study.save(), "-n", cwd=tmp_path).stdout
+    run = objecttwin("run", study.save(), "-n", cwd=tmp_path)
+    assert run.returncode == 0
+    assert run.stdout.count("rule freeze_scene:") == 1
+    assert f"input: {study.folder / 'captures'}\n" in run.stdout
+    assert "output: work/joined.txt, tables/views.parquet" in run.stdout
+    assert "gpu" not in run.stdout.replace(str(study.folder), "")
     assert stored() == before
     del study.content["protocol"]
     assert study.run("report").started == []
@@ -101,6 +108,7 @@ def test_a_job_that_ran_again_outdates_those_after_it_though_its_plan_is_the_sam
 
 def test_a_run_needs_none_of_snakemakes_hooks(tmp_path):
     study = TinyStudy(tmp_path, ["a"])
+    study.fill_store("inventory")
     run = objecttwin("freeze", study.file, "--no-hooks", cwd=tmp_path)
     assert run.returncode == 0, run.stderr
     assert len(study.table("inventory", included=True)) == 2

@@ -12,6 +12,8 @@ from support.tiny_study import TinyStudy, file_bytes
 
 from objecttwin.base.packaged import WORKFLOW_ROOT
 
+pytestmark = pytest.mark.usefixtures("recalling")
+
 
 def snakemake(*arguments, python=sys.executable):
     command = [python, "-m", "snakemake", *arguments]
@@ -67,16 +69,6 @@ def test_a_graph_is_not_followed_by_the_gap_table(finished):
     run = objecttwin("run", finished.file, "--dag", cwd=finished.folder)
     assert run.stdout.startswith("digraph")
     assert run.stdout.rstrip().endswith("}")
-
-
-def test_a_dry_run_shows_the_jobs_and_runs_none(tiny):
-    run = objecttwin("run", tiny.file, "-n", cwd=tiny.folder)
-    assert run.returncode == 0
-    assert run.stdout.count("rule freeze_scene:") == 1
-    assert f"input: {tiny.folder / 'captures'}\n" in run.stdout
-    assert "output: work/joined.txt, tables/views.parquet" in run.stdout
-    assert "gpu" not in run.stdout.replace(str(tiny.folder), "")
-    assert not (tiny.results / "frozen").exists()
 
 
 def test_a_mistyped_flag_is_told_in_one_line(tiny):

@@ -50,6 +50,7 @@ def checkout(tmp_path, monkeypatch):
 @pytest.fixture
 def study(tmp_path, checkout):
     study = TinyStudy(tmp_path, scenes=["a"])
+    study.recalls = True
     study.content["controls"] = [{"any6d": {"checkout": checkout.name, "python": sys.executable}}]
     return study
 

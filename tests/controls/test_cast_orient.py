@@ -60,7 +60,9 @@ def random_clip(transformers, tmp_path_factory):
 
 @pytest.fixture
 def study(tmp_path):
-    return TinyStudy(tmp_path, scenes=["a"])
+    study = TinyStudy(tmp_path, scenes=["a"])
+    study.recalls = True  # only controls are patched
+    return study
 
 
 def with_encoder(study, encoder, **more):

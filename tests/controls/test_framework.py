@@ -26,7 +26,9 @@ SCORES = ("mask_iou", "coverage", "depth_l1_m", "world_from_asset")
 
 @pytest.fixture
 def study(tmp_path):
-    return TinyStudy(tmp_path, scenes=["a"])
+    study = TinyStudy(tmp_path, scenes=["a"])
+    study.recalls = True  # only controls are patched
+    return study
 
 
 @pytest.fixture

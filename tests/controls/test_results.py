@@ -18,6 +18,7 @@ from objecttwin.formats.tables.names import STUDY_TABLES
 from objecttwin.geometry.transforms import affine
 from objecttwin.workflow.outcome import outcome_text
 
+pytestmark = pytest.mark.usefixtures("recalling")
 SEARCHES = ["hybrid", "one_view_fit", "best_pose", "best_stretch"]
 IOU = {"measure": "mask_iou", "population": "conditional"}
 

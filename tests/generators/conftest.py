@@ -40,6 +40,8 @@ def offline(monkeypatch, tmp_path):
 class ServiceStudy(TinyStudy):
     """One scene to begin with, whose two crops pass the filter, and no generator."""
 
+    recalls = True
+
     def __init__(self, folder):
         super().__init__(folder, scenes=("a",))
         self.content |= {"generators": {}, "protocol": {"crop_min_px": 8}, "max_requests": 20}

@@ -8,6 +8,8 @@ from support.tiny_study import chair, write_asset
 
 from objecttwin import InputError
 
+pytestmark = pytest.mark.usefixtures("recalling")
+
 
 def statuses(tiny):
     tiny.run()

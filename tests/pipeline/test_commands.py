@@ -2,12 +2,14 @@
 
 import shutil
 
+import pytest
 from click.testing import CliRunner
 from support.commands import objecttwin
 from support.tiny_study import TinyStudy, file_bytes, read_rows
 
 from objecttwin.cli import main
 
+pytestmark = pytest.mark.usefixtures("recalling")
 SCENE, INSTANCE = "salle à manger $(touch hacked) 'x' {y} [1]", "=chaise é;`id` *"
 DOMAIN, GENERATOR = "chez moi é", "gen $HOME; 'q'"
 
@@ -24,7 +26,8 @@ def test_odd_ids_work_and_a_broken_scene_fails_alone(tmp_path):
     study.content["report"] = {"pictures": 1, "figure": "worst"}
     elsewhere = tmp_path / "else where $y"
     elsewhere.mkdir()
-    inputs = file_bytes(study.save().parent)
+    study.fill_store("report", results=elsewhere / "results")
+    inputs = file_bytes(study.folder)
 
     first = objecttwin("run", study.file, cwd=elsewhere)
     assert first.returncode == 0, first.stderr
@@ -57,6 +60,7 @@ def test_odd_ids_work_and_a_broken_scene_fails_alone(tmp_path):
     assert file_bytes(results / "outdated" / "tables") == tables
 
     domain["exclude"] = {"b": "a frame is corrupt"}
+    study.fill_store("report", results=results)
     excluded = objecttwin("run", study.save(), cwd=elsewhere)
     assert f"Excluded {DOMAIN}/b: a frame is corrupt" in excluded.stdout
     assert file_bytes(results / "tables") == tables
@@ -66,7 +70,8 @@ def test_odd_ids_work_and_a_broken_scene_fails_alone(tmp_path):
 def test_freeze_says_where_the_crops_are(tiny):
     tiny.content["domains"]["room"]["scenes"] = ["a"]
     shutil.rmtree(tiny.folder / "assets")
-    frozen = objecttwin("freeze", tiny.save(), "--results", "out", "-c1", cwd=tiny.folder)
+    tiny.fill_store("inventory", results=tiny.folder / "out")
+    frozen = objecttwin("freeze", tiny.file, "--results", "out", "-c1", cwd=tiny.folder)
     assert frozen.returncode == 0, frozen.stderr
     assert "instances frozen 2" in frozen.stdout
     assert "out/inputs/room/SCENE/INSTANCE.png" in frozen.stdout

@@ -12,6 +12,8 @@ from objecttwin import load_mesh
 from objecttwin.formats.frozen.index import SceneIndex
 from objecttwin.protocol.reading import FrozenScene
 
+pytestmark = pytest.mark.usefixtures("recalling")
+
 
 @pytest.fixture
 def study(tmp_path):

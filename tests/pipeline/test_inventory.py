@@ -10,6 +10,8 @@ from support.tiny_study import block, furniture, write_scene
 
 from objecttwin import InputError
 
+pytestmark = pytest.mark.usefixtures("recalling")
+
 
 def inventory(tiny):
     tiny.run("inventory")

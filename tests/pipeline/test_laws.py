@@ -17,6 +17,7 @@ from support.tiny_study import (
 
 import objecttwin
 
+pytestmark = pytest.mark.usefixtures("recalling")
 BASELINES = {name: {"baseline": name} for name in ("box", "hull", "extrusion")}
 MEASURES = ("mask_iou", "coverage", "depth_l1_m")
 
@@ -43,7 +44,7 @@ def test_assets_never_reach_a_frozen_byte(tiny, tmp_path):
     before = file_bytes(tiny.results / "frozen") | file_bytes(tiny.results / "inputs")
     write_asset(tiny.asset("a", "chair_1"), block((1, 2, 3), (0, 0, 0)))
     tiny.asset("b", "crate_1").unlink()
-    tiny.results = tmp_path / "afresh"
+    tiny.results, tiny.recalls = tmp_path / "afresh", False
     tiny.run()
     assert file_bytes(tiny.results / "frozen") | file_bytes(tiny.results / "inputs") == before
 

@@ -7,6 +7,7 @@ from support.tiny_study import TinyStudy, block, furniture, write_asset
 
 from objecttwin import InputError
 
+pytestmark = pytest.mark.usefixtures("recalling", "no_colour_fit")
 FLOOR = block((6, 6, 0.02), (0, 0, -0.01))
 WALL = block((6, 0.1, 2), (0, 3, 1))
 

@@ -15,6 +15,7 @@ from objecttwin.formats.summary import SUMMARY_VERSION
 from objecttwin.report import matches
 from objecttwin.report.results import Results
 
+pytestmark = pytest.mark.usefixtures("recalling", "no_colour_fit")
 FLOOR, INVENTED = block((4, 4, 0.02), (0, 0, -0.01)), block((0.3, 0.3, 0.3), (0, 0.9, 0.9))
 
 

@@ -63,7 +63,7 @@ def test_an_asset_saved_while_it_is_drawn_leaves_no_picture_in_the_store(moved, 
         with pytest.raises(InputError, match="has changed since it was scored"):
             moved.run("report")
     asset.write_bytes(scored)
-    assert "pictures" in {what.split()[0] for what in moved.run("report").computed}
+    assert "pictures" in {what.split()[0] for what in moved.run("pictures").computed}
 
 
 def test_a_new_template_gives_the_same_figures_and_draws_no_picture(moved, monkeypatch, tmp_path):

@@ -214,6 +214,7 @@ def test_the_command_from_first_run_to_outdated(tmp_path):
     study = small(tmp_path)
     study.content |= {"report": {"pictures": 0}}
     page, folder = study.results / "report/index.html", study.results / "sensitivity"
+    study.fill_store("sensitivity", "report")
     study.run("pictures")
     first = objecttwin("run", study.save(), "--sensitivity", "--fail-above", 0.01, cwd=tmp_path)
     assert first.returncode == 3, first.stderr
@@ -232,7 +233,8 @@ def test_the_command_from_first_run_to_outdated(tmp_path):
     assert study.run("report").started == []
 
     study.content["statistics"]["seed"] = 1
-    later = objecttwin("run", study.save(), cwd=tmp_path)
+    study.fill_store("report")
+    later = objecttwin("run", study.file, cwd=tmp_path)
     assert "Report:" in later.stdout and "Sensitivity" not in later.stdout
     assert not list(folder.iterdir()) and 'id="sensitivity"' not in page.read_text()
     Audit(study.results).passes()

@@ -40,11 +40,6 @@ def check(study):
     return command("check", study)
 
 
-def skip_colour_fit(monkeypatch):
-    """Spares `check` and `init` their slowest test, where it is not the subject."""
-    monkeypatch.setattr("objecttwin.check.color.fit_registration", lambda _: None)
-
-
 def paste(study, output):
     """Puts each printed line, as it is, under the section named, in place of one with its key."""
     lines, pasted = study.read_text(encoding="utf-8").splitlines(), []

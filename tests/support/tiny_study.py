@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,6 +12,7 @@ import pyarrow.parquet as pq
 import trimesh
 import yaml
 from PIL import Image
+from support.recalling import recalling
 
 from objecttwin import render_depth
 from objecttwin.formats.job_names import job_name
@@ -123,7 +125,10 @@ class TinyStudy:
 
     Change `content`, then `run`. Results go to `folder/results`. To be quick, it has neither
     `fitted` nor the surface measures until `scoring` is removed, and no pictures until `report` is.
+    If it `recalls`, it copies what other tests have computed: see `support/recalling.py`.
     """
+
+    recalls = False
 
     def __init__(self, folder, scenes=("a", "b")):
         self.folder, self.file, self.results = folder, folder / "study.yaml", folder / "results"
@@ -155,7 +160,15 @@ class TinyStudy:
         return self.file
 
     def run(self, *target, **options):
-        return run_in_process(self.save(), self.results, *target, **options)
+        with recalling() if self.recalls else nullcontext():
+            return run_in_process(self.save(), self.results, *target, **options)
+
+    def fill_store(self, *steps, results=None):
+        """Computes ahead for a command, whose jobs then all run but load no heavy library."""
+        store = (results or self.results) / "store"
+        with TemporaryDirectory() as elsewhere, recalling():
+            for step in steps:
+                run_in_process(self.save(), Path(elsewhere), step, store=store)
 
     def table(self, name, **where):
         return read_rows(self.results / "tables" / f"{name}.parquet", **where)

@@ -32,6 +32,7 @@ from objecttwin.meshes import load_appearance, load_mesh
 from objecttwin.steps.planner import Planner
 from objecttwin.steps.running import run_job
 
+pytestmark = pytest.mark.usefixtures("recalling")
 ODD = "=é chair & [1]"
 TILT = trimesh.transformations.euler_matrix(0.5, -0.9, 2.0) + np.outer(
     [900, -40, 7, 0], [0, 0, 0, 1]
