@@ -46,6 +46,7 @@ def extended(tmp_path_factory):
 def study(extended, tmp_path_factory):
     """It names only the last control, which undoes the others' lifts."""
     study = TinyStudy(tmp_path_factory.mktemp("controlled") / "study", ["a"])
+    study.fill_store("tables")
     study.content["controls"] = [{"third": {"lift_m": -0.02}}]
     study.printed = extended.run("run", study.save(), "--details", cwd=study.folder)
     return study

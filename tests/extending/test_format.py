@@ -69,9 +69,8 @@ def test_a_new_format_reaches_the_tables_and_the_report(tmp_path):
     np.savez(tmp_path / "captures/a/rig.npz", poses=ring(), intrinsics=INTRINSICS)
     keys = {"format": "Album", "root": "captures", "cameras": "rig.npz", "up": "z"}
     study.content["domains"]["snapshots"] = keys
-    study.save()
 
-    extended.run("run", study.file, cwd=tmp_path)
+    extended.finish(study)
 
     rows = pq.read_table(study.results / "tables/gaps.parquet").to_pylist()
     gaps = {

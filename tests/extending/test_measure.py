@@ -57,7 +57,7 @@ def study(extended, tmp_path_factory):
     for name, size in (("exact", CRATE), ("tall", TALL)):
         write_asset(study.folder / name / "crate_1.glb", block(size, (0, 0, 0)))
         study.content["generators"][name] = {"assets": f"{name}/{{instance}}.glb"}
-    study.printed = extended.run("run", study.save(), "--details", cwd=study.folder)
+    study.printed = extended.finish(study)
     return study
 
 

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import textwrap
 from pathlib import Path
 
@@ -13,6 +14,19 @@ import objecttwin
 from objecttwin.base.packaged import WORKFLOW_ROOT
 
 _WORKFLOW_FOLDERS = ("rules", "workflow", "envs", "profiles", "config")
+_FINISH = """
+import sys
+from pathlib import Path
+from objecttwin.steps.running import tune_process
+tune_process()
+from objecttwin.formats.job_names import TABLES
+from objecttwin.formats.layout import Layout
+from objecttwin.workflow.outcome import outcome_text
+from support.tiny_study import run_in_process
+study, results = map(Path, sys.argv[1:])
+run_in_process(study, results, "report")
+print(outcome_text(Layout(results), TABLES, [], None, details=True))
+"""
 
 
 class Extended:
@@ -40,9 +54,17 @@ class Extended:
 
     def run(self, *arguments, cwd):
         """Runs the copy's `objecttwin` command, which must succeed, and gives what it printed."""
+        return self._printed([*COMMAND, *arguments], cwd)
+
+    def finish(self, study):
+        """Does all of a study's jobs in one process, and gives what `run --details` prints."""
+        command = [sys.executable, "-c", _FINISH, study.save(), study.results]
+        return self._printed(command, cwd=Path(__file__).parents[1])
+
+    def _printed(self, command, cwd):
         search_path = filter(None, [str(self.source), os.environ.get("PYTHONPATH")])
         done = subprocess.run(
-            [*COMMAND, *map(str, arguments)],
+            [*map(str, command)],
             cwd=cwd,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(search_path)},
             capture_output=True,
