@@ -47,13 +47,14 @@ def renumber(faces: Indices, count: int) -> tuple[Indices | Integers | slice, In
     if faces.size * 16 < count:
         numbers, renumbered = np.unique(faces, return_inverse=True)
         return numbers, renumbered.reshape(faces.shape).astype(np.int32)
-    used = np.zeros(count, bool)
-    used[faces] = True
+    # Indexing by 32-bit integers takes twice as long as widening them first.
+    used, wide = np.zeros(count, bool), faces.astype(np.intp)
+    used[wide] = True
     if used.all():
         return slice(None), faces
     kept, new_numbers = np.flatnonzero(used), np.empty(count, np.int32)
     new_numbers[kept] = np.arange(len(kept))
-    return kept, new_numbers.take(faces)
+    return kept, new_numbers.take(wide)
 
 
 def _rows(array: NDArray[Any], chosen: Mask | Indices | Integers | slice) -> NDArray[Any]:

@@ -25,7 +25,7 @@ MESH_SUFFIXES = tuple(_READERS)
 _SINGLE = np.finfo(np.float32)
 # What rounding leaves of collinear points, as a share of the squared extent.
 _LEAST_AREA_SHARE = 1e-12
-_FACES_AT_A_TIME = 8192
+_FACES_AT_A_TIME = 2048
 
 
 def load_mesh(path: str | os.PathLike[str]) -> Mesh:

@@ -62,19 +62,18 @@ def read_ply(path: Path) -> PlyMesh:
     """
     with blaming(path), telling_kind(path):
         _, vertex, face = _read_tables(path)
-        polygons = _polygons(face)
-        counts = triangle_counts(polygons.sizes)
-        mesh = Mesh(_take_positions(vertex), polygons.values[fan(polygons.sizes)])
+        sizes, indices = _polygons(face)
+        by_triangle = face.scalars
+        if (sizes != 3).any():
+            indices, counts = indices[fan(sizes)], triangle_counts(sizes)
+            by_triangle = {name: np.repeat(values, counts) for name, values in by_triangle.items()}
+        mesh = Mesh(_take_positions(vertex), indices.reshape(-1, 3))
         if not np.isfinite(mesh.vertices).all():
             lost = np.asarray(~np.isfinite(mesh.vertices).all(axis=1))
             if lost[mesh.faces].any():
                 raise BadMeshFile(NON_FINITE)
             mesh.vertices[lost] = mesh.vertices[mesh.faces[0, 0]]
-        return PlyMesh(
-            mesh,
-            vertex.scalars,
-            {name: np.repeat(values, counts) for name, values in face.scalars.items()},
-        )
+        return PlyMesh(mesh, vertex.scalars, by_triangle)
 
 
 def read_model(path: Path, *, painted: bool, finished: bool = False) -> Model:

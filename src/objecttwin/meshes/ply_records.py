@@ -241,7 +241,9 @@ class _Body:
         return columns
 
     def _decode(self, cells: NDArray[np.uint8], code: str) -> NDArray[Any]:
-        stored = cells.flatten().view(self._stored(code))
+        # A row as one item, since copying it by bytes takes 3 to 15 times as long.
+        rows = cells.view(f"V{cells.shape[1]}") if cells.size else cells
+        stored = rows.flatten().view(self._stored(code))
         if self.is_text and code in "fd":
             return stored
         values = stored.astype(code, copy=False)

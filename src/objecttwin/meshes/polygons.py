@@ -15,6 +15,9 @@ def triangle_counts(sizes: NDArray[np.integer]) -> Integers:
 
 def fan(sizes: NDArray[np.integer]) -> Indices:
     """Gives (m, 3) places in the polygons' joined corner lists: a,b,c,d gives a,b,c and a,c,d."""
+    if (sizes == 3).all():
+        check_counts(triangles=len(sizes))
+        return np.arange(3 * len(sizes), dtype=np.int32).reshape(-1, 3)
     counts = triangle_counts(sizes)
     check_counts(triangles=int(counts.sum()))
     first_corner = (np.cumsum(sizes, dtype=np.int64) - sizes).astype(np.int32)
