@@ -5,7 +5,7 @@ import shutil
 import uuid
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -29,9 +29,13 @@ class Recipe:
     settings: Mapping[str, Any]
     inputs: Mapping[str, str | None]  # name to SHA-256; None for a file that is absent
 
+    @property
+    def fields(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("step", "code", "settings", "inputs")}
+
     @cached_property
     def key(self) -> str:
-        return json_digest(asdict(self))
+        return json_digest(self.fields)
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,7 @@ class Entry:
             copy_unless_there(self.folder / name, destination / new_name, self.outputs[name])
 
     def provenance(self) -> dict[str, Any]:
-        return {"key": self.recipe.key, "recipe": asdict(self.recipe), "outputs": self.outputs}
+        return {"key": self.recipe.key, "recipe": self.recipe.fields, "outputs": self.outputs}
 
 
 @dataclass(frozen=True)
@@ -82,12 +86,12 @@ class Store:
         scratch = self.root / SCRATCH / uuid.uuid4().hex
         try:
             with writing(self.root):
-                (scratch / "new" / "files").mkdir(parents=True)
-                compute(scratch / "new" / "files")
-            outputs = folder_digests(scratch / "new" / "files")
+                (scratch / "files").mkdir(parents=True)
+                compute(scratch / "files")
+            outputs = folder_digests(scratch / "files")
             # No time or host: whoever computes a lost entry again must restore the same bytes.
             record = {"format_version": FORMAT_VERSION, **Entry(recipe, home, outputs).provenance()}
-            write_json(scratch / "new" / "entry.json", record)
+            write_json(scratch / "entry.json", record)
             _log.info("computed %s", what)
             new = Entry(recipe, home / "files", outputs, is_new=True)
             return _install(recipe, scratch, home) or new
@@ -108,14 +112,16 @@ def _install(recipe: Recipe, scratch: Path, home: Path) -> Entry | None:
     home.parent.mkdir(parents=True, exist_ok=True)
     for attempt in range(3):
         try:
-            (scratch / "new").rename(home)
+            scratch.rename(home)
         except OSError:
             if entry := _intact(recipe, home):
                 return entry
             if attempt == 2:
                 raise
+            damaged = scratch.with_name(uuid.uuid4().hex)
             with suppress(FileNotFoundError):  # another job may clear the damage first
-                home.rename(scratch / f"damaged{attempt}")
+                home.rename(damaged)
+            shutil.rmtree(damaged, ignore_errors=True)
         else:
             break
     return None

@@ -114,7 +114,7 @@ def _note_failure(job: Job[Task], message: str, is_refused: bool = False) -> Non
 def tune_process() -> None:
     """Sets the garbage collector and the allocator for a short life among large arrays."""
     # Importing numba makes a million objects that live to the end: do not search them for garbage.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     # glibc gives each large array's pages back to the system, and faults them in for the next.
     with suppress(AttributeError):  # another C library
         for option, size_bytes in _MALLOC_OPTIONS.items():
