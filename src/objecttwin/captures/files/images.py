@@ -158,7 +158,8 @@ def measured_depth(stored: NDArray[Any], units_per_m: float) -> DepthImage:
     """Gives stored depth with 0 for all that is no measurement, however it was marked."""
     fits = stored.dtype == np.uint16
     if fits or (stored.dtype.kind != "f" and stored.min() >= 0 and stored.max() <= _GREATEST):
-        values: NDArray[Any] = np.require(stored, np.uint16, ["C", "ENSUREARRAY", "OWNDATA"])
+        # What is not writeable is a mapped file or a buffer, and is copied.
+        values: NDArray[Any] = np.require(stored, np.uint16, ["C", "ENSUREARRAY", "WRITEABLE"])
     else:
         with np.errstate(over="ignore", invalid="ignore"):
             values = np.array(stored, np.float32, order="C")

@@ -2,6 +2,7 @@
 
 import io
 import struct
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -18,7 +19,7 @@ STUDY_FILE = "study.json"
 # ZIP's records, as in PKWARE's APPNOTE 4.3. A member's two headers share `_MEMBER`.
 _LOCAL_BYTES, _ZIP64, _UNIX, _UTF8, _YEAR_1980 = 30, 45, 3, 0x800, 0x21
 _MEMBER = struct.Struct("<5HI")  # version, flags, method, time, date, CRC
-_HEAD_BYTES = 4096  # more than the header of any .npy of plain numbers
+_NPY_1 = np.lib.format.magic(1, 0)  # then come the header's length, in two bytes, and the header
 
 
 def write_arrays(path: Path, **arrays: NDArray[Any]) -> None:
@@ -58,10 +59,15 @@ def read_arrays(verified: bytes) -> dict[str, NDArray[Any]]:
 
 def _array_in(npy: bytearray) -> NDArray[Any]:
     """Gives the array of an .npy in place, where `np.load` would copy it twice."""
-    head = io.BytesIO(npy[:_HEAD_BYTES])
-    if np.lib.format.read_magic(head) != (1, 0):
+    if not npy.startswith(_NPY_1):
         return np.asarray(np.load(io.BytesIO(npy)))
-    shape, is_by_column, dtype = np.lib.format.read_array_header_1_0(head)
-    return np.frombuffer(npy, dtype, offset=head.tell()).reshape(
+    start = len(_NPY_1) + 2 + struct.unpack_from("<H", npy, len(_NPY_1))[0]
+    shape, is_by_column, dtype = _header(bytes(npy[len(_NPY_1) : start]))
+    return np.frombuffer(npy, dtype, offset=start).reshape(
         shape, order="F" if is_by_column else "C"
     )
+
+
+@lru_cache  # a scene's images have one header, which takes longer to parse than a mask to inflate
+def _header(text: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    return np.lib.format.read_array_header_1_0(io.BytesIO(text))
