@@ -1,5 +1,6 @@
 """The anchor's yaw: PCA proposes, the moments' mismatch decides, and the camera breaks ties."""
 
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,21 +21,30 @@ class Yaw(NamedTuple):
     ambiguous: bool
 
 
+def _phases(angles_rad: Floats, count: int) -> NDArray[np.complex128]:
+    return np.exp(1j * angles_rad[:, None] * np.arange(count))
+
+
+_grid_phases = cache(partial(_phases, _GRID_RAD))
+
+
 class _Wave(NamedTuple):
     """The function of an angle: the real part of the sum of `terms[m] * exp(i m angle)`."""
 
     terms: NDArray[np.complex128]
 
     def __call__(self, angles_rad: Floats) -> Floats:
-        phases = np.exp(1j * angles_rad[:, None] * np.arange(len(self.terms)))
-        return (self.terms * phases).real.sum(axis=1)
+        return (self.terms * _phases(angles_rad, len(self.terms))).real.sum(axis=1)
+
+    def on_grid(self) -> Floats:
+        return (self.terms * _grid_phases(len(self.terms))).real.sum(axis=1)
 
     def swing(self) -> float:
-        return float(np.ptp(self(_GRID_RAD)))
+        return float(np.ptp(self.on_grid()))
 
     def minima_rad(self) -> Floats:
         slope = _Wave(self.terms * 1j * np.arange(len(self.terms)))
-        falling = slope(_GRID_RAD[:-1]) < 0
+        falling = slope.on_grid()[:-1] < 0
         turns = falling & ~np.roll(falling, -1)
         low, high = _GRID_RAD[:-1][turns], _GRID_RAD[1:][turns]
         for _ in range(44):
@@ -90,7 +100,7 @@ def choose_yaw(asset: Shape, scan: Shape, toward_camera_rad: float, settings: Pr
     elif mismatch.swing() > tie:
         best_rad = mismatch.least(mismatch.minima_rad(), tie)
     else:
-        same_moments = mismatch(_GRID_RAD).min() <= tie
+        same_moments = mismatch.on_grid().min() <= tie
         best_rad = _symmetry_candidates_rad(asset, scan, tie) if same_moments else None
     if best_rad is None:
         return Yaw(facing_rad, ambiguous=True)

@@ -90,7 +90,7 @@ def _frame(asset: Mesh, is_mirrored: bool) -> tuple[Floats, Floats]:
     core = np.quantile(sampled, [0.02, 0.98], axis=1)
     far = np.ptp(core, axis=0).max()
     is_used = np.zeros(len(asset.vertices), bool)
-    is_used[asset.faces] = True
+    is_used[asset.faces.astype(np.intp)] = True  # as in `renumber`
     along = np.ascontiguousarray(along)  # einsum lays it out by vertex, which is slow to scan
     is_used &= (along > core[0, :, None] - far).all(0) & (along < core[1, :, None] + far).all(0)
     points = np.hstack([along.compress(is_used, axis=1), sampled.clip(*core[:, :, None])])

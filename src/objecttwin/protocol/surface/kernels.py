@@ -9,7 +9,17 @@ from numba import boolean, float32, float64, int32, int64, types
 
 from objecttwin.geometry.arrays import Floats, Floats32, Indices, Integers, Mask
 from objecttwin.geometry.compiled.compiling import inlined, kernel, read, written
-from objecttwin.geometry.compiled.lanes import load, store
+from objecttwin.geometry.compiled.gathering import gather, gather_two
+from objecttwin.geometry.compiled.lanes import (
+    Lanes,
+    halves,
+    lane,
+    load,
+    minimum,
+    repeated,
+    store,
+    with_columns,
+)
 
 NORMAL, OFF_CENTRE, COLUMNS = 3, 6, 7
 NUMBERS = int64[::1]
@@ -18,6 +28,8 @@ _FARTHEST_CELLS = 2.0**20 - 1
 # Each number of 11 bits, with its bits set two zeros apart.
 _SPREAD = np.sum([(np.arange(2**11) >> bit & 1) << 3 * bit for bit in range(11)], axis=0)
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
+_LANES = 8
+_STEPS = np.arange(_LANES, dtype=np.int32)[None]
 
 
 def _strided(dtype: types.Type) -> types.Array:
@@ -47,20 +59,27 @@ def _edge(vertices: Floats, start: int, end: int, linear: Floats) -> tuple[float
     )
 
 
+@inlined
+def _least(lanes: Lanes) -> float:
+    return lane(minimum(*halves(minimum(*halves(minimum(*halves(lanes)))))), 0)
+
+
 @kernel(read(float64), read(float64))
 def least_projected(vertices: Floats, projection: Floats) -> tuple[float, float, float]:
     """Gives the vertices' least u - cx, v - cy and z, under one of `projections_of`."""
     (ux, uy, uz, u1), (vx, vy, vz, v1) = projection[0], projection[1]
     zx, zy, zz, z1 = projection[2]
-    least_u = least_v = least_z = np.inf
-    for at in range(len(vertices)):
-        x, y, z = vertices[at, 0], vertices[at, 1], vertices[at, 2]
+    least_u = least_v = least_z = repeated(np.inf, _LANES)
+    vertices, steps = with_columns(vertices, 3), load(_STEPS, 0, 0, _LANES)
+    for first in range(0, len(vertices), _LANES):
+        rows = minimum(steps + first, len(vertices) - 1)
+        (x, y), z = gather_two(vertices, rows, 0), gather(vertices, rows, 2)
         depth = zx * x + zy * y + zz * z + z1
         inverse = 1 / depth
         u, v = (ux * x + uy * y + uz * z + u1) * inverse, (vx * x + vy * y + vz * z + v1) * inverse
-        least_u, least_v = u if u < least_u else least_u, v if v < least_v else least_v
-        least_z = depth if depth < least_z else least_z
-    return least_u, least_v, least_z
+        least_u, least_v = minimum(u, least_u), minimum(v, least_v)
+        least_z = minimum(depth, least_z)
+    return _least(least_u), _least(least_v), _least(least_z)
 
 
 @kernel(
