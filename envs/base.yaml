@@ -31,3 +31,4 @@ dependencies:
       - kornia-rs==0.2.0
       - mapbox-earcut==2.1.0
       - meshopt==0.1.0
+      - openexr==3.5.5

@@ -35,8 +35,8 @@ def test_base_pins_the_projects_dependencies_and_no_more():
     base = pins("base")
     assert_pinned([f"python{PROJECT['requires-python']}", *PROJECT["dependencies"]], base)
     declared = {canonicalize_name(Requirement(line).name) for line in PROJECT["dependencies"]}
-    video = {"av", "lz4"}  # which two formats cannot do without
-    assert base.keys() - declared == {"python", "pip", *video}
+    decoders = {"av", "lz4", "openexr"}  # which some captures cannot do without
+    assert base.keys() - declared == {"python", "pip", *decoders}
 
 
 @pytest.mark.parametrize("environment", ["controls", "cuda"])
