@@ -85,11 +85,13 @@ def store(_: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
 
 @intrinsic
 def store_least(_: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
-    """Stores as `store` does, but only where a lane is less than what the array has."""
+    """Stores the lesser of each lane and what the array has. Neither may be NaN."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
         place = address(context, builder, array, lanes, args)
-        least = keeping("<")(builder, args[3], builder.load(place, align=1))
+        # LLVM would turn a choice into a masked store, which is very slow on AMD's Zen 3.
+        least = called(builder, "minnum", args[3], builder.load(place, align=1))
+        least.fastmath.add("nnan")
         builder.store(least, place, align=1)
 
     return types.none(array, types.intp, types.intp, Vector(array.dtype, lanes.count)), emit
