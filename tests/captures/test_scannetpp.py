@@ -100,6 +100,15 @@ def test_colmaps_poses_come_first_and_the_phones_stand_in(copied):
         open_only(domain, cameras="colmap")
 
 
+def test_a_camera_for_a_slightly_smaller_image_is_refused(copied):
+    """Taken for the video's, its focal length would be 5% short."""
+    scene, domain = copied
+    poses, shape = {0: room.world_from_camera(0)}, (228, 304)
+    phones.put_colmap(scene / "iphone/colmap", poses, room.color_intrinsics(shape), shape)
+    with pytest.raises(InputError, match=r"cameras\.txt: is for 304 x 228 .* is 320 x 240"):
+        open_only(domain)
+
+
 def test_check_offers_the_other_poses_where_these_do_not_fit(written, tmp_path):
     study = {"domains": {"d": written("scannetpp") | {"cameras": "aligned"}}}
     result = check(write_study(tmp_path / "study.yaml", study))

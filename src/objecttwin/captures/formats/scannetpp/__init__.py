@@ -138,6 +138,12 @@ class ScannetppReader(Reader[ScannetppDomain]):
         if self.domain.cameras == "colmap" or (self.domain.cameras == "auto" and has_colmap):
             find(self.folder, f"{_COLMAP}/images.*", "Download it, or set `cameras: aligned`.")
             model = read_model(self.folder / _COLMAP)
+            if others := {lens.shape for lens in model.cameras} - {video.shape}:
+                height, width = min(others)
+                raise InputError(
+                    f"{model.files[0]}: is for {width} x {height} pixels, but {video.path.name} is "
+                    f"{video.shape[1]} x {video.shape[0]}. Use both as downloaded."
+                )
             cameras = _colmap_cameras(model, notes)
             count = max(cameras) + 1  # at least, since it poses only some frames
             return cameras, [*model.files], {model.files[1]: count} if count > len(video) else {}
