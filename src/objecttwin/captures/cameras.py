@@ -140,8 +140,8 @@ def read_intrinsics(path: Path) -> Floats:
     numbers = np.array([number for row in read_rows(path) for number in row])
     if len(numbers) not in (9, 12, 16):
         raise InputError(
-            f"{path}: {len(numbers)} numbers, but a camera matrix is 3x3 or 4x4. Write them "
-            "with no thousands separators, or check `intrinsics`."
+            f"{path}: {len(numbers)} numbers, but a camera matrix is 3x3 or 4x4. Restore the "
+            "file if it is cut short, write them with no thousands separators, or check its path."
         )
     return checked_intrinsics(numbers.reshape(4 if len(numbers) == 16 else 3, -1), path)
 
