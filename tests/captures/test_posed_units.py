@@ -1,6 +1,7 @@
 """Meshes that a generator poses, in a capture that has a unit of its own."""
 
-import numpy as np
+import json
+
 import pytest
 import trimesh
 from support.own_units import in_own_unit
@@ -21,10 +22,11 @@ def test_the_scans_own_files_are_posed_right_in_either_unit(tmp_path):
         "whole": {"scene": "whole.glb", "unit": "capture"},
     }
     study.content["generators"] = {name: one | {"frame": "world"} for name, one in sources.items()}
-    study.run()
     for name in sources:
-        rows = study.table("instances", generator=name, endpoint="as_given")
-        assert len(rows) == 2 and np.min([row["mask_iou"] for row in rows]) > 0.99
+        study.run("score", "room", "a", name)
+        record = json.loads((study.results / f"provenance/score/room/a/{name}.json").read_text())
+        rows = [row for row in record["rows"]["instances"] if row["endpoint"] == "as_given"]
+        assert len(rows) == 2 and min(row["mask_iou"] for row in rows) > 0.99
 
 
 @pytest.mark.parametrize(
