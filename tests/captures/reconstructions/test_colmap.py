@@ -69,9 +69,11 @@ def test_every_camera_model_projects_as_in_colmap_or_is_refused_by_name(tmp_path
 
 def test_millimetres_beside_poses_in_another_unit_are_refused_with_the_factor(kept, tmp_path):
     mapping = kept("colmap") | {"root": f"{kept('colmap')['root']}/{SCENE}"}
-    for wrong in (None, UNITS_PER_M * 1.04):
-        with pytest.raises(InputError, match=r"different units.*`pose_units_per_m: 3\.(2|199)"):
+    told = r"different units.*`pose_units_per_m: 3\.(2|199)"
+    for wrong, may_be_the_lens in ((None, False), (UNITS_PER_M * 1.04, True)):
+        with pytest.raises(InputError, match=told) as refusal:
             open_only(mapping, pose_units_per_m=wrong)
+        assert ("`distortion`" in str(refusal.value)) == may_be_the_lens
     with pytest.raises(
         InputError, match=r"`depth_units_per_m: 1000` and `pose_units_per_m: 3\.(2|199)"
     ):

@@ -22,7 +22,8 @@ _DEPTH_FOLDER = re.compile(r"(?!.*(vis|debug|colou?r|conf|mask)).*depth.*", re.I
 _DEPTH_SUFFIXES = (".png", ".pgm", ".tif", ".tiff", ".exr", ".npy", ".npz")
 _FITTED = (
     "the depth is taken for a sensor's in this unit, and the poses' unit is fitted to it. If a "
-    "network gave it, set `depth_origin: predicted`, and `scale` unless it is metric"
+    "network gave it, set `depth_origin: predicted`, and `scale` unless it is metric. If the poses "
+    "are in metres already, suspect the focal length or an unstated `distortion`"
 )
 _PREDICTED = (
     "the depth nearly fits the poses, as a network's does. If a depth camera measured it, remove "

@@ -21,6 +21,8 @@ from objecttwin.geometry.arrays import Floats32
 _SAME_UNIT = 0.02
 # Depth that a network gave with the poses, or that was scaled to them, misses by less than this.
 _NEARLY_SAME_UNIT = 0.25
+# A lens with an unstated k1 of -0.1 misses by 2%, and a fitted unit then hides it from `check`.
+_LIKE_A_LENS = 0.1
 _LEAST_JOINED_SHARE = 0.2
 _WORDS: dict[float, str] = {1: "in metres", MM_PER_M: "in millimetres"}
 
@@ -115,9 +117,11 @@ def _refuse_scattered(depths_m: Sequence[Floats32], path: Path) -> None:
 
 
 def _disagreeing(factor: float, place: Path) -> str:
+    lens = " First rule out a wrong focal length or an unstated `distortion`, which look alike."
     return (
         f"{place}: its poses and its depth are in different units: the frames agree only if the "
         f"cameras' steps are multiplied by {factor:.4g}."
+        + (lens if abs(np.log(factor)) < _LIKE_A_LENS else "")
     )
 
 
