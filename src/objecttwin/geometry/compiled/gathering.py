@@ -47,6 +47,21 @@ def gather(_: Any, array: Any, rows: Any, column: Any) -> Any:
 
 
 @intrinsic
+def gather_along(_: Any, array: Any, row: Any, columns: Any) -> Any:
+    """Gives `array[row, columns]`, for lanes of columns."""
+    kind = Vector(array.dtype, columns.count)
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        values = []
+        for column in _each(builder, args[2], args[1].type):
+            place = address(context, builder, array, Vector(array.dtype, 1), (*args[:2], column))
+            values.append(builder.extract_element(builder.load(place), ir.IntType(32)(0)))
+        return filled(context, builder, kind, values, [kind.dtype] * kind.count)
+
+    return kind(array, types.intp, columns), emit
+
+
+@intrinsic
 def gather_two(_: Any, array: Any, rows: Any, column: Any) -> Any:
     """Gathers a column and the next, at nearly the cost of one."""
     count = rows.count
@@ -71,10 +86,14 @@ def gather_two(_: Any, array: Any, rows: Any, column: Any) -> Any:
 def _runs(context: Any, builder: Any, array: Any, length: int, args: Any) -> list[Any]:
     """Loads so many elements from each row; `args` are the array, the rows and the first column."""
     table, rows, column = args
-    kind, runs = Vector(array.dtype, length), []
-    for at in range(rows.type.count):
-        row = builder.zext(builder.extract_element(rows, ir.IntType(32)(at)), column.type)
-        runs.append(
-            builder.load(address(context, builder, array, kind, (table, row, column)), align=1)
-        )
-    return runs
+    kind = Vector(array.dtype, length)
+    return [
+        builder.load(address(context, builder, array, kind, (table, row, column)), align=1)
+        for row in _each(builder, rows, column.type)
+    ]
+
+
+def _each(builder: Any, indices: Any, wide: Any) -> list[Any]:
+    """Takes lanes of indices apart."""
+    lanes = map(ir.IntType(32), range(indices.type.count))
+    return [builder.zext(builder.extract_element(indices, at), wide) for at in lanes]

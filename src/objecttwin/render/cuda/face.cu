@@ -83,7 +83,7 @@ __device__ double ranked_sum(double a, double b, double c) {
   return least(a, b, c) + greatest(a, b, c) + middle;
 }
 
-// Repeats `face_sums` and `depths_of` of render/kernels/triangles.py, operation for operation.
+// Repeats `depths_at` of render/kernels/triangles.py, operation for operation.
 __device__ void shade(const Point &a, const Point &b, const Point &c, int u, int v,
                       const Canvas &canvas) {
   double au = a.u - u, av = a.v - v, bu = b.u - u, bv = b.v - v, cu = c.u - u, cv = c.v - v;

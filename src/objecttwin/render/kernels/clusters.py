@@ -9,9 +9,9 @@ import numpy as np
 from numba import float64, int64, uint16, uint32
 
 from objecttwin.geometry.arrays import Floats, Indices
-from objecttwin.geometry.compiled.arrays import scratch
+from objecttwin.geometry.compiled.arrays import borrowed, scratch
 from objecttwin.geometry.compiled.compiling import inlined, kernel, read, written
-from objecttwin.geometry.compiled.gathering import gather
+from objecttwin.geometry.compiled.gathering import gather_along
 from objecttwin.geometry.compiled.lanes import (
     Lanes,
     bits,
@@ -25,17 +25,17 @@ from objecttwin.geometry.compiled.lanes import (
     minimum,
     pack,
     prefetch,
-    repeated,
     store,
-    with_columns,
 )
-from objecttwin.render.kernels.triangles import EXACT_LANES, U, V, vertices_at
+from objecttwin.render.kernels.triangles import EXACT_LANES, U, V, empty_box, vertices_at
 
 # A projection, in a point's lanes.
 Columns = tuple[Lanes, Lanes, Lanes, Lanes, Lanes]
 
 CLUSTER_FACES = 64
 ROUGH_COLUMNS, ROUGH_STEPS = 9 * CLUSTER_FACES, 2**16 - 1
+_CORNERS = 3 * CLUSTER_FACES
+_MOST_STEPS_PER_M = 1e300  # for a flat box
 LOW, HIGH = 0, 4
 U_AND_V = 1 << U | 1 << V
 
@@ -75,15 +75,14 @@ def columns_of(projection: Floats) -> Columns:
 
 
 @inlined
-def _extent(corners: Floats, axis: int) -> tuple[float, float]:
-    low, high = repeated(np.inf, EXACT_LANES), repeated(-np.inf, EXACT_LANES)
-    for at in range(0, CLUSTER_FACES, EXACT_LANES):
-        a, b = load(corners, axis, at, EXACT_LANES), load(corners, 3 + axis, at, EXACT_LANES)
-        c = load(corners, 6 + axis, at, EXACT_LANES)
-        low = minimum(minimum(minimum(a, b), c), low)
-        high = maximum(maximum(maximum(a, b), c), high)
-    low, high = minimum(*halves(low)), maximum(*halves(high))
-    low, high = minimum(*halves(low)), maximum(*halves(high))
+def _widened(extent: tuple[Lanes, Lanes], values: Lanes) -> tuple[Lanes, Lanes]:
+    first, second = halves(values)
+    return minimum(minimum(first, second), extent[0]), maximum(maximum(first, second), extent[1])
+
+
+@inlined
+def _ends(extent: tuple[Lanes, Lanes]) -> tuple[float, float]:
+    low, high = minimum(*halves(extent[0])), maximum(*halves(extent[1]))
     return min(lane(low, 0), lane(low, 1)), max(lane(high, 0), lane(high, 1))
 
 
@@ -99,15 +98,21 @@ def enclose(
     is_finite = True
     for at in range(len(numbers) * part // parts, len(numbers) * (part + 1) // parts):
         is_finite &= abs(numbers[np.uint64(at)]) < np.inf
-    vertices, faces = with_columns(vertices, 3), with_columns(faces, 3)
-    corners, listed = scratch(9, CLUSTER_FACES, np.float64), scratch(1, CLUSTER_FACES, np.int32)
+    vertices, faces = borrowed(vertices, 3), borrowed(faces, 3)
+    corners, own = scratch(9, CLUSTER_FACES, np.float64), scratch(1, _CORNERS, np.uint32)
+    firsts = converted(pack((0, 3, 6, 9, 12, 15, 18, 21)), np.int32)  # of eight faces, in `own`
     for cluster in range(len(rough) * part // parts, len(rough) * (part + 1) // parts):
-        start, greatest = 3 * CLUSTER_FACES * cluster, np.uint32(0)
-        for at in range(start, start + 3 * list_members(faces, cluster, listed)):
-            greatest = max(greatest, indices[np.uint64(at)])
+        start, greatest = _CORNERS * cluster, np.uint32(0)
+        count = min(_CORNERS, len(indices) - start)
+        for at in range(count):
+            own[0, at] = indices[np.uint64(start + at)]
+            greatest = max(greatest, own[0, at])
         if greatest >= len(vertices):
             return False
-        ahead = min(start + 3 * CLUSTER_FACES, len(indices) - 3 * CLUSTER_FACES)
+        for at in range(count, _CORNERS):
+            own[0, at] = own[0, 0]
+        ahead = min(start + _CORNERS, len(indices) - _CORNERS)
+        xs = ys = zs = empty_box()
         for at in range(0, CLUSTER_FACES, EXACT_LANES):
             if ahead >= 0:
                 for step in range(3 * EXACT_LANES):
@@ -116,20 +121,18 @@ def enclose(
                 prefetch(rough, cluster + 2, 9 * at + line)
             for line in range(0, 3 * EXACT_LANES, 16):
                 prefetch(faces, (cluster + 8) * CLUSTER_FACES + at, line)
-            chosen = load(listed, 0, at, EXACT_LANES)
             for corner in range(3):
-                x, y, z = vertices_at(vertices, gather(faces, chosen, corner))
+                x, y, z = vertices_at(vertices, gather_along(own, 0, firsts + (3 * at + corner)))
                 store(corners, 3 * corner, at, x)
                 store(corners, 3 * corner + 1, at, y)
                 store(corners, 3 * corner + 2, at, z)
+                xs, ys, zs = _widened(xs, x), _widened(ys, y), _widened(zs, z)
         mesh_boxes[cluster, LOW + 3] = mesh_boxes[cluster, HIGH + 3] = 0
-        for axis in range(3):
-            low, high = _extent(corners, axis)
+        for axis, (low, high) in enumerate((_ends(xs), _ends(ys), _ends(zs))):
             mesh_boxes[cluster, LOW + axis], mesh_boxes[cluster, HIGH + axis] = low, high
-            scale = ROUGH_STEPS / (high - low)
+            scale = min(ROUGH_STEPS / (high - low), _MOST_STEPS_PER_M)
             for row in range(axis, 9, 3):
                 for at in range(0, CLUSTER_FACES, 16):
-                    steps = maximum(fused(load(corners, row, at, 16) - low, scale, 0.5), 0)
-                    steps = converted(minimum(steps, ROUGH_STEPS), np.uint16)
-                    store(rough, cluster, row * CLUSTER_FACES + at, steps)
+                    steps = fused(load(corners, row, at, 16) - low, scale, 0.5)
+                    store(rough, cluster, row * CLUSTER_FACES + at, converted(steps, np.uint16))
     return is_finite

@@ -6,13 +6,12 @@ from objecttwin.geometry.arrays import Floats, Floats32, Indices
 from objecttwin.geometry.compiled.compiling import inlined
 from objecttwin.geometry.compiled.lanes import Lanes, bits, lane, load, maximum
 from objecttwin.render.kernels.clusters import LOW, box_at, pixels
-from objecttwin.render.kernels.spans import COLUMN, EXPOSED, PIXELS, ROW, USED
-from objecttwin.render.kernels.triangles import BLOCK_WIDTH, SHY, U, V, Z
+from objecttwin.render.kernels.triangles import SHY, U, V, Z
 
 # More slabs hide more, but read memory in shorter runs.
-DEPTH_SLABS = 16
-# The pixels of a row that are read at once: of a span, and of a cluster's box.
-SCAN_WIDTH, STRIP_WIDTH = 2 * BLOCK_WIDTH, 16
+DEPTH_SLABS = 32
+# The pixels of a row that are read at once.
+STRIP_WIDTH = 16
 
 
 @inlined
@@ -59,20 +58,3 @@ def is_hidden(boxes: Floats, cluster: int, first: Lanes, last: Lanes, depth_m: F
         if bits(farthest_m >= nearest_m) & wanted:
             return False
     return True
-
-
-@inlined
-def expose(spans: Indices, nearest_m: Floats32, used: int, depth_m: Floats32) -> None:
-    """Notes which pixels are not yet hidden, of the spans that `trace` listed."""
-    for at in range(used):
-        span = np.uint32(spans[USED, at])
-        row, column = spans[ROW, span], np.int64(spans[COLUMN, span])
-        wanted, exposed, step = np.int64(spans[PIXELS, span]), 0, 0
-        while True:
-            upper_m = load(depth_m, row, column + step, SCAN_WIDTH)
-            lower_m = load(depth_m, row + 1, column + step, SCAN_WIDTH)
-            exposed |= bits(maximum(upper_m, lower_m) >= nearest_m[0, span]) << step
-            step += SCAN_WIDTH
-            if not wanted >> step:
-                break
-        spans[EXPOSED, span] = exposed & wanted

@@ -1,4 +1,4 @@
-"""Drawing a mesh: rough arithmetic picks the blocks of pixels, and exact arithmetic fills them."""
+"""Drawing a mesh: rough arithmetic picks the pixels, and exact arithmetic fills them."""
 
 import numpy as np
 from numba import float32, float64, int32, int64, uint16, uint32
@@ -15,7 +15,6 @@ from objecttwin.geometry.compiled.lanes import (
     repeated,
     store,
 )
-from objecttwin.render.kernels.blocks import SPAN_PX, list_blocks, paint_blocks
 from objecttwin.render.kernels.clusters import (
     CLUSTER_FACES,
     LOW,
@@ -27,16 +26,15 @@ from objecttwin.render.kernels.clusters import (
 from objecttwin.render.kernels.culling import (
     DEPTH_SLABS,
     STRIP_WIDTH,
-    expose,
     is_hidden,
     sort_clusters,
 )
 from objecttwin.render.kernels.painting import Canvas, paint_face
 from objecttwin.render.kernels.rough import aim
-from objecttwin.render.kernels.spans import MOST_SPANS, trace
+from objecttwin.render.kernels.samples import list_samples, paint_samples
+from objecttwin.render.kernels.spans import MOST_SPANS, SMALL_PX, trace
 from objecttwin.render.kernels.triangles import (
     BLOCK_HEIGHT,
-    BLOCK_WIDTH,
     EXACT_LANES,
     POINTS_COLUMNS,
     POINTS_ROWS,
@@ -48,11 +46,11 @@ from objecttwin.render.kernels.triangles import (
 
 # The spare rows and columns of a depth buffer: blocks and scans may run past a window's edge.
 PADDING = (BLOCK_HEIGHT - 1, STRIP_WIDTH - 1)
-# Faces wait to be painted, while their vertices are fetched, until there are so many or their
-# spans take so many columns. The tables have room for one cluster more.
-WAITING_FACES, WAITING_SPANS = POINTS_COLUMNS - CLUSTER_FACES - EXACT_LANES, 512
-_SPAN_COLUMNS = WAITING_SPANS + MOST_SPANS + 16
-_MOST_BLOCKS = _SPAN_COLUMNS * SPAN_PX // BLOCK_WIDTH
+# Faces wait to be painted, while their vertices are fetched, until there are so many of them or of
+# their samples. The tables have room for one cluster more.
+WAITING_FACES, WAITING_SAMPLES = POINTS_COLUMNS - CLUSTER_FACES - EXACT_LANES, 192
+_SAMPLE_COLUMNS = WAITING_SAMPLES + MOST_SPANS * SMALL_PX + EXACT_LANES
+_SPAN_COLUMNS, _PLACES = MOST_SPANS + 16, WAITING_FACES * CLUSTER_FACES
 
 
 @inlined
@@ -64,15 +62,16 @@ def _draw_clusters(
     first: Lanes,
     last: Lanes,
     canvas: Canvas,
+    samples: Indices,
 ) -> None:
     (vertices, faces, mesh_boxes, rough), columns = mesh, columns_of(projection)
     lens, outline = scratch(4, 4, np.float32), scratch(4, 4, np.float64)
-    spans, nearest_m = scratch(6, _SPAN_COLUMNS, np.int32), scratch(1, _SPAN_COLUMNS, np.float32)
-    blocks = scratch(1, _MOST_BLOCKS, np.int32)
+    spans, nearest_m = scratch(4, _SPAN_COLUMNS, np.int32), scratch(1, _SPAN_COLUMNS, np.float32)
+    samples = borrowed(samples, _SAMPLE_COLUMNS)
     points = scratch(POINTS_ROWS, POINTS_COLUMNS, np.float64)
-    # The waiting faces, then where among them the large ones are, and where each span's face is.
-    waiting, places = scratch(2, POINTS_COLUMNS, np.int32), scratch(1, _SPAN_COLUMNS, np.uint8)
-    base = block_count = face_count = large_count = np.int64(0)  # a literal would compile twice
+    # The waiting faces, then where among them the large ones are, and where each sample's face is.
+    waiting, places = scratch(2, POINTS_COLUMNS, np.int32), scratch(1, _PLACES, np.uint8)
+    base = sample_count = face_count = large_count = np.int64(0)  # a literal would compile twice
     for turn in range(len(clusters)):
         cluster = np.int64(clusters[turn])
         ahead = np.int64(clusters[min(turn + 2, len(clusters) - 1)])
@@ -82,7 +81,7 @@ def _draw_clusters(
         low = pack((lane(low, U), lane(low, V), 0, 0))
         slack = aim(mesh_boxes, cluster, columns, low, boxes[cluster, LOW + Z], lens)
         if slack[0] < np.inf:
-            used, end, large = trace(
+            used, large = trace(
                 rough,
                 faces,
                 cluster,
@@ -91,15 +90,17 @@ def _draw_clusters(
                 slack,
                 low - first,
                 last - low,
+                canvas[0].shape[1],
                 spans,
                 nearest_m,
                 base,
             )
-            expose(spans, nearest_m, used, canvas[0])
-            block_count, small = list_blocks(spans, base, end, blocks, block_count)
+            sample_count, small = list_samples(
+                spans, nearest_m, used, canvas[0], samples, sample_count
+            )
         else:
             members = len(faces) - cluster * CLUSTER_FACES
-            end, small, large = base, 0, -1 if members >= CLUSTER_FACES else (1 << members) - 1
+            small, large = 0, -1 if members >= CLUSTER_FACES else (1 << members) - 1
 
         chosen = small | large
         while chosen:
@@ -115,17 +116,18 @@ def _draw_clusters(
             if large >> member & 1:
                 waiting[1, large_count], large_count = face_count, large_count + 1
             face_count, chosen = face_count + 1, chosen & chosen - 1
-        base = max(end, base + CLUSTER_FACES) if small | large else base
-        if face_count < WAITING_FACES and base < WAITING_SPANS and turn + 1 < len(clusters):
+        base = base + CLUSTER_FACES if small | large else base
+        has_room = face_count < WAITING_FACES and sample_count < WAITING_SAMPLES
+        if has_room and turn + 1 < len(clusters):
             continue
 
         store(waiting, 0, face_count, repeated(waiting[0, 0], EXACT_LANES))
         project(vertices, faces, projection, waiting, face_count, points)
-        if block_count:
-            paint_blocks(points, waiting, spans, places, blocks, block_count, first, canvas)
+        if sample_count:
+            paint_samples(points, waiting, places, samples, sample_count, first, canvas)
         for at in range(large_count):
             paint_face(points, waiting, np.int64(waiting[1, at]), first, last, outline, canvas)
-        base = block_count = face_count = large_count = np.int64(0)
+        base = sample_count = face_count = large_count = np.int64(0)
 
 
 @kernel(
@@ -157,6 +159,7 @@ def draw(
     )
     clusters, rows = len(rough), len(depths_m) // len(windows)
     queue, ends = np.empty((3, clusters), np.uint32), scratch(1, DEPTH_SLABS, np.int64)
+    samples = np.empty((2, _SAMPLE_COLUMNS), np.int32)  # too large for a thread's stack
     for view in range(len(windows)):
         projection = borrowed(projections[4 * view :], 4)
         boxes = borrowed(all_boxes[view * clusters : (view + 1) * clusters], 8)
@@ -170,4 +173,4 @@ def draw(
             for at in range(ends[0, slab - 1] if slab else 0, ends[0, slab]):
                 queue[1, count] = queue[0, at]
                 count += not is_hidden(boxes, queue[0, at], first, last, depth_m)
-            _draw_clusters(mesh, projection, boxes, queue[1, :count], first, last, canvas)
+            _draw_clusters(mesh, projection, boxes, queue[1, :count], first, last, canvas, samples)

@@ -70,20 +70,21 @@ def regroup(
         steps = converted(place, np.uint32)
         x, y, z = _SPREAD[lane(steps, 0)], _SPREAD[lane(steps, 1)], _SPREAD[lane(steps, 2)]
         of_vertex[index] = x | y << 1 | z << 2
-    ends = np.zeros(1 << 3 * CELL_BITS, np.uint32)
+    starts = np.zeros(1 << 3 * CELL_BITS, np.uint32)
     for face in range(len(faces)):
         of_face[face] = of_vertex[np.uint64(min(faces[face, 0], len(vertices) - 1))]
+    places = np.empty(len(faces), np.uint32)
     for face in range(len(faces)):
-        ends[of_face[face]] += 1
+        places[face] = starts[of_face[face]]
+        starts[of_face[face]] += 1
     total = 0
-    for cell in range(len(ends)):
-        ends[cell], total = total, total + ends[cell]
+    for cell in range(len(starts)):
+        starts[cell], total = total, total + starts[cell]
     for face in range(len(faces)):
-        place = ends[of_face[face]]
-        ends[of_face[face]], numbers[place, 0] = place + 1, face
-        for corner in range(3):
-            grouped[place, corner] = faces[face, corner]
-        # Where a later face will go. Its neighbours often precede it there, so the guess varies.
-        later = ends[of_face[np.uint64(min(face + 48, len(faces) - 1))]] + face % 16
+        places[face] += starts[of_face[face]]
+    for face in range(len(faces)):
+        place, later = places[face], places[np.uint64(min(face + 48, len(faces) - 1))]
         prefetch(grouped, later, 2)
         prefetch(numbers, later, 0)
+        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
+        grouped[place, 0], grouped[place, 1], grouped[place, 2], numbers[place, 0] = a, b, c, face

@@ -1,4 +1,4 @@
-"""Drawing faces exactly, in blocks of pixels.
+"""Drawing large faces exactly, in blocks of pixels.
 
 A canvas is a depth buffer whose pixel (0, 0) is the image's `first`, with spare rows and columns.
 It may also note which face each pixel sees: of those at its depth, the one with the least number.
@@ -16,6 +16,7 @@ from objecttwin.geometry.compiled.lanes import (
     load,
     maximum,
     pack,
+    repeated,
     store,
     store_least,
     where,
@@ -25,6 +26,7 @@ from objecttwin.render.kernels.triangles import (
     BLOCK_HEIGHT,
     BLOCK_WIDTH,
     CLIP_M,
+    EXACT_LANES,
     INVERSE_Z,
     SHY,
     SLACK_PX,
@@ -33,9 +35,8 @@ from objecttwin.render.kernels.triangles import (
     V,
     Z,
     clip,
-    depths_of,
+    depths_at,
     face_box,
-    face_sums,
     span_of,
 )
 
@@ -48,54 +49,26 @@ NARROW_PX = 16
 
 @inlined
 def _corner(points: Floats, row: int, at: int) -> Corner:
-    return points[row + U, at], points[row + V, at], points[row + INVERSE_Z, at]
+    u, v, inverse_z = points[row + U, at], points[row + V, at], points[row + INVERSE_Z, at]
+    return repeated(u, EXACT_LANES), repeated(v, EXACT_LANES), repeated(inverse_z, EXACT_LANES)
 
 
 @inlined
-def _between(px: Lanes, a: float, b: float, c: float) -> Lanes:
-    return (px >= min(a, b, c)) & (px <= max(a, b, c))
+def nearer_face(before_m: Lanes, before: Lanes, z_m: Lanes, number: int) -> Lanes:
+    """Gives the number of the face that pixels see, once one more is drawn."""
+    return where((before_m < z_m) | ((before_m <= z_m) & (before < number)), before, number)
 
 
 @inlined
-def _note(z_m: Lanes, number: int, depth_m: Floats32, seen: Indices, row: int, column: int) -> None:
-    before_m, before = load(depth_m, row, column, BLOCK_WIDTH), load(seen, row, column, BLOCK_WIDTH)
-    stays = (before_m < z_m) | ((before_m <= z_m) & (before < number))
-    store(seen, row, column, where(stays, before, number))
-
-
-@inlined
-def block_sums(
-    points: Floats, at: int, row: int, column: int, first: Lanes, end: Lanes | None = None
-) -> tuple[Lanes, Lanes]:
-    """Gives `face_sums` of a projected face in the block that starts at this pixel of the canvas.
-
-    Outside the face's box, or past `end`, is a miss: there, a hit is an error of rounding.
-    """
-    us = pack((0, 1, 2, 3, 0, 1, 2, 3)) + lane(first, U) + column
-    vs = pack((0, 0, 0, 0, 1, 1, 1, 1)) + lane(first, V) + row
-    place = np.uint64(at)
-    a, b, c = _corner(points, 0, place), _corner(points, 4, place), _corner(points, 8, place)
-    area, weight, is_on_edge = face_sums(a, b, c, us, vs)
-    if is_on_edge and min(a[INVERSE_Z], b[INVERSE_Z], c[INVERSE_Z]) > 0:
-        area = where(_between(us, a[U], b[U], c[U]) & _between(vs, a[V], b[V], c[V]), area, np.nan)
-    if end is not None:
-        area = where((us <= lane(end, U)) & (vs <= lane(end, V)), area, np.nan)
-    return area, weight
-
-
-@inlined
-def paint_block(
-    z_m: Lanes, listed: Indices, at: int, row: int, column: int, canvas: Canvas
-) -> None:
-    """Draws a listed face's depths in the block that starts at this pixel of the canvas."""
+def _paint(z_m: Lanes, face: int, row: int, column: int, canvas: Canvas) -> None:
+    """Draws a face's depths in a row of a block."""
     depth_m, seen, numbers = canvas
-    upper_m, lower_m = halves(z_m)
     if len(numbers):
-        number = numbers[np.uint32(listed[0, np.uint64(at)]), 0]
-        _note(upper_m, number, depth_m, seen, row, column)
-        _note(lower_m, number, depth_m, seen, row + 1, column)
-    store_least(depth_m, row, column, upper_m)
-    store_least(depth_m, row + 1, column, lower_m)
+        number = numbers[np.uint32(face), 0]
+        before_m = load(depth_m, row, column, BLOCK_WIDTH)
+        before = load(seen, row, column, BLOCK_WIDTH)
+        store(seen, row, column, nearer_face(before_m, before, z_m, number))
+    store_least(depth_m, row, column, z_m)
 
 
 @inlined
@@ -116,6 +89,7 @@ def paint_face(
     low, high, in_view = pixels(low, high, first, last)
     if not in_view:
         return
+    a, b, c = _corner(points, 0, at), _corner(points, 4, at), _corner(points, 8, at)
     top, left = int(lane(first, V)), int(lane(first, U))
     for v in range(int(lane(low, V)), int(lane(high, V)) + 1, BLOCK_HEIGHT):
         u, stop, row = lane(low, U), lane(high, U), v - top
@@ -126,6 +100,10 @@ def paint_face(
             column = int(u) - left
             upper_m = load(depth_m, row, column, BLOCK_WIDTH)
             if bits(maximum(upper_m, load(depth_m, row + 1, column, BLOCK_WIDTH)) >= nearest_m):
-                z_m = depths_of(*block_sums(points, at, row, column, first, high))
-                paint_block(z_m, listed, at, row, column, canvas)
+                us, vs = pack((0, 1, 2, 3, 0, 1, 2, 3)) + u, pack((0, 0, 0, 0, 1, 1, 1, 1)) + v
+                # Past the face's box, a hit is an error of rounding.
+                us = where((us <= lane(high, U)) & (vs <= lane(high, V)), us, np.nan)
+                upper_m, lower_m = halves(depths_at(a, b, c, us, vs))
+                _paint(upper_m, listed[0, at], row, column, canvas)
+                _paint(lower_m, listed[0, at], row + 1, column, canvas)
             u += BLOCK_WIDTH

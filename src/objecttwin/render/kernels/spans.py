@@ -1,7 +1,7 @@
 """Finding, from rough corners, which pixels a cluster's small faces may cover.
 
 Every test here has room for the corners' error, so no pixel that a face covers is left out.
-A span is what a face may cover of a row of blocks. It is a column of the table `spans`.
+A span is what a face may cover of a row of pixels. It is a column of the table `spans`.
 """
 
 import numpy as np
@@ -27,17 +27,17 @@ from objecttwin.geometry.compiled.lanes import (
 )
 from objecttwin.render.kernels.clusters import CLUSTER_FACES
 from objecttwin.render.kernels.rough import ROUGH_LANES, rough_points
-from objecttwin.render.kernels.triangles import BLOCK_HEIGHT, U, V
+from objecttwin.render.kernels.triangles import U, V
 
 # An edge's slope, then the least and the greatest u that it allows in the face's first row.
 Edge = tuple[Lanes, Lanes, Lanes]
 
-# Where a span starts, a bit for each of its columns, those of them that nothing hides, and its
-# face. The last row is a list.
-ROW, COLUMN, PIXELS, EXPOSED, FACE, USED = range(6)
+# A span's first pixel, counted through the depth buffer's rows; its face; and a bit for each of its
+# pixels. The last row is a list.
+PIXEL, FACE, COVERED, USED = range(4)
 # A face is small if its box is narrower and lower than this.
 SMALL_PX = 30
-MOST_SPANS = CLUSTER_FACES * SMALL_PX // BLOCK_HEIGHT
+MOST_SPANS = CLUSTER_FACES * SMALL_PX
 _LEAST_RISE_PX = 1e-6
 _PLACES = np.arange(ROUGH_LANES, dtype=np.int32)[None]
 
@@ -53,13 +53,11 @@ def _edge(u: Lanes, v: Lanes, run: Lanes, rise: Lanes, margin: Lanes) -> Edge:
 
 @inlined
 def _reach(a: Edge, b: Edge, c: Edge, row: Lanes, left: Lanes, right: Lanes) -> tuple[Lanes, Lanes]:
-    """Gives the first and last u that a face may cover in a row, or (inf, -inf)."""
+    """Gives the first and last u that a face may cover in a row: none if they cross."""
     start = maximum(fused(a[0], row, a[1]), fused(b[0], row, b[1]))
     start = ceil(maximum(start, maximum(fused(c[0], row, c[1]), left)))
     stop = minimum(fused(a[0], row, a[2]), fused(b[0], row, b[2]))
-    stop = minimum(stop, minimum(fused(c[0], row, c[2]), right))
-    is_met = start <= stop
-    return where(is_met, start, np.inf), where(is_met, stop, -np.inf)
+    return start, minimum(stop, minimum(fused(c[0], row, c[2]), right))
 
 
 @inlined
@@ -79,17 +77,18 @@ def trace(
     slack: tuple[float, float],
     origin: Lanes,
     size: Lanes,
+    width_px: int,
     spans: Indices,
     nearest_m: Floats32,
     base: int,
-) -> tuple[int, int, int]:
-    """Writes the small faces' spans, and each one's least z, from the column `base` on.
+) -> tuple[int, int]:
+    """Writes the small faces' spans, and each one's least z.
 
-    `lens` and `slack` are from `aim`, whose origin is at `origin` in the depth buffer and `size`
-    from the last pixel. A span's face is `base` plus its place in the cluster. Gives how many
-    columns the row `USED` lists, the first free column, and a bit for each large face in view.
+    `lens` and `slack` are from `aim`, whose origin is at `origin` in a depth buffer `width_px`
+    wide, and `size` from the last pixel. A span's face is `base` plus its place in the cluster.
+    Gives how many columns the row `USED` lists, and a bit for each large face in view.
     """
-    (slack_px, slack_m), column, count, large = slack, base, 0, 0
+    (slack_px, slack_m), column, count, large = slack, 0, 0, 0
     members = min(CLUSTER_FACES, len(faces) - cluster * CLUSTER_FACES)
     for at in range(0, members, ROUGH_LANES):
         for line in range(0, 9 * ROUGH_LANES, 32):
@@ -115,20 +114,17 @@ def trace(
         b = _edge(bu, bv - top, cu - bu, cv - bv, margin)
         c = _edge(cu, cv - top, au - cu, av - cv, margin)
         z_m, row = minimum(minimum(az, bz), cz) - slack_m, repeated(np.float32(0), ROUGH_LANES)
-        rows = converted(top, np.int32) + int(lane(origin, V))
+        pixels = (converted(top, np.int32) + int(lane(origin, V))) * width_px + int(lane(origin, U))
         while going:
-            upper, lower = _reach(a, b, c, row, left, right), _reach(a, b, c, row + 1, left, right)
-            start, stop = minimum(upper[0], lower[0]), maximum(upper[1], lower[1])
-            store(spans, ROW, column, rows)
-            store(spans, COLUMN, column, converted(start, np.int32) + int(lane(origin, U)))
-            store(spans, PIXELS, column, (2 << converted(stop - start, np.int32)) - 1)
-            store(spans, EXPOSED, column, repeated(np.int32(0), ROUGH_LANES))
+            start, stop = _reach(a, b, c, row, left, right)
+            store(spans, PIXEL, column, converted(start, np.int32) + pixels)
+            store(spans, COVERED, column, (2 << converted(stop - start, np.int32)) - 1)
             store(spans, FACE, column, places + base)
             store(nearest_m, 0, column, z_m)
             used = going & bits(start <= stop)
             for byte in (used & 255, used >> 8):
                 store(spans, USED, count, load(SET_BITS, byte, 0, 8) + column)
                 count, column = count + count_bits(byte), column + 8
-            row, rows = row + BLOCK_HEIGHT, rows + BLOCK_HEIGHT
+            row, pixels = row + 1, pixels + width_px
             going &= bits(row <= bottom - top)
-    return count, column, large
+    return count, large

@@ -26,7 +26,7 @@ from objecttwin.geometry.compiled.lanes import (
     where,
 )
 
-# A corner's (u, v, 1/z): as numbers, or as lanes that each belong to another face.
+# A corner's (u, v, 1/z), as lanes that may each belong to another face.
 Corner = tuple[Lanes, Lanes, Lanes]
 
 U, V, INVERSE_Z, Z = range(4)
@@ -38,7 +38,7 @@ BLOCK_HEIGHT, BLOCK_WIDTH = 2, 4
 STEPS_PER_PX = 2.0**28
 # A vertex in the camera's own plane is moved this far, to give it a projection.
 LEAST_Z_M = 1e-12
-# Boxes have slack, so that only `face_sums` decides a pixel.
+# Boxes have slack, so that only `depths_at` decides a pixel.
 CLIP_M = NEAR_PLANE_M * (1 - 1e-6)
 SLACK_PX = 0.01
 # With a corner beyond this, rounding may move an edge by more than the slack.
@@ -112,13 +112,12 @@ def face_box(points: Floats, face: int) -> tuple[Lanes, Lanes]:
 
 
 @inlined
-def face_sums(a: Corner, b: Corner, c: Corner, us: Lanes, vs: Lanes) -> tuple[Lanes, Lanes, bool]:
-    """Gives a face's area and weight at some pixels, whose ratio is its z. A miss has NaN as area.
+def depths_at(a: Corner, b: Corner, c: Corner, us: Lanes, vs: Lanes) -> Lanes:
+    """Gives the float32 z of faces at pixels: inf at a miss, or short of the near plane.
 
     With the pixel as origin, each corner's weight is the area of the opposite edge over the
     corner's z. The ray meets the face where no two weights differ in sign, even if a corner is
     behind the camera. Rounding can make an area zero but never flips it, so there are no cracks.
-    Also tells if a hit rests on such a zero. It may then be false, outside the face's box.
     """
     au, av = a[U] - us, a[V] - vs
     bu, bv = b[U] - us, b[V] - vs
@@ -128,15 +127,19 @@ def face_sums(a: Corner, b: Corner, c: Corner, us: Lanes, vs: Lanes) -> tuple[La
     weight, least, greatest = _ranked_sum(
         area_a * a[INVERSE_Z], area_b * b[INVERSE_Z], area_c * c[INVERSE_Z]
     )
-    hit = (least >= 0.0) | (greatest <= 0.0)
-    return where(hit, area, np.nan), weight, bits(hit & (least <= 0.0) & (greatest >= 0.0)) != 0
+    # Negative at a miss, and zero where a hit rests on an area of zero.
+    margin = maximum(least, 0.0 - greatest)
+    z = where(margin >= 0.0, area / weight, np.nan)
+    if bits(magnitude(margin) <= 0.0):  # such a hit is false outside the face's box
+        is_behind = minimum(minimum(a[INVERSE_Z], b[INVERSE_Z]), c[INVERSE_Z]) <= 0.0
+        z = where(is_behind | (_straddle(au, bu, cu) & _straddle(av, bv, cv)), z, np.nan)
+    z = converted(z, np.float32)
+    return where(z >= NEAR_PLANE_M, z, np.inf)
 
 
 @inlined
-def depths_of(area: Lanes, weight: Lanes) -> Lanes:
-    """Gives the float32 z of `face_sums`, inf at a miss or short of the near plane."""
-    z = converted(area / weight, np.float32)
-    return where(z >= NEAR_PLANE_M, z, np.inf)
+def _straddle(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
+    return (minimum(minimum(a, b), c) <= 0.0) & (maximum(maximum(a, b), c) >= 0.0)
 
 
 @inlined
