@@ -11,7 +11,7 @@ from numba import float64, int64, uint16, uint32
 from objecttwin.geometry.arrays import Floats, Indices
 from objecttwin.geometry.compiled.arrays import borrowed, scratch
 from objecttwin.geometry.compiled.compiling import inlined, kernel, read, written
-from objecttwin.geometry.compiled.gathering import gather_along
+from objecttwin.geometry.compiled.gathering import gather
 from objecttwin.geometry.compiled.lanes import (
     Lanes,
     bits,
@@ -122,7 +122,7 @@ def enclose(
             for line in range(0, 3 * EXACT_LANES, 16):
                 prefetch(faces, (cluster + 8) * CLUSTER_FACES + at, line)
             for corner in range(3):
-                x, y, z = vertices_at(vertices, gather_along(own, 0, firsts + (3 * at + corner)))
+                x, y, z = vertices_at(vertices, gather(borrowed(own, 1), firsts, 3 * at + corner))
                 store(corners, 3 * corner, at, x)
                 store(corners, 3 * corner + 1, at, y)
                 store(corners, 3 * corner + 2, at, z)
