@@ -45,8 +45,17 @@ def is_hidden(boxes: Floats, cluster: int, first: Lanes, last: Lanes, depth_m: F
     nearest_m = lane(low, Z) * SHY
     low, high, _ = pixels(low, high, first, last)
     low, high = low - first, high - first
-    top, bottom, right = int(lane(low, V)), int(lane(high, V)), int(lane(high, U))
-    for column in range(int(lane(low, U)), right + 1, STRIP_WIDTH):
+    rows, columns = (int(lane(low, V)), int(lane(high, V))), (int(lane(low, U)), int(lane(high, U)))
+    return is_covered(depth_m, rows, columns, nearest_m)
+
+
+@inlined
+def is_covered(
+    depth_m: Floats32, rows: tuple[int, int], columns: tuple[int, int], nearest_m: float
+) -> bool:
+    """Whether all pixels from the first to the last row and column have something nearer."""
+    (top, bottom), (left, right) = rows, columns
+    for column in range(left, right + 1, STRIP_WIDTH):
         wanted = (2 << min(right - column, STRIP_WIDTH)) - 1
         farthest_m = load(depth_m, bottom, column, STRIP_WIDTH)
         if bits(farthest_m >= nearest_m) & wanted:  # most that show do so in any row

@@ -90,7 +90,7 @@ def _draw_clusters(
                 slack,
                 low - first,
                 last - low,
-                canvas[0].shape[1],
+                canvas[0],
                 spans,
                 nearest_m,
                 base,

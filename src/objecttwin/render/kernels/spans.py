@@ -15,6 +15,7 @@ from objecttwin.geometry.compiled.lanes import (
     ceil,
     converted,
     fused,
+    halves,
     lane,
     load,
     magnitude,
@@ -26,6 +27,7 @@ from objecttwin.geometry.compiled.lanes import (
     where,
 )
 from objecttwin.render.kernels.clusters import CLUSTER_FACES
+from objecttwin.render.kernels.culling import is_covered
 from objecttwin.render.kernels.rough import ROUGH_LANES, rough_points
 from objecttwin.render.kernels.triangles import U, V
 
@@ -38,6 +40,8 @@ PIXEL, FACE, COVERED, USED = range(4)
 # A face is small if its box is narrower and lower than this.
 SMALL_PX = 30
 MOST_SPANS = CLUSTER_FACES * SMALL_PX
+# With a face this tall, it pays to test if all of a set of lanes are hidden.
+_TALL_PX = 5.0
 _LEAST_RISE_PX = 1e-6
 _PLACES = np.arange(ROUGH_LANES, dtype=np.int32)[None]
 
@@ -68,6 +72,18 @@ def _bounds(a: Lanes, b: Lanes, c: Lanes, slack: float, last: float) -> tuple[La
 
 
 @inlined
+def _least(lanes: Lanes) -> float:
+    two = minimum(*halves(minimum(*halves(minimum(*halves(lanes))))))
+    return min(lane(two, 0), lane(two, 1))
+
+
+@inlined
+def _range(low: Lanes, high: Lanes, origin: int) -> tuple[int, int]:
+    """Gives the first and last pixel of all the faces' boxes along one axis."""
+    return origin + int(_least(low)), origin + int(-_least(0 - high))
+
+
+@inlined
 def trace(
     rough: Indices,
     faces: Indices,
@@ -77,18 +93,19 @@ def trace(
     slack: tuple[float, float],
     origin: Lanes,
     size: Lanes,
-    width_px: int,
+    depth_m: Floats32,
     spans: Indices,
     nearest_m: Floats32,
     base: int,
 ) -> tuple[int, int]:
     """Writes the small faces' spans, and each one's least z.
 
-    `lens` and `slack` are from `aim`, whose origin is at `origin` in a depth buffer `width_px`
-    wide, and `size` from the last pixel. A span's face is `base` plus its place in the cluster.
-    Gives how many columns the row `USED` lists, and a bit for each large face in view.
+    `lens` and `slack` are from `aim`, whose origin is at `origin` in `depth_m` and `size` from
+    the last pixel. A span's face is `base` plus its place in the cluster. Gives how many columns
+    the row `USED` lists, and a bit for each large face that may show.
     """
     (slack_px, slack_m), column, count, large = slack, 0, 0, 0
+    width_px, u0, v0 = depth_m.shape[1], int(lane(origin, U)), int(lane(origin, V))
     members = min(CLUSTER_FACES, len(faces) - cluster * CLUSTER_FACES)
     for at in range(0, members, ROUGH_LANES):
         for line in range(0, 9 * ROUGH_LANES, 32):
@@ -102,6 +119,11 @@ def trace(
         in_view = bits((left <= right) & (top <= bottom) & (places < members))
         if not in_view:
             continue
+        z_m = minimum(minimum(az, bz), cz) - slack_m
+        if bits(height > _TALL_PX) and is_covered(
+            depth_m, _range(top, bottom, v0), _range(left, right, u0), _least(z_m)
+        ):
+            continue
         for line in range(0, 3 * ROUGH_LANES, 16):
             prefetch(faces, cluster * CLUSTER_FACES + at, line)
         going = in_view & bits(maximum(width, height) < SMALL_PX)
@@ -113,8 +135,8 @@ def trace(
         a = _edge(au, av - top, bu - au, bv - av, margin)
         b = _edge(bu, bv - top, cu - bu, cv - bv, margin)
         c = _edge(cu, cv - top, au - cu, av - cv, margin)
-        z_m, row = minimum(minimum(az, bz), cz) - slack_m, repeated(np.float32(0), ROUGH_LANES)
-        pixels = (converted(top, np.int32) + int(lane(origin, V))) * width_px + int(lane(origin, U))
+        row = repeated(np.float32(0), ROUGH_LANES)
+        pixels = (converted(top, np.int32) + v0) * width_px + u0
         while going:
             start, stop = _reach(a, b, c, row, left, right)
             store(spans, PIXEL, column, converted(start, np.int32) + pixels)
