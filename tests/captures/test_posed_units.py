@@ -4,6 +4,7 @@ import json
 
 import pytest
 import trimesh
+from support.checking import check, write_study
 from support.own_units import in_own_unit
 from support.tiny_study import TinyStudy
 
@@ -27,6 +28,16 @@ def test_the_scans_own_files_are_posed_right_in_either_unit(tmp_path):
         record = json.loads((study.results / f"provenance/score/room/a/{name}.json").read_text())
         rows = [row for row in record["rows"]["instances"] if row["endpoint"] == "as_given"]
         assert len(rows) == 2 and min(row["mask_iou"] for row in rows) > 0.99
+
+
+def test_check_warns_of_the_wrong_unit_alone(tmp_path, no_colour_fit):
+    study = TinyStudy(tmp_path, scenes=("a",))
+    in_own_unit(study, "room", 0.1, scale={"a": 0.1})
+    posed = {"assets": "captures/a/objects/{instance}.obj", "frame": "world"}
+    study.content["generators"] = {unit: posed | {"unit": unit} for unit in ("capture", "metre")}
+    told = check(write_study(study.file, study.content)).stdout
+    assert "generators.capture: 2 of 2 meshes come posed away" in told
+    assert told.count("posed away") == 1
 
 
 @pytest.mark.parametrize(

@@ -37,9 +37,7 @@ def pose_asset(
     `own_up` is this asset's, where a sheet gives one, and `own_pose` its scene's alignment.
     `m_per_unit` is the capture's scale, if it has one.
     """
-    given = np.reshape(own_pose, (4, 4)) if own_pose else _world_from_given(instance, generator)
-    if given is not None and m_per_unit and generator.unit == "capture":
-        given = compose(given, affine(np.eye(3) * m_per_unit))
+    given = world_from_given(instance, generator, own_pose, m_per_unit)
     if declared := declared_up(generator, own_up):
         up = np.array(declared)
     else:
@@ -68,7 +66,20 @@ def place_asset(instance: FrozenInstance, mesh: Mesh, up: Floats, mirrored: bool
     return Placements({name: compose(one, unmirror) for name, one in placed.items()}, ambiguous)
 
 
-def _world_from_given(instance: FrozenInstance, generator: Generator) -> Floats | None:
+def world_from_given(
+    instance: FrozenInstance,
+    generator: Generator,
+    own_pose: Sequence[float] | None,
+    m_per_unit: float | None,
+) -> Floats | None:
+    """Gives the placement that a mesh comes with, if any."""
+    given = np.reshape(own_pose, (4, 4)) if own_pose else _world_from_frame(instance, generator)
+    if given is not None and m_per_unit and generator.unit == "capture":
+        return compose(given, affine(np.eye(3) * m_per_unit))
+    return given
+
+
+def _world_from_frame(instance: FrozenInstance, generator: Generator) -> Floats | None:
     if generator.frame == "source_camera":
         return invert(instance.color_from_world)
     return np.eye(4) if generator.frame == "world" else None

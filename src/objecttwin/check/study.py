@@ -166,7 +166,8 @@ class StudyCheck:
         is_level = scene.name not in calibration.tilted
         capture, scored = scene.scaled_domain, self._instances(scene)
         instances = self._check_matches(domain, scene.name, capture, scored, scene.frames)
-        self._check_assets(domain, scene.name, labels, ids, instances, is_level)
+        m_per_unit = (scene.capture.scale or {}).get("m_per_unit")
+        self._check_assets(domain, scene.name, labels, ids, instances, is_level, m_per_unit)
 
     def _check_frozen(self, name: str, scene: str) -> None:
         domain = self._study.domains[name]
@@ -188,7 +189,9 @@ class StudyCheck:
             instances = ((instance, frozen[instance].instance) for instance in frozen)
             frames = [frame for _, frame in sorted(source_frames(index).items())]
             matched = self._check_matches(name, scene, domain, instances, frames, index)
-            self._check_assets(name, scene, index.labels, [*frozen], matched, not tilt)
+            self._check_assets(
+                name, scene, index.labels, [*frozen], matched, not tilt, index.m_per_unit
+            )
 
     def _check_matches(
         self,
@@ -234,6 +237,7 @@ class StudyCheck:
         ids: list[str],
         scored: _Instances,
         is_level: bool,
+        m_per_unit: float | None,
     ) -> None:
         assigned, listings = {}, {}
         for name, check in self._assets.items():
@@ -258,7 +262,8 @@ class StudyCheck:
             for name, files in assigned.items():
                 # In a tilted world, another up for the assets would only offset that.
                 upright = frozen if is_level else None
-                self._assets[name].add(f"{domain}/{scene}", instance, files.get(instance), upright)
+                asset = files.get(instance)
+                self._assets[name].add(f"{domain}/{scene}", instance, asset, upright, m_per_unit)
         for name, files in assigned.items():
             with self._faults_of(f"generators.{name}, {domain}/{scene}"):
                 self._assets[name].refuse_whole_scenes(listings[name], files, labels, sharing)
