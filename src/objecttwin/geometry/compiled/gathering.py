@@ -10,12 +10,20 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from objecttwin.geometry.compiled.compiling import inlined
+from objecttwin.geometry.compiled.lanes import Lanes, converted, load
 from objecttwin.geometry.compiled.vectors import Vector, address, filled, picked
 
-# Row `mask` starts with the places of that byte's set bits.
-SET_BITS = np.array(
-    [sorted(range(8), key=lambda bit: not mask >> bit & 1) for mask in range(256)], np.int32
+# In bytes, so that it stays in the nearest cache.
+_SET_BITS = np.array(
+    [sorted(range(8), key=lambda bit: not mask >> bit & 1) for mask in range(256)], np.uint8
 )
+
+
+@inlined
+def set_bits(byte: int) -> Lanes:
+    """Gives eight int32 lanes that start with the places of a byte's set bits."""
+    return converted(load(_SET_BITS, byte, 0, 8), np.int32)
 
 
 @intrinsic

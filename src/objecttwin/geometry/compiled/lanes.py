@@ -164,7 +164,9 @@ def converted(_: Any, lanes: Any, dtype: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         if kind == lanes:
             return args[0]
-        if isinstance(lanes.dtype, types.Integer):
+        if lanes.dtype == types.uint8 and isinstance(kind.dtype, types.Integer):
+            convert = builder.zext
+        elif isinstance(lanes.dtype, types.Integer):
             convert = builder.sitofp if lanes.dtype.signed else builder.uitofp
         elif isinstance(kind.dtype, types.Integer):
             convert = builder.fptosi if kind.dtype.signed else builder.fptoui

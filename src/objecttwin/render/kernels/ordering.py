@@ -70,11 +70,9 @@ def regroup(
         steps = converted(place, np.uint32)
         x, y, z = _SPREAD[lane(steps, 0)], _SPREAD[lane(steps, 1)], _SPREAD[lane(steps, 2)]
         of_vertex[index] = x | y << 1 | z << 2
-    starts = np.zeros(1 << 3 * CELL_BITS, np.uint32)
+    starts, places = np.zeros(1 << 3 * CELL_BITS, np.uint32), np.empty(len(faces), np.uint32)
     for face in range(len(faces)):
         of_face[face] = of_vertex[np.uint64(min(faces[face, 0], len(vertices) - 1))]
-    places = np.empty(len(faces), np.uint32)
-    for face in range(len(faces)):
         places[face] = starts[of_face[face]]
         starts[of_face[face]] += 1
     total = 0

@@ -9,7 +9,7 @@ import numpy as np
 from objecttwin.geometry.arrays import Floats, Floats32, Indices
 from objecttwin.geometry.compiled.arrays import scratch
 from objecttwin.geometry.compiled.compiling import inlined
-from objecttwin.geometry.compiled.gathering import SET_BITS, count_bits, gather_along
+from objecttwin.geometry.compiled.gathering import count_bits, gather_along, set_bits
 from objecttwin.geometry.compiled.lanes import (
     Lanes,
     bits,
@@ -45,7 +45,7 @@ def list_samples(
         while True:  # a byte of `covered` at a time
             shown = covered & bits(load(depth_m, 0, pixel, 8) >= nearest_m[0, span])
             store(samples, FACE, count, repeated(spans[FACE, span], 8))
-            store(samples, PIXEL, count, load(SET_BITS, shown, 0, 8) + pixels)
+            store(samples, PIXEL, count, set_bits(shown) + pixels)
             count += count_bits(shown)
             if covered < 256:
                 break

@@ -8,7 +8,7 @@ import numpy as np
 
 from objecttwin.geometry.arrays import Floats32, Indices
 from objecttwin.geometry.compiled.compiling import inlined
-from objecttwin.geometry.compiled.gathering import SET_BITS, count_bits
+from objecttwin.geometry.compiled.gathering import count_bits, set_bits
 from objecttwin.geometry.compiled.lanes import (
     Lanes,
     bits,
@@ -145,7 +145,7 @@ def trace(
             store(nearest_m, 0, column, z_m)
             used = going & bits(start <= stop)
             for byte in (used & 255, used >> 8):
-                store(spans, USED, count, load(SET_BITS, byte, 0, 8) + column)
+                store(spans, USED, count, set_bits(byte) + column)
                 count, column = count + count_bits(byte), column + 8
             row, pixels = row + 1, pixels + width_px
             going &= bits(row <= bottom - top)
