@@ -116,3 +116,31 @@ def test_bad_values_are_found_in_a_mesh_that_is_regrouped_first(value):
     faces[0, 0] = 2**31 - 1
     with pytest.raises(ValueError, match="vertex 2147483647"):
         CpuRenderer(Mesh(vertices, faces))
+
+
+def on_pixels(corners_px, z_m, height, width):
+    """Gives the arguments that render faces with these (n, 3, 2) corners (u, v), at (n,) depths."""
+    camera = Camera(np.diag([64.0, 64, 1]), np.eye(4), height, width)
+    u, v = np.reshape(corners_px, (-1, 2)).T
+    vertices = unproject(camera, u, v, np.repeat(z_m, 3))
+    return Mesh(vertices, np.arange(len(u)).reshape(-1, 3)), camera, np.eye(4)
+
+
+@pytest.mark.parametrize("unit_m", [1e-300, 1e300])
+def test_small_faces_in_units_near_the_ends_of_float64(unit_m):
+    rng = np.random.default_rng(0)
+    corners = rng.uniform(0, 12, (70, 1, 2)) + rng.normal(size=(70, 3, 2))
+    mesh, camera, _ = on_pixels(corners, np.ones(70), 12, 12)
+    arguments = Mesh(mesh.vertices / unit_m, mesh.faces), camera, affine(np.eye(3) * unit_m)
+    np.testing.assert_equal(rendered(*arguments), by_the_formula(*arguments))
+
+
+def test_a_sliver_does_not_show_at_a_pixel_that_it_points_at():
+    # All three corners are so nearly in line with the pixel (0, 0) that two areas come out as zero.
+    tip = np.array([2**20, 2**20 + 1])
+    corners = np.array([tip, tip * 300_004, tip * 400_001 + 1]) / 2**28
+    # The second face puts that pixel in the window.
+    arguments = on_pixels([corners, [[-1, -1], [2, -1], [-1, 2]]], [1, 2], 4, 4)
+    depth_m, faces = by_the_formula(*arguments)
+    assert faces[0, 0] == 1
+    np.testing.assert_equal(rendered(*arguments), (depth_m, faces))

@@ -35,7 +35,7 @@ Columns = tuple[Lanes, Lanes, Lanes, Lanes, Lanes]
 CLUSTER_FACES = 64
 ROUGH_COLUMNS, ROUGH_STEPS = 9 * CLUSTER_FACES, 2**16 - 1
 _CORNERS = 3 * CLUSTER_FACES
-_MOST_STEPS_PER_M = 1e300  # for a flat box
+_MOST_STEPS_PER_M = np.finfo(np.float64).max  # for a flat box: any less would shrink a tiny one
 LOW, HIGH = 0, 4
 U_AND_V = 1 << U | 1 << V
 
