@@ -41,15 +41,6 @@ U_AND_V = 1 << U | 1 << V
 
 
 @inlined
-def list_members(faces: Indices, cluster: int, listed: Indices) -> int:
-    """Lists a cluster's faces, and gives how many. The mesh's last one fills any spare places."""
-    start = cluster * CLUSTER_FACES
-    for at in range(CLUSTER_FACES):
-        listed[0, at] = min(start + at, len(faces) - 1)
-    return min(CLUSTER_FACES, len(faces) - start)
-
-
-@inlined
 def box_at(boxes: Floats, index: int) -> tuple[Lanes, Lanes]:
     return load(boxes, index, LOW, 4), load(boxes, index, HIGH, 4)
 

@@ -23,7 +23,6 @@ from objecttwin.render.kernels.clusters import (
     Columns,
     box_at,
     columns_of,
-    list_members,
     pixels,
 )
 from objecttwin.render.kernels.triangles import (
@@ -62,6 +61,15 @@ def _projected(mesh_boxes: Floats, cluster: int, columns: Columns) -> tuple[Lane
         minimum(low * by_near, low * by_far) + centre - slack,
         maximum(high * by_near, high * by_far) + centre + slack,
     )
+
+
+@inlined
+def _list_members(faces: Indices, cluster: int, listed: Indices) -> int:
+    """Lists a cluster's faces, and gives how many. The mesh's last one fills any spare places."""
+    start = cluster * CLUSTER_FACES
+    for at in range(CLUSTER_FACES):
+        listed[0, at] = min(start + at, len(faces) - 1)
+    return min(CLUSTER_FACES, len(faces) - start)
 
 
 @inlined
@@ -120,7 +128,7 @@ def frame(
         for at in range(count):
             low, high, seen = pixels(*box_at(own, loose[at]), first, last)
             if bits((low >= least) & (high <= most)) & U_AND_V != U_AND_V:
-                members = list_members(faces, loose[at], listed)
+                members = _list_members(faces, loose[at], listed)
                 project(vertices, faces, projection, listed, members, points)
                 low, high = _measured(points, members, first, last, outline)
                 low, high, seen = pixels(low, high, first, last)
