@@ -74,9 +74,14 @@ class Scene(Recording):
         return self.capture.frames, self.capture.notes
 
     @property
+    def m_per_unit(self) -> float | None:
+        """The capture's scale, if it has one."""
+        return (self.capture.scale or {}).get("m_per_unit")
+
+    @property
     def scaled_domain(self) -> Domain:
         """The domain, with any scale that was measured as a number."""
-        return with_scale(self.domain, self.name, (self.capture.scale or {}).get("m_per_unit"))
+        return with_scale(self.domain, self.name, self.m_per_unit)
 
     @cached_property
     def agreement(self) -> Agreement:

@@ -166,8 +166,7 @@ class StudyCheck:
         is_level = scene.name not in calibration.tilted
         capture, scored = scene.scaled_domain, self._instances(scene)
         instances = self._check_matches(domain, scene.name, capture, scored, scene.frames)
-        m_per_unit = (scene.capture.scale or {}).get("m_per_unit")
-        self._check_assets(domain, scene.name, labels, ids, instances, is_level, m_per_unit)
+        self._check_assets(domain, scene.name, labels, ids, instances, is_level, scene.m_per_unit)
 
     def _check_frozen(self, name: str, scene: str) -> None:
         domain = self._study.domains[name]

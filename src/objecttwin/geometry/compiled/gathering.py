@@ -42,31 +42,17 @@ def first_bit(_: Any, mask: Any) -> Any:
 
 
 @intrinsic
-def gather(_: Any, array: Any, rows: Any, column: Any) -> Any:
-    """Gives `array[rows, column]`, for lanes of rows."""
-    kind = Vector(array.dtype, rows.count)
+def gather(_: Any, array: Any, row: Any, column: Any) -> Any:
+    """Gives `array[row, column]`, for lanes of rows or lanes of columns."""
+    indices = [one if isinstance(one, Vector) else types.intp for one in (row, column)]
+    kind = Vector(array.dtype, (row if isinstance(row, Vector) else column).count)
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        runs = _runs(context, builder, array, 1, args)
+        runs = _runs(context, builder, array, 1, kind.count, args)
         values = [builder.extract_element(run, ir.IntType(32)(0)) for run in runs]
         return filled(context, builder, kind, values, [kind.dtype] * kind.count)
 
-    return kind(array, rows, types.intp), emit
-
-
-@intrinsic
-def gather_along(_: Any, array: Any, row: Any, columns: Any) -> Any:
-    """Gives `array[row, columns]`, for lanes of columns."""
-    kind = Vector(array.dtype, columns.count)
-
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        values = []
-        for column in _each(builder, args[2], args[1].type):
-            place = address(context, builder, array, Vector(array.dtype, 1), (*args[:2], column))
-            values.append(builder.extract_element(builder.load(place), ir.IntType(32)(0)))
-        return filled(context, builder, kind, values, [kind.dtype] * kind.count)
-
-    return kind(array, types.intp, columns), emit
+    return kind(array, *indices), emit
 
 
 @intrinsic
@@ -82,7 +68,7 @@ def gather_two(_: Any, array: Any, rows: Any, column: Any) -> Any:
         return runs[0]
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        runs = _runs(context, builder, array, 2, args)
+        runs = _runs(context, builder, array, 2, count, args)
         even, odd = joined(builder, runs[::2]), joined(builder, runs[1::2])
         firsts = [at + side for at in range(0, count, 2) for side in (0, count)]
         columns = [picked(builder, even, odd, [at + step for at in firsts]) for step in (0, 1)]
@@ -91,17 +77,15 @@ def gather_two(_: Any, array: Any, rows: Any, column: Any) -> Any:
     return both(array, rows, types.intp), emit
 
 
-def _runs(context: Any, builder: Any, array: Any, length: int, args: Any) -> list[Any]:
-    """Loads so many elements from each row; `args` are the array, the rows and the first column."""
-    table, rows, column = args
-    kind = Vector(array.dtype, length)
-    return [
-        builder.load(address(context, builder, array, kind, (table, row, column)), align=1)
-        for row in _each(builder, rows, column.type)
-    ]
+def _runs(context: Any, builder: Any, array: Any, length: int, count: int, args: Any) -> list[Any]:
+    """Loads so many elements for each of `count` lanes; `args` are the array, row and column."""
 
+    def own(index: Any, at: int) -> Any:
+        if not isinstance(index.type, ir.VectorType):
+            return index
+        one = builder.extract_element(index, ir.IntType(32)(at))
+        return builder.zext(one, context.get_value_type(types.intp))
 
-def _each(builder: Any, indices: Any, wide: Any) -> list[Any]:
-    """Takes lanes of indices apart."""
-    lanes = map(ir.IntType(32), range(indices.type.count))
-    return [builder.zext(builder.extract_element(indices, at), wide) for at in lanes]
+    (table, row, column), kind = args, Vector(array.dtype, length)
+    places = ((table, own(row, at), own(column, at)) for at in range(count))
+    return [builder.load(address(context, builder, array, kind, one), align=1) for one in places]

@@ -158,14 +158,17 @@ def prefetch(_: Any, array: Any, row: Any, column: Any) -> Any:
 
 @intrinsic
 def converted(_: Any, lanes: Any, dtype: Any) -> Any:
-    """Gives the lanes in a type like `np.int32`. A float must fit the integer, and is truncated."""
+    """Gives the lanes in a type like `np.int32`.
+
+    A float must fit the integer, and is truncated. An integer can only be widened.
+    """
     kind = Vector(dtype.instance_type, lanes.count)
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         if kind == lanes:
             return args[0]
-        if lanes.dtype == types.uint8 and isinstance(kind.dtype, types.Integer):
-            convert = builder.zext
+        if isinstance(lanes.dtype, types.Integer) and isinstance(kind.dtype, types.Integer):
+            convert = builder.sext if lanes.dtype.signed else builder.zext
         elif isinstance(lanes.dtype, types.Integer):
             convert = builder.sitofp if lanes.dtype.signed else builder.uitofp
         elif isinstance(kind.dtype, types.Integer):

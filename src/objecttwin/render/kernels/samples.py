@@ -9,7 +9,7 @@ import numpy as np
 from objecttwin.geometry.arrays import Floats, Floats32, Indices
 from objecttwin.geometry.compiled.arrays import scratch
 from objecttwin.geometry.compiled.compiling import inlined
-from objecttwin.geometry.compiled.gathering import count_bits, gather_along, set_bits
+from objecttwin.geometry.compiled.gathering import count_bits, gather, set_bits
 from objecttwin.geometry.compiled.lanes import (
     Lanes,
     bits,
@@ -26,7 +26,7 @@ from objecttwin.render.kernels.painting import Canvas, nearer_face
 from objecttwin.render.kernels.spans import COVERED, FACE, PIXEL, USED
 from objecttwin.render.kernels.triangles import EXACT_LANES, INVERSE_Z, Corner, U, V, depths_at
 
-_BATCH = 512
+_BATCH = 512  # samples whose depths are held at once, on the stack
 
 
 @inlined
@@ -41,15 +41,14 @@ def list_samples(
     for at in range(used):
         span = np.uint32(spans[USED, at])
         pixel, covered = np.uint32(spans[PIXEL, span]), np.uint32(spans[COVERED, span])
-        pixels = repeated(spans[PIXEL, span], 8)
         while True:  # a byte of `covered` at a time
             shown = covered & bits(load(depth_m, 0, pixel, 8) >= nearest_m[0, span])
             store(samples, FACE, count, repeated(spans[FACE, span], 8))
-            store(samples, PIXEL, count, set_bits(shown) + pixels)
+            store(samples, PIXEL, count, set_bits(shown) + pixel)
             count += count_bits(shown)
             if covered < 256:
                 break
-            covered, pixel, pixels = np.uint32(covered >> 8), np.uint32(pixel + 8), pixels + 8
+            covered, pixel = np.uint32(covered >> 8), np.uint32(pixel + 8)
     faces = 0
     for at in range(start, count):
         faces |= 1 << (samples[FACE, np.uint64(at)] & CLUSTER_FACES - 1)
@@ -58,8 +57,8 @@ def list_samples(
 
 @inlined
 def _corner(points: Floats, row: int, places: Lanes) -> Corner:
-    u, v = gather_along(points, row + U, places), gather_along(points, row + V, places)
-    return u, v, gather_along(points, row + INVERSE_Z, places)
+    u, v = gather(points, row + U, places), gather(points, row + V, places)
+    return u, v, gather(points, row + INVERSE_Z, places)
 
 
 @inlined
@@ -69,7 +68,7 @@ def _depths(
     pixels = converted(load(samples, PIXEL, at, EXACT_LANES), np.float64)
     rows = rint((pixels - (width_px - 1) / 2) * (1 / width_px))
     us, vs = pixels - rows * width_px + lane(first, U), rows + lane(first, V)
-    own = gather_along(places, 0, load(samples, FACE, at, EXACT_LANES))
+    own = gather(places, 0, load(samples, FACE, at, EXACT_LANES))
     a, b, c = _corner(points, 0, own), _corner(points, 4, own), _corner(points, 8, own)
     return depths_at(a, b, c, us, vs)
 
