@@ -41,14 +41,15 @@ def list_samples(
     for at in range(used):
         span = np.uint32(spans[USED, at])
         pixel, covered = np.uint32(spans[PIXEL, span]), np.uint32(spans[COVERED, span])
+        pixels = repeated(spans[PIXEL, span], 8)  # spreading `pixel` in the loop costs 3%
         while True:  # a byte of `covered` at a time
             shown = covered & bits(load(depth_m, 0, pixel, 8) >= nearest_m[0, span])
             store(samples, FACE, count, repeated(spans[FACE, span], 8))
-            store(samples, PIXEL, count, set_bits(shown) + pixel)
+            store(samples, PIXEL, count, set_bits(shown) + pixels)
             count += count_bits(shown)
             if covered < 256:
                 break
-            covered, pixel = np.uint32(covered >> 8), np.uint32(pixel + 8)
+            covered, pixel, pixels = np.uint32(covered >> 8), np.uint32(pixel + 8), pixels + 8
     faces = 0
     for at in range(start, count):
         faces |= 1 << (samples[FACE, np.uint64(at)] & CLUSTER_FACES - 1)
